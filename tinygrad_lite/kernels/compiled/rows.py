@@ -1,0 +1,159 @@
+"""Walking along one dimension of an array, for algorithms such as softmax.
+
+The array is seen as (outer, classes, inner), and each of its outer * inner *positions* is a
+row of classes. An algorithm is written once, over a *group* of rows held in vectors:
+
+- A long contiguous row is a group by itself, and its lanes are neighbouring classes.
+- Otherwise lanes are neighbouring rows, and each step is one class. Short contiguous rows are
+  first transposed, so that they look the same.
+
+Either way, a quantity such as the maximum is a vector in which each lane holds its row's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.kernels.compiled.lanes import Pointer
+from tinygrad_lite.kernels.compiled.launch import Launch, kernel
+from tinygrad_lite.kernels.compiled.native import inline
+from tinygrad_lite.kernels.compiled.running_sums import (
+    added,
+    empty_sum,
+    finished,
+)
+from tinygrad_lite.kernels.compiled.vectors import (
+    converted,
+    filled,
+    first_lanes,
+    given,
+    lane_count,
+    lane_max,
+    lane_sum,
+    larger,
+    load,
+    scratch,
+    store,
+    where,
+)
+
+# (steps, stride, valid, shrink): step j is at j * stride and has valid - j * shrink elements.
+# Shrink is 0 exactly when lanes are rows.
+Walk = tuple[int, int, int, int]
+
+# Sums in the working precision join a running sum after this many steps.
+CHUNK = 16
+_SHORT_ROW_VECTORS = 3
+
+
+@inline
+def read(x: Pointer, walk: Walk, step: int, fill: float) -> Any:
+    """Load one step of a group."""
+    return load(x + step * walk[1], walk[2] - step * walk[3], fill)
+
+
+@inline
+def write(x: Pointer, walk: Walk, step: int, vector: Any) -> None:
+    """Store one step of a group."""
+    store(x + step * walk[1], walk[2] - step * walk[3], vector)
+
+
+@inline
+def per_row(values: Pointer, walk: Walk, rows: int) -> Any:
+    """Load one value for each row of the group."""
+    return filled(values, values[0]) if walk[3] else load(values, rows, 0.0)
+
+
+@inline
+def row_sum(vector: Any, walk: Walk) -> Any:
+    """Finish a sum over steps."""
+    return converted(lane_sum(vector), vector) if walk[3] else vector
+
+
+@inline
+def row_total(running: Any, like: Any, walk: Walk) -> Any:
+    """Finish a running sum over steps, in the type of `like`."""
+    return converted(row_sum(finished(running, like), walk), like)
+
+
+@inline
+def row_max(x: Pointer, walk: Walk) -> Any:
+    """Return each row's largest element, passing over NaN."""
+    top = filled(x, -np.inf)
+    for step in range(walk[0]):
+        top = larger(read(x, walk, step, -np.inf), top)
+    return converted(lane_max(top), top) if walk[3] else top
+
+
+@inline
+def _copy(
+    source: Pointer, target: Pointer, rows: int, columns: int, source_step: int, target_step: int
+) -> None:
+    """Transpose `rows` by `columns` elements."""
+    for row in range(rows):
+        for column in range(columns):
+            target[column * target_step + row] = source[row * source_step + column]
+
+
+def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: list[Any]) -> Launch:
+    """Compile `algorithm(x, other, out, walk, position, rows, options)`, run on every group.
+
+    `x`, `other` and `out` have one shape, and the last two may be None. The algorithm returns
+    one value for each row, which is summed, and stored in `values` unless that is None. Call
+    `launch(positions, grain, x, other, out, values, classes, inner, options)`.
+    """
+
+    @inline
+    def over_groups(
+        start: int,
+        stop: int,
+        x: Pointer,
+        other: Pointer,
+        out: Pointer,
+        values: Pointer,
+        classes: int,
+        inner: int,
+        options: Any,
+    ) -> float:
+        lanes = lane_count(x)
+        short = inner == 1 and classes < _SHORT_ROW_VECTORS * lanes
+        x_tile, other_tile, out_tile = scratch(x), scratch(x), scratch(x)
+        sums = empty_sum(x)
+        position = start
+        while position < stop:
+            rows, offset = min(lanes, stop - position), position * classes
+            walk = (classes, lanes, rows, 0)
+            if inner > 1:
+                within = position % inner
+                rows, offset = min(rows, inner - within), (position - within) * classes + within
+                walk = (classes, inner, rows, 0)
+            elif not short:
+                rows, walk = 1, ((classes + lanes - 1) // lanes, lanes, classes, lanes)
+
+            x_at, other_at, out_at = x_tile, other, out
+            if short:
+                _copy(x + offset, x_tile, rows, classes, classes, lanes)
+            else:
+                x_at = x + offset
+            if given(other):
+                other_at = other_tile if short else other + offset
+                if short:
+                    _copy(other + offset, other_tile, rows, classes, classes, lanes)
+            if given(out):
+                out_at = out_tile if short else out + offset
+
+            result = algorithm(x_at, other_at, out_at, walk, position, rows, options)
+
+            if short and given(out):
+                _copy(out_tile, out + offset, classes, rows, lanes, classes)
+            if given(values):
+                store(values + position, rows, result)
+            sums = added(sums, where(first_lanes(result, rows), result, 0))
+            position += rows
+        total: float = lane_sum(finished(sums, filled(x, 0)))
+        return total
+
+    return kernel(over_groups, [dtype, dtype, dtype, dtype, int, int, options])

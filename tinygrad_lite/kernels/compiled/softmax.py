@@ -1,0 +1,115 @@
+"""Softmax, its relatives and their gradients.
+
+With z = x - max(x), and r the sum of exp(z) over all classes but the largest,
+log p = z - log1p(r) and p = exp(z) / (1 + r). Keeping r apart from the 1 is what preserves
+the digits of a confident row. A row with no finite answer gives a result that is not finite,
+and the caller then turns to the definition.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.kernels.compiled.elementary import exp_of_nonpositive, log1p
+from tinygrad_lite.kernels.compiled.lanes import Pointer
+from tinygrad_lite.kernels.compiled.launch import Launch
+from tinygrad_lite.kernels.compiled.native import inline
+from tinygrad_lite.kernels.compiled.rows import (
+    CHUNK,
+    Walk,
+    per_row,
+    read,
+    row_kernel,
+    row_max,
+    row_sum,
+    row_total,
+    write,
+)
+from tinygrad_lite.kernels.compiled.running_sums import (
+    added,
+    empty_sum,
+)
+from tinygrad_lite.kernels.compiled.vectors import (
+    filled,
+    given,
+    prefetch,
+    where,
+)
+
+
+@inline
+def exponentiate(x: Pointer, out: Pointer, walk: Walk) -> tuple[Any, Any]:
+    """Return max(x) and r, and store exp(z) if there is an `out`."""
+    top = row_max(x, walk)
+    peaks = filled(x, 0)
+    rest = empty_sum(x)
+    # What comes next in memory: the following row, or the following lanes of each class.
+    ahead = walk[2] if walk[3] else 2 * walk[2]
+    for chunk in range(0, walk[0], CHUNK):
+        partial = filled(x, 0)
+        for step in range(chunk, min(chunk + CHUNK, walk[0])):
+            prefetch(x + (step * walk[1] + ahead))
+            z = read(x, walk, step, -np.inf) - top
+            exponential = exp_of_nonpositive(z)
+            partial += where(z == 0, 0, exponential)
+            peaks = where(z == 0, peaks + 1, peaks)
+            if given(out):
+                write(out, walk, step, exponential)
+        rest = added(rest, partial)
+    return top, row_total(rest, top, walk) + (row_sum(peaks, walk) - 1)
+
+
+@inline
+def row_scale(
+    x: Pointer, upstream: Pointer, scale: float, walk: Walk, position: int, rows: int
+) -> Any:
+    """Return what to multiply each row by: its own `upstream` value if any, else `scale`."""
+    return per_row(upstream + position, walk, rows) if given(upstream) else filled(x, scale)
+
+
+def softmax(dtype: np.dtype[Any]) -> Launch:
+    """Build the kernel for softmax or its logarithm. Each row's value is its logsumexp."""
+
+    @inline
+    def normalise(
+        x: Pointer, _: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Any
+    ) -> Any:
+        logarithm, upstream = options
+        top, rest = exponentiate(x, _ if logarithm else out, walk)
+        excess = log1p(rest)
+        if logarithm:
+            for step in range(walk[0]):
+                write(out, walk, step, (read(x, walk, step, 0.0) - top) - excess)
+        elif given(out):
+            factor = row_scale(x, upstream, 1.0, walk, position, rows) / (1 + rest)
+            for step in range(walk[0]):
+                write(out, walk, step, read(out, walk, step, 0.0) * factor)
+        return top + excess
+
+    return row_kernel(normalise, dtype, [int, dtype])
+
+
+def softmax_gradient(dtype: np.dtype[Any]) -> Launch:
+    """Build the kernel for p * (g - sum(p * g))."""
+
+    @inline
+    def pull_back(
+        p: Pointer, g: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Any
+    ) -> Any:
+        # Shifting g changes nothing in theory. Making it 0 at a dominant class avoids cancellation.
+        pivot = filled(p, 0)
+        dot = empty_sum(p)
+        for step in range(walk[0]):
+            pivot = where(read(p, walk, step, 0.0) > 0.75, read(g, walk, step, 0.0), pivot)
+        pivot = row_sum(pivot, walk)
+        for step in range(walk[0]):
+            dot = added(dot, read(p, walk, step, 0.0) * (read(g, walk, step, 0.0) - pivot))
+        mean = row_total(dot, pivot, walk)
+        for step in range(walk[0]):
+            shifted = read(g, walk, step, 0.0) - pivot
+            write(out, walk, step, read(p, walk, step, 0.0) * (shifted - mean))
+        return mean
+
+    return row_kernel(pull_back, dtype, [int])

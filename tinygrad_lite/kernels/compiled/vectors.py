@@ -1,0 +1,139 @@
+"""Moving vectors to and from memory, choosing between them, and reducing across lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from tinygrad_lite.kernels.compiled.lanes import (
+    INT32,
+    INT64,
+    VECTOR_BYTES,
+    Lanes,
+    Pointer,
+    call,
+    mangled,
+)
+from tinygrad_lite.kernels.compiled.native import lanewise
+
+SCRATCH_VECTORS = 64
+
+
+@lanewise
+def given(pointer: Pointer) -> Any:
+    """Tell whether an array was passed, and not None."""
+    return Lanes(pointer.builder, cgutils.is_not_null(pointer.builder, pointer.value))
+
+
+@lanewise
+def lane_count(pointer: Pointer) -> Any:
+    """Return how many of the elements fill a vector."""
+    return Lanes(pointer.builder, INT64(pointer.blank().count))
+
+
+@lanewise
+def filled(pointer: Pointer, number: Any) -> Any:
+    """Return a vector of the elements' type with `number` in every lane."""
+    return pointer.blank().like(number)
+
+
+@lanewise
+def scratch(like: Pointer) -> Pointer:
+    """Reserve room on the stack for `SCRATCH_VECTORS` vectors."""
+    room = cgutils.alloca_once(like.builder, like.element, SCRATCH_VECTORS * like.blank().count)
+    room.align = VECTOR_BYTES
+    return Pointer(like.builder, room, like.element)
+
+
+@lanewise
+def lane_numbers(like: Lanes) -> Any:
+    """Return 0, 1, 2 and so on, as int32."""
+    return like.new(ir.Constant(ir.VectorType(INT32, like.count), list(range(like.count))))
+
+
+@lanewise
+def first_lanes(like: Lanes, count: Any) -> Any:
+    """Return a mask of the first `count` lanes."""
+    return lane_numbers(like) < where(count < like.count, count, like.count)
+
+
+@lanewise
+def load(pointer: Pointer, count: Any, fill: Any) -> Any:
+    """Read a vector's worth, but at most `count` elements; other lanes come from `fill`."""
+    builder = pointer.builder
+    fill = fill.to(pointer.element) if fill.count else filled(pointer, fill)
+    address, result = pointer.to_vector(fill), cgutils.alloca_once(builder, fill.value.type)
+    with builder.if_else((count >= fill.count).value, likely=True) as (whole, partial):
+        with whole:
+            builder.store(builder.load(address, align=1), result)
+        with partial:
+            name, mask = f"llvm.masked.load.{mangled(fill.value.type)}.p0", first_lanes(fill, count)
+            masked = call(builder, name, fill.value.type, address, INT32(1), mask.value, fill.value)
+            builder.store(masked, result)
+    return fill.new(builder.load(result))
+
+
+@lanewise
+def store(pointer: Pointer, count: Any, vector: Any) -> None:
+    """Write a vector, but at most `count` elements."""
+    builder, vector = pointer.builder, vector.to(pointer.element)
+    address = pointer.to_vector(vector)
+    with builder.if_else((count >= vector.count).value, likely=True) as (whole, partial):
+        with whole:
+            builder.store(vector.value, address, align=1)
+        with partial:
+            name = f"llvm.masked.store.{mangled(vector.value.type)}.p0"
+            mask = first_lanes(vector, count)
+            call(builder, name, ir.VoidType(), vector.value, address, INT32(1), mask.value)
+
+
+@lanewise
+def prefetch(pointer: Pointer) -> None:
+    """Start bringing an address into the cache. It need not be valid."""
+    address = pointer.builder.bitcast(pointer.value, cgutils.voidptr_t)
+    call(pointer.builder, "llvm.prefetch.p0", ir.VoidType(), address, INT32(0), INT32(2), INT32(1))
+
+
+@lanewise
+def where(mask: Any, chosen: Any, otherwise: Any) -> Any:
+    """Select lane by lane. At least one of the choices must be more than a Python constant."""
+    if isinstance(chosen, Lanes):
+        chosen, otherwise = chosen.with_(otherwise)
+    else:
+        chosen = otherwise.like(chosen)
+    return mask.new(mask.builder.select(mask.value, chosen.value, otherwise.value))
+
+
+@lanewise
+def larger(candidate: Any, best: Any) -> Any:
+    """Return the larger, or `best` if either is NaN. This is one instruction on x86."""
+    return where(candidate > best, candidate, best)
+
+
+@lanewise
+def converted(vector: Lanes, like: Lanes) -> Any:
+    """Convert to the type of `like`."""
+    return like.like(vector)
+
+
+def _fold(vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    while vector.count > 1:
+        lanes = list(range(vector.count))
+        half = vector.count // 2
+        vector = combine(vector.shuffled(lanes[:half]), vector.shuffled(lanes[half:]))
+    return vector.new(vector.builder.extract_element(vector.value, INT32(0)))
+
+
+@lanewise
+def lane_sum(vector: Lanes) -> Any:
+    """Add the lanes up, in a fixed order."""
+    return _fold(vector, lambda left, right: left + right)
+
+
+@lanewise
+def lane_max(vector: Lanes) -> Any:
+    """Return the largest lane."""
+    return _fold(vector, larger)

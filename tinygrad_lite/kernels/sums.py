@@ -1,0 +1,57 @@
+"""Sums whose rounding error grows with the logarithm of their length, along any axes."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tinygrad_lite.kernels import memory, settings
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.rows import load_kernel
+
+_SMALLEST_FOR_KERNEL = 1 << 13
+_ELEMENTS_PER_BLOCK = 1 << 15
+# How many terms one pass of the kernel adds: along memory, and across it.
+_TERMS_ALONG, _TERMS_ACROSS = 1 << 13, 64
+
+
+def total(array: Array, axes: tuple[int, ...]) -> Array:
+    """Sum over `axes`, which are sorted and stay in the result with length 1."""
+    if array.dtype.kind == "f" and axes:
+        if array.size >= _SMALLEST_FOR_KERNEL and settings.enabled:
+            return _kernel_total(array, axes)
+        if math.prod([array.shape[axis] for axis in axes]) > _TERMS_ACROSS:
+            # NumPy adds pairwise only along contiguous memory.
+            kept = [axis for axis in range(array.ndim) if axis not in axes]
+            rows = memory.contiguous(array.transpose(*kept, *axes))
+            sums: Array = np.add.reduce(rows, tuple(range(len(kept), array.ndim)), keepdims=True)
+            return sums.reshape([1 if at in axes else n for at, n in enumerate(array.shape)])
+    return np.asarray(np.add.reduce(array, axes, array.dtype, keepdims=True))
+
+
+def _kernel_total(array: Array, axes: tuple[int, ...]) -> Array:
+    if not array.flags.c_contiguous:
+        order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+        in_order = memory.contiguous(array.transpose(order))
+        sums = _kernel_total(in_order, tuple(sorted(map(order.index, axes))))
+        return sums.transpose(np.argsort(order))
+
+    kernel = load_kernel("sums", "partial_sums", array.dtype)
+    shape, remaining = list(array.shape), list(axes)
+    while remaining:
+        first = last = remaining.pop()
+        while remaining and remaining[-1] == first - 1:
+            first = remaining.pop()
+        outer, inner = math.prod(shape[:first]), math.prod(shape[last + 1 :])
+        length, terms = array.size // (outer * inner), _TERMS_ACROSS if inner > 1 else _TERMS_ALONG
+        while True:
+            pieces = -(-length // terms)
+            partial = memory.empty((outer, pieces, inner), array.dtype)
+            grain = _ELEMENTS_PER_BLOCK // min(terms, length)
+            kernel(partial.size, grain, array, partial, length, terms, inner)
+            array, length = partial, pieces
+            if length == 1:
+                break
+        shape[first : last + 1] = [1] * (last + 1 - first)
+    return array.reshape(shape)
