@@ -1,0 +1,189 @@
+"""The parts of `Tensor` that compute nothing: its properties, gradient and conversions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self, overload
+
+import numpy as np
+
+from tinygrad_lite.core import devices, dtypes
+from tinygrad_lite.core.graph import Node
+from tinygrad_lite.core.modes import mode
+from tinygrad_lite.core.primitive import refresh_view
+from tinygrad_lite.core.shapes import Size, axis_of
+from tinygrad_lite.core.state import TensorState, array_of, wrap
+from tinygrad_lite.kernels.memory import Array
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+
+class TensorBase(TensorState):
+    """What a tensor is, as opposed to what can be done with it."""
+
+    __slots__ = ()
+    __array_priority__ = 1000  # makes `array * tensor` come to us
+
+    @property
+    def shape(self) -> Size:
+        """The size of each dimension."""
+        return Size(self._array.shape)
+
+    @overload
+    def size(self, dim: None = None) -> Size: ...
+    @overload
+    def size(self, dim: int) -> int: ...
+    def size(self, dim: int | None = None) -> Size | int:
+        """Return the shape, or the size of one dimension."""
+        shape = self._array.shape
+        return Size(shape) if dim is None else shape[axis_of(dim, len(shape))]
+
+    @property
+    def ndim(self) -> int:
+        """The number of dimensions."""
+        return self._array.ndim
+
+    def dim(self) -> int:
+        """Return the number of dimensions."""
+        return self._array.ndim
+
+    def numel(self) -> int:
+        """Return the number of elements."""
+        return self._array.size
+
+    nelement = numel
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        """The type of the elements."""
+        return dtypes.BY_NUMPY[self._array.dtype]
+
+    @property
+    def device(self) -> devices.device:
+        """Always the CPU."""
+        return devices.CPU
+
+    def is_floating_point(self) -> bool:
+        """Tell whether the dtype is float32 or float64."""
+        return self._array.dtype.kind == "f"
+
+    def is_contiguous(self) -> bool:
+        """Tell whether the elements lie in memory in order, without gaps."""
+        return self._array.flags.c_contiguous
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether operations on this tensor are recorded."""
+        refresh_view(self)
+        return self._requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, requires_grad: bool) -> None:
+        self.requires_grad_(requires_grad)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Choose whether this leaf gets a gradient."""
+        if requires_grad and not self.is_floating_point():
+            raise RuntimeError(
+                f"only floating point tensors can require gradients, got {self.dtype}"
+            )
+        if self.is_leaf:
+            self._requires_grad = bool(requires_grad)
+            if requires_grad:
+                self._view = None  # gradients now end here, whatever this was a view of
+        elif not requires_grad:
+            raise RuntimeError(
+                "you can only change requires_grad flags of leaf variables; use detach()"
+            )
+        return self
+
+    @property
+    def grad_fn(self) -> Node | None:
+        """The recorded operation that made this tensor, if any."""
+        refresh_view(self)
+        return self._node
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether no recorded operation made this tensor."""
+        return self.grad_fn is None
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The sum of the gradients that `backward` has found for this tensor."""
+        return self._grad
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        if grad is not None:
+            given, own = array_of(grad, "grad"), self._array
+            if given.shape != own.shape or given.dtype != own.dtype:
+                raise RuntimeError(
+                    f"cannot assign a gradient that is {given.dtype} of shape {given.shape} "
+                    f"to a tensor that is {own.dtype} of shape {own.shape}"
+                )
+        self._grad = grad
+
+    @property
+    def data(self) -> Tensor:
+        """The same memory, with writes hidden from autograd."""
+        return wrap(self._array)
+
+    @data.setter
+    def data(self, data: Tensor) -> None:
+        array = array_of(data, "data")
+        if self._requires_grad and array.dtype.kind != "f":
+            raise RuntimeError(f"a tensor that requires grad must stay floating, got {array.dtype}")
+        if array is not self._array:
+            if self._grad is not None:
+                same = self._grad._array.shape == array.shape
+                self._grad = self._grad.to(data.dtype) if same else None
+            self._array, self._view = array, None
+
+    def numpy(self, *, force: bool = False) -> Array:
+        """Return an array that shares this tensor's memory."""
+        if self.requires_grad and mode.grad_enabled and not force:
+            raise RuntimeError(
+                "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy()."
+            )
+        return self._array.view()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def item(self) -> Any:
+        """Return the only element as a Python number."""
+        if self._array.size != 1:
+            raise RuntimeError(
+                f"a Tensor with {self._array.size} elements cannot be converted to Scalar"
+            )
+        return self._array.item()
+
+    def tolist(self) -> Any:
+        """Return the elements as nested lists of Python numbers."""
+        return self._array.tolist()
+
+    def __bool__(self) -> bool:
+        if self._array.size != 1:
+            raise RuntimeError(
+                f"Boolean value of Tensor with {self._array.size} elements is ambiguous; "
+                "use .any() or .all()"
+            )
+        return bool(self._array)
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __index__(self) -> int:
+        if self._array.size != 1 or self.is_floating_point():
+            raise TypeError("only integer tensors of a single element can be converted to an index")
+        return int(self)
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if self._array.ndim == 0 else super().__format__(spec)

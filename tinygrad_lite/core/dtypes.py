@@ -1,0 +1,148 @@
+"""Element types, and PyTorch's rules for mixing them."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+
+class dtype:
+    """The type of a tensor's elements, such as `float32`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.numpy: np.dtype[Any] = np.dtype(name)
+        self.itemsize = self.numpy.itemsize
+        self.is_floating_point = self.numpy.kind == "f"
+        self.is_signed = self.numpy.kind in "fi"
+        self.is_complex = False
+
+    def __repr__(self) -> str:
+        return f"torch.{self.name}"
+
+    def __reduce__(self) -> str:
+        return self.name
+
+
+float32, float64 = dtype("float32"), dtype("float64")
+int8, int16, int32, int64 = dtype("int8"), dtype("int16"), dtype("int32"), dtype("int64")
+uint8, bool = dtype("uint8"), dtype("bool")
+
+BY_NUMPY = {each.numpy: each for each in (float32, float64, int8, int16, int32, int64, uint8, bool)}
+
+_default = float32
+_PYTHON_NUMBERS = frozenset({float, int, builtins.bool})
+_CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2}
+
+
+def get_default_dtype() -> dtype:
+    """Return the type that Python floats become."""
+    return _default
+
+
+def set_default_dtype(d: dtype, /) -> None:
+    """Choose the type that Python floats become: `float32` or `float64`."""
+    global _default
+    if d not in (float32, float64):
+        raise TypeError(f"the default dtype must be float32 or float64, got {d!r}")
+    _default = d
+
+
+def to_numpy(wanted: Any, otherwise: np.dtype[Any] | None = None) -> np.dtype[Any]:
+    """Translate a `dtype=` argument. None means `otherwise`, or else the default float."""
+    if wanted is None:
+        return _default.numpy if otherwise is None else otherwise
+    python_types = {float: float64, int: int64, builtins.bool: bool}
+    chosen = python_types.get(wanted, wanted)
+    if not isinstance(chosen, dtype):
+        raise TypeError(f"dtype must be one of {list(BY_NUMPY.values())}, got {wanted!r}")
+    return chosen.numpy
+
+
+def from_numpy(element: np.dtype[Any]) -> dtype:
+    """Return the dtype for NumPy's, or say that there is none."""
+    if element not in BY_NUMPY:
+        supported = ", ".join(each.name for each in BY_NUMPY.values())
+        raise TypeError(f"can't make a tensor of {element}; the supported types are {supported}")
+    return BY_NUMPY[element]
+
+
+def _join(first: np.dtype[Any], second: np.dtype[Any]) -> np.dtype[Any]:
+    if _CATEGORY[first.kind] == _CATEGORY[second.kind]:
+        return np.promote_types(first, second)
+    return max(first, second, key=lambda element: _CATEGORY[element.kind])
+
+
+def result_type(values: Iterable[Any]) -> np.dtype[Any]:
+    """Return the type in which arrays and Python numbers are combined.
+
+    Arrays with dimensions outrank 0-d arrays, which outrank numbers. A lower rank has a say
+    only when it is of a higher category (bool, integer, floating).
+    """
+    ranks: list[list[np.dtype[Any]]] = [[], [], []]
+    for value in values:
+        if isinstance(value, builtins.bool | np.bool_):
+            ranks[2].append(bool.numpy)
+        elif isinstance(value, int | np.integer):
+            ranks[2].append(int64.numpy)
+        elif isinstance(value, float | np.floating):
+            ranks[2].append(_default.numpy)
+        elif hasattr(value, "__array_ufunc__"):
+            ranks[value.ndim == 0].append(from_numpy(value.dtype).numpy)
+        elif value is not None:
+            raise TypeError(f"expected a Tensor or a number, got {type(value).__name__}")
+    candidates = [functools.reduce(_join, rank) for rank in ranks if rank]
+    return max(candidates, key=lambda element: _CATEGORY[element.kind])
+
+
+# The kinds of promotion. Each casts a list of operands in place.
+
+
+def _is_uniform_float(values: list[Any]) -> builtins.bool:
+    common = None
+    for value in values:
+        if type(value) is np.ndarray:
+            if common is None:
+                common = value.dtype
+            elif value.dtype is not common:
+                return False
+        elif value is not None and type(value) not in _PYTHON_NUMBERS:
+            return False
+    return common is float32.numpy or common is float64.numpy
+
+
+def _cast_all(values: list[Any], common: np.dtype[Any]) -> None:
+    for place, value in enumerate(values):
+        if isinstance(value, np.generic | float | int):
+            number = value.item() if isinstance(value, np.generic) else value
+            # NumPy refuses an integer that is out of range, where PyTorch wraps it round.
+            values[place] = float(number) if common.kind == "f" else np.array(number).astype(common)
+        elif value is not None:
+            values[place] = value.astype(common, copy=False)
+
+
+def promote(values: list[Any]) -> None:
+    """Cast to the common type."""
+    if not _is_uniform_float(values):
+        _cast_all(values, result_type(values))
+
+
+def promote_to_float(values: list[Any]) -> None:
+    """Cast to the common type, or to the default float if that is not floating."""
+    if not _is_uniform_float(values):
+        common = result_type(values)
+        _cast_all(values, common if common.kind == "f" else _default.numpy)
+
+
+def require_same(values: list[Any]) -> None:
+    """Cast nothing, and refuse a mixture."""
+    for value in values:
+        if value is not None and value.dtype != values[0].dtype:
+            raise RuntimeError(
+                f"expected operands of the same dtype, got {values[0].dtype} and {value.dtype}; "
+                "convert one with .float(), .double() or .to()"
+            )

@@ -1,0 +1,224 @@
+"""The backward pass."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Collection, Iterable, Sequence
+from heapq import heappop, heappush
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tinygrad_lite.core.builtin_ops import CAST, SUM_TO, Scattered
+from tinygrad_lite.core.graph import Edge, Node
+from tinygrad_lite.core.modes import quiet, set_grad_enabled
+from tinygrad_lite.core.primitive import refresh_view
+from tinygrad_lite.core.state import array_of, wrap
+from tinygrad_lite.kernels import memory
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+# An edge's gradient so far, and whether its memory is ours alone to overwrite or give away.
+Sums = dict[Any, tuple[Any, bool]]
+
+
+def edge_of(tensor: Tensor) -> Node | Tensor:
+    """Return where the gradient of `tensor` is collected."""
+    if tensor._view is not None:
+        refresh_view(tensor)
+    if not tensor._requires_grad:
+        raise RuntimeError(
+            "the tensor does not require grad and does not have a grad_fn; it was made under "
+            "no_grad, detached, or computed only from tensors without requires_grad=True"
+        )
+    return tensor._node or tensor
+
+
+def seed(output: Tensor, gradient: Tensor | None, create_graph: bool) -> tuple[Any, Any]:
+    """Return the edge at which a backward pass starts, and the gradient that it starts with."""
+    edge, array = edge_of(output), output._array
+    if gradient is None:
+        if array.size != 1:
+            raise RuntimeError(
+                "grad can be implicitly created only for scalar outputs, and this one has shape "
+                f"{array.shape}; reduce it with .sum() or .mean(), or pass a gradient"
+            )
+        one = np.array(1, array.dtype, ndmin=array.ndim)
+        return edge, wrap(one) if create_graph else one
+    if array_of(gradient, "gradient").shape != array.shape:
+        raise RuntimeError(
+            f"Mismatch in shape: the gradient has shape {gradient._array.shape} "
+            f"and the output has shape {array.shape}"
+        )
+    return edge, gradient if create_graph else gradient._array
+
+
+def propagate(
+    seeds: Iterable[tuple[Any, Any]],
+    retain_graph: bool,
+    create_graph: bool,
+    targets: Collection[Any] | None = None,
+) -> Sums:
+    """Return the gradient of each leaf, or of each edge in `targets`, that the seeds reach."""
+    if create_graph:
+        with set_grad_enabled(True):
+            return quiet().run(_propagate, seeds, retain_graph, True, targets)
+    return quiet().run(_propagate, seeds, retain_graph, False, targets)
+
+
+def _propagate(
+    seeds: Iterable[tuple[Any, Any]],
+    retain_graph: bool,
+    create_graph: bool,
+    targets: Collection[Any] | None,
+) -> Sums:
+    sums: Sums = {}
+    # A node was made after all its inputs, so in order of rank its gradient is complete.
+    heap: list[tuple[int, Node]] = []
+    for edge, grad in seeds:
+        _add(sums, heap, edge, grad, grad, create_graph)
+    useful = None if targets is None else _leading_to(targets, list(sums))
+
+    while heap:
+        node = heappop(heap)[1]
+        grad = sums.pop(node)[0]
+        if node.hooks:
+            grad = _run_hooks(node.hooks.values(), grad, create_graph)
+        edges = node.edges
+        if targets is not None and useful is not None:
+            if node in targets:
+                sums[node] = (grad, False)
+            edges = [edge if edge in useful else None for edge in edges]
+            if useful.isdisjoint(edges):
+                continue
+        if node.watched:
+            node.check_saved()
+        for edge, part in zip(edges, node.pull_back(grad, edges, create_graph), strict=False):
+            if part is not None and edge is not None:
+                _add(sums, heap, edge, part, grad, create_graph)
+        if node.watched and not retain_graph:
+            node.saved = None
+
+    for edge in sums:
+        if not isinstance(edge, Node) and edge._leaf_hooks:
+            sums[edge] = (_run_hooks(edge._leaf_hooks.values(), sums[edge][0], create_graph), False)
+    return sums
+
+
+def _add(
+    sums: Sums, heap: list[tuple[int, Node]], edge: Any, part: Any, source: Any, create_graph: bool
+) -> None:
+    """Add `part`, which a rule made from `source`, to the gradient of `edge`."""
+    known = sums.get(edge)
+    if isinstance(edge, Node):
+        like = edge
+        if known is None:
+            heappush(heap, (edge.rank, edge))
+    else:
+        like = edge._array
+
+    if type(part) is Scattered:
+        if known is None:
+            known = (memory.zeros(like.shape, like.dtype), True)
+        sums[edge] = (part.add_to(known[0] if known[1] else memory.copy(known[0])), True)
+        return
+
+    array = part._array if create_graph else part
+    if array.shape != like.shape:
+        part = SUM_TO(part, like.shape)
+    if array.dtype is not like.dtype and array.dtype != like.dtype:
+        part = CAST(part, like.dtype)
+    if known is not None:
+        if known[1]:
+            np.add(known[0], part, out=known[0])
+            return
+        part = known[0] + part
+
+    if type(part) is np.ndarray:
+        fresh = part is not source and (part.base is None or not np.may_share_memory(part, source))
+        sums[edge] = (part, fresh and part.flags.writeable)
+    else:
+        sums[edge] = (np.asarray(part) if isinstance(part, np.generic) else part, False)
+
+
+def _leading_to(targets: Collection[Any], roots: Sequence[Any]) -> set[Edge]:
+    """Return the targets and the nodes from which one can be reached."""
+    # Nothing older than the oldest target can lead to it, but anything may lead to a leaf.
+    oldest = max((edge.rank if isinstance(edge, Node) else 1 for edge in targets), default=1)
+    stack = [root for root in roots if isinstance(root, Node)]
+    nodes = set(stack)
+    while stack:
+        for edge in stack.pop().edges:
+            if isinstance(edge, Node) and edge not in nodes and edge.rank <= oldest:
+                nodes.add(edge)
+                stack.append(edge)
+    useful: set[Edge] = set(targets)
+    for node in sorted(nodes, key=lambda node: node.rank, reverse=True):
+        if not useful.isdisjoint(node.edges):
+            useful.add(node)
+    return useful
+
+
+def _run_hooks(hooks: Iterable[Callable[..., Any]], grad: Any, create_graph: bool) -> Any:
+    # A copy, since a hook may write to a gradient that other edges share.
+    tensor = grad if create_graph else wrap(memory.copy(grad))
+    with set_grad_enabled(create_graph):
+        for hook in list(hooks):
+            result = hook(tensor)
+            if result is not None:
+                new, old = array_of(result, "the hook's result"), tensor._array
+                if (new.shape, new.dtype) != (old.shape, old.dtype):
+                    raise RuntimeError(
+                        f"a hook returned {new.dtype} of shape {new.shape} "
+                        f"for a gradient that is {old.dtype} of shape {old.shape}"
+                    )
+                tensor = result
+    return tensor if create_graph else tensor._array
+
+
+_accumulating = threading.RLock()
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_accumulating.acquire,
+        after_in_parent=_accumulating.release,
+        after_in_child=_accumulating.release,
+    )
+
+
+def accumulate(tensor: Tensor, grad: Any, owned: bool, create_graph: bool) -> None:
+    """Add to `tensor.grad`. Threads that share a parameter take turns."""
+    with _accumulating:
+        current = tensor._grad
+        if create_graph:
+            with set_grad_enabled(True):
+                tensor._grad = CAST(grad, grad._array.dtype) if current is None else current + grad
+        elif current is not None:
+            quiet().run(np.add, current._array, grad, out=current._array)
+            current._version_counter[0] += 1
+        elif owned and grad.strides == tensor._array.strides:
+            tensor._grad = wrap(grad)
+        else:
+            tensor._grad = wrap(memory.copy_like(grad, tensor._array))
+
+
+def backward(
+    output: Tensor, gradient: Tensor | None, retain_graph: bool, create_graph: bool
+) -> None:
+    """Add the gradient of `output` to that of every leaf. On an error, none has changed."""
+    sums = propagate([seed(output, gradient, create_graph)], retain_graph, create_graph)
+    for leaf, (grad, owned) in sums.items():
+        if leaf._requires_grad:
+            accumulate(leaf, grad, owned, create_graph)
+
+
+def clear_gradients(leaves: Iterable[Tensor], set_to_none: bool) -> None:
+    """Forget the leaves' gradients, or fill them with zeros and drop their history."""
+    for leaf in leaves:
+        if set_to_none:
+            leaf._grad = None
+        elif leaf._grad is not None:
+            leaf._grad._node, leaf._grad._requires_grad = None, False
+            leaf._grad.zero_()

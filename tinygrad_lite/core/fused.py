@@ -1,0 +1,101 @@
+"""Operations that have both a kernel and a definition."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tinygrad_lite.core.builtin_ops import CAST
+from tinygrad_lite.core.engine import propagate
+from tinygrad_lite.core.graph import Edge, Node
+from tinygrad_lite.core.modes import enable_grad, mode, quiet
+from tinygrad_lite.core.primitive import unpack
+from tinygrad_lite.core.state import TensorState, wrap
+from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.pointwise import Loop
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+# Takes the output's gradient to one for each argument. It is called once at most, so it may
+# hand over or overwrite arrays that the kernel made. It must not read the output.
+Pullback = Callable[[Array], Sequence[Any]]
+KernelResult = tuple[Array, Pullback] | None
+
+_SCALE = Loop(lambda slope, grad: [slope * grad])
+
+
+def scaled(slopes: Sequence[Array], grad: Array) -> Sequence[Array]:
+    """Multiply a kernel's own arrays by a scalar loss's gradient. Usually that is 1, and free."""
+    factor = grad.item()
+    if factor != 1:
+        for slope in slopes:
+            in_order = slope.ravel("K")
+            _SCALE((in_order, factor), (in_order,))
+    return slopes
+
+
+class Fused:
+    """An operation computed by `kernel` where that applies, and otherwise by `definition`.
+
+    `definition(*arguments)` is written in differentiable ops, and gives all higher derivatives.
+    `kernel(edges, *arrays)` returns the value and a pullback, or None to decline. `edges` is
+    None if no gradient is wanted, and otherwise holds None for each argument that needs none.
+    """
+
+    def __init__(
+        self, name: str, definition: Callable[..., Tensor], kernel: Callable[..., KernelResult]
+    ) -> None:
+        self.name = name
+        self.definition = definition
+        self.kernel = kernel
+
+    def apply(self, *arguments: Any) -> Tensor:
+        """Run on tensors, and record a single node."""
+        values, edges = unpack(arguments)
+        result = quiet().run(self.kernel, edges, *values) if settings.enabled else None
+        if result is None:
+            return self.definition(*arguments)
+        out = wrap(result[0])
+        if edges is not None:
+            watched = []
+            for place, argument in enumerate(arguments):
+                if isinstance(argument, TensorState):
+                    watched.append((place, argument._version_counter, argument._version_counter[0]))
+            _FusedNode(self, edges, [values, result[1]], watched, out)
+        if mode.listener is not None:
+            mode.listener(self, arguments, out)
+        return out
+
+
+class _FusedNode(Node):
+    __slots__ = ()
+
+    def pull_back(self, grad: Any, edges: Sequence[Edge], create_graph: bool) -> Sequence[Any]:
+        if not create_graph:
+            values, pullback = self.saved
+            self.saved[1] = None
+            if pullback is None:  # a retained graph, on its second pass
+                pullback = (self.operation.kernel(edges, *values) or (None, None))[1]
+            if pullback is not None:
+                grads: Sequence[Any] = pullback(grad)
+                return grads
+        return self._differentiate_definition(grad, edges, create_graph)
+
+    def _differentiate_definition(
+        self, grad: Any, edges: Sequence[Edge], create_graph: bool
+    ) -> list[Any]:
+        arguments = list(self.saved[0])
+        stops = {}
+        with enable_grad():
+            for place, counter, _ in self.watched:
+                arguments[place] = tensor = self.revive(place, arguments[place], counter)
+                if edges[place] is not None:
+                    # A node of its own for each input, or one used twice would count twice.
+                    arguments[place] = CAST(tensor, tensor._array.dtype)
+                    stops[place] = arguments[place]._node
+            out = self.operation.definition(*arguments)
+        seeds = [] if out._node is None else [(out._node, grad)]
+        sums = propagate(seeds, True, create_graph, set(stops.values()))
+        return [sums.get(stops.get(place), (None,))[0] for place in range(len(edges))]

@@ -1,0 +1,71 @@
+"""What a tensor holds. The `Tensor` class adds the operations to this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+    from tinygrad_lite.core.graph import Node
+    from tinygrad_lite.core.primitive import Primitive
+    from tinygrad_lite.kernels.memory import Array
+
+
+class Step(NamedTuple):
+    """The last of the view operations that lead from a base to a view."""
+
+    earlier: Step | None
+    primitive: Primitive
+    options: tuple[Any, ...]
+
+
+class View(NamedTuple):
+    """How a tensor was derived from the one that owns its memory."""
+
+    base: Tensor
+    step: Step
+    base_node: Node | None  # as it was then: a different one means that the base was written to
+    tracked: bool  # False if made under `no_grad`
+
+
+class TensorState:
+    """An array, and its place in the graph."""
+
+    __slots__ = ("_array", "_grad", "_node", "_requires_grad", "_version_counter", "_view")
+
+    _array: Array
+    _grad: Tensor | None
+    _node: Node | None
+    _requires_grad: bool
+    _version_counter: list[int]  # counts writes, and is shared by all that share the memory
+    _view: View | None
+    # Few leaves have hooks, so the default lives here and costs nothing per tensor.
+    _leaf_hooks: dict[int, Callable[..., Any]] | None = None
+
+
+_tensor_class: Any = TensorState
+_new = object.__new__
+
+
+def use_tensor_class(tensor_class: type[Tensor]) -> None:
+    """Say which class `wrap` makes. It is defined above the ops, so it cannot be imported."""
+    global _tensor_class
+    _tensor_class = tensor_class
+
+
+def wrap(array: Any, version_counter: list[int] | None = None, kind: Any = None) -> Tensor:
+    """Make a tensor without history that holds `array` itself."""
+    tensor: Tensor = _new(kind or _tensor_class)
+    tensor._array = array
+    tensor._grad = tensor._node = tensor._view = None
+    tensor._requires_grad = False
+    tensor._version_counter = version_counter or [0]
+    return tensor
+
+
+def array_of(value: Any, name: str = "input") -> Array:
+    """Return the array of an argument that has to be a tensor."""
+    if not isinstance(value, TensorState):
+        raise TypeError(f"argument '{name}' must be a Tensor, not {type(value).__name__}")
+    return value._array

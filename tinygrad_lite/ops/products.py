@@ -1,0 +1,108 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from tinygrad_lite.core.dtypes import require_same
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels import matmul as kernel
+from tinygrad_lite.kernels.memory import Array
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+
+def _as_matrix(x: Any) -> Any:
+    return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+def _times_matrix(x: Array, matrix: Array, bias: Array | None = None) -> Array:
+    """Multiply a stack of rows by one matrix, as a single product."""
+    if x.ndim == 2:
+        return kernel.matmul(x, matrix, bias)
+    return kernel.matmul(_as_matrix(x), matrix, bias).reshape(*x.shape[:-1], matrix.shape[1])
+
+
+def _right_rule(grad: Any, x: Any, y_shape: tuple[int, ...]) -> Any:
+    if len(y_shape) == 2:  # summing over the batch inside the product saves a matrix per entry
+        x, grad = _as_matrix(x), _as_matrix(grad)
+    return MATMUL(x.mT, grad)
+
+
+MATMUL: Primitive = Primitive(
+    "mm",
+    lambda x, y: _times_matrix(x, y) if y.ndim == 2 else kernel.matmul(x, y),
+    [lambda grad, y: MATMUL(grad, y.mT), _right_rule],
+    require_same,
+)
+LINEAR = Primitive(
+    "addmm",
+    lambda x, weight, bias: _times_matrix(x, weight.T, bias),
+    [
+        lambda grad, weight: MATMUL(grad, weight),
+        lambda grad, x: MATMUL(_as_matrix(grad).mT, _as_matrix(x)),
+        lambda grad: grad,
+    ],
+    require_same,
+)
+
+
+def matmul(input: Tensor, other: Tensor) -> Tensor:
+    """Multiply vectors, matrices, or stacks of matrices that broadcast."""
+    left, right = array_of(input).shape, array_of(other, "other").shape
+    if not left or not right or left[-1] != right[-2 if len(right) > 1 else 0]:
+        raise RuntimeError(f"matmul: shapes {left} and {right} cannot be multiplied")
+    if input._array.dtype.kind == "b":
+        raise RuntimeError("matmul does not take bool tensors; convert them with .float()")
+    if len(right) == 1:
+        return matmul(input, other.unsqueeze(-1)).squeeze(-1)
+    if len(left) == 1:
+        return apply(MATMUL, input.unsqueeze(0), other).squeeze(-2)
+    return apply(MATMUL, input, other)
+
+
+def _product_of(name: str, ndims: tuple[int, int], left: Tensor, right: Tensor) -> Tensor:
+    first, second = array_of(left).shape, array_of(right, "other").shape
+    if (len(first), len(second)) != ndims or first[:-2] != second[:-2]:
+        wanted = f"a {ndims[0]}-d and a {ndims[1]}-d tensor, with equal batch sizes if any"
+        raise RuntimeError(f"{name} expects {wanted}, got shapes {first} and {second}")
+    return matmul(left, right)
+
+
+def dot(input: Tensor, tensor: Tensor) -> Tensor:
+    """Return the inner product of two vectors."""
+    return _product_of("dot", (1, 1), input, tensor)
+
+
+def mv(input: Tensor, vec: Tensor) -> Tensor:
+    """Multiply a matrix by a vector."""
+    return _product_of("mv", (2, 1), input, vec)
+
+
+def mm(input: Tensor, mat2: Tensor) -> Tensor:
+    """Multiply two matrices."""
+    return _product_of("mm", (2, 2), input, mat2)
+
+
+def bmm(input: Tensor, mat2: Tensor) -> Tensor:
+    """Multiply two stacks of matrices, pair by pair."""
+    return _product_of("bmm", (3, 3), input, mat2)
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return `input @ weight.T + bias`, for input (*, in) and weight (out, in)."""
+    shape, weight_shape = array_of(input).shape, array_of(weight, "weight").shape
+    if len(weight_shape) not in (1, 2) or shape[-1:] != weight_shape[-1:]:
+        raise RuntimeError(
+            f"linear: input of shape {shape} cannot be multiplied by weight of shape "
+            f"{weight_shape}; expected (*, in_features) and (out_features, in_features)"
+        )
+    if len(weight_shape) == 2 and (
+        bias is None or array_of(bias, "bias").shape == weight_shape[:1]
+    ):
+        return apply(LINEAR, input, weight, bias)
+    product = matmul(input, weight.t())
+    return product if bias is None else product + bias

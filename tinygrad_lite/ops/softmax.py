@@ -1,0 +1,157 @@
+"""Softmax, log-softmax and logsumexp.
+
+The definitions work in float64 through `scipy.special.logsumexp`, applied to the logits less
+their maximum, which keeps the digits of a confident row: 2.06e-9 for (0, -20).
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels import memory, settings
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.rows import Rows, load_kernel
+from tinygrad_lite.ops.conversion import cast
+from tinygrad_lite.ops.reductions import SUM, restore_axes
+from tinygrad_lite.ops.selection import WHERE
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+
+def _shifted(x: Array, axis: int) -> tuple[Array, Array, Array]:
+    """Return the maximum m, z = x - m, and logsumexp(z), in float64."""
+    from scipy.special import logsumexp  # half a second to import, and kernels do without it
+
+    x = x.astype(np.float64)
+    top = x.max(axis, keepdims=True, initial=-np.inf)
+    # A lone +inf takes all the probability. Several, or a row of -inf, have no limit: NaN.
+    infinite = x == np.inf
+    z = np.where(infinite & (infinite.sum(axis, keepdims=True) == 1), 0, x - top)
+    # Along contiguous memory, because only there does NumPy add pairwise.
+    excess = logsumexp(memory.contiguous(np.moveaxis(z, axis, -1)), axis=-1, keepdims=True)
+    return top, z, np.moveaxis(excess, -1, axis)
+
+
+def _by_kernel(
+    module: str, name: str, x: Any, axis: int, options: tuple[Any, ...], other: Any = None
+) -> Array | None:
+    """Return the array that a row kernel makes, or None if the definition has to."""
+    if type(x) is not np.ndarray or not settings.enabled or not x.size:
+        return None
+    total, out, _ = Rows(x, axis).run(load_kernel(module, name, x.dtype), options, other, True)
+    return out if math.isfinite(total) else None
+
+
+def _softmax(x: Array, axis: int) -> Array:
+    result = _by_kernel("softmax", "softmax", x, axis, (False, None))
+    if result is not None:
+        return result
+    _, z, excess = _shifted(x, axis)
+    return np.asarray(np.exp(z) * np.exp(-excess), x.dtype)
+
+
+def _log_softmax(x: Array, axis: int) -> Array:
+    result = _by_kernel("softmax", "softmax", x, axis, (True, None))
+    if result is not None:
+        return result
+    _, z, excess = _shifted(x, axis)
+    return np.asarray(z - excess, x.dtype)
+
+
+def _logsumexp(x: Array, axis: int) -> Array:
+    if settings.enabled and x.size:
+        kernel = load_kernel("softmax", "softmax", x.dtype)
+        total, _, values = Rows(x, axis).run(kernel, (False, None), want_values=True)
+        if math.isfinite(total):
+            return np.asarray(values)
+    top, _, excess = _shifted(x, axis)
+    return np.where(np.isinf(top), top, top + excess).squeeze(axis).astype(x.dtype)
+
+
+def _row_sum(x: Any, axis: int) -> Any:
+    return SUM(x, (axis,), True)
+
+
+def _softmax_rule(grad: Any, out: Any, axis: int) -> Any:
+    result = _by_kernel("softmax", "softmax_gradient", out, axis, (0,), grad)
+    if result is not None:
+        return result
+    # Shifting the gradient changes nothing in theory. At a dominant class it avoids cancellation.
+    shifted = grad - _row_sum(WHERE(out > 0.75, grad, 0), axis)
+    return out * (shifted - _row_sum(out * shifted, axis))
+
+
+def _log_softmax_rule(grad: Any, x: Any, axis: int) -> Any:
+    # This is the gradient of cross-entropy with -grad as the target.
+    options = (None, None, None, 0, 0.0, -1.0)
+    result = _by_kernel("cross_entropy", "with_distributions", x, axis, options, grad)
+    if result is not None:
+        return result
+    p = SOFTMAX(x, axis)
+    # At a dominant class grad - p * sum(grad) cancels, so it is written with the other classes.
+    dominant = p > 0.75
+    other_grad = _row_sum(WHERE(dominant, 0, grad), axis)
+    other_p = _row_sum(WHERE(dominant, 0, p), axis)
+    return WHERE(dominant, grad * other_p - p * other_grad, grad - p * _row_sum(grad, axis))
+
+
+def _logsumexp_rule(grad: Any, x: Any, axis: int) -> Any:
+    if type(grad) is np.ndarray:
+        result = _by_kernel("softmax", "softmax", x, axis, (False, memory.contiguous(grad)))
+        if result is not None:
+            return result
+    # A row that is masked altogether adds nothing to the result, and gets no gradient.
+    masked = (x == -math.inf).all(axis, keepdims=True)
+    return WHERE(
+        masked, 0, SOFTMAX(WHERE(masked, 0, x), axis) * restore_axes(grad, x.shape, (axis,))
+    )
+
+
+SOFTMAX = Primitive("softmax", _softmax, [_softmax_rule])
+LOG_SOFTMAX = Primitive("log_softmax", _log_softmax, [_log_softmax_rule])
+LOGSUMEXP = Primitive("logsumexp", _logsumexp, [_logsumexp_rule])
+
+
+def _normalise(primitive: Primitive, input: Tensor, dim: int, dtype: Any) -> Tensor:
+    array = array_of(input if dtype is None else (input := cast(input, dtype)))
+    if array.dtype.kind != "f":
+        raise RuntimeError(f"{primitive.name} needs a floating point input, got {input.dtype}")
+    axis = axis_of(dim, array.ndim)
+    if array.ndim == 0:
+        return apply(primitive, input.reshape(1), 0).reshape(())
+    return apply(primitive, input, axis)
+
+
+def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Return `exp(input) / sum(exp(input))` along `dim`: probabilities that add up to 1."""
+    return _normalise(SOFTMAX, input, dim, dtype)
+
+
+def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Return the logarithm of `softmax`, accurately for tiny and near-certain probabilities."""
+    return _normalise(LOG_SOFTMAX, input, dim, dtype)
+
+
+def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+    """Return `log(sum(exp(input)))` along `dim`, without overflow."""
+    array = array_of(input)
+    axes = axes_of(dim, array.ndim)
+    if array.dtype.kind != "f":
+        input = cast(input, dtypes.get_default_dtype())
+    if len(axes) == 1:
+        result = apply(LOGSUMEXP, input, axes[0])
+    else:
+        kept = [axis for axis in range(array.ndim) if axis not in axes]
+        shape = [*(array.shape[axis] for axis in kept), math.prod(array.shape[a] for a in axes)]
+        result = apply(LOGSUMEXP, input.permute(*kept, *axes).reshape(shape), len(kept))
+    if keepdim:
+        return result.reshape([1 if axis in axes else n for axis, n in enumerate(array.shape)])
+    return result
