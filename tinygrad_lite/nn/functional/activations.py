@@ -1,0 +1,36 @@
+"""Activations, with the options that `nn.functional` gives them."""
+
+from __future__ import annotations
+
+import warnings
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.primitive import apply
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.ops import softmax as normalising
+from tinygrad_lite.ops.activations import RELU
+
+
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    """Return `max(input, 0)` for each element."""
+    return input.relu_() if inplace else apply(RELU, input)
+
+
+def _class_dim(input: Tensor, dim: int | None) -> int:
+    if dim is None:
+        dim = 0 if array_of(input).ndim in (0, 1, 3) else 1
+        warnings.warn(f"no dim was given for softmax, so dim={dim} is used", stacklevel=3)
+    return dim
+
+
+def softmax(input: Tensor, dim: int | None = None, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Return `exp(input) / sum(exp(input))` along `dim`: probabilities that add up to 1."""
+    return normalising.softmax(input, _class_dim(input, dim), dtype)
+
+
+def log_softmax(
+    input: Tensor, dim: int | None = None, *, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """Return the logarithm of `softmax`, accurately for tiny and near-certain probabilities."""
+    return normalising.log_softmax(input, _class_dim(input, dim), dtype)

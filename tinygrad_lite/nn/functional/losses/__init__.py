@@ -1,0 +1,1 @@
+"""Losses by family. `reduction` and `pointwise` hold what they share."""

@@ -1,0 +1,101 @@
+"""Losses for yes-or-no targets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.nn.functional.losses.pointwise import Forbidden, PointwiseLoss
+from tinygrad_lite.nn.functional.losses.reduction import read_reduction
+from tinygrad_lite.ops.arithmetic import weighted
+from tinygrad_lite.ops.selection import WHERE
+from tinygrad_lite.ops.transcendental import floating
+
+_LOG_FLOOR = -100
+_SMALLEST_DIVISOR = 1e-12
+LARGEST = {np.dtype(kind): float(np.finfo(kind).max) for kind in (np.float32, np.float64)}
+
+
+def _finite_ratio(grad: Any, p: Any, largest: Any) -> Any:
+    """Return grad / p where that is at most `largest`, and otherwise PyTorch's finite stand-in."""
+    return grad / WHERE((abs(grad) >= p * largest) & (p < _SMALLEST_DIVISOR), _SMALLEST_DIVISOR, p)
+
+
+# The floor is on the value alone. The slope stays true, so that a hopeless guess can recover.
+FLOORED_LOG = floating(
+    "log",
+    lambda p, largest: np.maximum(np.log(p), _LOG_FLOOR),
+    lambda grad, p, largest: _finite_ratio(grad, p, largest),
+)
+FLOORED_LOG_OF_COMPLEMENT = floating(
+    "log1p",
+    lambda p, largest: np.maximum(np.log1p(-p), _LOG_FLOOR),
+    lambda grad, p, largest: -_finite_ratio(grad, 1 - p, largest),
+)
+
+
+def outside_unit_interval(x: Any) -> Any:
+    """Tell which elements are not probabilities. NaN passes, and comes out as NaN."""
+    return (x < 0) | (x > 1)
+
+
+BAD_TARGET = Forbidden(
+    1,
+    outside_unit_interval,
+    "targets must be between 0 and 1, got {}; for labels of -1 and 1, use (target + 1) / 2",
+)
+_BAD_PROBABILITY = Forbidden(
+    0,
+    outside_unit_interval,
+    "all elements of input should be between 0 and 1, got {}; "
+    "for raw scores, use binary_cross_entropy_with_logits",
+)
+
+
+def _binary_cross_entropy(p: Tensor, y: Tensor, weight: Tensor | None, largest: float) -> Tensor:
+    likelihood = y * FLOORED_LOG(p, largest) + (1 - y) * FLOORED_LOG_OF_COMPLEMENT(p, largest)
+    return weighted(weight, 0 - likelihood)
+
+
+_BCE = PointwiseLoss("binary_cross_entropy", _binary_cross_entropy, [_BAD_PROBABILITY, BAD_TARGET])
+
+
+def check_binary_target(input: Tensor, target: Tensor) -> None:
+    """Require a floating target of the input's shape."""
+    x, y = array_of(input), array_of(target, "target")
+    if x.shape != y.shape:
+        raise ValueError(
+            f"Target size {y.shape} must be the same as input size {x.shape}; "
+            "use squeeze(), unsqueeze() or view_as()"
+        )
+    if x.dtype.kind != "f" or y.dtype.kind != "f":
+        raise RuntimeError(
+            f"input and target must be floating point, got {x.dtype} and {y.dtype}; use .float()"
+        )
+
+
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the mean of `-(y ln p + (1 - y) ln(1 - p))` for probabilities p and targets y.
+
+    Each logarithm is at least -100. The gradient is the true one wherever the dtype can hold
+    it, and finite everywhere. `weight` broadcasts to the input's shape.
+
+    >>> binary_cross_entropy(tensor([0.9]), tensor([1.0]))
+    tensor(0.1054)
+    """
+    how = read_reduction(reduction, size_average, reduce)
+    check_binary_target(input, target)
+    dtype = input._array.dtype
+    if target._array.dtype != dtype:
+        raise RuntimeError(f"target must be {input.dtype} like the input, got {target.dtype}")
+    return _BCE(how, input, target, weight, LARGEST[dtype])

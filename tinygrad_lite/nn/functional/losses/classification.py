@@ -1,0 +1,237 @@
+"""Cross-entropy and negative log-likelihood."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.fused import Fused, KernelResult, scaled
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.rows import Rows, load_kernel
+from tinygrad_lite.nn.functional.losses.class_targets import (
+    at_labels,
+    check_class_weight,
+    checked_labels,
+    class_axis,
+    kept_labels,
+    label_weights,
+)
+from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced, widened
+from tinygrad_lite.ops.arithmetic import weighted
+from tinygrad_lite.ops.selection import where
+from tinygrad_lite.ops.softmax import log_softmax
+
+_LABELS_PER_BLOCK = 1 << 16
+_MOST_SMOOTHED_CLASSES = 1 << 24  # the kernel compares class numbers as floats
+
+
+def _along_classes(weight: Tensor | None, like: Tensor, axis: int) -> Tensor | None:
+    return None if weight is None else weight.double().reshape(-1, *[1] * (like.ndim - axis - 1))
+
+
+def _nll_definition(
+    log_p: Tensor, target: Tensor, weight: Tensor | None, ignored: int, reduction: Reduction
+) -> Tensor:
+    axis = class_axis(log_p)
+    kept, labels = kept_labels(target, log_p.shape[axis], ignored)
+    weights = label_weights(weight, kept, labels)
+    losses = where(kept, weighted(weights, 0 - at_labels(log_p, labels, axis).double()), 0)
+    return _reduced_over_kept(losses, kept, weights, reduction).to(log_p.dtype)
+
+
+def _reduced_over_kept(losses: Tensor, kept: Tensor, weights: Tensor, how: Reduction) -> Tensor:
+    return losses if how == "none" else reduced(losses[kept], how, weights.sum())
+
+
+def _surprisal(logits: Tensor, axis: int) -> tuple[Tensor, float]:
+    """Return -log_softmax in float64, divided by a factor that keeps it finite, and the factor."""
+    x = logits.double()
+    surprisal = 0 - log_softmax(x, axis)
+    overflowed = surprisal.isinf() & x.isfinite()
+    if not overflowed.any():
+        return surprisal, 1.0
+    # Only the gap to the largest logit counts there, and half of any gap is finite.
+    halves = x * 0.5
+    return where(overflowed, halves.amax(axis, True) - halves, surprisal * 0.5), 2.0
+
+
+def _cross_entropy_definition(
+    logits: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    ignored: int,
+    reduction: Reduction,
+    smoothing: float,
+) -> Tensor:
+    axis = class_axis(logits)
+    classes, class_weight = logits.shape[axis], _along_classes(weight, logits, axis)
+    uniform = smoothing / max(classes, 1)
+    if target.is_floating_point():
+        surprisal, factor = _surprisal(logits, axis)
+        smoothed = widened(target) * (1 - smoothing) + uniform
+        losses = weighted(weighted(class_weight, smoothed), surprisal).sum(axis)
+        return (reduced(losses, reduction) * factor).to(logits.dtype)
+
+    kept, labels = kept_labels(target, classes, ignored)
+    # An ignored row may hold anything, so it is replaced before any arithmetic.
+    surprisal, factor = _surprisal(where(kept.unsqueeze(axis), logits, 0), axis)
+    weights = label_weights(weight, kept, labels)
+    losses = weighted(weights * (1 - smoothing), at_labels(surprisal, labels, axis))
+    if smoothing:
+        losses = losses + where(kept, weighted(class_weight, surprisal * uniform).sum(axis), 0)
+    return (_reduced_over_kept(losses, kept, weights, reduction) * factor).to(logits.dtype)
+
+
+def _run_rows(
+    name: str,
+    edges: Any,
+    x: Array,
+    target: Array,
+    weight: Array | None,
+    ignored: int,
+    reduction: Reduction,
+    smoothing: float,
+) -> KernelResult:
+    """Run one of the kernels in `compiled.cross_entropy`."""
+    # Gradients for targets and weights are rare, and come from the definition.
+    if not x.size or (edges is not None and (edges[1] is not None or edges[2] is not None)):
+        return None
+    rows, dtype = Rows(x, 1 if x.ndim > 1 else 0), x.dtype
+    count: float = rows.positions
+    if weight is not None:
+        weight = memory.contiguous(weight)
+    if target.dtype.kind == "f":
+        labels, distribution = None, target
+    else:
+        labels, distribution = memory.contiguous(target), None
+        count = load_kernel("cross_entropy", "label_weight", dtype)(
+            count, _LABELS_PER_BLOCK, labels, weight, rows.classes, ignored
+        )
+        if count == 0 or not math.isfinite(count):
+            return None
+    kernel = load_kernel("cross_entropy", name, dtype)
+
+    if reduction == "none":
+        options = (labels, weight, None, ignored, smoothing, 1.0)
+        total, _, value = rows.run(kernel, options, distribution, want_values=True)
+
+        def pullback(grad: Array) -> Sequence[Any]:
+            options = (labels, weight, memory.contiguous(grad), ignored, smoothing, 1.0)
+            return [rows.run(kernel, options, distribution, want_array=True)[1]]
+
+    else:
+        scale = 1 / count if reduction == "mean" else 1.0
+        options = (labels, weight, None, ignored, smoothing, scale)
+        total, slope, _ = rows.run(kernel, options, distribution, edges is not None)
+        value = np.array(total * scale, dtype)
+
+        def pullback(grad: Array) -> Sequence[Any]:
+            return scaled([slope], grad)
+
+    return (value, pullback) if math.isfinite(total) else None
+
+
+def _cross_entropy_kernel(edges: Any, x: Array, target: Array, *options: Any) -> KernelResult:
+    if not options[-1] and target.dtype.kind != "f":
+        return _run_rows("with_labels", edges, x, target, *options)
+    if x.shape[x.ndim > 1] > _MOST_SMOOTHED_CLASSES:
+        return None
+    return _run_rows("with_distributions", edges, x, target, *options)
+
+
+_CROSS_ENTROPY = Fused("cross_entropy", _cross_entropy_definition, _cross_entropy_kernel)
+_NLL = Fused("nll_loss", _nll_definition, lambda *given: _run_rows("likelihood", *given, 0.0))  # type: ignore[call-arg]
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """Return the mean of `-log_softmax(input)[target]`.
+
+    `input` holds logits of shape (C,) or (N, C, ...). `target` holds int64 class indices, in
+    that shape without C, or probabilities in the same shape, for `-Σ target · log_softmax(input)`.
+    `weight` scales each class; with indices, the mean divides by the rows' total weight. Rows
+    labelled `ignore_index` count for nothing, whatever they hold. `label_smoothing` mixes that
+    much of a uniform distribution into the target (Szegedy et al., 2016).
+
+    Raises IndexError for a label out of range.
+
+    >>> cross_entropy(tensor([[0.0, 2.0, 0.0]]), tensor([1]))
+    tensor(0.2395)
+    """
+    how = read_reduction(reduction, size_average, reduce)
+    axis = class_axis(input)
+    shape = input._array.shape
+    if not 0 <= label_smoothing <= 1:
+        raise RuntimeError(f"label_smoothing must be between 0.0 and 1.0, got {label_smoothing}")
+    if array_of(target, "target").shape == shape and (shape != (1,) or target.is_floating_point()):
+        input, target, weight = _checked_distributions(input, target, weight, axis, ignore_index)
+    else:
+        target = checked_labels(shape, axis, target)
+        if weight is not None:
+            check_class_weight(weight, shape[axis], input)
+    return _CROSS_ENTROPY.apply(
+        input, target, weight, operator.index(ignore_index), how, float(label_smoothing)
+    )
+
+
+def _checked_distributions(
+    input: Tensor, target: Tensor, weight: Tensor | None, axis: int, ignore_index: int
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    shape = input._array.shape
+    if not target.is_floating_point():
+        raise RuntimeError(
+            f"a target of the input's shape {shape} holds probabilities, and must be floating "
+            f"point, got {target.dtype}; class indices have no class dimension"
+        )
+    if shape[axis] == 1:
+        raise RuntimeError(
+            f"input and target of shape {shape} have a single class, whose cross-entropy is "
+            "always 0; use binary_cross_entropy_with_logits"
+        )
+    if ignore_index >= 0:
+        raise RuntimeError(f"ignore_index={ignore_index} needs class indices, got probabilities")
+    operands = [input._array, target._array]
+    if weight is not None:
+        check_class_weight(weight, shape[axis])
+        operands.append(weight._array)
+    elif operands[0].dtype is operands[1].dtype:
+        return input, target, None
+    dtype = dtypes.BY_NUMPY[dtypes.result_type(operands)]
+    return input.to(dtype), target.to(dtype), None if weight is None else weight.to(dtype)
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the mean of `-input[target]`, for log-probabilities such as `log_softmax` gives.
+
+    Shapes and options are those of `cross_entropy` with class indices.
+    """
+    how = read_reduction(reduction, size_average, reduce)
+    axis = class_axis(input)
+    target = checked_labels(input._array.shape, axis, target)
+    if weight is not None:
+        check_class_weight(weight, input._array.shape[axis], input)
+    return _NLL.apply(input, target, weight, operator.index(ignore_index), how)

@@ -1,0 +1,1 @@
+"""Losses as modules, by family. The mathematics is explained on the functions."""

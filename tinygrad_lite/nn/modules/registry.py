@@ -1,0 +1,162 @@
+"""What a module owns: its parameters, buffers and children, and walks over them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, cast
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.nn.parameter import Parameter
+
+if TYPE_CHECKING:
+    from tinygrad_lite.nn.modules.module import Module
+
+
+def joined(prefix: str, name: str) -> str:
+    """Return the dotted path of `name` under `prefix`."""
+    return f"{prefix}.{name}" if prefix else name
+
+
+class Registry:
+    """Sorts assigned attributes into tables.
+
+    Each entry is an ordinary attribute as well, so reading `self.weight` costs nothing extra.
+    """
+
+    _parameters: dict[str, Parameter | None]
+    _buffers: dict[str, Tensor | None]
+    _modules: dict[str, Module | None]
+    _non_persistent_buffers_set: set[str]
+
+    def __init__(self) -> None:
+        vars(self).update(
+            _parameters={}, _buffers={}, _modules={}, _non_persistent_buffers_set=set()
+        )
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        attributes = vars(self)
+        if isinstance(value, Parameter) or name in attributes.get("_parameters", ()):
+            self._store("_parameters", Parameter, name, value)
+        elif isinstance(value, Registry) or name in attributes.get("_modules", ()):
+            self._store("_modules", Registry, name, value)
+        elif name in attributes.get("_buffers", ()):
+            self._store("_buffers", Tensor, name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._forget(name)
+
+    def _forget(self, name: str, unless_in: object = None) -> None:
+        for table in (self._parameters, self._buffers, self._modules):
+            if table is not unless_in:
+                table.pop(name, None)
+
+    def _store(self, table_name: str, kind: type, name: str, value: Any) -> None:
+        if table_name not in vars(self):
+            raise AttributeError(f"cannot assign {name!r} before Module.__init__() is called")
+        if value is not None and not isinstance(value, kind):
+            wanted = "Module" if kind is Registry else kind.__name__
+            raise TypeError(f"{name!r} must be a {wanted} or None, got {type(value).__name__}")
+        if hasattr(type(self), name) and getattr(type(self), name) is not None:
+            raise KeyError(f"attribute {name!r} already exists in class {type(self).__name__}")
+        table = vars(self)[table_name]
+        self._forget(name, unless_in=table)
+        table[name] = vars(self)[name] = value
+
+    def _register(self, table_name: str, kind: type, name: str, value: Any) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a name must be a string, got {type(name).__name__}")
+        if not name or "." in name:
+            raise KeyError(f'a name must not be empty or contain ".", got {name!r}')
+        if name in vars(self) and name not in vars(self).get(table_name, ()):
+            raise KeyError(f"attribute {name!r} already exists")
+        self._store(table_name, kind, name, value)
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Add a parameter. None reserves the name."""
+        self._register("_parameters", Parameter, name, param)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Add a tensor that is not learnt. If `persistent`, it is part of the state dict."""
+        self._register("_buffers", Tensor, name, tensor)
+        self._non_persistent_buffers_set.discard(name)
+        if not persistent:
+            self._non_persistent_buffers_set.add(name)
+
+    def add_module(self, name: str, module: Module | None) -> None:
+        """Add a child module."""
+        self._register("_modules", Registry, name, module)
+
+    register_module = add_module
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        """Yield each direct child once, with its name."""
+        return self._members("_modules", "", recurse=False, remove_duplicate=True)
+
+    def children(self) -> Iterator[Module]:
+        """Yield each direct child once."""
+        return (child for _, child in self.named_children())
+
+    def named_modules(
+        self, memo: set[Any] | None = None, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Module]]:
+        """Yield this module and all below it, except those in `memo`, with their paths."""
+        memo = set() if memo is None else memo
+        if self not in memo:
+            if remove_duplicate:
+                memo.add(self)
+            yield prefix, cast("Module", self)
+            for name, child in self._modules.items():
+                if child is not None:
+                    yield from child.named_modules(memo, joined(prefix, name), remove_duplicate)
+
+    def modules(self) -> Iterator[Module]:
+        """Yield this module and all below it, each once."""
+        return (module for _, module in self.named_modules())
+
+    def _members(
+        self, table_name: str, prefix: str, recurse: bool, remove_duplicate: bool
+    ) -> Iterator[tuple[str, Any]]:
+        seen = set()
+        owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
+        for path, owner in owners:
+            for name, member in vars(owner)[table_name].items():
+                if member is not None and not (remove_duplicate and id(member) in seen):
+                    seen.add(id(member))
+                    yield joined(path, name), member
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """Yield the parameters with their paths. A tied one comes once, under its first name."""
+        return self._members("_parameters", prefix, recurse, remove_duplicate)
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """Yield each parameter once."""
+        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+
+    def named_buffers(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        """Yield the buffers with their paths."""
+        return self._members("_buffers", prefix, recurse, remove_duplicate)
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """Yield each buffer once."""
+        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
+
+    def get_submodule(self, target: str) -> Module:
+        """Return the module at a dotted path."""
+        module = cast("Module", self)
+        for name in filter(None, target.split(".")):
+            child = module._modules.get(name)
+            if child is None:
+                raise AttributeError(f"{type(module).__name__} has no child module {name!r}")
+            module = child
+        return module

@@ -1,0 +1,103 @@
+"""Adam."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.ops.creation import zeros_like
+from tinygrad_lite.optim.optimizer import Group, Params, options_of
+from tinygrad_lite.optim.pointwise import (
+    PointwiseOptimizer,
+    Update,
+    count_step,
+    descent_direction,
+    flushed,
+)
+
+
+@Update
+def _adam(
+    param: Any,
+    grad: Any,
+    mean: Any,
+    square: Any,
+    peak: Any,
+    maximize: Any,
+    weight_decay: Any,
+    shrink: Any,
+    mean_rate: Any,
+    square_rate: Any,
+    beta2: Any,
+    correction: Any,
+    eps: Any,
+    step_size: Any,
+) -> tuple[Any, ...]:
+    grad = descent_direction(param, grad, maximize, weight_decay)
+    mean = flushed(mean)
+    mean = mean + mean_rate * (grad - mean)
+    square = beta2 * flushed(square) + square_rate * grad * grad
+    if peak is not None:
+        peak = np.maximum(peak, square)
+    spread = np.sqrt(square if peak is None else peak) * correction + eps
+    param = param if shrink is None else shrink * param
+    return param - step_size * (mean / spread), mean, square, peak
+
+
+class Adam(PointwiseOptimizer):
+    """Steps along the average gradient, divided by its root mean square (Kingma and Ba, 2015).
+
+    `amsgrad` divides by the largest such root so far. `decoupled_weight_decay` shrinks the
+    parameters directly, and not through the gradient.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+        decoupled_weight_decay: bool = False,
+    ) -> None:
+        super().__init__(params, options_of(locals()))
+
+    def _check_options(self, group: Group) -> None:
+        super()._check_options(group)
+        if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
+            raise ValueError(f"betas must be two numbers in [0, 1), got {group['betas']}")
+
+    def _update(self, param: Tensor, state: dict[str, Any], group: Group) -> None:
+        step = count_step(state)
+        if "exp_avg" not in state:
+            state["exp_avg"], state["exp_avg_sq"] = zeros_like(param), zeros_like(param)
+        if group["amsgrad"] and "max_exp_avg_sq" not in state:
+            state["max_exp_avg_sq"] = zeros_like(param)
+        beta1, beta2 = group["betas"]
+        lr, decay, shrink = float(group["lr"]), group["weight_decay"], None
+        if decay and group["decoupled_weight_decay"]:
+            decay, shrink = 0, 1 - lr * decay
+        peak = state["max_exp_avg_sq"] if group["amsgrad"] else None
+        _adam(
+            param,
+            (state["exp_avg"], state["exp_avg_sq"], peak),
+            group["maximize"] or None,
+            decay or None,
+            shrink,
+            1 - beta1,
+            1 - beta2,
+            beta2,
+            1 / math.sqrt(1 - beta2**step),
+            group["eps"],
+            lr / (1 - beta1**step),
+        )

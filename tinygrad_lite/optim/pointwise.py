@@ -1,0 +1,101 @@
+"""Optimizers that update each element by itself, in one pass over memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core import writes
+from tinygrad_lite.core.modes import enable_grad, quiet
+from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.pointwise import Loop
+from tinygrad_lite.ops.creation import zeros
+from tinygrad_lite.optim.optimizer import Group, Optimizer
+
+
+class Update:
+    """A NumPy formula `(param, grad, *states, *numbers)` that returns the new param and states.
+
+    A state or number that is None stands for an option that is off, and stays None.
+    """
+
+    def __init__(self, formula: Callable[..., Sequence[Any]]) -> None:
+        self._formula = lambda *operands: [x for x in formula(*operands) if x is not None]
+        self._loop = Loop(self._formula)
+
+    def __call__(self, param: Tensor, states: Sequence[Tensor | None], *numbers: Any) -> None:
+        """Overwrite the parameter and its states."""
+        written = [param._array]
+        operands = [param._array, param._grad._array]  # type: ignore[union-attr]
+        for state in states:
+            if state is None:
+                operands.append(None)
+            else:
+                operands.append(state._array)
+                written.append(state._array)
+        operands += numbers
+        if settings.enabled:
+            self._loop(operands, written)
+        else:
+            results = [np.array(x) for x in quiet().run(self._formula, *operands)]
+            for array, result in zip(written, results, strict=True):
+                array[...] = result
+        param._version_counter[0] += 1
+
+
+def descent_direction(param: Any, grad: Any, maximize: Any, weight_decay: Any) -> Any:
+    """Return the gradient, reversed to maximize, with L2 weight decay added."""
+    grad = grad if maximize is None else -grad
+    return grad if weight_decay is None else grad + weight_decay * param
+
+
+def flushed(average: Any) -> Any:
+    """Replace subnormal numbers by 0. Idle averages decay into them, and they are slow."""
+    return np.where(abs(average) < np.finfo(average.dtype).tiny, 0, average)
+
+
+def count_step(state: dict[str, Any]) -> float:
+    """Add one to the step count, which PyTorch's state dicts hold as a tensor, and return it."""
+    if "step" not in state:
+        state["step"] = zeros(())
+    count: float = state["step"]._array.item() + 1
+    state["step"]._array[()] = count
+    return count
+
+
+class PointwiseOptimizer(Optimizer):
+    """Subclasses write `_update`, which hands one parameter's states and numbers to an `Update`.
+
+    `foreach` and `fused` are speed hints: every update is fused.
+    """
+
+    def _check_options(self, group: Group) -> None:
+        for name in ("lr", "eps", "weight_decay", "momentum"):
+            if not group.get(name, 0) >= 0:
+                raise ValueError(f"{name} must be at least 0, got {group[name]}")
+        for name in ("capturable", "differentiable"):
+            if group.get(name):
+                raise NotImplementedError(f"{name}=True is not supported")
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient. `closure` runs first, and returns the loss."""
+        loss = None
+        if closure is not None:
+            with enable_grad():
+                loss = closure()
+        work = []
+        for group in self.param_groups:
+            for param in group["params"]:
+                if param._grad is not None:
+                    if not param._array.flags.writeable:
+                        writes.check_writable(param, recorded=False)
+                    work.append((param, group))
+        for param, group in work:
+            self._update(param, self.state[param], group)
+        return loss
+
+    def _update(self, param: Tensor, state: dict[str, Any], group: Group) -> None:
+        raise NotImplementedError

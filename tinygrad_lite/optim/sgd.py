@@ -1,0 +1,76 @@
+"""Stochastic gradient descent."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.ops.creation import zeros_like
+from tinygrad_lite.optim.optimizer import Group, Params, options_of
+from tinygrad_lite.optim.pointwise import PointwiseOptimizer, Update, descent_direction, flushed
+
+
+@Update
+def _sgd(
+    param: Any,
+    grad: Any,
+    velocity: Any,
+    maximize: Any,
+    weight_decay: Any,
+    momentum: Any,
+    intake: Any,
+    nesterov: Any,
+    lr: Any,
+) -> tuple[Any, Any]:
+    direction = descent_direction(param, grad, maximize, weight_decay)
+    if velocity is not None:
+        velocity = momentum * flushed(velocity) + intake * direction
+        direction = velocity if nesterov is None else direction + momentum * velocity
+    return param - lr * direction, velocity
+
+
+class SGD(PointwiseOptimizer):
+    """Gradient descent, with classical or Nesterov momentum (Sutskever et al., 2013)."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        super().__init__(params, options_of(locals()))
+
+    def _check_options(self, group: Group) -> None:
+        super()._check_options(group)
+        if group["nesterov"] and (group["momentum"] <= 0 or group["dampening"] != 0):
+            raise ValueError(
+                "Nesterov momentum requires a momentum and zero dampening, "
+                f"got momentum={group['momentum']} and dampening={group['dampening']}"
+            )
+
+    def _update(self, param: Tensor, state: dict[str, Any], group: Group) -> None:
+        velocity, intake = None, 1 - group["dampening"]
+        if group["momentum"]:
+            if state.get("momentum_buffer") is None:  # the first gradient is taken undampened
+                state["momentum_buffer"], intake = zeros_like(param), 1
+            velocity = state["momentum_buffer"]
+        elif not state:
+            del self.state[param]
+        _sgd(
+            param,
+            (velocity,),
+            group["maximize"] or None,
+            group["weight_decay"] or None,
+            group["momentum"],
+            intake,
+            group["nesterov"] or None,
+            float(group["lr"]),
+        )
