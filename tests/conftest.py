@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tinygrad_lite.kernels import settings as kernel_settings
+
+# The first call of a kernel compiles it, so no example has a deadline.
+settings.register_profile(
+    "quick",
+    max_examples=25,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("thorough", settings.get_profile("quick"), max_examples=500)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(scope="session")
+def torch():
+    """PyTorch, for the parity tests. They are skipped without it."""
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture(params=[True, False], ids=["kernels", "definitions"])
+def kernels(request, monkeypatch):
+    """Runs a test with the kernels on, and again with them off."""
+    monkeypatch.setattr(kernel_settings, "enabled", request.param)
+    return request.param
