@@ -1,0 +1,74 @@
+"""The most used losses, forward and backward, beside every peer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks import loss_inputs
+from benchmarks.case import Case, Work, as_tensors, forward_and_backward, label, on_both, on_library
+from benchmarks.loss_inputs import Shape
+
+SHAPES = [(32, 10), (100, 100), (256, 1000), (65536, 10), (1024, 1024), (512, 50257)]
+_LARGE = 1 << 19
+
+
+class Loss(NamedTuple):
+    """A loss under its names in `nn.functional` and in Optax."""
+
+    name: str
+    optax_name: str
+    inputs: Callable[[Shape], list[Any]]
+
+
+LOSSES = [
+    Loss("cross_entropy", "softmax_cross_entropy_with_integer_labels", loss_inputs.classification),
+    Loss("mse_loss", "squared_error", loss_inputs.regression),
+]
+
+
+def torch_style(loss: Loss, shape: Shape, library: ModuleType, compiled: bool = False) -> Work:
+    """Call the loss through `nn.functional`."""
+    function = getattr(library.nn.functional, loss.name)
+    if compiled:
+        library.compiler.reset()  # or later shapes would get slower, shape-generic code
+        function = library.compile(partial(function), dynamic=False)
+    return forward_and_backward(function, as_tensors(library, loss.inputs(shape)))
+
+
+def _jax(loss: Loss, shape: Shape) -> Work:
+    import jax
+    import optax
+
+    per_element = getattr(optax.losses, loss.optax_name)
+    function = jax.jit(jax.value_and_grad(lambda x, y: per_element(x, y).mean()))
+    x, y = map(jax.numpy.asarray, loss.inputs(shape))
+
+    def work() -> Sequence[Any]:
+        value, grad = function(x, y)
+        return value, grad.block_until_ready()
+
+    return work
+
+
+def _copy(shape: Shape) -> Work:
+    source, target = loss_inputs.scores(shape), np.ones(shape, np.float32)
+    return lambda: np.copyto(target, source) or ()
+
+
+def cases() -> Iterator[Case]:
+    """Yield each loss at each size. Large ones also get a plain copy of their input."""
+    for loss in LOSSES:
+        for shape in SHAPES:
+            peers = {
+                "torch.compile": on_library(
+                    "torch", partial(torch_style, loss, shape), compiled=True
+                ),
+                "jax.jit": partial(_jax, loss, shape),
+            }
+            copy = {"NumPy copy": partial(_copy, shape)} if np.prod(shape) >= _LARGE else {}
+            yield Case(loss.name, label(shape), on_both(torch_style, loss, shape) | peers, copy)
