@@ -34,7 +34,7 @@ def edge_of(tensor: Tensor) -> Node | Tensor:
             "the tensor does not require grad and does not have a grad_fn; it was made under "
             "no_grad, detached, or computed only from tensors without requires_grad=True"
         )
-    return tensor._node or tensor
+    return tensor if tensor._node is None else tensor._node
 
 
 def seed(output: Tensor, gradient: Tensor | None, create_graph: bool) -> tuple[Any, Any]:

@@ -135,7 +135,8 @@ def unpack(arguments: tuple[Any, ...]) -> tuple[list[Any], list[Edge] | None]:
             if argument._requires_grad:
                 if edges is None:
                     edges = [None] * len(values)
-                edges[place] = argument._node or argument  # type: ignore[assignment]
+                node = argument._node  # may be a leaf tensor, which has no truth value
+                edges[place] = argument if node is None else node  # type: ignore[assignment]
         place += 1  # noqa: SIM113 (every operation runs this loop, and enumerate is slower)
     if not found:
         raise TypeError(f"expected a Tensor, got {type(arguments[0]).__name__}")
