@@ -1,0 +1,51 @@
+import os
+import re
+import subprocess
+import sys
+
+from matplotlib.image import imread
+
+from tests.support import ROOT
+
+
+def run_example(name, folder, *arguments, status=0):
+    finished = subprocess.run(
+        [sys.executable, ROOT / "examples" / name, *arguments],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        capture_output=True,
+        text=True,
+        timeout=240,
+        check=False,
+    )
+    assert finished.returncode == status, finished.stderr
+    return finished
+
+
+def accuracy(printed):
+    correct, total = re.search(r"held-out accuracy: .* \((\d+) of (\d+)\)", printed).groups()
+    return int(correct) / int(total)
+
+
+def test_digits_reaches_96_percent_and_draws_its_loss(tmp_path):
+    finished = run_example("digits.py", tmp_path)
+    assert accuracy(finished.stdout) >= 0.96
+    assert "100%" in finished.stderr
+    assert imread(tmp_path / "loss.png").std() > 0
+
+
+def test_digits_refuses_a_missing_folder_before_training(tmp_path):
+    finished = run_example("digits.py", tmp_path, "--output", "absent/loss.png", status=2)
+    assert "folder that exists" in finished.stderr
+    assert not finished.stdout
+
+
+def test_xor_learns_the_truth_table(tmp_path):
+    rows = re.findall(r"(\d) xor (\d) = (\S+)", run_example("xor.py", tmp_path).stdout)
+    assert len(set(rows)) == 4
+    for a, b, probability in rows:
+        assert abs(float(probability) - (a != b)) < 0.01
+
+
+def test_iris_reaches_93_percent(tmp_path):
+    assert accuracy(run_example("iris.py", tmp_path).stdout) >= 0.93
