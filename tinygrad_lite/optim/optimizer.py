@@ -63,6 +63,9 @@ class Optimizer:
     def _check_options(self, group: Group) -> None:
         """Raise ValueError if a group's options make no sense."""
 
+    def _check_state(self, name: str, value: Tensor, param: Tensor) -> None:
+        """Raise ValueError if a loaded tensor cannot be state for this parameter."""
+
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget the parameters' gradients, or fill them with zeros."""
         for group in self.param_groups:
@@ -101,6 +104,8 @@ class Optimizer:
             param = params[number]
             for name, value in entry.items():
                 follows = isinstance(value, Tensor) and value.is_floating_point() and name != "step"
+                if follows:
+                    self._check_state(name, value, param)
                 state[param][name] = value.to(param.dtype) if follows else value
         self.param_groups, self.state = groups, state
 

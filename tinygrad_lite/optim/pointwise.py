@@ -80,6 +80,12 @@ class PointwiseOptimizer(Optimizer):
             if group.get(name):
                 raise NotImplementedError(f"{name}=True is not supported")
 
+    def _check_state(self, name: str, value: Tensor, param: Tensor) -> None:
+        if value.shape != param.shape:
+            raise ValueError(
+                f"the loaded {name} has shape {value.shape}, and its parameter has {param.shape}"
+            )
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. `closure` runs first, and returns the loss."""
         loss = None

@@ -65,6 +65,8 @@ class _ModuleSequence(Module):
         """Add a module before the one at `index`."""
         if not isinstance(module, Module):
             raise TypeError(f"expected a Module, got {type(module).__name__}")
+        if abs(index) > len(self):
+            raise IndexError(f"index {index} is out of range for {len(self)} modules")
         modules = list(self)
         modules.insert(index, module)
         self._renumber(modules)

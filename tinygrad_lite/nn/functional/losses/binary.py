@@ -98,4 +98,6 @@ def binary_cross_entropy(
     dtype = input._array.dtype
     if target._array.dtype != dtype:
         raise RuntimeError(f"target must be {input.dtype} like the input, got {target.dtype}")
+    if weight is not None:
+        array_of(weight, "weight")  # raises unless it is a tensor
     return _BCE(how, input, target, weight, LARGEST[dtype])

@@ -63,7 +63,8 @@ class PointwiseLoss:
         if x.shape != y.shape:
             count = check_broadcast(self.name, input=x.shape, target=y.shape).size
         if dtype is not y.dtype or dtype.kind != "f":
-            dtype = dtypes.result_type([x, y])
+            # PyTorch broadcasts first, so a 0-d operand has its full say in the dtype.
+            dtype = dtypes.result_type(list(np.atleast_1d(x, y)))
             if dtype.kind != "f":
                 raise RuntimeError(f"{self.name} needs floating point input, got {input.dtype}")
             input, target = input.to(dtypes.BY_NUMPY[dtype]), target.to(dtypes.BY_NUMPY[dtype])
