@@ -22,7 +22,7 @@ def assert_same(ours, theirs):
         for pair in zip(ours, theirs, strict=True):
             assert_same(*pair)
     elif hasattr(theirs, "detach"):
-        got, want = ours.detach().numpy(), theirs.detach().numpy()
+        got, want = ours.detach().numpy(), theirs.numpy(force=True)
         assert (got.shape, got.dtype) == (want.shape, want.dtype)
         tolerance = TOLERANCE.get(want.dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance)
@@ -100,3 +100,13 @@ def run_python(code, cwd=ROOT, timeout=240, **environment):
     )
     assert finished.returncode == 0, finished.stderr
     return finished.stdout.strip()
+
+
+def check_expression(torch, expression, order=2, **arrays):
+    """Check parity of one row of a table: Python source in `lib`, `np` and the named arrays."""
+
+    def call(library, *tensors):
+        names = dict(zip(arrays, tensors, strict=True))
+        return eval(expression, {"lib": library, "np": np, **names})
+
+    check_parity(torch, call, *arrays.values(), order=order)

@@ -84,6 +84,9 @@ class Tensor(TensorBase):
     def __iter__(self) -> Iterator[Tensor]:
         return map(self.__getitem__, range(len(self)))
 
+    def __contains__(self, element: Tensor | builtins.float) -> builtins.bool:
+        return builtins.bool(selection.eq(self, element).any())
+
     def __array_wrap__(self, array: Any, context: Any = None, scalar: builtins.bool = False) -> Any:
         return creation.from_numpy(array)
 
@@ -197,6 +200,10 @@ class Tensor(TensorBase):
     @property
     def mT(self) -> Tensor:
         """A view with the last two dimensions swapped."""
+        if self._array.ndim == 1:
+            raise RuntimeError(
+                f"mT needs a matrix or a batch of them, got shape {self._array.shape}"
+            )
         return reshaping.transpose(self, -2, -1)
 
     # In place

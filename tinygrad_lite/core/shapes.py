@@ -47,6 +47,8 @@ def integers(given: Sequence[Any], keyword: Any = None) -> tuple[int, ...]:
 
 def new_shape(given: Sequence[Any], keyword: Any = None) -> tuple[int, ...]:
     """Read the shape of a tensor to be created."""
+    if not given and keyword is None:
+        raise TypeError("missing the size of the tensor; pass () for a 0-d one")
     shape = integers(given, keyword)
     if shape and min(shape) < 0:
         raise RuntimeError(f"Trying to create tensor with negative dimension: {list(shape)}")

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.dtypes import promote, promote_to_float
-from tinygrad_lite.core.primitive import apply
+from tinygrad_lite.core.dtypes import promote, promote_to_float, result_type
+from tinygrad_lite.core.primitive import Primitive, apply, unpack
 from tinygrad_lite.core.state import TensorState
 from tinygrad_lite.ops.pointwise import Pointwise, unary, unchanged
-from tinygrad_lite.ops.selection import ISINF, WHERE
+from tinygrad_lite.ops.selection import ISINF, ISNAN, WHERE
 from tinygrad_lite.ops.transcendental import LOG, RSQRT, SQRT
 
 if TYPE_CHECKING:
@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 
 
 def _promote_numbers(values: list[Any]) -> None:
+    for value in values:
+        if type(value) is np.ndarray and value.dtype.kind == "b":
+            raise RuntimeError("bool tensors cannot be subtracted or negated; use ^ or ~ instead")
     promote(values)
-    if getattr(values[0], "dtype", None) == np.bool_:
-        raise RuntimeError("bool tensors cannot be subtracted or negated; use ^ or ~ instead")
 
 
 ADD = Pointwise("add", np.add, [unchanged, unchanged])
@@ -48,6 +49,12 @@ POW = Pointwise(
         lambda grad, x, y, out: WHERE((x == 0) & (y >= 0), 0, grad * (out * LOG(x))),
     ],
 )
+# NumPy refuses negative exponents. They truncate to 0, unless the base is 1 or -1.
+INTEGER_POW = Primitive(
+    "pow",
+    lambda x, y: np.where(y < 0, (np.abs(x) == 1) * x ** (y & 1), x ** np.maximum(y, 0)),
+    promotion=promote,
+)
 # A product in which a zero weight outweighs an infinity, as in 0 log 0. NaN stays NaN.
 WEIGH: Pointwise = Pointwise(
     "weigh",
@@ -56,10 +63,14 @@ WEIGH: Pointwise = Pointwise(
 )
 
 neg = unary(NEG, "Return `-input`.")
-sign = unary(SIGN, "Return -1, 0 or 1 by each element's sign.")
 abs = unary(ABS, "Return each element's absolute value.")
 square = unary(SQUARE, "Return each element's square.")
 reciprocal = unary(RECIPROCAL, "Return `1 / input`.")
+
+
+def sign(input: Tensor) -> Tensor:
+    """Return -1, 0 or 1 by each element's sign. NaN gives 0."""
+    return apply(WHERE, apply(ISNAN, input), 0, apply(SIGN, input))
 
 
 def weighted(weight: Tensor | float | None, value: Tensor) -> Tensor:
@@ -67,14 +78,22 @@ def weighted(weight: Tensor | float | None, value: Tensor) -> Tensor:
     return value if weight is None else apply(WEIGH, weight, value)
 
 
+def _scaled(input: Tensor, other: Tensor | float, alpha: float) -> Tensor | float:
+    """Return `alpha * other`, where `alpha` may not turn a sum of integers into floats."""
+    operands, _ = unpack((input, other))
+    if isinstance(alpha, float) and result_type(operands).kind != "f":
+        raise RuntimeError(f"alpha must be an integer for integer operands, got {alpha}")
+    return other * alpha
+
+
 def add(input: Tensor, other: Tensor | float, *, alpha: float = 1) -> Tensor:
     """Return `input + alpha * other`."""
-    return apply(ADD, input, other if alpha == 1 else other * alpha)
+    return apply(ADD, input, other if alpha == 1 else _scaled(input, other, alpha))
 
 
 def sub(input: Tensor, other: Tensor | float, *, alpha: float = 1) -> Tensor:
     """Return `input - alpha * other`."""
-    return apply(SUB, input, other if alpha == 1 else other * alpha)
+    return apply(SUB, input, other if alpha == 1 else _scaled(input, other, alpha))
 
 
 def mul(input: Tensor, other: Tensor | float) -> Tensor:
@@ -96,4 +115,7 @@ def pow(input: Tensor | float, exponent: Tensor | float) -> Tensor:
     if isinstance(exponent, int | float) and exponent in _POWERS:
         if isinstance(input, TensorState) and input._array.dtype.kind == "f":
             return apply(_POWERS[exponent], input)
+    if isinstance(exponent, TensorState) and exponent._array.dtype.kind == "i":
+        if result_type(unpack((input, exponent))[0]).kind == "i":
+            return apply(INTEGER_POW, input, exponent)
     return apply(POW, input, exponent)

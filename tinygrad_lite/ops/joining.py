@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import INDEX
-from tinygrad_lite.core.dtypes import promote
+from tinygrad_lite.core.dtypes import from_numpy, promote, result_type
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reshaping import unsqueeze
 
 if TYPE_CHECKING:
@@ -50,6 +51,9 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
         raise ValueError("cat expects a non-empty list of tensors")
     # An empty vector joins anything, so that a result can be grown from `tensor([])`.
     parts = [part for part in tensors if array_of(part, "tensors").shape != (0,)] or tensors
+    if len(parts) < len(tensors):  # it still has a say in the dtype
+        dtype = from_numpy(result_type([tensor._array for tensor in tensors]))
+        parts = [cast(part, dtype) for part in parts]
     shapes = [part._array.shape for part in parts]
     if len(set(map(len, shapes))) > 1 or not shapes[0]:
         raise RuntimeError(f"cat expects equally many dimensions, and at least one, got {shapes}")

@@ -12,6 +12,7 @@ import numpy as np
 
 from tinygrad_lite.core import dtypes, writes
 from tinygrad_lite.core.devices import Device, require_cpu
+from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels.memory import Array
@@ -36,7 +37,7 @@ class Generator:
         self._seed = int(seed) % 2**64
         # RandomState seeds as the Twister's authors and PyTorch do. MT19937(seed) does not.
         self._twister.state = np.random.RandomState(self._seed % 2**32).get_state(legacy=False)  # type: ignore[assignment]
-        self._spare_normal: float | None = None
+        self._spare_normal: list[float] = []
         return self
 
     def initial_seed(self) -> int:
@@ -60,24 +61,25 @@ class Generator:
         values *= 2.0**-digits
         return values
 
-    def _normal(self, count: int, dtype: np.dtype[Any]) -> Array:
+    def _normal(self, count: int, dtype: np.dtype[Any], contiguous: bool = True) -> Array:
         """Draw by the Box-Muller transform, pairing the uniform numbers as PyTorch does."""
-        if count < 16 and dtype.kind == "f":
-            return np.array([self._one_normal() for _ in range(count)], dtype)
+        if (count < 16 or not contiguous) and dtype.kind == "f":
+            return self._normal_in_pairs(count).astype(dtype)
         values = self._uniform(count, dtype)
         _box_muller(values[: count - count % 16])
         if count % 16:
             values[-16:] = _box_muller(self._uniform(16, dtype))
         return values
 
-    def _one_normal(self) -> float:
-        spare, self._spare_normal = self._spare_normal, None
-        if spare is not None:
-            return spare
-        turn, tail = self._uniform(2, dtypes.float64.numpy).tolist()
-        radius = math.sqrt(-2 * math.log1p(-tail))
-        self._spare_normal = radius * math.sin(math.tau * turn)
-        return radius * math.cos(math.tau * turn)
+    def _normal_in_pairs(self, count: int) -> Array:
+        """Draw a pair at a time in float64. An odd one out is kept for the next call."""
+        missing = count - len(self._spare_normal)
+        turn, tail = self._uniform(missing + missing % 2, dtypes.float64.numpy).reshape(-1, 2).T
+        radius, angle = np.sqrt(-2 * np.log1p(-tail)), math.tau * turn
+        pairs = np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
+        values: Array = np.concatenate([self._spare_normal, pairs.ravel()])
+        self._spare_normal = values[count:].tolist()
+        return values[:count]
 
 
 def _box_muller(uniform: Array) -> Array:
@@ -165,6 +167,14 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     return new_leaf(np.array(order, dtype), options)
 
 
+def _fill_in_memory_order(target: Tensor, values: Array) -> Tensor:
+    array = target._array
+    order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+    stored = values.reshape([array.shape[axis] for axis in order])
+    writes.assign(target, (...,), wrap(stored.transpose(np.argsort(order).tolist())))
+    return target
+
+
 def uniform_(
     self: Tensor, a: float = 0, b: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
@@ -172,10 +182,9 @@ def uniform_(
     if not a <= b:
         raise RuntimeError(f"uniform_ expects a lower bound at most the upper, got {a} and {b}")
     number = self._array.dtype.type
-    unit = rand(self.shape, dtype=self.dtype, generator=generator)._array.astype(np.float64)
+    unit = rand(self.numel(), dtype=self.dtype, generator=generator)._array.astype(np.float64)
     # In float64, so that float32 is rounded once, as by PyTorch's fused multiply-add.
-    writes.assign(self, (...,), wrap(np.asarray(unit * (number(b) - number(a)) + number(a))))
-    return self
+    return _fill_in_memory_order(self, unit * (number(b) - number(a)) + number(a))
 
 
 def normal_(
@@ -184,4 +193,6 @@ def normal_(
     """Fill with draws from a normal distribution."""
     if not std >= 0:
         raise RuntimeError(f"normal_ expects std >= 0, got {std}")
-    return self.copy_(randn(self.shape, dtype=self.dtype, generator=generator) * std + mean)
+    array = self._array
+    unit = (generator or default_generator)._normal(array.size, array.dtype, self.is_contiguous())
+    return _fill_in_memory_order(self, quiet().run(lambda: unit * float(std) + float(mean)))

@@ -100,26 +100,42 @@ ALL = Primitive("all", lambda x, axes, keep: x.all(axes, keepdims=keep))
 ANY = Primitive("any", lambda x, axes, keep: x.any(axes, keepdims=keep))
 
 
+def _extreme(primitive: Primitive, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    array = array_of(input)
+    axes = axes_of(dim, array.ndim)
+    if not array.size and not _count(array.shape, axes):
+        error = RuntimeError if dim in (None, (), []) else IndexError
+        raise error(f"{primitive.name} needs elements to choose from, got shape {array.shape}")
+    return apply(primitive, input, axes, keepdim)
+
+
+def _truth(primitive: Primitive, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    array = array_of(input)
+    # Unlike other reductions, these take an empty list of dims at its word.
+    result = apply(primitive, input, () if dim in ((), []) else axes_of(dim, array.ndim), keepdim)
+    return cast(result, dtypes.uint8) if array.dtype == np.uint8 else result
+
+
 def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
     """Return the largest values along `dim`. Ties share the gradient."""
-    return apply(AMAX, input, axes_of(dim, array_of(input).ndim), keepdim)
+    return _extreme(AMAX, input, dim, keepdim)
 
 
 def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
     """Return the smallest values along `dim`. Ties share the gradient."""
-    return apply(AMIN, input, axes_of(dim, array_of(input).ndim), keepdim)
+    return _extreme(AMIN, input, dim, keepdim)
 
 
 def all(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, keepdims: bool = False
 ) -> Tensor:
     """Tell whether every element along `dim` is nonzero."""
-    return apply(ALL, input, axes_of(dim, array_of(input).ndim), keepdim or keepdims)
+    return _truth(ALL, input, dim, keepdim or keepdims)
 
 
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Tell whether some element along `dim` is nonzero."""
-    return apply(ANY, input, axes_of(dim, array_of(input).ndim), keepdim)
+    return _truth(ANY, input, dim, keepdim)
 
 
 def _place_of(primitive: Primitive, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:

@@ -79,8 +79,10 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Tensor:
     """Reorder the dimensions."""
-    ndim = array_of(input).ndim
-    return apply(PERMUTE, input, [axis_of(dim, ndim) for dim in integers(order, dims)])
+    ndim, dims = array_of(input).ndim, integers(order, dims)
+    if len(dims) != ndim:
+        raise RuntimeError(f"permute expects an order of all {ndim} dimensions, got {list(dims)}")
+    return apply(PERMUTE, input, [axis_of(dim, ndim) for dim in dims])
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:

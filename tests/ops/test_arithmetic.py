@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from hypothesis import given
+
+from tests.strategies import (
+    DTYPES,
+    FLOATS,
+    INTEGERS,
+    arrays,
+    broadcastable,
+    sample,
+)
+from tests.support import check_expression, check_parity
+
+UNARY = ["-x", "abs(x)", "x.sign()", "x.square()", "x.reciprocal()"]
+BINARY = ["x + y", "x - y", "x * y", "x / y", "x.add(y, alpha=2)", "x.sub(y, alpha=3)"]
+WITH_NUMBERS = [
+    "x + 2", "2.5 - x", "x * True", "3 / x", "x / 2", "x * np.float64(1.5)", "x + np.int64(2)",
+    "x * np.float32(2)", "x ** 2", "x ** 3", "x ** 0", "x ** 1", "x ** -1", "x ** 0.5",
+    "x ** -0.5", "x ** 1.7", "x ** 2.0", "2 ** x", "0.5 ** x", "x + 'a'", "x + None",
+    "x.add(2, alpha=0.5)", "x.add(x, alpha=0.5)",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("row", UNARY)
+@given(x=arrays(dtypes=FLOATS + INTEGERS))
+def test_unary(torch, row, x):
+    check_expression(torch, row, x=x)
+
+
+@pytest.mark.parametrize("row", BINARY)
+@given(pair=broadcastable(dtypes=FLOATS + INTEGERS, positive=True))
+def test_broadcasting(torch, row, pair):
+    x, y = pair
+    check_expression(torch, row, x=x, y=y.astype(x.dtype))
+
+
+@given(pair=broadcastable(dtypes=["float64"], positive=True))
+def test_power_of_tensors(torch, pair):
+    check_parity(torch, lambda lib, x, y: x**y, *pair, order=2)
+
+
+def test_power_at_zero(torch):
+    check_expression(torch, "x ** y", order=1, x=np.zeros(3), y=np.array([0.0, 1.0, 2.0]))
+
+
+@pytest.mark.parametrize("row", ["x + y", "x - y", "x * y", "x / y", "x ** y"])
+@pytest.mark.parametrize("shape", [(), (3,)])
+def test_type_promotion(torch, row, shape):
+    for first in DTYPES:
+        for second in DTYPES:
+            if "bool" not in (first, second) or row not in ("x - y", "x ** y"):
+                x, y = sample(3, first, ties=True), sample(shape, second, 1, True, True)
+                check_expression(torch, row, order=0, x=x, y=y)
+
+
+def test_each_gradient_has_the_dtype_of_its_input(torch):
+    x, y = np.float32([1, 2]), np.array(3.0)
+    check_parity(torch, lambda lib, *xs: lib.autograd.grad((xs[0] * xs[1]).sum(), xs), x, y)
+
+
+@pytest.mark.parametrize("row", WITH_NUMBERS)
+@pytest.mark.parametrize("dtype", [*FLOATS, "int32"])
+def test_with_numbers(torch, row, dtype):
+    check_expression(torch, row, x=sample(4, dtype, positive=True))
+
+
+@pytest.mark.parametrize("row", ["x + x[:2]", "-m", "m - m", "x - m", "m - x", "1 - m", "m - 1"])
+def test_errors(torch, row):
+    check_expression(torch, row, x=sample(3), m=sample(3, "bool"))
+
+
+def test_negative_integer_exponents(torch):
+    x, y = np.array([[-2], [-1], [0], [1], [2]]), np.array([-3, -2, 0, 2])
+    check_expression(torch, "x ** y", x=x, y=y)
+
+
+@pytest.mark.parametrize("row", [*UNARY, "x / 0", "0 / x", "x * 0", "x - x"])
+def test_special_values(torch, row):
+    check_expression(torch, row, order=0, x=np.array([0, np.inf, -np.inf, np.nan]))

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.strategies import (
+    FLOATS,
+    sample,
+)
+from tests.support import check_expression
+
+ROWS = [
+    "x.clone()", "x.detach() * x", "x.double()", "x.int()", "x.long()", "x.bool()",
+    "x.to(lib.float64)", "x.to('cpu', lib.int32)", "x.to(x.long())", "x.to(x.dtype) is x",
+    "x.to(x.dtype, copy=True) is x", "x.contiguous().is_contiguous()", "x.clone().is_contiguous()",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.parametrize("dtype", [*FLOATS, "int64", "bool"])
+def test_parity(torch, row, dtype):
+    for x in [sample((), dtype), sample((2, 3), dtype).T]:
+        check_expression(torch, row, x=x)

@@ -1,0 +1,32 @@
+import pytest
+
+import tinygrad_lite as tl
+from tests.strategies import sample
+from tests.support import check_expression
+
+ROWS = [
+    "tensor(1)", "tensor(1.5)", "tensor([True])", "tensor([])", "tensor([[1, 2.5]])",
+    "tensor(range(3))", "tensor(np.arange(3.0))", "tensor(np.float64(2))",
+    "tensor([np.float32(1), 2])",
+    "tensor([np.float64(1), 2.0])", "tensor([1.7], dtype=lib.long)", "tensor([[1], [1, 2]])",
+    "tensor([x[0, 0], x[0, 1]])", "tensor([1], requires_grad=True)", "tensor('a')",
+    "as_tensor([1, 2])", "as_tensor(x, dtype=lib.float32)", "from_numpy([1])", "Tensor([1, 2])",
+    "Tensor(2, 3).shape", "Tensor()", "empty(2, 0)", "zeros(2, 3)", "zeros(())", "zeros(size=(2,))",
+    "zeros(-1)", "zeros(2.0)", "zeros()", "ones([2], dtype=lib.bool)", "ones(2, dtype=float)",
+    "ones(2, colour=1)", "full((2,), 3)", "full((2,), 0.5)", "full((), True)",
+    "full((2,), 300, dtype=lib.uint8)", "zeros_like(x)", "ones_like(x, dtype=lib.int32)",
+    "full_like(x, 2)", "empty_like(x).shape", "eye(3)", "eye(2, 3)", "arange(4)", "arange(0)",
+    "arange(1, 8, 3)", "arange(5, 0, -2)", "arange(0, 1, 0.1)", "arange(3.0)", "arange(3, 1)",
+    "arange(0, 1, 0)", "arange(end=3)", "arange(3, dtype=lib.float64)", "linspace(0, 1, 5)",
+    "linspace(2, 3, 1)", "linspace(0, 1, 0)", "linspace(0, 1, -1)",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_parity(torch, row):
+    check_expression(torch, f"lib.{row}", order=0, x=sample((2, 3)))
+
+
+def test_other_devices_are_refused():
+    with pytest.raises(RuntimeError, match="CPU only"):
+        tl.zeros(1, device="cuda")

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+import tinygrad_lite as tl
+from tests.strategies import (
+    sample,
+)
+from tests.support import check_expression, check_parity
+
+KEYS = [
+    "0", "-1", "1, 2, 3", "...", "()", "None", "1:", "::2, 1:", "..., -1", ":, None, 1", "5:",
+    "[0, 0, 1]", "[]", "i", "i, i", ":, i", "i, :, i", "0, :, i", "i, 1", "i[:, None], i", "i[0]",
+    "None, i, ..., 0", "m", "m, 1", "m[:, 0]", "1, m[0]", "True", "False", "np.int64(1)",
+    "np.array([1, 0])", ":i[0]", "2", "0, 0, 0, 0", "::-1", "::0", "1.0", "[5]", "m[0]",
+    "i, [0, 1]",
+]  # fmt: skip
+OPERANDS = {
+    "x": sample((2, 3, 4)),
+    "i": np.array([1, 0, 1]),
+    "m": np.array([[True, False, True], [False, False, True]]),
+}
+
+
+def assigned(key):
+    def call(lib, x, i, m, value):
+        y = x * 1
+        exec(f"y[{key}] = value", {"np": np, "y": y, "i": i, "m": m, "value": value})
+        return y * y
+
+    return call
+
+
+@pytest.mark.parametrize("key", KEYS)
+def test_reading(torch, key):
+    check_expression(torch, f"x[{key}] ** 2", **OPERANDS)
+
+
+@pytest.mark.parametrize("key", KEYS)
+def test_writing(torch, key):
+    check_parity(torch, assigned(key), *OPERANDS.values(), np.array(0.7), order=2)
+
+
+def test_overlapping_reads_add_their_gradients(torch):
+    check_expression(torch, "x[0] * x[i].sum(0) + x.sum(0) + x[0]", **OPERANDS)
+
+
+def test_changing_an_index_later_does_not_move_the_gradient():
+    x, index = tl.zeros(2, requires_grad=True), tl.tensor([0])
+    y = x[index]
+    index += 1
+    y.backward()
+    assert x.grad.tolist() == [1, 0]
