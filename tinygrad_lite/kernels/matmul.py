@@ -32,6 +32,12 @@ def _blas_libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _set_threads(blas: Any, threads: int) -> None:
+    # In threadpoolctl 3.8, the first thread to call OpenBLAS's public setter owns it, and all
+    # others are ignored. Any of our callers must be able to limit and to restore.
+    getattr(blas, "_real_set_num_threads", blas.set_num_threads)(threads)
+
+
 class _BlasThreads:
     """Limits BLAS while any thread is inside, and restores the user's setting afterwards."""
 
@@ -46,14 +52,14 @@ class _BlasThreads:
             if self._inside == 1:
                 self._previous = [(blas, blas.get_num_threads()) for blas in _blas_libraries()]
                 for blas, _ in self._previous:
-                    blas.set_num_threads(threads)
+                    _set_threads(blas, threads)
 
     def restore(self) -> None:
         with self._lock:
             self._inside -= 1
             if self._inside == 0:
                 for blas, threads in self._previous:
-                    blas.set_num_threads(threads)
+                    _set_threads(blas, threads)
 
     def after_fork(self) -> None:
         """Forget the threads that a child does not inherit."""
@@ -79,7 +85,8 @@ def matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None =
     else:
         tiled = settings.enabled and a.dtype.kind == "f" and work > 0
         tiled = tiled and max(a.shape + b.shape) <= _LARGEST_SIDE and b.size > 0
-        _blas_threads.limit(1 if tiled else settings.threads)
+        # The first thread inside sets the limit for all, and another may be about to tile.
+        _blas_threads.limit(1 if settings.enabled else settings.threads)
         try:
             if tiled:
                 return _tiled_product(a, b, bias, add_to)
@@ -104,6 +111,9 @@ def _tiled_product(a: Array, b: Array, bias: Array | None, add_to: Array | None)
     out = memory.empty((*batch, m, n), a.dtype) if add_to is None else add_to
     rows, columns, tiles, grain = _tiling(m, n, k, math.prod(batch))
     layout = (m, n, k, rows, columns, a_transposed, b_transposed, a_step, b_step)
+    if bias is not None and add_to is not None:  # the kernel would write the bias over it
+        out += bias
+        bias = None
     bias = bias if bias is None else memory.contiguous(bias)
     kernel = load_kernel("matmul", "product", a.dtype)
     kernel(tiles, grain, a, b, bias, out, add_to is not None, layout)

@@ -67,7 +67,9 @@ def _refuse(what: str) -> NoReturn:
 
 def _widest(operands: Sequence[Any]) -> np.dtype[Any]:
     dtypes = [operand.dtype for operand in operands if isinstance(operand, Symbol)]
-    return np.result_type(*dtypes) if dtypes else np.dtype(np.float32)
+    if not all(isinstance(operand, Symbol | bool | np.bool_) for operand in operands):
+        dtypes.append(np.dtype(np.float32))  # a mask times a number is a number
+    return np.result_type(BOOL, *dtypes)
 
 
 class Program(NamedTuple):

@@ -100,7 +100,8 @@ def expm1(x: Any) -> Any:
     r, biased = _split_exponent(_clamped(x, -40, (form.bias + 1.25) * math.log(2)))
     small = multiply_add(r * r, polynomial(r, form.exp_series), r)
     half = _power_of_two(biased - 1)
-    return where(abs(x) < 0.25, small, multiply_add(small, half, half - 0.5) * 2)
+    result = where(abs(x) < 0.25, small, multiply_add(small, half, half - 0.5) * 2)
+    return result.intrinsic("copysign", x)  # -0 stays -0
 
 
 @lanewise
@@ -147,4 +148,5 @@ def log(x: Any) -> Any:
 def log1p(x: Any) -> Any:
     """Return ln(1 + x), keeping its digits near 0."""
     k, f = _split_power(1 + x)
-    return _with_log_limits(1 + x, _log_of_parts(k, where(k == 0, x, f)))
+    result = _with_log_limits(1 + x, _log_of_parts(k, where(k == 0, x, f)))
+    return result.intrinsic("copysign", x)  # -0 stays -0

@@ -16,6 +16,7 @@ import os
 import platform
 import sys
 import threading
+import weakref
 from typing import Any
 
 import numpy as np
@@ -192,6 +193,8 @@ class _Pool:
         for worker in range(threads - 1):
             self.state[_LOCKS + worker] = lock = _new_lock()
             _try_lock(lock, 0)
+            # A job may still be waking workers after `stop`, but not after the state has died.
+            weakref.finalize(self.state, _free_lock, lock).atexit = False
             thread = threading.Thread(target=self.serve, args=(self.state, worker), daemon=True)
             thread.name = f"tinygrad_lite-{worker}"
             thread.start()
@@ -199,10 +202,8 @@ class _Pool:
 
     def stop(self) -> None:
         self.serve(self.state, -1)
-        for worker, thread in enumerate(self.workers):
+        for thread in self.workers:
             thread.join()
-            self.state[_ASLEEP + worker] = 0  # a job still running must not touch a freed lock
-            _free_lock(int(self.state[_LOCKS + worker]))
 
 
 _pool: _Pool | None = None
