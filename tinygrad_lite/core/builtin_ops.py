@@ -19,6 +19,8 @@ def _cast(x: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def _sum_to(x: Array, shape: tuple[int, ...]) -> Array:
+    if x.ndim == 2 and shape == x.shape[1:]:  # the gradient of every bias
+        return sums.down_columns(x)
     extra = x.ndim - len(shape)
     if extra < 0:  # an assignment may drop leading axes of length 1 from its value
         return _sum_to(x, shape[-extra:]).reshape(shape)

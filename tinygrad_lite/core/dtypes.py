@@ -140,8 +140,9 @@ def promote_to_float(values: list[Any]) -> None:
 
 def require_same(values: list[Any]) -> None:
     """Cast nothing, and refuse a mixture."""
+    first = values[0].dtype
     for value in values:
-        if value is not None and value.dtype != values[0].dtype:
+        if value is not None and value.dtype is not first and value.dtype != first:
             raise RuntimeError(
                 f"expected operands of the same dtype, got {values[0].dtype} and {value.dtype}; "
                 "convert one with .float(), .double() or .to()"

@@ -10,12 +10,13 @@ from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy import ndarray
 
 from tinygrad_lite.core.builtin_ops import CAST, SUM_TO, Scattered
 from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import quiet, set_grad_enabled
 from tinygrad_lite.core.primitive import refresh_view
-from tinygrad_lite.core.state import array_of, wrap
+from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels import memory
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def seed(output: Tensor, gradient: Tensor | None, create_graph: bool) -> tuple[A
                 "grad can be implicitly created only for scalar outputs, and this one has shape "
                 f"{array.shape}; reduce it with .sum() or .mean(), or pass a gradient"
             )
-        one = np.array(1, array.dtype, ndmin=array.ndim)
+        one = np.array(1.0, array.dtype) if array.ndim == 0 else np.ones_like(array)
         return edge, wrap(one) if create_graph else one
     if array_of(gradient, "gradient").shape != array.shape:
         raise RuntimeError(
@@ -96,7 +97,7 @@ def _propagate(
                 continue
         if node.watched:
             node.check_saved()
-        for edge, part in zip(edges, node.pull_back(grad, edges, create_graph), strict=False):
+        for edge, part in zip(edges, node.pull_back(grad, edges, create_graph)):  # noqa: B905
             if part is not None and edge is not None:
                 _add(sums, heap, edge, part, grad, create_graph)
         if node.watched and not retain_graph:
@@ -112,13 +113,11 @@ def _add(
     sums: Sums, heap: list[tuple[int, Node]], edge: Any, part: Any, source: Any, create_graph: bool
 ) -> None:
     """Add `part`, which a rule made from `source`, to the gradient of `edge`."""
-    known = sums.get(edge)
-    if isinstance(edge, Node):
-        like = edge
-        if known is None:
-            heappush(heap, (edge.rank, edge))
-    else:
+    known, like = sums.get(edge), edge
+    if isinstance(edge, TensorState):
         like = edge._array
+    elif known is None:
+        heappush(heap, (edge.rank, edge))
 
     if type(part) is Scattered:
         if known is None:
@@ -128,7 +127,7 @@ def _add(
 
     array = part._array if create_graph else part
     if array.shape != like.shape:
-        part = SUM_TO(part, like.shape)
+        part = (SUM_TO if create_graph else SUM_TO.forward)(part, like.shape)
     if array.dtype is not like.dtype and array.dtype != like.dtype:
         part = CAST(part, like.dtype)
     if known is not None:
@@ -137,11 +136,12 @@ def _add(
             return
         part = known[0] + part
 
-    if type(part) is np.ndarray:
-        fresh = part is not source and (part.base is None or not np.may_share_memory(part, source))
-        sums[edge] = (part, fresh and part.flags.writeable)
-    else:
+    if type(part) is not ndarray:
         sums[edge] = (np.asarray(part) if isinstance(part, np.generic) else part, False)
+    elif part.base is None:
+        sums[edge] = (part, part is not source and part.flags.writeable)
+    else:
+        sums[edge] = (part, part.flags.writeable and not np.may_share_memory(part, source))
 
 
 def _leading_to(targets: Collection[Any], roots: Sequence[Any]) -> set[Edge]:
@@ -188,20 +188,18 @@ if sys.platform != "win32":
     )
 
 
-def accumulate(tensor: Tensor, grad: Any, owned: bool, create_graph: bool) -> None:
-    """Add to `tensor.grad`. Threads that share a parameter take turns."""
-    with _accumulating:
-        current = tensor._grad
-        if create_graph:
-            with set_grad_enabled(True):
-                tensor._grad = CAST(grad, grad._array.dtype) if current is None else current + grad
-        elif current is not None:
-            quiet().run(np.add, current._array, grad, out=current._array)
-            current._version_counter[0] += 1
-        elif owned and grad.strides == tensor._array.strides:
-            tensor._grad = wrap(grad)
-        else:
-            tensor._grad = wrap(memory.copy_like(grad, tensor._array))
+def _accumulate(tensor: Tensor, grad: Any, owned: bool, create_graph: bool) -> None:
+    current = tensor._grad
+    if create_graph:
+        with set_grad_enabled(True):
+            tensor._grad = CAST(grad, grad._array.dtype) if current is None else current + grad
+    elif current is not None:
+        quiet().run(np.add, current._array, grad, out=current._array)
+        current._version_counter[0] += 1
+    elif owned and grad.strides == tensor._array.strides:
+        tensor._grad = wrap(grad)
+    else:
+        tensor._grad = wrap(memory.copy_like(grad, tensor._array))
 
 
 def backward(
@@ -209,9 +207,10 @@ def backward(
 ) -> None:
     """Add the gradient of `output` to that of every leaf. On an error, none has changed."""
     sums = propagate([seed(output, gradient, create_graph)], retain_graph, create_graph)
-    for leaf, (grad, owned) in sums.items():
-        if leaf._requires_grad:
-            accumulate(leaf, grad, owned, create_graph)
+    with _accumulating:  # threads that share a parameter take turns
+        for leaf, (grad, owned) in sums.items():
+            if leaf._requires_grad:
+                _accumulate(leaf, grad, owned, create_graph)
 
 
 def clear_gradients(leaves: Iterable[Tensor], set_to_none: bool) -> None:

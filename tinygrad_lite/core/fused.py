@@ -10,7 +10,7 @@ from tinygrad_lite.core.engine import propagate
 from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import enable_grad, mode, quiet
 from tinygrad_lite.core.primitive import unpack
-from tinygrad_lite.core.state import TensorState, wrap
+from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.pointwise import Loop
@@ -61,7 +61,7 @@ class Fused:
         if edges is not None:
             watched = []
             for place, argument in enumerate(arguments):
-                if isinstance(argument, TensorState):
+                if argument is not values[place]:  # only tensors were unpacked
                     watched.append((place, argument._version_counter, argument._version_counter[0]))
             _FusedNode(self, edges, [values, result[1]], watched, out)
         if mode.listener is not None:

@@ -1,15 +1,13 @@
 """Matrix products that share the kernels' threads.
 
-BLAS has a pool of its own, whose threads spin while ours work and the reverse. So a large
-product is cut into tiles for our pool, with BLAS held to one thread meanwhile.
+BLAS has a pool of its own, whose threads spin while ours work and the reverse. So NumPy gets
+only the products that are too small for threads, and the rest are cut into tiles for our pool.
 """
 
 from __future__ import annotations
 
 import functools
 import math
-import os
-import sys
 import threading
 from typing import Any
 
@@ -19,80 +17,37 @@ from tinygrad_lite.kernels import memory, settings
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.rows import load_kernel
 
-# Multiply-adds up to which OpenBLAS stays on the calling thread anyway.
-_SMALL_PRODUCT = 1 << 18
-_LARGEST_SIDE = 2**31 - 1  # BLAS counts in 32 bits
+# In multiply-adds. Up to the first, OpenBLAS stays on the calling thread.
+_SMALL_PRODUCT, _WORTH_A_THREAD = 1 << 18, 1 << 19
+_TILE_BYTES = 24 * 64  # a column of a tile, which the kernel's stack must hold
 
-
-@functools.cache
-def _blas_libraries() -> list[Any]:
-    import scipy.linalg.cython_blas  # noqa: F401 (SciPy's BLAS must be loaded to be found)
-    from threadpoolctl import ThreadpoolController
-
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
-def _set_threads(blas: Any, threads: int) -> None:
-    # In threadpoolctl 3.8, the first thread to call OpenBLAS's public setter owns it, and all
-    # others are ignored. Any of our callers must be able to limit and to restore.
-    getattr(blas, "_real_set_num_threads", blas.set_num_threads)(threads)
-
-
-class _BlasThreads:
-    """Limits BLAS while any thread is inside, and restores the user's setting afterwards."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._inside = 0
-        self._previous: list[tuple[Any, int]] = []
-
-    def limit(self, threads: int) -> None:
-        with self._lock:
-            self._inside += 1
-            if self._inside == 1:
-                self._previous = [(blas, blas.get_num_threads()) for blas in _blas_libraries()]
-                for blas, _ in self._previous:
-                    _set_threads(blas, threads)
-
-    def restore(self) -> None:
-        with self._lock:
-            self._inside -= 1
-            if self._inside == 0:
-                for blas, threads in self._previous:
-                    _set_threads(blas, threads)
-
-    def after_fork(self) -> None:
-        """Forget the threads that a child does not inherit."""
-        self._lock = threading.Lock()
-        if self._inside:
-            self._inside = 1
-            self.restore()
-
-
-_blas_threads = _BlasThreads()
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_blas_threads.after_fork)
+_limiting_blas = threading.Lock()
 
 
 def matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None = None) -> Array:
     """Return a @ b, for stacks of matrices too, plus a row of biases.
 
-    With `add_to`, a C-contiguous array, the product is added to it in place.
+    With `add_to`, a C-contiguous array, the result is added to it in place.
     """
-    work = a.size * b.shape[-1]
-    if a.ndim == 2 == b.ndim and work <= _SMALL_PRODUCT:
-        result: Array = np.dot(a, b)
+    if a.ndim == 2 == b.ndim and a.size * b.shape[1] <= _SMALL_PRODUCT:
+        result: Array = a.dot(b)
+    elif a.ndim != 2 == b.ndim:  # rows in any shape times one matrix: a single product
+        rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
+        result = matmul(rows, b, bias).reshape(*a.shape[:-1], b.shape[1])
+        bias = None
+    elif a.dtype.kind != "f" or not a.size or not b.size:
+        result = np.matmul(a, b)
+    elif settings.enabled and b.ndim == 2 and len(a) == 1 and b.flags.f_contiguous:
+        result = _matrix_times_vector(b.T, a).reshape(1, -1)
+    elif settings.enabled and b.shape == (b.size, 1) and a.flags.c_contiguous:
+        result = _matrix_times_vector(a, b)
+    elif settings.enabled:
+        if add_to is not None and bias is not None:
+            add_to += bias
+        return _tiled_product(a, b, bias, add_to)
     else:
-        tiled = settings.enabled and a.dtype.kind == "f" and work > 0
-        tiled = tiled and max(a.shape + b.shape) <= _LARGEST_SIDE and b.size > 0
-        # The first thread inside sets the limit for all, and another may be about to tile.
-        _blas_threads.limit(1 if settings.enabled else settings.threads)
-        try:
-            if tiled:
-                return _tiled_product(a, b, bias, add_to)
+        with _limiting_blas, _blas().limit(limits=settings.threads, user_api="blas"):
             result = np.matmul(a, b)
-        finally:
-            _blas_threads.restore()
     if bias is not None:
         result += bias
     if add_to is None:
@@ -101,26 +56,40 @@ def matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None =
     return add_to
 
 
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _matrix_times_vector(matrix: Array, vector: Array) -> Array:
+    out = memory.empty((*matrix.shape[:-1], 1), matrix.dtype)
+    kernel, grain = (
+        load_kernel("matmul", "matrix_times_vector", out.dtype),
+        (1 << 16) // vector.size,
+    )
+    kernel(out.size, grain + 1, matrix, memory.contiguous(vector), out, vector.size)
+    return out
+
+
 def _tiled_product(a: Array, b: Array, bias: Array | None, add_to: Array | None) -> Array:
     (m, k), n = a.shape[-2:], b.shape[-1]
     batch = a.shape[:-2]
     if batch != b.shape[:-2]:
         batch = np.broadcast_shapes(batch, b.shape[:-2])
-    a, a_transposed, a_step = _as_blas_operand(a, batch)
-    b, b_transposed, b_step = _as_blas_operand(b, batch)
+    a, a_transposed, a_step = _as_operand(a, batch)
+    b, b_transposed, b_step = _as_operand(b, batch)
     out = memory.empty((*batch, m, n), a.dtype) if add_to is None else add_to
-    rows, columns, tiles, grain = _tiling(m, n, k, math.prod(batch))
-    layout = (m, n, k, rows, columns, a_transposed, b_transposed, a_step, b_step)
-    if bias is not None and add_to is not None:  # the kernel would write the bias over it
-        out += bias
-        bias = None
+    rows, columns, tiles, grain = _tiling(m, n, k, math.prod(batch), a.itemsize, settings.threads)
+    layout = (m, n, k, a_transposed, b_transposed, add_to is not None)
     bias = bias if bias is None else memory.contiguous(bias)
     kernel = load_kernel("matmul", "product", a.dtype)
-    kernel(tiles, grain, a, b, bias, out, add_to is not None, layout)
+    kernel(tiles, grain, a, b, bias, out, (layout, (rows, columns, a_step, b_step)))
     return out
 
 
-def _as_blas_operand(array: Array, batch: tuple[int, ...]) -> tuple[Array, bool, int]:
+def _as_operand(array: Array, batch: tuple[int, ...]) -> tuple[Array, bool, int]:
     """Return contiguous data, whether it holds transposes, and the step between matrices."""
     step = array.shape[-2] * array.shape[-1]
     if array.size == step:
@@ -135,23 +104,25 @@ def _as_blas_operand(array: Array, batch: tuple[int, ...]) -> tuple[Array, bool,
 
 
 @functools.lru_cache(maxsize=1024)
-def _tiling(m: int, n: int, k: int, matrices: int) -> tuple[int, int, int, int]:
+def _tiling(m: int, n: int, k: int, matrices: int, itemsize: int, threads: int) -> tuple[int, ...]:
     """Return a tile's rows and columns, the number of tiles, and how many make a block.
 
-    Only the shape decides, so that results do not depend on the number of threads. BLAS
-    repacks its operands for each tile, so tiles are as large and as square as they can be.
+    Each tile copies its columns of the right operand, so tiles are as tall as they can be.
     """
-    down = across = 1
+    down, across = -(-m * itemsize // _TILE_BYTES), 1
     while True:
-        rows, columns, tiles = -(-m // down), -(-n // across), matrices * down * across
-        work, side = rows * columns * k, max(rows, columns)
-        if side < 32 or work < _SMALL_PRODUCT * 2 or (tiles > 1 and side < 384):
-            break
-        if rows > columns:
-            down *= 2
+        rows, columns = _share(m, down, 6), _share(n, across, 64)
+        tiles, work = matrices * -(-m // rows) * -(-n // columns), rows * columns * k
+        # Spare tiles let the other threads make up for one that is held back.
+        enough = threads * (8 if work > 64 * _WORTH_A_THREAD else 1)
+        balanced = tiles >= enough and (tiles % threads == 0 or tiles >= 4 * threads)
+        if threads == 1 or balanced or work < 2 * _WORTH_A_THREAD or (columns <= 64 and rows <= 6):
+            return rows, columns, tiles, -(-_WORTH_A_THREAD // (4 * work))
+        if columns > 64 and 2 * columns > rows:
+            across += 1
         else:
-            across *= 2
-    # Whole vectors along a row keep BLAS on its fastest path.
-    columns = min(n, -(-columns // 16) * 16)
-    tiles = matrices * -(-m // rows) * -(-n // columns)
-    return rows, columns, tiles, _SMALL_PRODUCT // work + 1
+            down += 1
+
+
+def _share(length: int, parts: int, multiple: int) -> int:
+    return min(length, -(-length // (parts * multiple)) * multiple)

@@ -28,8 +28,8 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """Return an uninitialised C-contiguous array."""
     count = math.prod(shape)
     size = count * dtype.itemsize
-    if not SMALLEST_KEPT <= size <= MOST_KEPT:
-        return np.empty(shape, dtype)
+    if size < SMALLEST_KEPT or size > MOST_KEPT:
+        return np.ndarray(shape, dtype)
     # Sixteen sizes per doubling, so that batches of nearly equal length share buffers.
     step = 1 << (size.bit_length() - 5)
     buffer = _buffer(-(-size // step) * step)

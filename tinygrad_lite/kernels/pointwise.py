@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import ndarray
 
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.memory import Array
@@ -45,30 +46,46 @@ class Loop:
         self, operands: Sequence[Any], into: Sequence[Array] | None = None
     ) -> tuple[float, Sequence[Array]]:
         """Return the sum and the stored results, which can overwrite operands named by `into`."""
+        return self.if_aligned(operands, into) or self._broadcast(operands, into)
+
+    def if_aligned(
+        self,
+        operands: Sequence[Any],
+        into: Sequence[Array] | None = None,
+        numbers: tuple[Any, ...] = (),
+        number_types: tuple[type, ...] = (),
+    ) -> tuple[float, Sequence[Array]] | None:
+        """Do the same if the arrays are contiguous and alike, which needs no planning.
+
+        `numbers` are further operands, for a caller that uses the same ones many times.
+        """
         like = None
         for operand in operands:
-            if type(operand) is np.ndarray:
+            if type(operand) is ndarray:
                 if like is None:
                     like, shape, dtype = operand, operand.shape, operand.dtype
                 elif operand.shape != shape or operand.dtype is not dtype:
-                    return self._broadcast(operands, into)
+                    return None
                 if not operand.flags.c_contiguous:
-                    return self._broadcast(operands, into)
+                    return None
         if like is None:
-            return self._broadcast(operands, into)
+            return None
 
-        key = (dtype, *map(type, operands))
+        key = (dtype, number_types, *map(type, operands))
         variant = self._variants.get(key)
         if variant is None:
-            if dtype.kind != "f":
-                return self._broadcast(operands, into)
-            kinds = [(FULL, dtype) if type(x) is np.ndarray else _kind(x, dtype) for x in operands]
+            if dtype.kind != "f" or not can_loop((*operands, *numbers)):
+                return None
+            kinds = [(FULL, dtype) if type(x) is ndarray else _kind(x, dtype) for x in operands]
+            kinds += [_kind(number, dtype) for number in numbers]
             variant = self._variants[key] = self._compile(dtype, kinds)
+        launch, output_dtypes = variant
         if into is None:
             into = []
-            for output_dtype in variant.output_dtypes:
+            for output_dtype in output_dtypes:
                 into.append(memory.empty(shape, output_dtype))
-        return variant.launch(like.size, _ELEMENTS_PER_BLOCK, like.size, (*operands, *into)), into
+        count = like.size
+        return launch(count, _ELEMENTS_PER_BLOCK, count, (*operands, *numbers, *into)), into
 
     def _broadcast(
         self, operands: Sequence[Any], into: Sequence[Array] | None
@@ -101,6 +118,17 @@ class Loop:
         outputs = [BOOL if isinstance(x, Symbol) and x.dtype == BOOL else dtype for x in stored]
         launch = compile_program(flatten(results), dtype, tuple(kinds), outputs, self._summed)
         return _Variant(launch, outputs)
+
+
+def can_loop(operands: Sequence[Any]) -> bool:
+    """Tell whether the operands are floating arrays, with any masks, numbers and Nones."""
+    kinds = set()
+    for operand in operands:
+        if type(operand) is ndarray:
+            kinds.add(operand.dtype.kind)
+        elif not (operand is None or isinstance(operand, float | int | np.floating)):
+            return False
+    return "f" in kinds and kinds <= {"f", "b"}
 
 
 def _kind(operand: Any, dtype: np.dtype[Any]) -> tuple[str, Any]:

@@ -43,7 +43,7 @@ class Rows:
         self.array = array
         self.classes = self.shape[axis]
         self.positions = array.size // self.classes
-        self.inner = math.prod(array.shape[self.place + 1 :])
+        self.inner = 1 if self.place + 1 == array.ndim else math.prod(array.shape[self.place + 1 :])
 
     def arrange(self, array: Array) -> Array:
         """Lay out another array of the same shape in the same way."""
@@ -72,7 +72,9 @@ class Rows:
         total = kernel(
             self.positions, grain, self.array, other, out, values, self.classes, self.inner, options
         )
-        return total, out if out is None else _moved(out, self.place, self.axis), values
+        if self.place != self.axis and out is not None:
+            out = _moved(out, self.place, self.axis)
+        return total, out, values
 
 
 def _moved(array: Array, source: int, destination: int) -> Array:

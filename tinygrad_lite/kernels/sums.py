@@ -14,6 +14,16 @@ _SMALLEST_FOR_KERNEL = 1 << 13
 _ELEMENTS_PER_BLOCK = 1 << 15
 # How many terms one pass of the kernel adds: along memory, and across it.
 _TERMS_ALONG, _TERMS_ACROSS = 1 << 13, 64
+_ONES = {np.dtype(kind): np.ones(2 * _TERMS_ACROSS, kind) for kind in (np.float32, np.float64)}
+
+
+def down_columns(matrix: Array) -> Array:
+    """Sum over the rows. For a few, a product with ones takes a third of the time."""
+    rows = len(matrix)
+    if rows <= 2 * _TERMS_ACROSS and matrix.size < _SMALLEST_FOR_KERNEL and matrix.dtype in _ONES:
+        sums: Array = _ONES[matrix.dtype][:rows].dot(matrix)
+        return sums
+    return total(matrix, (0,)).reshape(matrix.shape[1])
 
 
 def total(array: Array, axes: tuple[int, ...]) -> Array:

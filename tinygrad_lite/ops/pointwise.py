@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from numpy import ndarray
 
-from tinygrad_lite.core.dtypes import promote
+from tinygrad_lite.core.dtypes import float32, promote
 from tinygrad_lite.core.primitive import Primitive, Promotion, apply
 from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.pointwise import Loop
+from tinygrad_lite.kernels.pointwise import Loop, can_loop
+from tinygrad_lite.kernels.symbols import Symbol, flatten
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 Formula = Callable[..., Any]
 
-# Sizes from which the compiled loop beats a single ufunc, and an expression of several.
-_WORTH_IT_FOR_UFUNC, _WORTH_IT_FOR_EXPRESSION = 1 << 13, 1 << 10
-_NUMBERS = (float, int, bool, type(None))
+# From this size the compiled loop beats a single ufunc. Longer formulas gain from it sooner.
+_WORTH_IT_FOR_UFUNC, _NEVER_WORTH_IT = 1 << 13, 1 << 7
+_WORTH_PLANNING = 1 << 12
 
 
 def unchanged(grad: Any) -> Any:
@@ -30,27 +32,28 @@ def unchanged(grad: Any) -> Any:
 def fuse(formula: Formula) -> Formula:
     """Make a pointwise formula run as one compiled loop when given large floating arrays."""
     loop = Loop(lambda *operands: [formula(*operands)])
-    smallest = _WORTH_IT_FOR_UFUNC if isinstance(formula, np.ufunc) else _WORTH_IT_FOR_EXPRESSION
+
+    @functools.cache
+    def smallest(arity: int) -> int:
+        symbols = [Symbol("input", [place], float32.numpy) for place in range(arity)]
+        operations = [step[0] for step in flatten([formula(*symbols)]).instructions]
+        calls = len(operations) - operations.count("input") + 2 * operations.count("where")
+        return _WORTH_IT_FOR_UFUNC // max(calls, 1) ** 2
 
     def fused(*operands: Any) -> Any:
+        size = 0
         for operand in operands:
-            if type(operand) is np.ndarray and operand.size >= smallest:
-                if settings.enabled and _all_floating(operands):
-                    return loop(operands)[1][0]
-                break
+            if type(operand) is ndarray and operand.size > size:
+                size = operand.size
+        if size >= _NEVER_WORTH_IT and size >= smallest(len(operands)) and settings.enabled:
+            result = loop.if_aligned(operands)
+            if result is not None:
+                return result[1][0]
+            if size >= _WORTH_PLANNING and can_loop(operands):
+                return loop(operands)[1][0]
         return formula(*operands)
 
     return fused
-
-
-def _all_floating(operands: Sequence[Any]) -> bool:
-    kinds = set()
-    for operand in operands:
-        if type(operand) is np.ndarray:
-            kinds.add(operand.dtype.kind)
-        elif not isinstance(operand, (*_NUMBERS, np.floating)):
-            return False
-    return "f" in kinds and kinds <= {"f", "b"}
 
 
 class Pointwise(Primitive):

@@ -9,7 +9,6 @@ from tinygrad_lite.core.dtypes import require_same
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import matmul as kernel
-from tinygrad_lite.kernels.memory import Array
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -19,33 +18,23 @@ def _as_matrix(x: Any) -> Any:
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
-def _times_matrix(x: Array, matrix: Array, bias: Array | None = None) -> Array:
-    """Multiply a stack of rows by one matrix, as a single product."""
-    if x.ndim == 2:
-        return kernel.matmul(x, matrix, bias)
-    return kernel.matmul(_as_matrix(x), matrix, bias).reshape(*x.shape[:-1], matrix.shape[1])
+def _right_rule(grad: Any, a: Any, b_shape: tuple[int, ...]) -> Any:
+    if len(b_shape) == 2:  # summing over the batch inside the product saves a matrix per entry
+        a, grad = _as_matrix(a), _as_matrix(grad)
+    return MATMUL(a.mT, grad)
 
 
-def _right_rule(grad: Any, x: Any, y_shape: tuple[int, ...]) -> Any:
-    if len(y_shape) == 2:  # summing over the batch inside the product saves a matrix per entry
-        x, grad = _as_matrix(x), _as_matrix(grad)
-    return MATMUL(x.mT, grad)
+def _weight_rule(grad: Any, x: Any) -> Any:
+    return MATMUL(grad.T, x) if x.ndim == 2 else MATMUL(_as_matrix(grad).T, _as_matrix(x))
 
 
 MATMUL: Primitive = Primitive(
-    "mm",
-    lambda x, y: _times_matrix(x, y) if y.ndim == 2 else kernel.matmul(x, y),
-    [lambda grad, y: MATMUL(grad, y.mT), _right_rule],
-    require_same,
+    "mm", kernel.matmul, [lambda grad, b: MATMUL(grad, b.mT), _right_rule], require_same
 )
 LINEAR = Primitive(
     "addmm",
-    lambda x, weight, bias: _times_matrix(x, weight.T, bias),
-    [
-        lambda grad, weight: MATMUL(grad, weight),
-        lambda grad, x: MATMUL(_as_matrix(grad).mT, _as_matrix(x)),
-        lambda grad: grad,
-    ],
+    lambda x, weight, bias: kernel.matmul(x, weight.T, bias),
+    [lambda grad, weight: MATMUL(grad, weight), _weight_rule, lambda grad: grad],
     require_same,
 )
 

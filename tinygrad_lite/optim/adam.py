@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.ops.creation import zeros_like
 from tinygrad_lite.optim.optimizer import Group, Params, options_of
 from tinygrad_lite.optim.pointwise import (
+    BoundUpdate,
     PointwiseOptimizer,
     Update,
     count_step,
@@ -77,20 +79,23 @@ class Adam(PointwiseOptimizer):
         if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
             raise ValueError(f"betas must be two numbers in [0, 1), got {group['betas']}")
 
-    def _update(self, param: Tensor, state: dict[str, Any], group: Group) -> None:
+    def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
+        state, peak = self.state[param], None
         step = count_step(state)
         if "exp_avg" not in state:
             state["exp_avg"], state["exp_avg_sq"] = zeros_like(param), zeros_like(param)
-        if group["amsgrad"] and "max_exp_avg_sq" not in state:
-            state["max_exp_avg_sq"] = zeros_like(param)
+        if group["amsgrad"]:
+            if "max_exp_avg_sq" not in state:
+                state["max_exp_avg_sq"] = zeros_like(param)
+            peak = state["max_exp_avg_sq"]
+        return step, (state["exp_avg"], state["exp_avg_sq"], peak)
+
+    def _bind(self, group: Group, step: float) -> BoundUpdate:
         beta1, beta2 = group["betas"]
         lr, decay, shrink = float(group["lr"]), group["weight_decay"], None
         if decay and group["decoupled_weight_decay"]:
             decay, shrink = 0, 1 - lr * decay
-        peak = state["max_exp_avg_sq"] if group["amsgrad"] else None
-        _adam(
-            param,
-            (state["exp_avg"], state["exp_avg_sq"], peak),
+        return _adam.bind(
             group["maximize"] or None,
             decay or None,
             shrink,

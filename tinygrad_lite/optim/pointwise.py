@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from tinygrad_lite.kernels.pointwise import Loop
 from tinygrad_lite.ops.creation import zeros
 from tinygrad_lite.optim.optimizer import Group, Optimizer
 
+BoundUpdate = Callable[[Tensor, Sequence[Tensor | None]], None]
+
 
 class Update:
     """A NumPy formula `(param, grad, *states, *numbers)` that returns the new param and states.
@@ -26,23 +29,27 @@ class Update:
         self._formula = lambda *operands: [x for x in formula(*operands) if x is not None]
         self._loop = Loop(self._formula)
 
-    def __call__(self, param: Tensor, states: Sequence[Tensor | None], *numbers: Any) -> None:
-        """Overwrite the parameter and its states."""
+    def bind(self, *numbers: Any) -> BoundUpdate:
+        """Return a function that overwrites a parameter and its states, using these numbers."""
+        return functools.partial(self._run, numbers, (*map(type, numbers),))
+
+    def _run(
+        self, numbers: Any, number_types: Any, param: Tensor, states: Sequence[Tensor | None]
+    ) -> None:
         written = [param._array]
-        operands = [param._array, param._grad._array]  # type: ignore[union-attr]
+        arrays = [param._array, param._grad._array]  # type: ignore[union-attr]
         for state in states:
             if state is None:
-                operands.append(None)
+                arrays.append(None)
             else:
-                operands.append(state._array)
+                arrays.append(state._array)
                 written.append(state._array)
-        operands += numbers
-        if settings.enabled:
-            self._loop(operands, written)
-        else:
-            results = [np.array(x) for x in quiet().run(self._formula, *operands)]
+        if not settings.enabled:
+            results = [np.array(x) for x in quiet().run(self._formula, *arrays, *numbers)]
             for array, result in zip(written, results, strict=True):
                 array[...] = result
+        elif self._loop.if_aligned(arrays, written, numbers, number_types) is None:
+            self._loop((*arrays, *numbers), written)
         param._version_counter[0] += 1
 
 
@@ -61,13 +68,14 @@ def count_step(state: dict[str, Any]) -> float:
     """Add one to the step count, which PyTorch's state dicts hold as a tensor, and return it."""
     if "step" not in state:
         state["step"] = zeros(())
-    count: float = state["step"]._array.item() + 1
-    state["step"]._array[()] = count
+    array = state["step"]._array
+    count: float = array.item() + 1
+    array.fill(count)
     return count
 
 
 class PointwiseOptimizer(Optimizer):
-    """Subclasses write `_update`, which hands one parameter's states and numbers to an `Update`.
+    """Subclasses say what `_states` a parameter has, and `_bind` their `Update` to a group.
 
     `foreach` and `fused` are speed hints: every update is fused.
     """
@@ -99,9 +107,17 @@ class PointwiseOptimizer(Optimizer):
                     if not param._array.flags.writeable:
                         writes.check_writable(param, recorded=False)
                     work.append((param, group))
+        bound_group = bound_step = None
         for param, group in work:
-            self._update(param, self.state[param], group)
+            step, states = self._states(param, group)
+            if group is not bound_group or step != bound_step:
+                update, bound_group, bound_step = self._bind(group, step), group, step
+            update(param, states)
         return loss
 
-    def _update(self, param: Tensor, state: dict[str, Any], group: Group) -> None:
+    def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
+        """Return which step this is for the parameter, and its states, made at the first."""
+        raise NotImplementedError
+
+    def _bind(self, group: Group, step: float) -> BoundUpdate:
         raise NotImplementedError

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.ops.creation import zeros_like
 from tinygrad_lite.optim.optimizer import Group, Params, options_of
-from tinygrad_lite.optim.pointwise import PointwiseOptimizer, Update, descent_direction, flushed
+from tinygrad_lite.optim.pointwise import (
+    BoundUpdate,
+    PointwiseOptimizer,
+    Update,
+    descent_direction,
+    flushed,
+)
 
 
 @Update
@@ -56,21 +63,22 @@ class SGD(PointwiseOptimizer):
                 f"got momentum={group['momentum']} and dampening={group['dampening']}"
             )
 
-    def _update(self, param: Tensor, state: dict[str, Any], group: Group) -> None:
-        velocity, intake = None, 1 - group["dampening"]
-        if group["momentum"]:
-            if state.get("momentum_buffer") is None:  # the first gradient is taken undampened
-                state["momentum_buffer"], intake = zeros_like(param), 1
-            velocity = state["momentum_buffer"]
-        elif not state:
-            del self.state[param]
-        _sgd(
-            param,
-            (velocity,),
+    def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
+        # Steps are not counted. All that matters is whether this is the first.
+        if not group["momentum"]:
+            return 1, (None,)
+        state = self.state[param]
+        first = state.get("momentum_buffer") is None
+        if first:
+            state["momentum_buffer"] = zeros_like(param)
+        return 1 if first else 2, (state["momentum_buffer"],)
+
+    def _bind(self, group: Group, step: float) -> BoundUpdate:
+        return _sgd.bind(
             group["maximize"] or None,
             group["weight_decay"] or None,
             group["momentum"],
-            intake,
+            1.0 if step == 1 else 1.0 - group["dampening"],
             group["nesterov"] or None,
             float(group["lr"]),
         )

@@ -23,13 +23,14 @@ from tinygrad_lite.kernels.compiled.lanes import (
     INT64,
     Lanes,
     Pointer,
-    call,
 )
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels neither allocate nor raise, which spares reference counts and halves compile time.
 OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+_DATA_FIELD, _MOST_AXES = 4, 64
 
 _NUMBA_TYPES = {
     BIT: types.boolean,
@@ -74,12 +75,16 @@ def _unbox_pointer(pointer_type: Any, obj: Any, context: Any) -> Any:
     builder, python = context.builder, context.pyapi
     address = cgutils.alloca_once_value(builder, ir.Constant(_llvm_type(pointer_type), None))
     with builder.if_then(builder.icmp_unsigned("!=", obj, python.borrow_none())):
-        # A "simple" buffer is contiguous, or an error. The caller keeps the array alive.
-        view = python.alloca_buffer()
-        status = call(builder, "PyObject_GetBuffer", INT32, obj, view, INT32(0))
-        with builder.if_then(cgutils.is_null(builder, status)):
-            builder.store(builder.load(builder.bitcast(view, address.type)), address)
-            python.release_buffer(view)
+        # The caller keeps the array alive. Numba describes one in a few fields, then its axes.
+        fields = cgutils.alloca_once(
+            builder, address.type.pointee, _DATA_FIELD + 1 + 2 * _MOST_AXES
+        )
+        status = python.numba_array_adaptor(obj, builder.bitcast(fields, cgutils.voidptr_t))
+        with builder.if_else(cgutils.is_null(builder, status), likely=True) as (array, other):
+            with array:
+                builder.store(builder.load(builder.gep(fields, [INT32(_DATA_FIELD)])), address)
+            with other:
+                python.err_set_string("PyExc_TypeError", "a kernel needs an array or None")
     return NativeValue(builder.load(address), is_error=python.c_api_error())
 
 
@@ -125,6 +130,8 @@ def _register(
             return _numba_type(result)(*map(types.unliteral, arguments))
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # Our loops are vectorised already. Unrolling them would only slow compilation.
+        builder.function.attributes.add("optsize")
         result = run(builder, signature.args, values)
         if isinstance(result, tuple):
             return context.make_tuple(builder, signature.return_type, [x.value for x in result])

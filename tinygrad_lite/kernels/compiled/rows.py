@@ -25,6 +25,7 @@ from tinygrad_lite.kernels.compiled.running_sums import (
     empty_sum,
     finished,
 )
+from tinygrad_lite.kernels.compiled.transposes import transpose
 from tinygrad_lite.kernels.compiled.vectors import (
     converted,
     filled,
@@ -89,13 +90,22 @@ def row_max(x: Pointer, walk: Walk) -> Any:
 
 
 @inline
-def _copy(
-    source: Pointer, target: Pointer, rows: int, columns: int, source_step: int, target_step: int
-) -> None:
-    """Transpose `rows` by `columns` elements."""
-    for row in range(rows):
-        for column in range(columns):
-            target[column * target_step + row] = source[row * source_step + column]
+def _gather(source: Pointer, rows: int, classes: int, tile: Pointer) -> None:
+    """Make each class of some short rows a vector."""
+    lanes = lane_count(tile)
+    for first in range(0, classes, lanes):
+        transpose(source + first, classes, rows, classes - first, tile + first * lanes, lanes)
+
+
+@inline
+def _scatter(tile: Pointer, rows: int, classes: int, target: Pointer) -> None:
+    """Undo `_gather`."""
+    lanes, packed = lane_count(tile), scratch(tile)
+    # A partial square spills filler into the next row, so it is written first.
+    for first in range((classes - 1) // lanes * lanes, -1, -lanes):
+        transpose(tile + first * lanes, lanes, classes - first, lanes, packed + first, classes)
+    for at in range(0, rows * classes, lanes):
+        store(target + at, rows * classes - at, load(packed + at, lanes, 0.0))
 
 
 def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: list[Any]) -> Launch:
@@ -135,20 +145,20 @@ def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: lis
 
             x_at, other_at, out_at = x_tile, other, out
             if short:
-                _copy(x + offset, x_tile, rows, classes, classes, lanes)
+                _gather(x + offset, rows, classes, x_tile)
             else:
                 x_at = x + offset
             if given(other):
                 other_at = other_tile if short else other + offset
                 if short:
-                    _copy(other + offset, other_tile, rows, classes, classes, lanes)
+                    _gather(other + offset, rows, classes, other_tile)
             if given(out):
                 out_at = out_tile if short else out + offset
 
             result = algorithm(x_at, other_at, out_at, walk, position, rows, options)
 
             if short and given(out):
-                _copy(out_tile, out + offset, classes, rows, lanes, classes)
+                _scatter(out_tile, rows, classes, out + offset)
             if given(values):
                 store(values + position, rows, result)
             sums = added(sums, where(first_lanes(result, rows), result, 0))

@@ -19,8 +19,6 @@ from tinygrad_lite.kernels.compiled.lanes import (
 )
 from tinygrad_lite.kernels.compiled.native import lanewise
 
-SCRATCH_VECTORS = 64
-
 
 @lanewise
 def given(pointer: Pointer) -> Any:
@@ -40,12 +38,19 @@ def filled(pointer: Pointer, number: Any) -> Any:
     return pointer.blank().like(number)
 
 
-@lanewise
-def scratch(like: Pointer) -> Pointer:
-    """Reserve room on the stack for `SCRATCH_VECTORS` vectors."""
-    room = cgutils.alloca_once(like.builder, like.element, SCRATCH_VECTORS * like.blank().count)
-    room.align = VECTOR_BYTES
-    return Pointer(like.builder, room, like.element)
+def reserve(vectors: int) -> Callable[[Pointer], Pointer]:
+    """Make a function that returns room on the stack for this many vectors of a pointer's type."""
+
+    @lanewise
+    def room(like: Pointer) -> Pointer:
+        space = cgutils.alloca_once(like.builder, like.element, vectors * like.blank().count)
+        space.align = VECTOR_BYTES
+        return Pointer(like.builder, space, like.element)
+
+    return room
+
+
+scratch = reserve(66)
 
 
 @lanewise

@@ -42,7 +42,7 @@ class Module(Registry):
         raise NotImplementedError(f'{type(self).__name__} is missing the required "forward" method')
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.forward(*args, **kwargs)
+        return self.forward(*args, **kwargs) if kwargs else self.forward(*args)
 
     def train(self, mode: bool = True) -> Self:
         """Put this module and all below it in training mode, or with False in evaluation mode."""
