@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import multiprocessing
-import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,6 @@ from benchmarks import worker
 from benchmarks.case import OURS, Case
 
 _ROUND_SECONDS = 0.04
-_SETTLE_SECONDS = 0.015  # lets the last library's threads stop spinning
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,6 @@ def measure(suite: str, options: dict[str, Any], number: int, case: Case, rounds
     best = dict.fromkeys(columns, math.inf)
     for round_number in range(rounds):
         for column in columns:
-            time.sleep(_SETTLE_SECONDS)
             # Eager PyTorch is sometimes faster on one thread, so it gets the better of the two.
             tries = [False, True] if column.split()[0] == "torch" and round_number % 2 else [False]
             for single in tries:

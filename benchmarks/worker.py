@@ -29,6 +29,7 @@ def prepare(suite: str, options: dict[str, Any], number: int, column: str) -> li
         values = np.asarray(result.detach() if hasattr(result, "detach") else result).ravel()
         # An odd step, so as not to land on the same column in every row.
         samples.append(values[:: values.size // _COMPARED_ELEMENTS | 1].astype(np.float64))
+    _settle()
     return samples
 
 
@@ -45,7 +46,17 @@ def time_round(column: str, seconds: float, single_threaded: bool) -> float:
         calls, batch = calls + batch, calls // 2 + 1
     if single_threaded:
         sys.modules["torch"].set_num_threads(threads)
+    _settle()
     return elapsed / calls
+
+
+def _settle() -> None:
+    """Wait until this library's threads stop spinning, which would slow the next one down."""
+    for _ in range(200):
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return
 
 
 def release() -> None:

@@ -1,0 +1,51 @@
+"""Every example in the manual and in a docstring runs, and every link between pages leads somewhere."""
+
+import doctest
+import importlib
+import re
+
+import pytest
+
+import tinygrad_lite as tl
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+_PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def _text(path):
+    return path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if _PYTHON_BLOCK.search(_text(page))],
+    ids=lambda page: page.name,
+)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tl.manual_seed(0)
+    namespace = {"__name__": "__main__"}
+    for block in _PYTHON_BLOCK.findall(_text(page)):
+        exec(compile(block, str(page), "exec"), namespace)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_resolve(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", _text(page))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+        for path in sorted((ROOT / "tinygrad_lite").rglob("*.py"))
+        if ">>> " in _text(path)
+    ],
+)
+def test_docstring_examples(name):
+    names = {name: getattr(tl, name) for name in ("tensor", "maximum", "nn")}
+    outcome = doctest.testmod(importlib.import_module(name), extraglobs=names)
+    assert outcome.attempted > 0
+    assert outcome.failed == 0
