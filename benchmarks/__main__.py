@@ -36,8 +36,8 @@ def main() -> None:
     if not jobs:
         parser.error(f"no case matches {arguments.match!r}")
     results = [runner.measure(*job, arguments.rounds) for job in tqdm(jobs, disable=None)]
-    print(report.table(results))
     report.write(results, arguments.output)
+    print(report.table(results))
     print(f"Wrote results.md, results.json and results.png to {arguments.output}")
 
 

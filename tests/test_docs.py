@@ -1,4 +1,4 @@
-"""Every example in the manual and in a docstring runs, and every link between pages leads somewhere."""
+"""The examples in the manual and in docstrings run, and links between pages lead somewhere."""
 
 import doctest
 import importlib

@@ -164,7 +164,7 @@ class TensorBase(TensorState):
         return self._array.tolist()
 
     def __bool__(self) -> bool:
-        if self._array.size != 1:
+        if self._array.size != 1 and type(self._array) is np.ndarray:
             raise RuntimeError(
                 f"Boolean value of Tensor with {self._array.size} elements is ambiguous; "
                 "use .any() or .all()"

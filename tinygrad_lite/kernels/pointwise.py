@@ -35,11 +35,15 @@ class Loop:
 
     Operands are arrays (of one floating dtype, or bool), numbers or None, and broadcast as in
     NumPy. With `summed`, the first result is added up in float64 instead of being stored.
+    With `wide`, all the arithmetic is in float64.
     """
 
-    def __init__(self, function: Callable[..., Sequence[Any]], summed: bool = False) -> None:
+    def __init__(
+        self, function: Callable[..., Sequence[Any]], summed: bool = False, wide: bool = False
+    ) -> None:
         self._function = function
         self._summed = summed
+        self._wide = wide
         self._variants: dict[tuple[Any, ...], _Variant] = {}
 
     def __call__(
@@ -116,7 +120,9 @@ class Loop:
         results = self._function(*inputs)
         stored = results[1:] if self._summed else results
         outputs = [BOOL if isinstance(x, Symbol) and x.dtype == BOOL else dtype for x in stored]
-        launch = compile_program(flatten(results), dtype, tuple(kinds), outputs, self._summed)
+        launch = compile_program(
+            flatten(results), dtype, tuple(kinds), outputs, self._summed, self._wide
+        )
         return _Variant(launch, outputs)
 
 

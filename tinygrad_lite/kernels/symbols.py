@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -24,20 +25,30 @@ class NotPointwiseError(TypeError):
 class Symbol(NDArrayOperatorsMixin):
     """Stands in for an array, and remembers the NumPy call that made it."""
 
-    shape = ()
-    ndim = 0
-    size = 1
-
-    def __init__(self, operation: str, operands: Sequence[Any], dtype: np.dtype[Any]) -> None:
+    def __init__(
+        self,
+        operation: str,
+        operands: Sequence[Any],
+        dtype: np.dtype[Any],
+        shape: tuple[int, ...] = (),
+    ) -> None:
         self.operation = operation
         self.operands = operands
         self.dtype = dtype
+        for operand in operands:
+            if type(operand) is Symbol and operand.shape != shape:
+                shape = np.broadcast_shapes(shape, operand.shape) if shape else operand.shape
+        self.shape: tuple[int, ...] = shape
+        self.ndim, self.size = len(shape), math.prod(shape)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         name = ufunc.__name__
         if method != "__call__" or options:
             _refuse(f"{name}.{method}")
-        return Symbol(name, operands, BOOL if name in _PREDICATES else _widest(operands))
+        if name == "absolute" and operands[0].operation == "negative":
+            operands = operands[0].operands  # lets f(x) and f(-x) share their exponential
+        dtype = BOOL if name in _PREDICATES else _widest(operands)
+        return Symbol("logical_or" if name == "add" and dtype == BOOL else name, operands, dtype)
 
     def __array_function__(
         self, function: Callable[..., Any], types: Any, operands: Any, options: Any
@@ -50,7 +61,15 @@ class Symbol(NDArrayOperatorsMixin):
         """Convert between truth values and numbers."""
         if dtype == self.dtype:
             return self
+        if self.dtype.kind == "f" and dtype.kind in "iu":
+            _refuse(f"a conversion to {dtype}")
         return Symbol("not_equal", (self, 0), BOOL) if dtype == BOOL else Symbol("+", [self], dtype)
+
+    def __getitem__(self, key: Any) -> NoReturn:
+        _refuse("indexing")
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        _refuse("an in-place operation; write `a = a + b`, or use `where`")
 
     def __bool__(self) -> bool:
         _refuse("a Python condition on its values; use `where`")
@@ -58,7 +77,7 @@ class Symbol(NDArrayOperatorsMixin):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        _refuse(name)
+        _refuse("an operation that is in place or not elementwise" if name == "flags" else name)
 
 
 def _refuse(what: str) -> NoReturn:

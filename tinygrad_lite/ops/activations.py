@@ -23,7 +23,11 @@ def _softplus(x: Any) -> Any:
 
 RELU = Pointwise("relu", lambda x: np.maximum(x, 0), [lambda grad, out: WHERE(out <= 0, 0, grad)])
 SIGMOID = floating("sigmoid", _sigmoid, lambda grad, out: grad * (1 - out) * out)
-SOFTPLUS = floating("softplus", _softplus, lambda grad, x: grad * SIGMOID(x))
+# The sigmoid again, with a slope that keeps its digits where the output has rounded to 1.
+LOGISTIC: Pointwise = floating(
+    "sigmoid", _sigmoid, lambda grad, x: grad * (LOGISTIC(x) * LOGISTIC(-x))
+)
+SOFTPLUS = floating("softplus", _softplus, lambda grad, x: grad * LOGISTIC(x))
 
 relu = unary(RELU, "Return `max(input, 0)` for each element.")
 sigmoid = unary(SIGMOID, "Return `1 / (1 + exp(-input))`.")

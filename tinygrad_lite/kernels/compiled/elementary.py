@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tinygrad_lite.kernels.compiled.lanes import FLOAT64
 from tinygrad_lite.kernels.compiled.native import lanewise
 from tinygrad_lite.kernels.compiled.vectors import larger, where
 
@@ -150,3 +151,16 @@ def log1p(x: Any) -> Any:
     k, f = _split_power(1 + x)
     result = _with_log_limits(1 + x, _log_of_parts(k, where(k == 0, x, f)))
     return result.intrinsic("copysign", x)  # -0 stays -0
+
+
+@lanewise
+def power(x: Any, y: Any) -> Any:
+    """Return x**y. Float32 goes through float64's exp and log; float64 has no digits to spare."""
+    if x.bits == 64:
+        return x.intrinsic("pow", y)
+    size = exp(y.to(FLOAT64) * log(abs(x).to(FLOAT64))).to(x.element)
+    size = where((y == 0) | (abs(x) == 1), 1, size)
+    whole = y.intrinsic("trunc") == y
+    odd = whole & ((y * 0.5).intrinsic("trunc") != y * 0.5)
+    undefined = (x < 0) & (x > -math.inf) & ~whole
+    return where(undefined, math.nan, where(odd, size.intrinsic("copysign", x), size))

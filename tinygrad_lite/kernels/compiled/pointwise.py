@@ -57,7 +57,7 @@ _ON_NUMBERS: dict[str, Callable[..., Any]] = {
     "log": elementary.log,
     "log1p": elementary.log1p,
     "tanh": elementary.tanh,
-    "power": _intrinsic("pow"),
+    "power": elementary.power,
     **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign")},
     **{name: _intrinsic(name) for name in ("sin", "cos")},
 }
@@ -100,6 +100,7 @@ def compile_program(
     kinds: Sequence[tuple[str, np.dtype[Any]]],
     outputs: Sequence[np.dtype[Any]],
     summed: bool,
+    wide: bool,
 ) -> Launch:
     """Build `launch(count, grain, columns, (*operands, *outputs))` for these kinds."""
     known = {"input", "constant", "where", *_ON_NUMBERS, *_ON_MASKS}
@@ -110,7 +111,7 @@ def compile_program(
 
     @lanewise
     def zeros(anything: Any) -> Any:
-        element = FLOAT32 if dtype == np.float32 else FLOAT64
+        element = FLOAT32 if dtype == np.float32 and not wide else FLOAT64
         return anything.new(ir.Constant(ir.VectorType(element, lanes), None))
 
     @lanewise

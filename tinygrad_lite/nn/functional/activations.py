@@ -9,12 +9,32 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.primitive import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops import softmax as normalising
-from tinygrad_lite.ops.activations import RELU
+from tinygrad_lite.ops.activations import LOGISTIC, RELU, SOFTPLUS
+from tinygrad_lite.ops.selection import WHERE
+from tinygrad_lite.ops.transcendental import floating
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """Return `max(input, 0)` for each element."""
     return input.relu_() if inplace else apply(RELU, input)
+
+
+SCALED_SOFTPLUS = floating(
+    "softplus",
+    lambda x, beta, limit: WHERE(x * beta > limit, x, SOFTPLUS(x * beta) / beta),
+    lambda grad, x, beta, limit: WHERE(x * beta > limit, grad, grad * LOGISTIC(x * beta)),
+)
+LOG_SIGMOID = floating("log_sigmoid", lambda x: -SOFTPLUS(-x), lambda grad, x: grad * LOGISTIC(-x))
+
+
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """Return `ln(1 + exp(beta · input)) / beta`, or `input` where `beta · input > threshold`."""
+    return apply(SCALED_SOFTPLUS, input, beta, threshold)
+
+
+def logsigmoid(input: Tensor) -> Tensor:
+    """Return `ln(sigmoid(input))`, accurately in both tails."""
+    return apply(LOG_SIGMOID, input)
 
 
 def _class_dim(input: Tensor, dim: int | None) -> int:

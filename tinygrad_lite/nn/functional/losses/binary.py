@@ -10,6 +10,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.losses.pointwise import Forbidden, PointwiseLoss
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
+from tinygrad_lite.ops.activations import SOFTPLUS
 from tinygrad_lite.ops.arithmetic import weighted
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.transcendental import floating
@@ -63,8 +64,11 @@ def _binary_cross_entropy(p: Tensor, y: Tensor, weight: Tensor | None, largest: 
 _BCE = PointwiseLoss("binary_cross_entropy", _binary_cross_entropy, [_BAD_PROBABILITY, BAD_TARGET])
 
 
-def check_binary_target(input: Tensor, target: Tensor) -> None:
-    """Require a floating target of the input's shape."""
+def check_binary_target(input: Tensor, target: Tensor, *weights: Tensor | None) -> None:
+    """Require a floating target of the input's shape, and weights that are tensors."""
+    for weight in weights:
+        if weight is not None:
+            array_of(weight, "weight")
     x, y = array_of(input), array_of(target, "target")
     if x.shape != y.shape:
         raise ValueError(
@@ -94,10 +98,55 @@ def binary_cross_entropy(
     tensor(0.1054)
     """
     how = read_reduction(reduction, size_average, reduce)
-    check_binary_target(input, target)
+    check_binary_target(input, target, weight)
     dtype = input._array.dtype
     if target._array.dtype != dtype:
         raise RuntimeError(f"target must be {input.dtype} like the input, got {target.dtype}")
-    if weight is not None:
-        array_of(weight, "weight")  # raises unless it is a tensor
     return _BCE(how, input, target, weight, LARGEST[dtype])
+
+
+def logistic_loss(x: Tensor, y: Tensor, weight: Any = None, pos_weight: Any = None) -> Tensor:
+    """Return binary cross-entropy for logits, as two terms that neither overflow nor cancel."""
+    positive = weighted(y if pos_weight is None else pos_weight * y, SOFTPLUS(-x))
+    return weighted(weight, positive + weighted(1 - y, SOFTPLUS(x)))
+
+
+_WITH_LOGITS = PointwiseLoss("binary_cross_entropy_with_logits", logistic_loss, [BAD_TARGET])
+_MULTILABEL = PointwiseLoss("multilabel_soft_margin_loss", logistic_loss, [BAD_TARGET])
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """Return `binary_cross_entropy` of `sigmoid(input)`, exactly for logits of any size.
+
+    `pos_weight` multiplies the term `y ln p`. It and `weight` broadcast to the input's shape.
+    """
+    how = read_reduction(reduction, size_average, reduce)
+    check_binary_target(input, target, weight, pos_weight)
+    return _WITH_LOGITS(how, input, target, weight, pos_weight)
+
+
+def multilabel_soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return `binary_cross_entropy_with_logits`, averaged over the last dimension for each row."""
+    how, shape = read_reduction(reduction, size_average, reduce), array_of(input).shape
+    if not shape:
+        raise IndexError(
+            "multilabel_soft_margin_loss needs input of shape (*, C), got a 0-d tensor"
+        )
+    if how == "none":
+        return _MULTILABEL(how, input, target, weight).div(shape[-1]).sum(-1)
+    return _MULTILABEL("mean", input, target, weight, count=shape[-1] if how == "sum" else None)

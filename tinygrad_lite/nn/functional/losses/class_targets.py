@@ -57,6 +57,15 @@ def check_class_weight(weight: Tensor, classes: int, like: Tensor | None = None)
         raise RuntimeError(f"weight must be {like.dtype} like the input, got {weight.dtype}")
 
 
+def check_several_classes(shape: tuple[int, ...], axis: int, instead: str) -> None:
+    """Refuse probabilities over one class, which are a yes-or-no problem in disguise."""
+    if shape[axis] == 1:
+        raise RuntimeError(
+            f"input of shape {shape} has a single class, whose probability can only be 1; "
+            f"for a yes-or-no prediction, use {instead}"
+        )
+
+
 def kept_labels(target: Tensor, classes: int, ignore_index: int | None) -> tuple[Tensor, Array]:
     """Return which rows count, and the labels with 0 for the rest. Raises on a bad label."""
     kept = target != ignore_index if ignore_index is not None else target == target

@@ -19,6 +19,7 @@ from tinygrad_lite.kernels.rows import Rows, load_kernel
 from tinygrad_lite.nn.functional.losses.class_targets import (
     at_labels,
     check_class_weight,
+    check_several_classes,
     checked_labels,
     class_axis,
     kept_labels,
@@ -199,11 +200,7 @@ def _checked_distributions(
             f"a target of the input's shape {shape} holds probabilities, and must be floating "
             f"point, got {target.dtype}; class indices have no class dimension"
         )
-    if shape[axis] == 1:
-        raise RuntimeError(
-            f"input and target of shape {shape} have a single class, whose cross-entropy is "
-            "always 0; use binary_cross_entropy_with_logits"
-        )
+    check_several_classes(shape, axis, "binary_cross_entropy_with_logits")
     if ignore_index >= 0:
         raise RuntimeError(f"ignore_index={ignore_index} needs class indices, got probabilities")
     operands = [input._array, target._array]

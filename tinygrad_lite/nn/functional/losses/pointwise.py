@@ -20,9 +20,12 @@ from tinygrad_lite.core.fused import Fused, KernelResult, scaled
 from tinygrad_lite.core.modes import enable_grad, listening
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels.pointwise import Loop
+from tinygrad_lite.kernels.symbols import BOOL, Symbol
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, reduced, widened
+from tinygrad_lite.ops.pointwise import Pointwise, unchanged
 
 _SHRINK = 2.0**-32
+_SPOILED = Pointwise("spoil", lambda x, where: np.where(where, math.nan, x), [unchanged], None)
 
 
 class Forbidden(NamedTuple):
@@ -34,10 +37,17 @@ class Forbidden(NamedTuple):
     error: type[Exception] = RuntimeError
 
 
-class PointwiseLoss:
-    """Calls as `loss(reduction, input, target, *options)`, with tensors, numbers or None.
+class Scaling(NamedTuple):
+    """Multiplying the first so many `operands` by s multiplies the loss by `s**degree`."""
 
-    `degree` is d if the formula is homogeneous: scaling every operand by s scales it by s**d.
+    operands: int
+    degree: int
+
+
+class PointwiseLoss:
+    """A loss with a formula `(input, target, *options)`. Options are tensors, numbers or None.
+
+    With `wide`, the loop works in float64 for float32 operands too.
     """
 
     def __init__(
@@ -45,36 +55,43 @@ class PointwiseLoss:
         name: str,
         formula: Callable[..., Tensor],
         forbidden: Sequence[Forbidden] = (),
-        degree: int | None = None,
+        scaling: Scaling | None = None,
+        wide: bool = False,
     ) -> None:
         self.name = name
         self._formula = formula
         self._forbidden = forbidden
-        self._degree = degree
+        self._scaling = scaling
+        self._wide = wide
         self._fused = Fused(name, self._definition, self._kernel)
         self._loop = functools.cache(self._make_loop)
 
     def __call__(
-        self, reduction: Reduction, input: Tensor, target: Tensor, *options: Any
+        self,
+        reduction: Reduction,
+        input: Tensor,
+        target: Tensor,
+        *options: Any,
+        count: float | None = None,
     ) -> Tensor:
-        """Check the operands, bring them to one dtype, and compute the loss."""
+        """Compute the loss. A mean divides by `count`, or else by the number of elements."""
         x, y = array_of(input), array_of(target, "target")
-        count, dtype = x.size, x.dtype
-        if x.shape != y.shape:
-            count = check_broadcast(self.name, input=x.shape, target=y.shape).size
-        if dtype is not y.dtype or dtype.kind != "f":
-            # PyTorch broadcasts first, so a 0-d operand has its full say in the dtype.
-            dtype = dtypes.result_type(list(np.atleast_1d(x, y)))
-            if dtype.kind != "f":
-                raise RuntimeError(f"{self.name} needs floating point input, got {input.dtype}")
-            input, target = input.to(dtypes.BY_NUMPY[dtype]), target.to(dtypes.BY_NUMPY[dtype])
+        size, dtype = x.size, x.dtype
+        if x.shape != y.shape or dtype is not y.dtype or dtype.kind != "f":
+            input, target = common_float(self.name, input=input, target=target)
+            size = max(size, y.size) if size and y.size else 0
         for option in options:
-            if isinstance(option, Tensor):
-                options = self._fitted(options, np.broadcast_shapes(x.shape, y.shape), input.dtype)
+            if option is not None and type(option) is not float:
+                options = self._fitted(options, input, target)
                 break
-        return self._fused.apply(reduction, count, input, target, *options)
+        return self._fused.apply(
+            input, target, *options, reduction, size if count is None else count
+        )
 
-    def _fitted(self, options: Any, shape: tuple[int, ...], dtype: dtypes.dtype) -> tuple[Any, ...]:
+    def _fitted(self, options: Any, input: Tensor, target: Tensor) -> tuple[Any, ...]:
+        shape, fitted = input._array.shape, []
+        if shape != target._array.shape:
+            shape = np.broadcast_shapes(shape, target._array.shape)
         for option in options:
             if isinstance(option, Tensor):
                 given = option._array.shape
@@ -84,69 +101,106 @@ class PointwiseLoss:
                         f"{self.name}: a weight or option of shape {given} does not broadcast to "
                         f"the shape of the losses, {shape}"
                     )
-        return tuple(x.to(dtype) if isinstance(x, Tensor) else x for x in options)
+                if option._array.dtype not in (input._array.dtype, BOOL):
+                    option = option.to(input.dtype)
+            elif option is not None:
+                option = float(option)
+            fitted.append(option)
+        return tuple(fitted)
 
-    def _definition(self, reduction: Reduction, count: int, *operands: Any) -> Tensor:
+    def _guarded_formula(self, *operands: Any) -> Tensor:
+        """Run the formula on symbols, which cannot raise: a forbidden value gives NaN."""
+        loss = self._formula(*operands)
+        for place, test, _, _ in self._forbidden:
+            loss = _SPOILED(loss, test(operands[place]))
+        return loss
+
+    def _definition(self, *arguments: Any) -> Tensor:
+        *operands, reduction, count = arguments
+        if _has_symbols(operands):  # this is part of a user's own formula
+            return reduced(self._guarded_formula(*operands), reduction)
         for place, test, message, error in self._forbidden:
-            values = np.asarray(getattr(operands[place], "_array", operands[place]))
+            values = operands[place]._array
             if test(values).any():
                 raise error(f"{self.name}: {message.format(values[test(values)][0])}")
         wide = [widened(operand) for operand in operands]
-        loss = reduced(self._formula(*wide), reduction)
-        if self._degree and reduction == "mean" and not loss.isfinite():
+        loss = reduced(self._formula(*wide), reduction, count)
+        if self._scaling and reduction == "mean" and not loss.isfinite():
             # One term may overflow even float64 where the mean does not.
-            shrunk = self._formula(*(x if x is None else x * _SHRINK for x in wide))
-            rescued = reduced(shrunk, reduction) * _SHRINK**-self._degree
+            scaled_operands, degree = self._scaling
+            wide[:scaled_operands] = [x * _SHRINK for x in wide[:scaled_operands]]
+            rescued = reduced(self._formula(*wide), reduction, count) * _SHRINK**-degree
             loss = rescued if rescued.isfinite() else loss
         return loss.to(operands[0].dtype)
 
-    def _kernel(self, edges: Any, reduction: Reduction, count: int, *operands: Any) -> KernelResult:
-        if count == 0:
+    def _kernel(self, edges: Any, *arguments: Any) -> KernelResult:
+        *operands, reduction, count = arguments
+        if not count or type(operands[0]) is not np.ndarray or type(operands[1]) is not np.ndarray:
             return None
-        wanted = () if edges is None else tuple([edge is not None for edge in edges])
+        places: tuple[int, ...] = ()
+        if edges is not None:
+            places = (*[place for place, edge in enumerate(edges) if edge is not None],)
         if reduction == "none":
             # The gradients wait for the upstream gradient, and so need no pass to scale them.
-            total, (value,) = self._loop((), True)((None, *operands))
+            total, (value,) = self._loop((), "values")((None, *operands))
 
             def pullback(grad: Any) -> list[Any]:
-                return _spread(wanted, self._loop(wanted, None)((grad, *operands))[1])
+                return _at(places, self._loop(places, "slopes")((grad, *operands))[1])
 
         else:
             scale = 1 / count if reduction == "mean" else 1.0
-            total, slopes = self._loop(wanted, False)((scale, *operands))
+            total, slopes = self._loop(places, "total")((scale, *operands))
             value = np.array(total * scale, operands[0].dtype)
 
             def pullback(grad: Any) -> list[Any]:
-                return _spread(wanted, scaled(slopes, grad))
+                return _at(places, scaled(slopes, grad))
 
         # Overflow, infinities and forbidden values are all left to the definition.
         return (value, pullback) if math.isfinite(total) else None
 
-    def _make_loop(self, wanted: tuple[bool, ...], keep_values: bool | None) -> Loop:
-        """Build the loop for the wanted slopes, with the total unless `keep_values` is None."""
+    def _make_loop(self, places: tuple[int, ...], result: str) -> Loop:
+        """Build a loop for the slopes at `places`, and the losses' "total" or "values" too."""
 
         def expressions(seed: Any, *symbols: Any) -> list[Any]:
             operands: Any = [symbol if symbol is None else wrap(symbol) for symbol in symbols]
-            leaves = [x.requires_grad_() for x, on in zip(operands, wanted[2:], strict=False) if on]
+            leaves = [operands[place].requires_grad_() for place in places]
             with enable_grad(), listening(None):
-                loss = self._formula(*operands)
+                loss = self._guarded_formula(*operands)
             seeds = [(engine.edge_of(loss), seed)] if loss.requires_grad else []
             sums = engine.propagate(seeds, False, False)
             slopes = [sums.get(leaf, (0.0,))[0] for leaf in leaves]
-            value = loss._array
-            for place, test, _, _ in self._forbidden:
-                value = np.where(test(symbols[place]), math.nan, value)
-            return slopes if keep_values is None else [value] * (1 + keep_values) + slopes
+            # A loop sums its first result, and stores the rest.
+            return [loss._array] * {"slopes": 0, "total": 1, "values": 2}[result] + slopes
 
-        return Loop(expressions, summed=keep_values is not None)
+        return Loop(expressions, summed=result != "slopes", wide=self._wide)
 
 
-def _spread(wanted: tuple[bool, ...], slopes: Sequence[Any]) -> list[Any]:
-    remaining = iter(slopes)
-    return [next(remaining) if on else None for on in wanted]
+def _has_symbols(operands: Sequence[Any]) -> bool:
+    return any(isinstance(getattr(operand, "_array", None), Symbol) for operand in operands)
 
 
-def check_broadcast(name: str, **shapes: tuple[int, ...]) -> np.broadcast:
+def _at(places: tuple[int, ...], slopes: Sequence[Any]) -> list[Any]:
+    if places[-1] == len(slopes) - 1:
+        return slopes  # type: ignore[return-value]
+    by_place = dict(zip(places, slopes, strict=True))
+    return [by_place.get(place) for place in range(places[-1] + 1)]
+
+
+def common_float(name: str, **tensors: Tensor) -> list[Tensor]:
+    """Return the tensors in one floating dtype, after `check_broadcast`."""
+    arrays = {argument: array_of(tensor, argument) for argument, tensor in tensors.items()}
+    first, *others = arrays.values()
+    if any(array.shape != first.shape for array in others):
+        check_broadcast(name, **{argument: array.shape for argument, array in arrays.items()})
+    if first.dtype.kind == "f" and all(array.dtype is first.dtype for array in others):
+        return list(tensors.values())
+    dtype = dtypes.result_type([np.empty(0, array.dtype) for array in arrays.values()])
+    if dtype.kind != "f":
+        raise RuntimeError(f"{name} needs floating point input, got {first.dtype}; use .float()")
+    return [tensor.to(dtypes.BY_NUMPY[dtype]) for tensor in tensors.values()]
+
+
+def check_broadcast(name: str, **shapes: tuple[int, ...]) -> None:
     """Broadcast shapes, but refuse to pair every element of one with every element of another."""
     listed = " and ".join(f"{argument} of shape {shape}" for argument, shape in shapes.items())
     try:
@@ -158,4 +212,3 @@ def check_broadcast(name: str, **shapes: tuple[int, ...]) -> np.broadcast:
             f"{name}: {listed} would broadcast to {together.shape}, comparing every prediction "
             "with every target; give them one shape, with squeeze(), unsqueeze() or view_as()"
         )
-    return together

@@ -23,14 +23,13 @@ def read_reduction(
     return reduction  # type: ignore[return-value]
 
 
-def reduced(losses: Tensor, reduction: Reduction, count: Tensor | int | None = None) -> Tensor:
+def reduced(losses: Tensor, reduction: Reduction, count: Tensor | float | None = None) -> Tensor:
     """Apply a reduction. The mean divides by `count`, which is by default that of the losses."""
     if reduction != "mean":
         return losses if reduction == "none" else losses.sum()
-    if losses.numel() == 0:
-        return losses.mean()
+    count = losses.numel() if count is None else count
     # Dividing first, because the sum can overflow where the mean does not.
-    return (losses / (losses.numel() if count is None else count)).sum()
+    return (losses / count).sum() if losses.numel() else losses.sum() / count
 
 
 def widened(value: Any) -> Any:

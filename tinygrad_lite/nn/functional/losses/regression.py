@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import sys
+from typing import Any
+
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.nn.functional.losses.pointwise import PointwiseLoss
+from tinygrad_lite.nn.functional.losses.pointwise import PointwiseLoss, Scaling
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction
 from tinygrad_lite.ops.arithmetic import weighted
+from tinygrad_lite.ops.selection import CLAMP_MAX, CLAMP_MIN
+from tinygrad_lite.ops.transcendental import floating
 
-_MSE = PointwiseLoss("mse_loss", lambda x, y, w: weighted(w, (x - y).square()), degree=2)
-_L1 = PointwiseLoss("l1_loss", lambda x, y, w: weighted(w, (x - y).abs()), degree=1)
+_MSE = PointwiseLoss(
+    "mse_loss", lambda x, y, w: weighted(w, (x - y).square()), scaling=Scaling(2, 2)
+)
+_L1 = PointwiseLoss("l1_loss", lambda x, y, w: weighted(w, (x - y).abs()), scaling=Scaling(2, 1))
 
 
 def _checked_weight(input: Tensor, weight: Tensor) -> Tensor:
@@ -22,9 +29,11 @@ def _checked_weight(input: Tensor, weight: Tensor) -> Tensor:
 def _weighted_mean(
     loss: PointwiseLoss, reduction: Reduction, input: Tensor, target: Tensor, weight: Tensor
 ) -> Tensor:
-    if reduction != "mean":
-        return loss(reduction, input, target, _checked_weight(input, weight))
-    return loss("sum", input, target, _checked_weight(input, weight)) / weight.sum()
+    weight = _checked_weight(input, weight)
+    if reduction == "mean" and weight.requires_grad:
+        return loss("sum", input, target, weight / weight.sum())
+    count = weight.sum().item() if reduction == "mean" else None
+    return loss(reduction, input, target, weight, count=count)
 
 
 def mse_loss(
@@ -59,3 +68,56 @@ def l1_loss(
     if weight is None:
         return _L1(how, input, target, None)
     return _weighted_mean(_L1, how, input, target, weight)
+
+
+def _limited(error: Any, limit: Any) -> Any:
+    return CLAMP_MAX(CLAMP_MIN(error, -limit), limit)
+
+
+# A parabola up to the limit and straight lines beyond, all times `steepness`.
+HUBER = floating(
+    "huber",
+    lambda error, limit, steepness: (
+        steepness * _limited(error, limit) * (error - 0.5 * _limited(error, limit))
+    ),
+    lambda grad, error, limit, steepness: grad * (steepness * _limited(error, limit)),
+)
+_HUBER = PointwiseLoss(
+    "huber_loss",
+    lambda x, y, limit, steepness, w: weighted(w, HUBER(x - y, limit, steepness)),
+    scaling=Scaling(3, 2),
+)
+
+
+def huber_loss(
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
+) -> Tensor:
+    """Return the mean of `d² / 2` where `|d| <= delta`, and `delta (|d| - delta / 2)` elsewhere.
+
+    Here d is `input - target` (Huber, 1964). `weight` multiplies each element's loss.
+    """
+    if not delta > 0:
+        raise RuntimeError(f"huber_loss needs a positive delta, got {delta}")
+    weight = None if weight is None else _checked_weight(input, weight)
+    return _HUBER(read_reduction(reduction), input, target, delta, 1.0, weight)
+
+
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    """Return `huber_loss` with `delta=beta`, divided by `beta`. For 0 that is `l1_loss`."""
+    how = read_reduction(reduction, size_average, reduce)
+    if not beta >= 0:
+        raise RuntimeError(f"smooth_l1_loss needs beta >= 0, got {beta}")
+    if beta < sys.float_info.min:  # 1 / beta would be infinite
+        return _L1(how, input, target, None)
+    return _HUBER(how, input, target, beta, 1 / beta, None)

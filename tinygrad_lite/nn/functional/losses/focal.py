@@ -1,0 +1,87 @@
+"""Focal losses, which play down the examples that are already right (Lin et al., 2017)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.nn.functional.losses.binary import BAD_TARGET, check_binary_target, logistic_loss
+from tinygrad_lite.nn.functional.losses.class_targets import (
+    check_class_weight,
+    checked_labels,
+    class_axis,
+    kept_labels,
+    label_weights,
+)
+from tinygrad_lite.nn.functional.losses.classification import cross_entropy
+from tinygrad_lite.nn.functional.losses.pointwise import PointwiseLoss
+from tinygrad_lite.nn.functional.losses.reduction import read_reduction
+from tinygrad_lite.ops.activations import LOGISTIC
+from tinygrad_lite.ops.arithmetic import weighted
+from tinygrad_lite.ops.selection import where
+
+
+def _read_gamma(gamma: float) -> float | None:
+    """Return None for the usual 2, as a square is much cheaper than a general power."""
+    if not gamma >= 0:
+        raise ValueError(f"gamma must be at least 0, got {gamma}")
+    return None if gamma == 2 else float(gamma)
+
+
+def _focused(loss: Tensor, miss: Tensor, gamma: Any) -> Tensor:
+    # An infinite loss stays so whatever its factor. At no miss, a power's slope may be infinite.
+    miss = where(loss.isinf(), miss.detach(), miss)
+    if gamma is None:
+        return loss.mul(miss.square())
+    return loss.mul(where(miss > 0, miss, miss.detach()).pow(gamma))
+
+
+def _sigmoid_focal(x: Tensor, y: Tensor, alpha: Any, gamma: Any) -> Tensor:
+    miss = y * LOGISTIC(-x) + (1 - y) * LOGISTIC(x)
+    balance = None if alpha is None else alpha * y + (1 - alpha) * (1 - y)
+    return weighted(balance, _focused(logistic_loss(x, y), miss, gamma))
+
+
+_SIGMOID_FOCAL = PointwiseLoss("sigmoid_focal_loss", _sigmoid_focal, [BAD_TARGET])
+_SOFTMAX_FOCAL = PointwiseLoss(
+    "softmax_focal_loss",
+    lambda loss, weight, gamma: weighted(weight, _focused(loss, -(-loss).expm1(), gamma)),
+)
+
+
+def sigmoid_focal_loss(
+    input: Tensor, target: Tensor, alpha: float = 0.25, gamma: float = 2.0, reduction: str = "mean"
+) -> Tensor:
+    """Return the mean of `-a (1 - p)^gamma ln p`, where p is the probability given to the target.
+
+    `input` holds logits, and `target` 0 or 1 in the same shape. The factor a is `alpha` for a
+    target of 1 and `1 - alpha` for 0; `alpha=-1` leaves it out.
+    """
+    how = read_reduction(reduction)
+    check_binary_target(input, target)
+    if not (0 <= alpha <= 1 or alpha == -1):
+        raise ValueError(f"alpha must be between 0 and 1, or -1 for no balancing, got {alpha}")
+    return _SIGMOID_FOCAL(how, input, target, None if alpha < 0 else alpha, _read_gamma(gamma))
+
+
+def softmax_focal_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    gamma: float = 2.0,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the mean of `-(1 - p)^gamma ln p`, where p is `softmax(input)[target]`.
+
+    Shapes and options are those of `cross_entropy` with class indices, which `gamma=0` gives.
+    """
+    how, axis, power = read_reduction(reduction), class_axis(input), _read_gamma(gamma)
+    target, classes = checked_labels(input._array.shape, axis, target), input.shape[axis]
+    if weight is not None:
+        check_class_weight(weight, classes, input)
+    weights = label_weights(weight, *kept_labels(target, classes, ignore_index))
+    losses = cross_entropy(input, target, ignore_index=ignore_index, reduction="none")
+    if how == "mean" and weights.numel():
+        how, weights = "sum", weights / weights.sum()
+    return _SOFTMAX_FOCAL(how, losses, weights.to(input.dtype), power)

@@ -1,0 +1,139 @@
+"""Losses that compare distributions, or score a target under one.
+
+Their terms are large and nearly cancel, so their loops work in float64 whatever the dtype.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.nn.functional.losses.pointwise import Forbidden, PointwiseLoss, common_float
+from tinygrad_lite.nn.functional.losses.reduction import read_reduction
+from tinygrad_lite.ops.arithmetic import WEIGH, weighted
+from tinygrad_lite.ops.creation import full as filled
+from tinygrad_lite.ops.pointwise import unchanged
+from tinygrad_lite.ops.selection import where
+from tinygrad_lite.ops.transcendental import LOG, floating
+
+_HALF_LOG_TAU = math.log(math.tau) / 2
+
+X_LOG_X = floating("xlogy", lambda x: WEIGH(x, np.log(x)), lambda grad, x: WEIGH(grad, LOG(x) + 1))
+# Raises a value to a floor, and lets the gradient through as if it had not.
+RAISED = floating("clamp_min", np.maximum, unchanged)
+
+
+def _divergence_from_log(log_q: Tensor, log_p: Tensor) -> Tensor:
+    impossible = (log_p == -math.inf) & ~log_q.isnan()
+    return weighted(log_p.exp(), where(impossible, 0, log_p - log_q))
+
+
+_KL = PointwiseLoss("kl_div", lambda log_q, p: X_LOG_X(p) - weighted(p, log_q), wide=True)
+_KL_FROM_LOG = PointwiseLoss("kl_div", _divergence_from_log, wide=True)
+
+
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    """Return the mean of `p (ln p - input)`, for log-probabilities `input` and a target p.
+
+    With `log_target`, the target holds ln p. Where p is 0 the term is 0, even if `input` is -inf.
+    `reduction="batchmean"` divides the sum by the batch size, which gives the divergence itself.
+    """
+    x, y = array_of(input), array_of(target, "target")
+    if x.dtype.kind != "f" or y.dtype.kind != "f":
+        raise RuntimeError(f"kl_div needs floating point tensors, got {x.dtype} and {y.dtype}")
+    loss = _KL_FROM_LOG if log_target else _KL
+    if reduction == "batchmean" and size_average is None and reduce is None:
+        return loss("mean", input, target, count=len(x) if x.ndim else 1)
+    how = read_reduction(reduction, size_average, reduce)
+    if how == "mean":
+        advice = "use reduction='batchmean' for the KL divergence"
+        warnings.warn(f"reduction='mean' divides by the classes too; {advice}", stacklevel=2)
+    return loss(how, input, target)
+
+
+def _poisson(x: Tensor, count: Tensor, eps: Any, constant: Any) -> Tensor:
+    rate, log_rate = (x.exp(), x) if eps is None else (x, (x + eps).log())
+    # An infinite rate outgrows its logarithm.
+    loss = rate - weighted(count, where(log_rate == math.inf, 0, log_rate))
+    if constant is None:
+        return loss
+    n = where(count > 1, count, 1)
+    return loss + where(count > 1, (n + 0.5) * n.log() - n + constant, 0)
+
+
+_POISSON = PointwiseLoss("poisson_nll_loss", _poisson, wide=True)
+
+
+def poisson_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    log_input: bool = True,
+    full: bool = False,
+    size_average: bool | None = None,
+    eps: float = 1e-8,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the mean of `rate - target ln(rate)`, for targets that are counts.
+
+    `input` is ln(rate), or with `log_input=False` the rate, to which the logarithm adds `eps`.
+    `full` adds Stirling's approximation of ln(target!) where the target is above 1.
+    """
+    how = read_reduction(reduction, size_average, reduce)
+    return _POISSON(how, input, target, None if log_input else eps, _HALF_LOG_TAU if full else None)
+
+
+def _gaussian(mean: Tensor, y: Tensor, var: Tensor, eps: Any, constant: Any) -> Tensor:
+    variance = RAISED(var, eps)
+    loss: Tensor = 0.5 * variance.log() + 0.5 * (mean - y) * ((mean - y) / variance) + constant
+    return loss
+
+
+_GAUSSIAN = PointwiseLoss(
+    "gaussian_nll_loss",
+    _gaussian,
+    [Forbidden(2, lambda var: var < 0, "var must not be negative, got {}", ValueError)],
+    wide=True,
+)
+
+
+def gaussian_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    var: Tensor | float,
+    full: bool = False,
+    eps: float = 1e-6,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the mean of `(ln(var) + (input - target)² / var) / 2` (Nix and Weigend, 1994).
+
+    `var` is a number, or has the input's shape, that shape without its last dimension, or that
+    shape with 1 for some sizes. It counts as at least `eps`. `full` adds the constant ln(2π) / 2.
+    """
+    how, shape = read_reduction(reduction), array_of(input).shape
+    if not isinstance(var, Tensor):
+        var = filled((), var, dtype=input.dtype if input.is_floating_point() else None)
+    elif var.shape != shape:
+        if var.shape == shape[:-1]:
+            var = var.unsqueeze(-1)
+        elif var.ndim != len(shape) or any(
+            n not in (1, size) for n, size in zip(var.shape, shape, strict=True)
+        ):
+            raise ValueError(
+                f"var of shape {var._array.shape} does not fit input of shape {shape}; give it "
+                "that shape, without the last dimension, or with 1 where the variance is shared"
+            )
+    input, target, var = common_float("gaussian_nll_loss", input=input, target=target, var=var)
+    return _GAUSSIAN(how, input, target, var, eps, _HALF_LOG_TAU if full else 0.0)
