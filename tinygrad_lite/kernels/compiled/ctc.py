@@ -1,0 +1,204 @@
+"""The CTC loss and its gradient. The recurrence is explained in `nn.functional.losses.ctc`.
+
+Vectors run along the target, in float64 whatever the input's type. The forward sweep is in
+logarithms, and notes the ratio between the two terms of each sum. The backward sweep then only
+divides each state's posterior probability in those ratios, and needs no exp or log.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.kernels.compiled.elementary import exp_of_nonpositive, log1p
+from tinygrad_lite.kernels.compiled.lanes import VECTOR_BYTES, Pointer
+from tinygrad_lite.kernels.compiled.launch import Launch, kernel
+from tinygrad_lite.kernels.compiled.native import inline
+from tinygrad_lite.kernels.compiled.running_sums import add_exactly, corrected
+from tinygrad_lite.kernels.compiled.vectors import (
+    filled,
+    given,
+    lane_count,
+    lane_sum,
+    larger,
+    load,
+    store,
+    where,
+)
+
+_INTEGERS, _WIDE = np.dtype(np.int64), np.dtype(np.float64)
+_LANES = VECTOR_BYTES // _WIDE.itemsize
+
+# A ratio is never 0, so that it has a sign. Posteriors that small are dropped, which also keeps
+# every product clear of subnormal numbers, where processors are slow.
+_LEAST_RATIO, _LEAST_POSTERIOR = 1e-150, 1e-149
+
+
+def survey(dtype: np.dtype[Any]) -> Launch:
+    """Build the kernel that checks lengths and labels, and fills in where each target starts.
+
+    It must run as one block. It returns the longest target's length, or NaN if anything is wrong.
+    `width` is that of padded targets, and -1 for concatenated ones.
+    """
+
+    @inline
+    def check(start: int, stop: int, batch: Any, limits: Any) -> float:
+        targets, starts, input_lengths, target_lengths = batch
+        time, classes, blank, width, size = limits
+        first = longest = 0
+        for example in range(start, stop):
+            length = target_lengths[example]
+            available = size - first if width < 0 else width
+            if not (0 <= input_lengths[example] <= time and 0 <= length <= available):
+                return np.nan
+            for at in range(first, first + length):
+                if targets[at] == blank or not 0 <= targets[at] < classes:
+                    return np.nan
+            starts[example] = first
+            first += length if width < 0 else width
+            longest = max(longest, length)
+        return float(longest) if first == size else np.nan
+
+    return kernel(check, [[dtype] * 4, [int] * 5])
+
+
+@inline
+def _get(row: Pointer, at: int) -> Any:
+    return load(row + at, _LANES, 0.0)
+
+
+@inline
+def _put(row: Pointer, at: int, vector: Any) -> None:
+    store(row + at, _LANES, vector)
+
+
+@inline
+def _fill(row: Pointer, count: int, number: float) -> None:
+    for at in range(0, count, lane_count(row)):
+        store(row + at, count - at, filled(row, number))
+
+
+@inline
+def _join(first: Any, second: Any) -> tuple[Any, Any]:
+    """Return log(e**first + e**second), and the terms' ratio, negated if the second is larger."""
+    # Two terms of -inf differ by NaN, which `larger` passes over.
+    ratio = exp_of_nonpositive(larger(-abs(first - second), -np.inf))
+    noted = larger(ratio, _LEAST_RATIO)
+    return larger(first, second) + log1p(ratio), where(first >= second, noted, -noted)
+
+
+@inline
+def _split(posterior: Any, ratio: Any) -> tuple[Any, Any]:
+    """Share a posterior between the two terms that `_join` added."""
+    major = posterior / (1 + abs(ratio))
+    minor = major * abs(ratio)
+    minor = where(minor < _LEAST_POSTERIOR, 0, minor)
+    return where(ratio > 0, major, minor), where(ratio > 0, minor, major)
+
+
+@inline
+def _rows(room: Pointer, width: int) -> tuple[Pointer, Pointer, Pointer, Pointer, Pointer]:
+    """Divide the room into blanks, labels, skips, a spare row, and two rows for each frame."""
+    return room, room + width, room + 2 * width, room + 3 * width, room + 4 * width
+
+
+@inline
+def _sweep_forward(x: Pointer, example: Any, room: Pointer, width: int, noting: bool) -> float:
+    """Return the target's log-probability, or NaN on reading NaN or +inf."""
+    target, length, frames, frame_step, blank = example
+    blanks, labels, skips, emitted, ratios = _rows(room, width)
+    _fill(room, 4 * width, -np.inf)
+    blanks[0] = 0.0
+    for at in range(1, length):
+        skips[at] = target[at] != target[at - 1]
+    # One more frame, which is surely blank, gathers the two ways to end.
+    for frame in range(frames + 1):
+        emitted_blank, sound = 0.0, True
+        if frame < frames:
+            scores = x + frame * frame_step
+            emitted_blank = scores[blank]
+            for at in range(length):
+                emitted[at] = scores[target[at]]
+                sound &= emitted[at] < np.inf
+        if not (sound and emitted_blank < np.inf):
+            return np.nan
+        # Downwards, since each vector reads the label before its own from the previous frame.
+        for at in range(length // _LANES * _LANES, -1, -_LANES):
+            was_blank = _get(blanks, at)
+            entering, blank_ratio = _join(was_blank, _get(labels, at - 1))
+            arriving = where(_get(skips, at) > 0, entering, was_blank)
+            reached, label_ratio = _join(_get(labels, at), arriving)
+            _put(blanks, at, entering + emitted_blank)
+            _put(labels, at, reached + _get(emitted, at))
+            if noting:
+                _put(ratios, 2 * frame * width + at, blank_ratio)
+                _put(ratios, (2 * frame + 1) * width + at, label_ratio)
+    return float(blanks[length])
+
+
+@inline
+def _sweep_backward(out: Pointer, example: Any, room: Pointer, width: int, scale: float) -> None:
+    """Subtract each class's posterior at each frame, times `scale`, from `out`."""
+    target, length, frames, frame_step, blank = example
+    blanks, labels, skips, advanced, ratios = _rows(room, width)
+    _fill(blanks, 2 * width, 0.0)
+    _fill(advanced, width, 0.0)
+    blanks[length] = 1.0
+    for frame in range(frames, 0, -1):
+        any_blank = filled(room, 0)
+        for at in range(length // _LANES * _LANES, -1, -_LANES):
+            stayed, arrived = _split(_get(labels, at), _get(ratios, (2 * frame + 1) * width + at))
+            skippable = _get(skips, at) > 0
+            entered = _get(blanks, at) + where(skippable, arrived, 0)
+            was_blank, was_label = _split(entered, _get(ratios, 2 * frame * width + at))
+            was_blank += where(skippable, 0, arrived)
+            any_blank += was_blank
+            _put(blanks, at, was_blank)
+            _put(advanced, at, was_label)
+            _put(labels, at, stayed + _get(advanced, at + 1))
+        slopes = out + (frame - 1) * frame_step
+        slopes[blank] -= scale * lane_sum(any_blank)
+        for at in range(length):
+            slopes[target[at]] -= scale * labels[at]
+
+
+def alignments(dtype: np.dtype[Any]) -> Launch:
+    """Build the kernel that sums the losses of a batch that `survey` has passed.
+
+    Each `grain` of examples has `stride` elements of `room`: four rows of `width`, and for a
+    gradient two more for each of `time + 1` frames. `width` is the longest target and one more
+    state, in whole vectors, and then a spare vector.
+    """
+
+    @inline
+    def over_examples(
+        start: int, stop: int, arrays: Any, batch: Any, shape: Any, options: Any
+    ) -> float:
+        x, out, values, room = arrays
+        targets, starts, input_lengths, target_lengths = batch
+        time, count, classes, grain, stride, width = shape
+        blank, zero_infinity, mean = options
+        room = room + start // grain * stride
+        total = error = 0.0
+        for n in range(start, stop):
+            length, frames = target_lengths[n], input_lengths[n]
+            example = (targets + starts[n], length, frames, count * classes, blank)
+            scale = 1 / (count * max(length, 1)) if mean else 1.0
+            loss = 0 - _sweep_forward(x + n * classes, example, room, width, given(out))
+            dropped = zero_infinity != 0 and loss == np.inf
+            if given(out):
+                undefined = not (dropped or loss < np.inf)
+                for frame in range(time):
+                    slope = np.nan if undefined and frame < frames else 0.0
+                    _fill(out + (frame * count + n) * classes, classes, slope)
+                if loss < np.inf:
+                    _sweep_backward(out + n * classes, example, room, width, scale)
+            loss = 0.0 if dropped else loss * scale
+            if given(values):
+                values[n] = loss
+            total, error = add_exactly(total, error, loss)
+        return float(corrected(total, error))
+
+    arrays = [dtype, dtype, dtype, _WIDE]
+    return kernel(over_examples, [arrays, [_INTEGERS] * 4, [int] * 6, [int] * 3])

@@ -1,0 +1,107 @@
+"""Hinges between each label of a row and the row's other classes, with their gradient."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.kernels.compiled.lanes import Pointer
+from tinygrad_lite.kernels.compiled.launch import Launch, kernel
+from tinygrad_lite.kernels.compiled.native import inline
+from tinygrad_lite.kernels.compiled.running_sums import (
+    add_exactly,
+    added,
+    corrected,
+    empty_sum,
+    finished,
+)
+from tinygrad_lite.kernels.compiled.vectors import (
+    filled,
+    given,
+    lane_count,
+    lane_max,
+    lane_sum,
+    load,
+    store,
+    where,
+)
+
+
+@inline
+def _count_labels(labels: Pointer, width: int, lowest: int, classes: int) -> int:
+    """Return how many labels precede the first -1, or -1 if any entry is out of range."""
+    outside = filled(labels, 0)
+    for at in range(0, width, lane_count(labels)):
+        label = load(labels + at, width - at, 0)
+        outside = where((label < lowest) | (label >= classes), 1, outside)
+    count = 0
+    while count < width and labels[count] >= 0:
+        count += 1
+    return -1 if lane_max(outside) else count
+
+
+@inline
+def _copy_rivals(x: Pointer, classes: int, labels: Pointer, count: int, rivals: Pointer) -> bool:
+    """Copy a row with -inf at its labels, and tell whether it is free of NaN."""
+    nans = filled(x, 0)
+    for at in range(0, classes, lane_count(x)):
+        score = load(x + at, classes - at, -np.inf)
+        nans = where(score != score, 1, nans)
+        store(rivals + at, lane_count(x), score)
+    for place in range(count):
+        rivals[labels[place]] = -np.inf
+    return bool(lane_max(nans) == 0)
+
+
+def hinges(dtype: np.dtype[Any]) -> Launch:
+    """Build the kernel that sums the rows' losses times `scale`, or gives NaN for a bad label.
+
+    `shape` is the number of classes, of labels in a row, and the lowest valid label. Each
+    `grain` of rows has `stride` elements of `room`, enough for a row in whole vectors.
+    """
+    rounded = dtype.type
+
+    @inline
+    def over_rows(
+        start: int, stop: int, arrays: Any, labels: Pointer, shape: Any, options: Any
+    ) -> float:
+        x, weight, out, values, room = arrays
+        classes, width, lowest, grain, stride = shape
+        power, margin, scale = options
+        lanes, zero, rivals = lane_count(x), filled(x, 0), room + start // grain * stride
+        total = total_error = 0.0
+        for row in range(start, stop):
+            scores, own, slopes = x + row * classes, labels + row * width, out + row * classes
+            count = _count_labels(own, width, lowest, classes)
+            if count < 0 or not _copy_rivals(scores, classes, own, count, rivals):
+                return np.nan
+            if given(out) and count == 0:
+                for at in range(0, classes, lanes):
+                    store(slopes + at, classes - at, zero)
+            loss = 0.0
+            for place in range(count):
+                label = own[place]
+                factor = scale * (weight[label] if given(weight) else 1.0)
+                # The score less the margin, in two parts, so that a small excess keeps its digits.
+                bar, error = add_exactly(np.float64(scores[label]), 0.0, -margin)
+                high, low = filled(x, bar), filled(x, bar - rounded(bar) + error)
+                losses = pulls = empty_sum(x)
+                for at in range(0, classes, lanes):
+                    excess = load(rivals + at, lanes, 0.0) - high - low
+                    hinge = where(excess <= 0, 0, excess)
+                    pull = hinge if power == 2 else where(excess > 0, 1, zero)
+                    losses = added(losses, hinge * pull)
+                    if given(out):
+                        pulls = added(pulls, pull)
+                        earlier = load(slopes + at, classes - at, 0.0) if place else zero
+                        store(slopes + at, classes - at, earlier + pull * (factor * power))
+                loss += factor * lane_sum(finished(losses, zero))
+                if given(out):
+                    slopes[label] -= factor * power * lane_sum(finished(pulls, zero))
+            if given(values):
+                values[row] = loss
+            total, total_error = add_exactly(total, total_error, loss)
+        return float(corrected(total, total_error))
+
+    return kernel(over_rows, [[dtype] * 5, np.dtype(np.int64), [int] * 5, [int, float, float]])
