@@ -1,0 +1,121 @@
+"""How alike, or how far apart, pairs of vectors are."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.fused import Fused, KernelResult
+from tinygrad_lite.core.shapes import axis_of
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.rows import load_kernel
+from tinygrad_lite.ops.conversion import cast
+from tinygrad_lite.ops.cosine import row_cosine
+from tinygrad_lite.ops.norms import vector_norm
+from tinygrad_lite.ops.selection import where
+
+_ELEMENTS_PER_BLOCK = 1 << 13
+_WIDE = dtypes.float64.numpy
+
+
+def _by_kernel(
+    name: str, notes_per_row: int, edges: Any, x: Array, y: Array, dtype: Any, options: Any
+) -> KernelResult:
+    if not x.size:
+        return None
+    x, y = memory.contiguous(x), memory.contiguous(y)
+    length = x.shape[-1]
+    rows, grain = x.size // length, _ELEMENTS_PER_BLOCK // length + 1
+    values = memory.empty(x.shape[:-1], _WIDE)
+    notes = None if edges is None else memory.empty((rows, notes_per_row), _WIDE)
+    if load_kernel("distances", name, x.dtype)(rows, grain, x, y, length, values, notes, options):
+        return None
+
+    def pullback(grad: Array) -> tuple[Any, Any]:
+        slopes = (
+            None if edges[0] is None else memory.empty(x.shape, x.dtype),
+            None if edges[1] is None else memory.empty(x.shape, x.dtype),
+        )
+        kernel = load_kernel("distances", f"{name}_gradient", x.dtype)
+        kernel(rows, grain, x, y, length, np.ascontiguousarray(grad, _WIDE), notes, slopes)
+        return slopes
+
+    return values.astype(dtype.numpy, copy=False), pullback
+
+
+def _cosine(x: Tensor, y: Tensor, dtype: dtypes.dtype, options: tuple[float, float]) -> Tensor:
+    return cast(row_cosine(x.double(), y.double(), *options), dtype)
+
+
+def _distance(
+    x: Tensor, y: Tensor, dtype: dtypes.dtype, options: tuple[float], p: float = 2
+) -> Tensor:
+    (eps,) = options
+    difference = x.double() - y.double() + eps
+    if x.dtype is dtypes.float64 and np.isinf(difference._array).any():
+        # The difference of two halves cannot overflow, so it still has a direction.
+        scale = where(difference.isinf().any(-1, True), 0.5, 1.0).double()
+        return vector_norm(x * scale - y * scale + eps * scale, p, -1) / scale.squeeze(-1)
+    return cast(vector_norm(difference, p, -1), dtype)
+
+
+# These take rows from `as_rows`, the result's dtype, and (eps, padding) or (eps,).
+COSINE = Fused("cosine_similarity", _cosine, functools.partial(_by_kernel, "cosine", 5))
+_EUCLIDEAN = Fused("pairwise_distance", _distance, functools.partial(_by_kernel, "euclidean", 2))
+
+
+def as_rows(name: str, x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
+    """Give two tensors one floating dtype, and one shape of at least one dimension."""
+    first, second = array_of(x1, "x1"), array_of(x2, "x2")
+    if first.dtype is not second.dtype or first.dtype.kind != "f":
+        common = dtypes.result_type([first, second])
+        dtype = dtypes.BY_NUMPY[common] if common.kind == "f" else dtypes.get_default_dtype()
+        x1, x2 = cast(x1, dtype), cast(x2, dtype)
+    if first.shape == second.shape and first.ndim:
+        return x1, x2
+    try:
+        shape = np.broadcast_shapes(first.shape, second.shape, (1,))
+    except ValueError:
+        raise RuntimeError(
+            f"{name}: shapes {first.shape} and {second.shape} do not broadcast to one shape"
+        ) from None
+    return x1.expand(shape), x2.expand(shape)
+
+
+def row_distance(x: Tensor, y: Tensor, p: float, eps: float, dtype: dtypes.dtype) -> Tensor:
+    """Return `pairwise_distance` in `dtype`, for the results of `as_rows`."""
+    if p == 2:
+        return _EUCLIDEAN.apply(x, y, dtype, (float(eps),))
+    return _distance(x, y, dtype, (eps,), p)
+
+
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """Return `x1·x2 / (max(|x1|, eps) max(|x2|, eps))` along `dim`, after broadcasting."""
+    if array_of(x1, "x1").dtype.kind != "f" and array_of(x2, "x2").dtype.kind != "f":
+        raise RuntimeError(
+            f"cosine_similarity needs floating point input, got {x1.dtype}; use .float()"
+        )
+    if not eps >= 0:
+        raise RuntimeError(f"cosine_similarity: eps must not be negative, got {eps}")
+    x1, x2 = as_rows("cosine_similarity", x1, x2)
+    ndim = x1._array.ndim
+    axis = axis_of(dim, ndim)
+    if axis != ndim - 1:
+        order = [*range(axis), *range(axis + 1, ndim), axis]
+        x1, x2 = x1.permute(order), x2.permute(order)
+    return COSINE.apply(x1, x2, x1.dtype, (float(eps), 0.0))
+
+
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
+    """Return the `p`-norm of `x1 - x2 + eps` along the last dimension, after broadcasting."""
+    x, y = as_rows("pairwise_distance", x1, x2)
+    distances = row_distance(x, y, p, eps, x.dtype)
+    return distances.unsqueeze(-1) if keepdim and (x1.ndim or x2.ndim) else distances
