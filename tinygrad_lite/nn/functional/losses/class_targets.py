@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
@@ -64,6 +66,14 @@ def check_several_classes(shape: tuple[int, ...], axis: int, instead: str) -> No
             f"input of shape {shape} has a single class, whose probability can only be 1; "
             f"for a yes-or-no prediction, use {instead}"
         )
+
+
+def checked_ignore_index(ignore_index: int) -> int:
+    """Return `ignore_index` as a Python integer that a label could equal."""
+    index = operator.index(ignore_index)
+    if not -(1 << 63) <= index < 1 << 63:
+        raise ValueError(f"ignore_index must fit in int64, as labels do, got {index}")
+    return index
 
 
 def kept_labels(target: Tensor, classes: int, ignore_index: int | None) -> tuple[Tensor, Array]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,11 +14,13 @@ from tinygrad_lite.core.fused import Fused, KernelResult, scaled
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.pointwise import Loop
 from tinygrad_lite.kernels.rows import Rows, load_kernel
 from tinygrad_lite.nn.functional.losses.class_targets import (
     at_labels,
     check_class_weight,
     check_several_classes,
+    checked_ignore_index,
     checked_labels,
     class_axis,
     kept_labels,
@@ -28,10 +29,13 @@ from tinygrad_lite.nn.functional.losses.class_targets import (
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced, widened
 from tinygrad_lite.ops.arithmetic import weighted
 from tinygrad_lite.ops.selection import where
-from tinygrad_lite.ops.softmax import log_softmax
+from tinygrad_lite.ops.softmax import LOG_SOFTMAX, log_softmax
 
 _LABELS_PER_BLOCK = 1 << 16
 _MOST_SMOOTHED_CLASSES = 1 << 24  # the kernel compares class numbers as floats
+
+# The sum of the products tells whether all of them are finite.
+_CHECKED_PRODUCT = Loop(lambda x, factor: [x * factor] * 2, summed=True)
 
 
 def _along_classes(weight: Tensor | None, like: Tensor, axis: int) -> Tensor | None:
@@ -45,11 +49,11 @@ def _nll_definition(
     kept, labels = kept_labels(target, log_p.shape[axis], ignored)
     weights = label_weights(weight, kept, labels)
     losses = where(kept, weighted(weights, 0 - at_labels(log_p, labels, axis).double()), 0)
-    return _reduced_over_kept(losses, kept, weights, reduction).to(log_p.dtype)
+    return _reduced_over_kept(losses, kept, weights.sum(), reduction).to(log_p.dtype)
 
 
-def _reduced_over_kept(losses: Tensor, kept: Tensor, weights: Tensor, how: Reduction) -> Tensor:
-    return losses if how == "none" else reduced(losses[kept], how, weights.sum())
+def _reduced_over_kept(losses: Tensor, kept: Tensor, count: Tensor, how: Reduction) -> Tensor:
+    return losses if how == "none" else reduced(losses[kept], how, count)
 
 
 def _surprisal(logits: Tensor, axis: int) -> tuple[Tensor, float]:
@@ -71,6 +75,7 @@ def _cross_entropy_definition(
     ignored: int,
     reduction: Reduction,
     smoothing: float,
+    divisor: Tensor | None = None,
 ) -> Tensor:
     axis = class_axis(logits)
     classes, class_weight = logits.shape[axis], _along_classes(weight, logits, axis)
@@ -79,7 +84,7 @@ def _cross_entropy_definition(
         surprisal, factor = _surprisal(logits, axis)
         smoothed = widened(target) * (1 - smoothing) + uniform
         losses = weighted(weighted(class_weight, smoothed), surprisal).sum(axis)
-        return (reduced(losses, reduction) * factor).to(logits.dtype)
+        return (reduced(losses, reduction, divisor) * factor).to(logits.dtype)
 
     kept, labels = kept_labels(target, classes, ignored)
     # An ignored row may hold anything, so it is replaced before any arithmetic.
@@ -88,7 +93,18 @@ def _cross_entropy_definition(
     losses = weighted(weights * (1 - smoothing), at_labels(surprisal, labels, axis))
     if smoothing:
         losses = losses + where(kept, weighted(class_weight, surprisal * uniform).sum(axis), 0)
-    return (_reduced_over_kept(losses, kept, weights, reduction) * factor).to(logits.dtype)
+    count = weights.sum() if divisor is None else divisor
+    return (_reduced_over_kept(losses, kept, count, reduction) * factor).to(logits.dtype)
+
+
+def _target_slope(x: Array, axis: int, weight: Array | None, scale: float) -> Array | None:
+    """Return `-scale * weight * log_softmax(x)`, the gradient for probabilities, if finite."""
+    factor: Any = -scale
+    if weight is not None:
+        factor = (weight * factor).reshape(-1, *[1] * (x.ndim - axis - 1))
+    log_p = LOG_SOFTMAX.forward(x, axis)
+    total, (slope,) = _CHECKED_PRODUCT((log_p, factor), (log_p,))
+    return slope if math.isfinite(total) else None
 
 
 def _run_rows(
@@ -99,11 +115,12 @@ def _run_rows(
     weight: Array | None,
     ignored: int,
     reduction: Reduction,
-    smoothing: float,
+    smoothing: float = 0.0,
+    divisor: Array | None = None,
 ) -> KernelResult:
     """Run one of the kernels in `compiled.cross_entropy`."""
-    # Gradients for targets and weights are rare, and come from the definition.
-    if not x.size or (edges is not None and (edges[1] is not None or edges[2] is not None)):
+    # Gradients for class weights are rare, and come from the definition.
+    if not x.size or (edges is not None and edges[2] is not None):
         return None
     rows, dtype = Rows(x, 1 if x.ndim > 1 else 0), x.dtype
     count: float = rows.positions
@@ -116,40 +133,54 @@ def _run_rows(
         count = load_kernel("cross_entropy", "label_weight", dtype)(
             count, _LABELS_PER_BLOCK, labels, weight, rows.classes, ignored
         )
+        if not math.isfinite(count):
+            return None
+    scale = 1.0
+    if reduction == "mean":
+        count = count if divisor is None else float(divisor)
         if count == 0 or not math.isfinite(count):
             return None
+        scale = 1 / count
+    target_slope = None
+    if edges is not None and edges[1] is not None:
+        target_slope = _target_slope(x, rows.axis, weight, scale * (1 - smoothing))
+        if target_slope is None:
+            return None
     kernel = load_kernel("cross_entropy", name, dtype)
+    options = (labels, weight, None, ignored, smoothing, scale)
 
     if reduction == "none":
-        options = (labels, weight, None, ignored, smoothing, 1.0)
         total, _, value = rows.run(kernel, options, distribution, want_values=True)
 
         def pullback(grad: Array) -> Sequence[Any]:
             options = (labels, weight, memory.contiguous(grad), ignored, smoothing, 1.0)
-            return [rows.run(kernel, options, distribution, want_array=True)[1]]
+            slope = rows.run(kernel, options, distribution, want_array=True)[1]
+            if target_slope is not None:
+                np.multiply(target_slope, np.expand_dims(grad, rows.axis), out=target_slope)
+            return [slope, target_slope]
 
     else:
-        scale = 1 / count if reduction == "mean" else 1.0
-        options = (labels, weight, None, ignored, smoothing, scale)
         total, slope, _ = rows.run(kernel, options, distribution, edges is not None)
         value = np.array(total * scale, dtype)
 
         def pullback(grad: Array) -> Sequence[Any]:
-            return scaled([slope], grad)
+            return scaled([slope] if target_slope is None else [slope, target_slope], grad)
 
     return (value, pullback) if math.isfinite(total) else None
 
 
 def _cross_entropy_kernel(edges: Any, x: Array, target: Array, *options: Any) -> KernelResult:
-    if not options[-1] and target.dtype.kind != "f":
+    smoothing = options[3]
+    if not smoothing and target.dtype.kind != "f":
         return _run_rows("with_labels", edges, x, target, *options)
     if x.shape[x.ndim > 1] > _MOST_SMOOTHED_CLASSES:
         return None
     return _run_rows("with_distributions", edges, x, target, *options)
 
 
-_CROSS_ENTROPY = Fused("cross_entropy", _cross_entropy_definition, _cross_entropy_kernel)
-_NLL = Fused("nll_loss", _nll_definition, lambda *given: _run_rows("likelihood", *given, 0.0))  # type: ignore[call-arg]
+# An optional last argument replaces the mean's divisor, so that a batch can be taken in parts.
+CROSS_ENTROPY = Fused("cross_entropy", _cross_entropy_definition, _cross_entropy_kernel)
+_NLL = Fused("nll_loss", _nll_definition, lambda *given: _run_rows("likelihood", *given))
 
 
 def cross_entropy(
@@ -176,41 +207,60 @@ def cross_entropy(
     tensor(0.2395)
     """
     how = read_reduction(reduction, size_average, reduce)
-    axis = class_axis(input)
-    shape = input._array.shape
+    ignored = checked_ignore_index(ignore_index)
+    target = checked_target(input, target, weight, ignored, label_smoothing)
+    if target._array.dtype.kind == "f":
+        input, target, weight = promoted(input, target, weight)
+    return CROSS_ENTROPY.apply(input, target, weight, ignored, how, float(label_smoothing))
+
+
+def check_smoothing(label_smoothing: float) -> None:
+    """Require a share of the uniform distribution from 0 to 1."""
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"label_smoothing must be between 0.0 and 1.0, got {label_smoothing}")
-    if array_of(target, "target").shape == shape and (shape != (1,) or target.is_floating_point()):
-        input, target, weight = _checked_distributions(input, target, weight, axis, ignore_index)
-    else:
+
+
+def checked_target(
+    logits: Tensor, target: Tensor, weight: Tensor | None, ignored: int, smoothing: float
+) -> Tensor:
+    """Check cross-entropy's arguments, reading only the logits' shape and dtype.
+
+    Returns int64 class indices, or the probabilities as they are.
+    """
+    axis = class_axis(logits)
+    shape = logits._array.shape
+    check_smoothing(smoothing)
+    if array_of(target, "target").shape != shape or (
+        shape == (1,) and not target.is_floating_point()
+    ):
         target = checked_labels(shape, axis, target)
         if weight is not None:
-            check_class_weight(weight, shape[axis], input)
-    return _CROSS_ENTROPY.apply(
-        input, target, weight, operator.index(ignore_index), how, float(label_smoothing)
-    )
-
-
-def _checked_distributions(
-    input: Tensor, target: Tensor, weight: Tensor | None, axis: int, ignore_index: int
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    shape = input._array.shape
+            check_class_weight(weight, shape[axis], logits)
+        return target
     if not target.is_floating_point():
         raise RuntimeError(
             f"a target of the input's shape {shape} holds probabilities, and must be floating "
             f"point, got {target.dtype}; class indices have no class dimension"
         )
     check_several_classes(shape, axis, "binary_cross_entropy_with_logits")
-    if ignore_index >= 0:
-        raise RuntimeError(f"ignore_index={ignore_index} needs class indices, got probabilities")
-    operands = [input._array, target._array]
+    if ignored >= 0:
+        raise RuntimeError(f"ignore_index={ignored} needs class indices, got probabilities")
     if weight is not None:
         check_class_weight(weight, shape[axis])
+    return target
+
+
+def promoted(
+    logits: Tensor, probabilities: Tensor, weight: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Return the three in their common dtype."""
+    operands = [logits._array, probabilities._array]
+    if weight is not None:
         operands.append(weight._array)
     elif operands[0].dtype is operands[1].dtype:
-        return input, target, None
+        return logits, probabilities, None
     dtype = dtypes.BY_NUMPY[dtypes.result_type(operands)]
-    return input.to(dtype), target.to(dtype), None if weight is None else weight.to(dtype)
+    return logits.to(dtype), probabilities.to(dtype), None if weight is None else weight.to(dtype)
 
 
 def nll_loss(
@@ -231,4 +281,4 @@ def nll_loss(
     target = checked_labels(input._array.shape, axis, target)
     if weight is not None:
         check_class_weight(weight, input._array.shape[axis], input)
-    return _NLL.apply(input, target, weight, operator.index(ignore_index), how)
+    return _NLL.apply(input, target, weight, checked_ignore_index(ignore_index), how)
