@@ -117,11 +117,13 @@ def test_any_thread_count_gives_the_same_bits(monkeypatch):
 
 @pytest.mark.parametrize(("reduction", "top"), [("mean", 0), ("none", 0), ("sum", np.inf)])
 def test_the_logits_are_never_whole(kernels, monkeypatch, reduction, top):
-    arrays = problem((2048,), (2048,), features=4)
+    for name in ("_SMALL_CHUNK", "_LOGITS_PER_PIECE"):  # a quarter of the size, to be quick
+        monkeypatch.setattr(linear, name, getattr(linear, name) // 4)
+    arrays = problem((1024,), (1024,), features=4)
     arrays[2][0] = top
     x, matrix, bias, target, weight = arrays
     # Compiling and importing allocate too, so they are done first.
-    results(fused, [x[:300], matrix, bias, target[:300], weight], reduction=reduction)
+    results(fused, [x[:150], matrix, bias, target[:150], weight], reduction=reduction)
     monkeypatch.setattr(memory, "_idle", {})  # a recycled buffer would not be counted
     tracemalloc.start()
     try:
@@ -129,7 +131,7 @@ def test_the_logits_are_never_whole(kernels, monkeypatch, reduction, top):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 0.75 * 2048 * 2048 * 4
+    assert peak < 0.75 * 1024 * 1024 * 4
 
 
 @pytest.mark.parametrize(
