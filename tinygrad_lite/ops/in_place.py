@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 from tinygrad_lite.core import writes
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.kernels.symbols import NotPointwiseError, Symbol
 from tinygrad_lite.ops.conversion import cast, clone
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ def in_place(
     """Make the form of an operation that stores its result in its first argument."""
 
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
+        if mode.listener is not None and _involves_symbols(self, *args, *kwargs.values()):
+            return _rebind(self, function(self, *args, **kwargs))
         old = self
         if mode.grad_enabled and any(
             getattr(argument, "requires_grad", False)
@@ -37,6 +40,23 @@ def in_place(
     method.__name__ = method.__qualname__ = f"{function.__name__}_"
     method.__doc__ = f"Do `{function.__name__}` in place."
     return method
+
+
+def _involves_symbols(*arguments: Any) -> bool:
+    return any(isinstance(getattr(argument, "_array", None), Symbol) for argument in arguments)
+
+
+def _rebind(target: Tensor, result: Tensor) -> Tensor:
+    """Let a tensor in a pointwise formula stand for `result`. It has no memory to write to."""
+    if not _involves_symbols(target):
+        raise NotPointwiseError(
+            "a pointwise formula can update in place only what it computed from its input or "
+            "target; write `a = a + b`"
+        )
+    result = cast(result, target.dtype)
+    target._array, target._node = result._array, result._node
+    target._requires_grad = result._requires_grad
+    return target
 
 
 def copy_(self: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:

@@ -26,8 +26,26 @@ def weighted_columns(random, shape):
     return probabilities(random, shape) | {"weight": random.uniform(0.5, 2, shape[1:])}
 
 
-LOSSES = {"bce": Row("binary_cross_entropy", "BCELoss", probabilities)}
+def logits(random, shape):
+    return probabilities(random, shape) | {"input": random.normal(0, 3, shape)}
+
+
+def weighted_logits(random, shape):
+    return logits(random, shape) | {"weight": random.uniform(0.5, 2, shape[1:])}
+
+
+def balanced_logits(random, shape):
+    return weighted_logits(random, shape) | {"pos_weight": random.uniform(0.5, 4, shape[1:])}
+
+
+WITH_LOGITS = ("binary_cross_entropy_with_logits", "BCEWithLogitsLoss")
+LOSSES = {
+    "bce": Row("binary_cross_entropy", "BCELoss", probabilities),
+    "logits": Row(*WITH_LOGITS, logits),
+}
 VARIANTS = {
+    "logits-weights": Row(*WITH_LOGITS, balanced_logits, constant=("weight", "pos_weight")),
+    "multilabel": Row("multilabel_soft_margin_loss", "MultiLabelSoftMarginLoss", weighted_logits),
     "bce-weight": Row("binary_cross_entropy", "BCELoss", weighted_columns, constant=("weight",)),
 }
 REFUSED = {
@@ -103,3 +121,22 @@ def test_certain_guesses_have_finite_losses_and_slopes():
     losses.sum().backward()
     assert losses.tolist() == pytest.approx([0, 0, 100, 100, 30 * math.log(10)])
     assert p.grad.tolist() == pytest.approx([1, -1, -1e12, 1e12, -1e30])
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_logits_have_second_derivatives_for_every_operand(torch, kernels, count):
+    def call(library, x, y, weight=None, pos_weight=None):
+        if library is tl:
+            return F.binary_cross_entropy_with_logits(x, y, weight, pos_weight=pos_weight)
+        positive = (1 if pos_weight is None else pos_weight) * y * x.sigmoid().log()
+        losses = -positive - (1 - y) * (-x).sigmoid().log()
+        return (losses if weight is None else weight * losses).mean()
+
+    arrays = VARIANTS["logits-weights"].arrays(0, (3, 4), "float64")
+    check_parity(torch, call, *list(arrays.values())[:count], order=2)
+
+
+def test_both_weights_are_buffers():
+    loss = tl.nn.BCEWithLogitsLoss(tl.ones(2), pos_weight=tl.ones(2)).double()
+    assert list(loss.state_dict()) == ["weight", "pos_weight"]
+    assert loss.pos_weight.dtype == tl.float64

@@ -33,10 +33,14 @@ def shared_target(random, shape):
 LOSSES = {
     "mse": Row("mse_loss", "MSELoss", pair),
     "l1": Row("l1_loss", "L1Loss", pair),
+    "smooth_l1": Row("smooth_l1_loss", "SmoothL1Loss", pair, {"beta": 0.7}),
 }
 VARIANTS = {
     "mse-weight": Row("mse_loss", None, weighted_pair),
     "l1-weight": Row("l1_loss", None, weighted_pair),
+    "huber": Row("huber_loss", "HuberLoss", pair, {"delta": 0.6}),
+    "huber-weight": Row("huber_loss", None, weighted_pair),
+    "smooth_l1-zero": Row("smooth_l1_loss", "SmoothL1Loss", pair, {"beta": 0.0}),
     "mse-broadcast": Row("mse_loss", "MSELoss", shared_target),
 }
 pytestmark = pytest.mark.filterwarnings("ignore:Using a target size", "ignore:size_average")
@@ -116,3 +120,11 @@ def test_nan_gives_nan(kernels, row):
 def test_a_finite_mean_survives_an_overflowing_term():
     x = tl.tensor([2e19, 0, 0, 0])
     assert F.mse_loss(x, tl.zeros(4)).item() == pytest.approx(1e38, rel=1e-6)
+
+
+def test_thresholds_must_not_be_negative(torch):
+    for loss in (
+        lambda lib: lib.nn.HuberLoss(delta=0.0)(lib.ones(2), lib.ones(2)),
+        lambda lib: lib.nn.SmoothL1Loss(beta=-1.0)(lib.ones(2), lib.ones(2)),
+    ):
+        check_refused(torch, loss, RuntimeError)

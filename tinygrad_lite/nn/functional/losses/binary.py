@@ -10,8 +10,8 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.losses.pointwise import Forbidden, PointwiseLoss
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
-from tinygrad_lite.ops.activations import SOFTPLUS
-from tinygrad_lite.ops.arithmetic import weighted
+from tinygrad_lite.ops.activations import LOGISTIC, SOFTPLUS
+from tinygrad_lite.ops.arithmetic import WEIGH, weighted
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.transcendental import floating
 
@@ -105,14 +105,28 @@ def binary_cross_entropy(
     return _BCE(how, input, target, weight, LARGEST[dtype])
 
 
+# Two terms that neither overflow nor cancel. Their slopes in y would cancel, so that is given.
+_LOGISTIC_LOSS = floating(
+    "binary_cross_entropy_with_logits",
+    lambda x, y: WEIGH(y, SOFTPLUS(-x)) + WEIGH(1 - y, SOFTPLUS(x)),
+    lambda grad, x, y: grad * ((1 - y) * LOGISTIC(x) - y * LOGISTIC(-x)),
+    lambda grad, x: WEIGH(grad, -x),
+)
+
+
 def logistic_loss(x: Tensor, y: Tensor, weight: Any = None, pos_weight: Any = None) -> Tensor:
-    """Return binary cross-entropy for logits, as two terms that neither overflow nor cancel."""
-    positive = weighted(y if pos_weight is None else pos_weight * y, SOFTPLUS(-x))
-    return weighted(weight, positive + weighted(1 - y, SOFTPLUS(x)))
+    """Return each element's binary cross-entropy, for logits `x`."""
+    if pos_weight is None:
+        return weighted(weight, _LOGISTIC_LOSS(x, y))
+    # The weight goes in first, as a small one may save a term from overflowing.
+    positive, negative = weighted(weight, pos_weight * y), weighted(weight, 1 - y)
+    return weighted(positive, SOFTPLUS(-x)) + weighted(negative, SOFTPLUS(x))
 
 
-_WITH_LOGITS = PointwiseLoss("binary_cross_entropy_with_logits", logistic_loss, [BAD_TARGET])
-_MULTILABEL = PointwiseLoss("multilabel_soft_margin_loss", logistic_loss, [BAD_TARGET])
+_WITH_LOGITS = PointwiseLoss(
+    "binary_cross_entropy_with_logits", logistic_loss, [BAD_TARGET], weight=2
+)
+_MULTILABEL = PointwiseLoss("multilabel_soft_margin_loss", logistic_loss, [BAD_TARGET], weight=2)
 
 
 def binary_cross_entropy_with_logits(

@@ -105,8 +105,15 @@ def pointwise_loss(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
         symbols = [Symbol("input", [], x._array.dtype, x._array.shape) for x in (input, target)]
         stand_ins = [wrap(symbol).requires_grad_() for symbol in symbols]
         tape = _Tape(symbols)
-        with enable_grad(), listening(tape):
-            result = tape.refer_to(formula(*stand_ins, *args, **kwargs))
+        try:
+            with enable_grad(), listening(tape):
+                result = tape.refer_to(formula(*stand_ins, *args, **kwargs))
+        except (AttributeError, IndexError, RuntimeError) as error:
+            # An ordinary mistake fails on real tensors too, and is reported as itself.
+            formula(input.detach().clone(), target.detach().clone(), *args, **kwargs)
+            raise NotPointwiseError(
+                f"a pointwise formula works on one element at a time, and {name} does not"
+            ) from error
         if type(result) is not _Computed:
             raise NotPointwiseError(f"{name} must return a tensor computed from input or target")
         return _loss_for(name, tuple(tape.steps), result)(how, input, target, *tape.given)

@@ -30,7 +30,9 @@ RAISED = floating("clamp_min", np.maximum, unchanged)
 
 def _divergence_from_log(log_q: Tensor, log_p: Tensor) -> Tensor:
     impossible = (log_p == -math.inf) & ~log_q.isnan()
-    return weighted(log_p.exp(), where(impossible, 0, log_p - log_q))
+    gap = where(impossible, 0, log_p - log_q)
+    # A probability that merely underflows to 0 does not silence an infinite gap.
+    return weighted(log_p.exp(), gap) + where(gap == math.inf, gap.detach(), 0)
 
 
 _KL = PointwiseLoss("kl_div", lambda log_q, p: X_LOG_X(p) - weighted(p, log_q), wide=True)
@@ -54,8 +56,11 @@ def kl_div(
     if x.dtype.kind != "f" or y.dtype.kind != "f":
         raise RuntimeError(f"kl_div needs floating point tensors, got {x.dtype} and {y.dtype}")
     loss = _KL_FROM_LOG if log_target else _KL
-    if reduction == "batchmean" and size_average is None and reduce is None:
-        return loss("mean", input, target, count=len(x) if x.ndim else 1)
+    if reduction == "batchmean":
+        batch = len(x) if x.ndim else 1
+        if size_average is None and reduce is None:
+            return loss("mean", input, target, count=batch)
+        return loss(read_reduction(reduction, size_average, reduce), input, target).div(batch)
     how = read_reduction(reduction, size_average, reduce)
     if how == "mean":
         advice = "use reduction='batchmean' for the KL divergence"

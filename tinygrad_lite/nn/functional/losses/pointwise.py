@@ -47,7 +47,8 @@ class Scaling(NamedTuple):
 class PointwiseLoss:
     """A loss with a formula `(input, target, *options)`. Options are tensors, numbers or None.
 
-    With `wide`, the loop works in float64 for float32 operands too.
+    With `wide`, the loop works in float64 for float32 operands too. A mean survives terms that
+    overflow if it is given a `scaling`, or the place of a `weight` that multiplies each term.
     """
 
     def __init__(
@@ -57,12 +58,14 @@ class PointwiseLoss:
         forbidden: Sequence[Forbidden] = (),
         scaling: Scaling | None = None,
         wide: bool = False,
+        weight: int | None = None,
     ) -> None:
         self.name = name
         self._formula = formula
         self._forbidden = forbidden
         self._scaling = scaling
         self._wide = wide
+        self._weight = weight
         self._fused = Fused(name, self._definition, self._kernel)
         self._loop = functools.cache(self._make_loop)
 
@@ -123,15 +126,24 @@ class PointwiseLoss:
             values = operands[place]._array
             if test(values).any():
                 raise error(f"{self.name}: {message.format(values[test(values)][0])}")
-        wide = [widened(operand) for operand in operands]
+        wide = [x if _is_mask(x) else widened(x) for x in operands]
         loss = reduced(self._formula(*wide), reduction, count)
-        if self._scaling and reduction == "mean" and not loss.isfinite():
+        if reduction == "mean" and count and not loss.isfinite():
             # One term may overflow even float64 where the mean does not.
-            scaled_operands, degree = self._scaling
-            wide[:scaled_operands] = [x * _SHRINK for x in wide[:scaled_operands]]
-            rescued = reduced(self._formula(*wide), reduction, count) * _SHRINK**-degree
-            loss = rescued if rescued.isfinite() else loss
+            rescued = self._mean_of_smaller_terms(wide, count)
+            loss = rescued if rescued is not None and rescued.isfinite() else loss
         return loss.to(operands[0].dtype)
+
+    def _mean_of_smaller_terms(self, operands: list[Any], count: float) -> Tensor | None:
+        if self._weight is not None:
+            weight = operands[self._weight]
+            operands[self._weight] = (1 if weight is None else weight) / count
+            return self._formula(*operands).sum()
+        if self._scaling is not None:
+            leading, degree = self._scaling
+            operands[:leading] = [x * _SHRINK for x in operands[:leading]]
+            return reduced(self._formula(*operands), "mean", count) * _SHRINK**-degree
+        return None
 
     def _kernel(self, edges: Any, *arguments: Any) -> KernelResult:
         *operands, reduction, count = arguments
@@ -173,6 +185,10 @@ class PointwiseLoss:
             return [loss._array] * {"slopes": 0, "total": 1, "values": 2}[result] + slopes
 
         return Loop(expressions, summed=result != "slopes", wide=self._wide)
+
+
+def _is_mask(operand: Any) -> bool:
+    return isinstance(operand, Tensor) and operand._array.dtype == BOOL
 
 
 def _has_symbols(operands: Sequence[Any]) -> bool:
