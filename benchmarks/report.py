@@ -52,17 +52,15 @@ def table(results: list[Result]) -> str:
         lines.append("|---" + "|--:" * (len(columns) + 1) + "|")
         for row in rows:
             cells = [_microseconds(row.seconds.get(column)) for column in columns]
-            speedup = f"{row.speedup:.2f}x" if row.speedup else ""
-            lines.append(f"| {row.name} | {' | '.join(cells)} | {speedup} |")
-        if speedups := [row.speedup for row in rows if row.speedup]:
-            mean = statistics.geometric_mean(speedups)
-            lines += ["", f"Geometric mean {mean:.2f}x, lowest {min(speedups):.2f}x."]
-        lines.append("")
+            lines.append(f"| {row.name} | {' | '.join(cells)} | {row.speedup:.2f}x |")
+        speedups = [row.speedup for row in rows]
+        mean = statistics.geometric_mean(speedups)
+        lines += ["", f"Geometric mean {mean:.2f}x, lowest {min(speedups):.2f}x.", ""]
     return "\n".join(lines)
 
 
 def _chart(results: list[Result], caption: str) -> Figure:
-    groups = _by_group([row for row in results if row.speedup])
+    groups = _by_group(results)
     figure = Figure(figsize=(9, 1.8 + 0.45 * len(groups)), layout="constrained")
     axes = figure.subplots()
     for place, rows in enumerate(groups.values()):

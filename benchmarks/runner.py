@@ -27,10 +27,8 @@ class Result:
     peers: list[str]
 
     @property
-    def speedup(self) -> float | None:
+    def speedup(self) -> float:
         """The fastest peer's time over ours."""
-        if not self.peers:
-            return None
         return min(self.seconds[peer] for peer in self.peers) / self.seconds[OURS]
 
 
@@ -67,4 +65,6 @@ def measure(suite: str, options: dict[str, Any], number: int, case: Case, rounds
                 best[column] = min(best[column], seconds)
     for column in columns:
         _call(column, worker.release)
-    return Result(case.group, case.name, best, [c for c in case.contenders if c != OURS])
+    # A user's own loss has no twin, and is set against PyTorch's nearest ones.
+    peers = [c for c in case.contenders if c != OURS] or [c for c in columns if OURS not in c]
+    return Result(case.group, case.name, best, peers)

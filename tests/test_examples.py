@@ -49,3 +49,7 @@ def test_xor_learns_the_truth_table(tmp_path):
 
 def test_iris_reaches_93_percent(tmp_path):
     assert accuracy(run_example("iris.py", tmp_path).stdout) >= 0.93
+
+
+def test_own_loss_finds_the_quantile(tmp_path):
+    assert run_example("own_loss.py", tmp_path).stdout.split()[-1] == "1.96"

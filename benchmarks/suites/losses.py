@@ -27,7 +27,9 @@ class Loss(NamedTuple):
 
 LOSSES = [
     Loss("cross_entropy", "softmax_cross_entropy_with_integer_labels", loss_inputs.classification),
+    Loss("binary_cross_entropy_with_logits", "sigmoid_binary_cross_entropy", loss_inputs.binary),
     Loss("mse_loss", "squared_error", loss_inputs.regression),
+    Loss("huber_loss", "huber_loss", loss_inputs.regression),
 ]
 
 

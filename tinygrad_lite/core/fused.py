@@ -42,19 +42,27 @@ class Fused:
     `definition(*arguments)` is written in differentiable ops, and gives all higher derivatives.
     `kernel(edges, *arrays)` returns the value and a pullback, or None to decline. `edges` is
     None if no gradient is wanted, and otherwise holds None for each argument that needs none.
+    With `always`, `kernel` runs even when kernels are off, as it saves memory and not just time.
     """
 
     def __init__(
-        self, name: str, definition: Callable[..., Tensor], kernel: Callable[..., KernelResult]
+        self,
+        name: str,
+        definition: Callable[..., Tensor],
+        kernel: Callable[..., KernelResult],
+        always: bool = False,
     ) -> None:
         self.name = name
         self.definition = definition
         self.kernel = kernel
+        self.always = always
 
     def apply(self, *arguments: Any) -> Tensor:
         """Run on tensors, and record a single node."""
         values, edges = unpack(arguments)
-        result = quiet().run(self.kernel, edges, *values) if settings.enabled else None
+        result = None
+        if settings.enabled or self.always:
+            result = quiet().run(self.kernel, edges, *values)
         if result is None:
             return self.definition(*arguments)
         out = wrap(result[0])

@@ -46,7 +46,8 @@ def matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None =
             add_to += bias
         return _tiled_product(a, b, bias, add_to)
     else:
-        with _limiting_blas, _blas().limit(limits=settings.threads, user_api="blas"):
+        # On more threads than one, BLAS adds in another order.
+        with _limiting_blas, _blas().limit(limits=1, user_api="blas"):
             result = np.matmul(a, b)
     if bias is not None:
         result += bias

@@ -59,6 +59,7 @@ class Symbol(NDArrayOperatorsMixin):
 
     def astype(self, dtype: np.dtype[Any], copy: bool = True) -> Symbol:
         """Convert between truth values and numbers."""
+        dtype = np.dtype(dtype)
         if dtype == self.dtype:
             return self
         if self.dtype.kind == "f" and dtype.kind in "iu":

@@ -25,9 +25,11 @@ from tinygrad_lite.ops.selection import WHERE
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+_UNDERFLOW = -746  # below this, exp gives 0
 
-def _shifted(x: Array, axis: int) -> tuple[Array, Array, Array]:
-    """Return the maximum m, z = x - m, and logsumexp(z), in float64."""
+
+def _shifted(x: Array, axis: int) -> tuple[Array, Array, Array, Array]:
+    """Return the maximum m, z = x - m, the factor that rounding z cost exp(z), and logsumexp(z)."""
     from scipy.special import logsumexp  # half a second to import, and kernels do without it
 
     x = x.astype(np.float64)
@@ -35,9 +37,11 @@ def _shifted(x: Array, axis: int) -> tuple[Array, Array, Array]:
     # A lone +inf takes all the probability. Several, or a row of -inf, have no limit: NaN.
     infinite = x == np.inf
     z = np.where(infinite & (infinite.sum(axis, keepdims=True) == 1), 0, x - top)
+    taken = z - x
+    lost = np.where((z > _UNDERFLOW) & (z < 0), 1 + ((x - (z - taken)) - (top + taken)), 1)
     # Along contiguous memory, because only there does NumPy add pairwise.
-    excess = logsumexp(memory.contiguous(np.moveaxis(z, axis, -1)), axis=-1, keepdims=True)
-    return top, z, np.moveaxis(excess, -1, axis)
+    rows, factors = (memory.contiguous(np.moveaxis(array, axis, -1)) for array in (z, lost))
+    return top, z, lost, np.moveaxis(logsumexp(rows, -1, factors, keepdims=True), -1, axis)
 
 
 def _by_kernel(
@@ -54,15 +58,15 @@ def _softmax(x: Array, axis: int) -> Array:
     result = _by_kernel("softmax", "softmax", x, axis, (False, None))
     if result is not None:
         return result
-    _, z, excess = _shifted(x, axis)
-    return np.asarray(np.exp(z) * np.exp(-excess), x.dtype)
+    _, z, lost, excess = _shifted(x, axis)
+    return np.asarray(np.exp(z) * lost * np.exp(-excess), x.dtype)
 
 
 def _log_softmax(x: Array, axis: int) -> Array:
     result = _by_kernel("softmax", "softmax", x, axis, (True, None))
     if result is not None:
         return result
-    _, z, excess = _shifted(x, axis)
+    _, z, _, excess = _shifted(x, axis)
     return np.asarray(z - excess, x.dtype)
 
 
@@ -72,7 +76,7 @@ def _logsumexp(x: Array, axis: int) -> Array:
         total, _, values = Rows(x, axis).run(kernel, (False, None), want_values=True)
         if math.isfinite(total):
             return np.asarray(values)
-    top, _, excess = _shifted(x, axis)
+    top, _, _, excess = _shifted(x, axis)
     return np.where(np.isinf(top), top, top + excess).squeeze(axis).astype(x.dtype)
 
 

@@ -32,9 +32,7 @@ from tinygrad_lite.kernels.compiled.vectors import (
     first_lanes,
     given,
     lane_count,
-    lane_max,
     lane_sum,
-    larger,
     load,
     scratch,
     store,
@@ -78,15 +76,6 @@ def row_sum(vector: Any, walk: Walk) -> Any:
 def row_total(running: Any, like: Any, walk: Walk) -> Any:
     """Finish a running sum over steps, in the type of `like`."""
     return converted(row_sum(finished(running, like), walk), like)
-
-
-@inline
-def row_max(x: Pointer, walk: Walk) -> Any:
-    """Return each row's largest element, passing over NaN."""
-    top = filled(x, -np.inf)
-    for step in range(walk[0]):
-        top = larger(read(x, walk, step, -np.inf), top)
-    return converted(lane_max(top), top) if walk[3] else top
 
 
 @inline

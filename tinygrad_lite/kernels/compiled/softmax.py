@@ -22,27 +22,46 @@ from tinygrad_lite.kernels.compiled.rows import (
     per_row,
     read,
     row_kernel,
-    row_max,
     row_sum,
     row_total,
     write,
 )
 from tinygrad_lite.kernels.compiled.running_sums import (
+    add_exactly,
     added,
     empty_sum,
 )
 from tinygrad_lite.kernels.compiled.vectors import (
+    converted,
     filled,
     given,
+    lane_max,
+    larger,
     prefetch,
     where,
 )
+
+_HARMLESS_GAP = 16
+
+
+@inline
+def _extremes(x: Pointer, walk: Walk) -> tuple[Any, Any]:
+    """Return each row's largest element and each lane's smallest finite one, passing over NaN."""
+    top, bottom = filled(x, -np.inf), filled(x, np.inf)
+    for step in range(walk[0]):
+        value = read(x, walk, step, -np.inf)
+        top = larger(value, top)
+        finite = where(value > -np.inf, value, np.inf)
+        bottom = where(finite < bottom, finite, bottom)
+    return converted(lane_max(top), top) if walk[3] else top, bottom
 
 
 @inline
 def exponentiate(x: Pointer, out: Pointer, walk: Walk) -> tuple[Any, Any]:
     """Return max(x) and r, and store exp(z) if there is an `out`."""
-    top = row_max(x, walk)
+    top, bottom = _extremes(x, walk)
+    # The rounding error of z becomes a relative error in exp(z), and grows with the gap.
+    wide_gaps = lane_max(top - bottom) > _HARMLESS_GAP
     peaks = filled(x, 0)
     rest = empty_sum(x)
     # What comes next in memory: the following row, or the following lanes of each class.
@@ -51,8 +70,10 @@ def exponentiate(x: Pointer, out: Pointer, walk: Walk) -> tuple[Any, Any]:
         partial = filled(x, 0)
         for step in range(chunk, min(chunk + CHUNK, walk[0])):
             prefetch(x + (step * walk[1] + ahead))
-            z = read(x, walk, step, -np.inf) - top
+            z, lost = add_exactly(read(x, walk, step, -np.inf), filled(x, 0), -top)
             exponential = exp_of_nonpositive(z)
+            if wide_gaps:
+                exponential += where(exponential > 0, exponential * lost, 0)
             partial += where(z == 0, 0, exponential)
             peaks = where(z == 0, peaks + 1, peaks)
             if given(out):

@@ -106,7 +106,7 @@ def test_backward_twice(kernels, tiny_chunks):
     assert_same(tl.autograd.grad(loss, x, retain_graph=True), tl.autograd.grad(loss, x))
 
 
-def test_any_thread_count_gives_the_same_bits(monkeypatch):
+def test_any_thread_count_gives_the_same_bits(kernels, monkeypatch):
     monkeypatch.setattr(settings, "enabled", True)  # otherwise the products are BLAS's
     arrays, found = problem((700,), (1100,), features=40), []
     for threads in (1, 3):

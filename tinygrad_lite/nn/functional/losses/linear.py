@@ -10,9 +10,8 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.fused import Fused, KernelResult, _FusedNode, scaled
-from tinygrad_lite.core.modes import enable_grad, listening, mode, quiet
-from tinygrad_lite.core.primitive import unpack
+from tinygrad_lite.core.fused import Fused, KernelResult, scaled
+from tinygrad_lite.core.modes import enable_grad, listening
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels import memory, settings
 from tinygrad_lite.kernels.matmul import matmul
@@ -212,30 +211,7 @@ def _in_chunks(edges: Any, *arguments: Any) -> KernelResult:
     return value, pullback
 
 
-class _AlwaysFused(Fused):
-    """Takes the fast path even with kernels off, as it needs none and saves memory."""
-
-    def apply(self, *arguments: Any) -> Tensor:
-        if settings.enabled:
-            return super().apply(*arguments)
-        values, edges = unpack(arguments)
-        result = quiet().run(self.kernel, edges, *values)
-        if result is None:
-            return self.definition(*arguments)
-        out = wrap(result[0])
-        if edges is not None:
-            watched = [
-                (place, argument._version_counter, argument._version_counter[0])
-                for place, argument in enumerate(arguments)
-                if isinstance(argument, Tensor)
-            ]
-            _FusedNode(self, edges, [values, result[1]], watched, out)
-        if mode.listener is not None:
-            mode.listener(self, arguments, out)
-        return out
-
-
-_LINEAR_CROSS_ENTROPY = _AlwaysFused("linear_cross_entropy", _definition, _in_chunks)
+_LINEAR_CROSS_ENTROPY = Fused("linear_cross_entropy", _definition, _in_chunks, always=True)
 
 
 def _checked_row_shape(input: Tensor, matrix: Tensor, bias: Tensor | None) -> tuple[int, ...]:
