@@ -6,7 +6,7 @@ from hypothesis import given, settings, strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 from tests.kernels.layouts import LAYOUTS, whole_numbers
-from tinygrad_lite.kernels import pointwise
+from tinygrad_lite.kernels.layouts import plan_for
 from tinygrad_lite.kernels.pointwise import Loop
 from tinygrad_lite.kernels.symbols import NotPointwiseError
 
@@ -62,13 +62,16 @@ def test_plans_present_every_operand_as_numpy_broadcasts_it(data, shapes):
         array = LAYOUTS[layout](whole_numbers(shape, seed=seed))
         repeated = data.draw(st.booleans())
         operands.append(np.broadcast_to(array, shapes.result_shape) if repeated else array)
-    plan = pointwise._plan(tuple((x.shape, x.strides, x.dtype) for x in operands))
+    plan = plan_for(tuple((x.shape, x.strides, x.dtype) for x in operands))
     grid = (math.prod(plan.shape) // max(plan.columns, 1), plan.columns)
     extents = {"full": grid, "row": (1, grid[1]), "column": (grid[0], 1), "number": ()}
-    for operand, (kind, _), arrange in zip(operands, plan.kinds, plan.arrangers, strict=True):
-        arranged = np.asarray(arrange(operand))
-        assert arranged.flags.c_contiguous
-        seen = np.broadcast_to(arranged.reshape(extents[kind]), grid).reshape(plan.shape)
+    for place, (operand, (kind, _)) in enumerate(zip(operands, plan.kinds, strict=True)):
+        arranged = np.asarray(plan.arrangers.get(place, np.asarray)(operand))
+        # A kernel gets the address alone, and reads on from there.
+        in_memory = np.lib.stride_tricks.as_strided(
+            arranged, [math.prod(extents[kind])], [arranged.itemsize]
+        )
+        seen = np.broadcast_to(in_memory.reshape(extents[kind]), grid).reshape(plan.shape)
         want = np.broadcast_to(operand, shapes.result_shape)
         np.testing.assert_array_equal(seen.transpose(plan.original_order), want)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,6 +66,14 @@ class Scattered(NamedTuple):
         else:
             array[self.where] += self.values
         return array
+
+
+class Deferred(NamedTuple):
+    """A gradient not yet made, because the rule of `consumer` has a `shortcut` round it."""
+
+    make: Callable[[], Array]
+    consumer: Primitive
+    shortcut: Callable[..., Array | None]
 
 
 def _index_rule(grad: Any, x_shape: tuple[int, ...], index: Index) -> Any:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from tinygrad_lite.core.builtin_ops import CAST, SUM_TO, Scattered
+from tinygrad_lite.core.builtin_ops import CAST, SUM_TO, Deferred, Scattered
 from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import quiet, set_grad_enabled
 from tinygrad_lite.core.primitive import refresh_view
@@ -86,6 +86,8 @@ def _propagate(
     while heap:
         node = heappop(heap)[1]
         grad = sums.pop(node)[0]
+        if type(grad) is Deferred and (node.hooks or targets is not None):
+            grad = grad.make()
         if node.hooks:
             grad = _run_hooks(node.hooks.values(), grad, create_graph)
         edges = node.edges
@@ -119,6 +121,14 @@ def _add(
     elif known is None:
         heappush(heap, (edge.rank, edge))
 
+    if known is not None and type(known[0]) is Deferred:
+        known = (known[0].make(), True)
+        sums[edge] = known
+    if type(part) is Deferred:
+        if known is None and like is edge and edge.operation is part.consumer:
+            sums[edge] = (part, False)
+            return
+        part = part.make()
     if type(part) is Scattered:
         if known is None:
             known = (memory.zeros(like.shape, like.dtype), True)
@@ -141,7 +151,11 @@ def _add(
     elif part.base is None:
         sums[edge] = (part, part is not source and part.flags.writeable)
     else:
-        sums[edge] = (part, part.flags.writeable and not np.may_share_memory(part, source))
+        sums[edge] = (part, part.flags.writeable and not _overlaps(part, source))
+
+
+def _overlaps(part: Any, source: Any) -> bool:
+    return type(source) is not Deferred and np.may_share_memory(part, source)
 
 
 def _leading_to(targets: Collection[Any], roots: Sequence[Any]) -> set[Edge]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tinygrad_lite.core.builtin_ops import CAST
 from tinygrad_lite.core.engine import propagate
 from tinygrad_lite.core.graph import Edge, Node
@@ -24,12 +26,16 @@ Pullback = Callable[[Array], Sequence[Any]]
 KernelResult = tuple[Array, Pullback] | None
 
 _SCALE = Loop(lambda slope, grad: [slope * grad])
+# An ignored row keeps its zero slope, whatever gradient arrives for it.
+_SCALE_ROWS = Loop(lambda slope, grad: [np.where(slope == 0, 0, slope * grad)])
 
 
 def scaled(slopes: Sequence[Array], grad: Array) -> Sequence[Array]:
-    """Multiply a kernel's own arrays by a scalar loss's gradient. Usually that is 1, and free."""
-    factor = grad.item()
-    if factor != 1:
+    """Multiply a kernel's own arrays by the loss's gradient. Usually that is 1, and free."""
+    if grad.ndim and any(grad.strides):
+        for slope in slopes:
+            _SCALE_ROWS((slope, grad), (slope,))
+    elif (factor := grad.item(0)) != 1:
         for slope in slopes:
             in_order = slope.ravel("K")
             _SCALE((in_order, factor), (in_order,))

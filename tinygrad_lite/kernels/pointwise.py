@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -11,18 +10,11 @@ import numpy as np
 from numpy import ndarray
 
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.layouts import ABSENT, FULL, NUMBER, kind_of, plan_for
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.symbols import BOOL, Symbol, flatten
 
-# How an operand lies against the result, which the loop sees as rows of equal length.
-FULL = "full"
-ROW = "row"  # one row, repeated
-COLUMN = "column"  # one value for each row
-NUMBER = "number"
-ABSENT = "absent"
-
 _ELEMENTS_PER_BLOCK = 1 << 14
-_SHORTEST_ROW = 256
 
 
 class _Variant(NamedTuple):
@@ -80,8 +72,8 @@ class Loop:
         if variant is None:
             if dtype.kind != "f" or not can_loop((*operands, *numbers)):
                 return None
-            kinds = [(FULL, dtype) if type(x) is ndarray else _kind(x, dtype) for x in operands]
-            kinds += [_kind(number, dtype) for number in numbers]
+            kinds = [(FULL, dtype) if type(x) is ndarray else kind_of(x, dtype) for x in operands]
+            kinds += [kind_of(number, dtype) for number in numbers]
             variant = self._variants[key] = self._compile(dtype, kinds)
         launch, output_dtypes = variant
         if into is None:
@@ -94,20 +86,37 @@ class Loop:
     def _broadcast(
         self, operands: Sequence[Any], into: Sequence[Array] | None
     ) -> tuple[float, Sequence[Array]]:
-        layouts = [(x.shape, x.strides, x.dtype) if type(x) is np.ndarray else x for x in operands]
-        plan = _plan(tuple(x if x is None or type(x) is tuple else NUMBER for x in layouts))
-        variant = self._variants.get(plan.kinds)
+        layouts: list[Any] = []
+        for x in operands:
+            if type(x) is ndarray:
+                layouts.append((x.shape, x.strides, x.dtype))
+            else:
+                layouts.append(None if x is None else NUMBER)
+        dtype, shape, original_order, columns, kinds, arrangers = plan_for(tuple(layouts))
+        variant = self._variants.get(kinds)
         if variant is None:
-            variant = self._variants[plan.kinds] = self._compile(plan.dtype, plan.kinds)
-        arranged = [arrange(x) for arrange, x in zip(plan.arrangers, operands, strict=True)]
-        outputs = [memory.empty(plan.shape, dtype) for dtype in variant.output_dtypes]
-        count = math.prod(plan.shape)
-        total = variant.launch(count, _ELEMENTS_PER_BLOCK, plan.columns, (*arranged, *outputs))
-        outputs = [output.transpose(plan.original_order) for output in outputs]
+            variant = self._variants[kinds] = self._compile(dtype, kinds)
+        arranged = list(operands)
+        for place, arrange in arrangers.items():
+            arranged[place] = arrange(operands[place])
+        # Operands that needed no copy can be overwritten where they lie.
+        as_given = (
+            [id(x) for x, (kind, _) in zip(arranged, kinds, strict=True) if kind == FULL]
+            if into
+            else ()
+        )
+        direct = into is not None and all(id(array) in as_given for array in into)
+        outputs = (
+            into if into and direct else [memory.empty(shape, x) for x in variant.output_dtypes]
+        )
+        total = variant.launch(
+            math.prod(shape), _ELEMENTS_PER_BLOCK, columns, (*arranged, *outputs)
+        )
         if into is None:
-            return total, outputs
-        for destination, output in zip(into, outputs, strict=True):
-            destination[...] = output
+            return total, [output.transpose(original_order) for output in outputs]
+        if not direct:
+            for destination, output in zip(into, outputs, strict=True):
+                destination[...] = output.transpose(original_order)
         return total, into
 
     def _compile(self, dtype: np.dtype[Any], kinds: Sequence[tuple[str, Any]]) -> _Variant:
@@ -135,101 +144,3 @@ def can_loop(operands: Sequence[Any]) -> bool:
         elif not (operand is None or isinstance(operand, float | int | np.floating)):
             return False
     return "f" in kinds and kinds <= {"f", "b"}
-
-
-def _kind(operand: Any, dtype: np.dtype[Any]) -> tuple[str, Any]:
-    return (ABSENT if operand is None else NUMBER, dtype)
-
-
-class _Plan(NamedTuple):
-    """How to present operands of any layout to the loop."""
-
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]  # of the result, with its axes in memory order
-    original_order: tuple[int, ...]
-    columns: int
-    kinds: tuple[tuple[str, Any], ...]
-    arrangers: list[Callable[[Any], Any]]
-
-
-@functools.lru_cache(maxsize=1024)
-def _plan(layouts: tuple[Any, ...]) -> _Plan:
-    arrays = {place: layout for place, layout in enumerate(layouts) if type(layout) is tuple}
-    dtype = np.result_type(np.float32, *(element for _, _, element in arrays.values()))
-    original = np.broadcast_shapes(*(shape for shape, _, _ in arrays.values()))
-    steps = {place: _steps(original, *layout[:2]) for place, layout in arrays.items()}
-
-    # Follow the memory order of the first operand that fills the result, such as a transpose.
-    order = list(range(len(original)))
-    for step in steps.values():
-        if all(stride or size == 1 for stride, size in zip(step, original, strict=True)):
-            order.sort(key=lambda axis: -abs(step[axis]))
-            break
-    shape = tuple(original[axis] for axis in order)
-    varying = {
-        place: {at for at, axis in enumerate(order) if step[axis]} for place, step in steps.items()
-    }
-    split = _row_start(shape, list(varying.values()))
-
-    kinds, arrangers = [], []
-    for place, layout in enumerate(layouts):
-        kind, element = _kind(layout, dtype)
-        arrange: Callable[[Any], Any] = _unchanged
-        if place in arrays:
-            element = BOOL if layout[2] == BOOL else dtype
-            kind = _array_kind(varying[place], split) if math.prod(shape) else FULL
-            arrange = functools.partial(_arrange, kind, original, order, split, element)
-        kinds.append((kind, element))
-        arrangers.append(arrange)
-    inverse = tuple(order.index(axis) for axis in range(len(order)))
-    return _Plan(dtype, shape, inverse, math.prod(shape[split:]), tuple(kinds), arrangers)
-
-
-def _steps(result: tuple[int, ...], shape: tuple[int, ...], strides: tuple[int, ...]) -> list[int]:
-    """Return an operand's stride along each axis of the result, 0 where it repeats."""
-    own = [stride if size > 1 else 0 for size, stride in zip(shape, strides, strict=True)]
-    return [0] * (len(result) - len(shape)) + own
-
-
-def _row_start(shape: tuple[int, ...], varying: list[set[int]]) -> int:
-    """Choose the first axis of a row, so that few operands must be expanded to full size."""
-    long_enough = [at for at in range(len(shape)) if math.prod(shape[at:]) >= 16] or [0]
-
-    def cost(split: int) -> tuple[int, bool, int]:
-        kinds = [_array_kind(axes, split) for axes in varying]
-        short = math.prod(shape[split:]) < _SHORTEST_ROW
-        return kinds.count(FULL), short, split if short else -split * (ROW in kinds)
-
-    return min(long_enough, key=cost)
-
-
-def _array_kind(varying: set[int], split: int) -> str:
-    if not varying:
-        return NUMBER
-    if max(varying) < split:
-        return COLUMN
-    return ROW if 0 < split <= min(varying) else FULL
-
-
-def _unchanged(operand: Any) -> Any:
-    return operand
-
-
-def _arrange(
-    kind: str,
-    shape: tuple[int, ...],
-    order: list[int],
-    split: int,
-    dtype: np.dtype[Any],
-    array: Array,
-) -> Any:
-    if kind == NUMBER:
-        return array.item(0)
-    if array.shape != shape:
-        array = np.broadcast_to(array, shape)
-    array = array.transpose(order)
-    if kind == ROW:
-        array = array[(0,) * split]
-    elif kind == COLUMN:
-        array = array[(slice(None),) * split + (0,) * (len(shape) - split)]
-    return array if array.dtype == dtype and array.flags.c_contiguous else memory.copy(array, dtype)

@@ -56,6 +56,7 @@ class Rows:
         other: Array | None = None,
         want_array: bool = False,
         want_values: bool = False,
+        whole_examples: bool = False,
     ) -> tuple[float, Any, Any]:
         """Return the sum of the rows' values and, if wanted, a full array and the values."""
         out = values = None
@@ -66,7 +67,9 @@ class Rows:
         if other is not None:
             other = self.arrange(other)
         grain = _ELEMENTS_PER_BLOCK // self.classes + 1
-        if self.inner > 1 or grain > 16:
+        if whole_examples:  # for a kernel that does little with each element
+            grain = -(-16 * grain // self.inner) * self.inner
+        elif self.inner > 1 or grain > 16:
             # Whole vectors of rows, and few blocks that share a cache line with another.
             grain = (grain + 63) & -64
         total = kernel(

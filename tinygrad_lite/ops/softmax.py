@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.builtin_ops import Deferred
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import array_of
@@ -45,17 +46,17 @@ def _shifted(x: Array, axis: int) -> tuple[Array, Array, Array, Array]:
 
 
 def _by_kernel(
-    module: str, name: str, x: Any, axis: int, options: tuple[Any, ...], other: Any = None
+    name: str, x: Any, axis: int, options: tuple[Any, ...], other: Any = None
 ) -> Array | None:
     """Return the array that a row kernel makes, or None if the definition has to."""
     if type(x) is not np.ndarray or not settings.enabled or not x.size:
         return None
-    total, out, _ = Rows(x, axis).run(load_kernel(module, name, x.dtype), options, other, True)
+    total, out, _ = Rows(x, axis).run(load_kernel("softmax", name, x.dtype), options, other, True)
     return out if math.isfinite(total) else None
 
 
 def _softmax(x: Array, axis: int) -> Array:
-    result = _by_kernel("softmax", "softmax", x, axis, (False, None))
+    result = _by_kernel("softmax", x, axis, (False, None))
     if result is not None:
         return result
     _, z, lost, excess = _shifted(x, axis)
@@ -63,7 +64,7 @@ def _softmax(x: Array, axis: int) -> Array:
 
 
 def _log_softmax(x: Array, axis: int) -> Array:
-    result = _by_kernel("softmax", "softmax", x, axis, (True, None))
+    result = _by_kernel("softmax", x, axis, (True, None))
     if result is not None:
         return result
     _, z, _, excess = _shifted(x, axis)
@@ -85,7 +86,7 @@ def _row_sum(x: Any, axis: int) -> Any:
 
 
 def _softmax_rule(grad: Any, out: Any, axis: int) -> Any:
-    result = _by_kernel("softmax", "softmax_gradient", out, axis, (0,), grad)
+    result = _by_kernel("softmax_gradient", out, axis, (0,), grad)
     if result is not None:
         return result
     # Shifting the gradient changes nothing in theory. At a dominant class it avoids cancellation.
@@ -94,9 +95,12 @@ def _softmax_rule(grad: Any, out: Any, axis: int) -> Any:
 
 
 def _log_softmax_rule(grad: Any, x: Any, axis: int) -> Any:
-    # This is the gradient of cross-entropy with -grad as the target.
-    options = (None, None, None, 0, 0.0, -1.0)
-    result = _by_kernel("cross_entropy", "with_distributions", x, axis, options, grad)
+    if type(grad) is Deferred:
+        result = grad.shortcut(x, axis)
+        if result is not None:
+            return result
+        grad = grad.make()
+    result = _by_kernel("log_softmax_gradient", x, axis, (0,), grad)
     if result is not None:
         return result
     p = SOFTMAX(x, axis)
@@ -109,7 +113,7 @@ def _log_softmax_rule(grad: Any, x: Any, axis: int) -> Any:
 
 def _logsumexp_rule(grad: Any, x: Any, axis: int) -> Any:
     if type(grad) is np.ndarray:
-        result = _by_kernel("softmax", "softmax", x, axis, (False, memory.contiguous(grad)))
+        result = _by_kernel("softmax", x, axis, (False, memory.contiguous(grad)))
         if result is not None:
             return result
     # A row that is masked altogether adds nothing to the result, and gets no gradient.

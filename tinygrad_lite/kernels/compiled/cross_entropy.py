@@ -28,6 +28,7 @@ from tinygrad_lite.kernels.compiled.running_sums import (
 )
 from tinygrad_lite.kernels.compiled.softmax import exponentiate, row_scale
 from tinygrad_lite.kernels.compiled.vectors import (
+    clear,
     converted,
     filled,
     first_lanes,
@@ -104,22 +105,40 @@ def _set_at_labels(
             out[labels[position + row] * class_step + row] = slopes[row]
 
 
+@inline
+def _pick(
+    start: int,
+    stop: int,
+    x: Pointer,
+    _: Pointer,
+    out: Pointer,
+    values: Pointer,
+    classes: int,
+    inner: int,
+    options: Any,
+) -> float:
+    labels, weight, upstream, ignored, _smoothing, scale = options
+    total = error = 0.0
+    for position in range(start, stop):
+        within = position % inner if inner > 1 else 0
+        row, label, loss = (position - within) * classes + within, labels[position], 0.0
+        if given(out) and within == 0:
+            clear(out + row, classes * inner)
+        if label != ignored:
+            row_weight = weight[label] if given(weight) else 1.0
+            loss = row_weight * (0.0 - x[row + label * inner])
+            if given(out):
+                factor = upstream[position] if given(upstream) else scale
+                out[row + label * inner] = -row_weight * factor
+        if given(values):
+            values[position] = loss
+        total, error = add_exactly(total, error, loss)
+    return float(corrected(total, error))
+
+
 def likelihood(dtype: np.dtype[Any]) -> Launch:
-    """Build the kernel for `nll_loss`, whose input holds log-probabilities already."""
-
-    @inline
-    def picked(
-        x: Pointer, _: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Any
-    ) -> Any:
-        log_p, row_weight, kept = _at_labels(x, walk, position, rows, options)
-        if given(out):
-            for step in range(walk[0]):
-                write(out, walk, step, filled(x, 0))
-            factor = row_weight * row_scale(x, options[2], options[5], walk, position, rows)
-            _set_at_labels(out, -factor, walk, position, rows, options)
-        return where(kept, row_weight * (0 - log_p), 0)
-
-    return row_kernel(picked, dtype, _option_kinds(dtype))
+    """Build the kernel for `nll_loss`, called as a row kernel is. Blocks must be whole examples."""
+    return kernel(_pick, [dtype, dtype, dtype, dtype, int, int, _option_kinds(dtype)])
 
 
 def with_labels(dtype: np.dtype[Any]) -> Launch:

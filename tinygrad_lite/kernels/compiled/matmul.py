@@ -10,11 +10,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from llvmlite import binding
-from numba.core import cgutils, config
+from numba.core import cgutils
 
 from tinygrad_lite.kernels.compiled.elementary import multiply_add
-from tinygrad_lite.kernels.compiled.lanes import Lanes, Pointer
+from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, Lanes, Pointer
 from tinygrad_lite.kernels.compiled.launch import Launch, kernel
 from tinygrad_lite.kernels.compiled.native import inline, lanewise
 from tinygrad_lite.kernels.compiled.running_sums import added, empty_sum, finished
@@ -33,8 +32,7 @@ from tinygrad_lite.kernels.compiled.vectors import (
 
 _ROWS = 6
 # Six rows of sums fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16.
-_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
-_VECTORS = 4 if "+avx512f" in _FEATURES else 1
+_VECTORS = 4 if HAS_AVX512 else 1
 _DEPTH = 256
 # Room for a transposed left operand's rows. The odd length spreads them over the cache's sets.
 _LEFT_VECTORS = 25

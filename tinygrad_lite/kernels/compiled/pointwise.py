@@ -11,7 +11,15 @@ import numpy as np
 from llvmlite import ir
 
 from tinygrad_lite.kernels.compiled import elementary
-from tinygrad_lite.kernels.compiled.lanes import BIT, BYTE, FLOAT32, FLOAT64, Lanes
+from tinygrad_lite.kernels.compiled.lanes import (
+    BIT,
+    BYTE,
+    FLOAT32,
+    FLOAT64,
+    HAS_AVX512,
+    VECTOR_BYTES,
+    Lanes,
+)
 from tinygrad_lite.kernels.compiled.launch import Launch, kernel
 from tinygrad_lite.kernels.compiled.native import inline, lanewise
 from tinygrad_lite.kernels.compiled.running_sums import (
@@ -20,7 +28,7 @@ from tinygrad_lite.kernels.compiled.running_sums import (
     finished,
 )
 from tinygrad_lite.kernels.compiled.vectors import first_lanes, lane_sum, load, store, where
-from tinygrad_lite.kernels.pointwise import COLUMN, FULL, NUMBER, ROW
+from tinygrad_lite.kernels.layouts import COLUMN, FULL, NUMBER, ROW
 from tinygrad_lite.kernels.symbols import BOOL, NotPointwiseError, Program
 
 
@@ -107,7 +115,10 @@ def compile_program(
     for operation, *_ in program.instructions:
         if operation not in known:
             raise NotPointwiseError(f"a pointwise formula cannot use {operation}")
-    lanes = 64 // dtype.itemsize
+    # A long formula waits on its own earlier steps, so it gets several vectors to interleave.
+    side_by_side = (2 if wide else 4) if HAS_AVX512 else 1
+    one_vector = VECTOR_BYTES // dtype.itemsize
+    lanes = one_vector * side_by_side
 
     @lanewise
     def zeros(anything: Any) -> Any:
@@ -130,10 +141,16 @@ def compile_program(
         results = _evaluate(program, zero, read)
         if summed:
             value = zero.like(results.pop(0))
-            sums = added(sums, where(first_lanes(zero, count), value, 0))
+            value = where(first_lanes(zero, count), value, 0)
+            for first in range(0, lanes, one_vector):
+                sums = added(sums, value.shuffled(list(range(first, first + one_vector))))
         for output, result in zip(arrays[len(kinds) :], results, strict=True):
             store(output + index, count, _mask(result) if output.element == BYTE else result)
         return sums
+
+    @lanewise
+    def total_of(sums: Any) -> Any:
+        return lane_sum(finished(sums, zeros(sums).shuffled(list(range(one_vector)))))
 
     @inline
     def pointwise(start: int, stop: int, columns: int, arrays: Any) -> float:
@@ -149,7 +166,7 @@ def compile_program(
             if index < end:
                 sums = step(sums, row, index - row_start, index, end - index, arrays)
             index = end
-        total: float = lane_sum(finished(sums, zeros(start)))
+        total: float = total_of(sums)
         return total
 
     operand_kinds = [float if kind == NUMBER else element for kind, element in kinds]

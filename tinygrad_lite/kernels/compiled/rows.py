@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import Pointer
+from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.compiled.launch import Launch, kernel
 from tinygrad_lite.kernels.compiled.native import inline
 from tinygrad_lite.kernels.compiled.running_sums import (
@@ -34,7 +34,7 @@ from tinygrad_lite.kernels.compiled.vectors import (
     lane_count,
     lane_sum,
     load,
-    scratch,
+    reserve,
     store,
     where,
 )
@@ -45,7 +45,9 @@ Walk = tuple[int, int, int, int]
 
 # Sums in the working precision join a running sum after this many steps.
 CHUNK = 16
-_SHORT_ROW_VECTORS = 3
+# Below this many classes, transposing costs less than reducing across lanes for each row.
+_SHORT_ROW = 160 if HAS_AVX512 else 96
+_tile_room = reserve(_SHORT_ROW + 16)
 
 
 @inline
@@ -89,7 +91,7 @@ def _gather(source: Pointer, rows: int, classes: int, tile: Pointer) -> None:
 @inline
 def _scatter(tile: Pointer, rows: int, classes: int, target: Pointer) -> None:
     """Undo `_gather`."""
-    lanes, packed = lane_count(tile), scratch(tile)
+    lanes, packed = lane_count(tile), _tile_room(tile)
     # A partial square spills filler into the next row, so it is written first.
     for first in range((classes - 1) // lanes * lanes, -1, -lanes):
         transpose(tile + first * lanes, lanes, classes - first, lanes, packed + first, classes)
@@ -118,8 +120,8 @@ def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: lis
         options: Any,
     ) -> float:
         lanes = lane_count(x)
-        short = inner == 1 and classes < _SHORT_ROW_VECTORS * lanes
-        x_tile, other_tile, out_tile = scratch(x), scratch(x), scratch(x)
+        short = inner == 1 and classes < _SHORT_ROW
+        x_tile, other_tile, out_tile = _tile_room(x), _tile_room(x), _tile_room(x)
         sums = empty_sum(x)
         position = start
         while position < stop:

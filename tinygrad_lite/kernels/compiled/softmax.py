@@ -134,3 +134,32 @@ def softmax_gradient(dtype: np.dtype[Any]) -> Launch:
         return mean
 
     return row_kernel(pull_back, dtype, [int])
+
+
+def log_softmax_gradient(dtype: np.dtype[Any]) -> Launch:
+    """Build the kernel for g - softmax(x) * sum(g)."""
+
+    @inline
+    def pull_back(
+        x: Pointer, g: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Any
+    ) -> Any:
+        _, rest = exponentiate(x, out, walk)
+        # At a dominant class the difference cancels, so it is written with the other classes.
+        peak = where(rest < 0.5, filled(x, 1), 2)
+        running, at_top = empty_sum(x), filled(x, 0)
+        for chunk in range(0, walk[0], CHUNK):
+            partial = filled(x, 0)
+            for step in range(chunk, min(chunk + CHUNK, walk[0])):
+                dominant, grad = read(out, walk, step, 0.0) == peak, read(g, walk, step, 0.0)
+                partial += where(dominant, 0, grad)
+                at_top = where(dominant, grad, at_top)
+            running = added(running, partial)
+        others, at_top = row_total(running, rest, walk), row_sum(at_top, walk)
+        spread, slope_at_top = (others + at_top) / (1 + rest), (at_top * rest - others) / (1 + rest)
+        for step in range(walk[0]):
+            exponential = read(out, walk, step, 0.0)
+            slope = read(g, walk, step, 0.0) - exponential * spread
+            write(out, walk, step, where(exponential == peak, slope_at_top, slope))
+        return spread
+
+    return row_kernel(pull_back, dtype, [int])

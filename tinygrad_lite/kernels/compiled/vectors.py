@@ -96,6 +96,13 @@ def store(pointer: Pointer, count: Any, vector: Any) -> None:
 
 
 @lanewise
+def clear(pointer: Pointer, count: Any) -> None:
+    """Set `count` elements to 0."""
+    size = count * (pointer.blank().bits // 8)
+    cgutils.memset(pointer.builder, pointer.value, size.value, 0)
+
+
+@lanewise
 def prefetch(pointer: Pointer) -> None:
     """Start bringing an address into the cache. It need not be valid."""
     address = pointer.builder.bitcast(pointer.value, cgutils.voidptr_t)

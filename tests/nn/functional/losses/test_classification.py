@@ -16,7 +16,7 @@ from tests.nn.functional.losses.table import (
     reductions,
     seeds,
 )
-from tests.support import assert_same
+from tests.support import assert_same, check_parity
 from tinygrad_lite.kernels import settings
 
 
@@ -214,3 +214,24 @@ def test_bad_options_for_probabilities(torch, options):
 def test_probabilities_need_two_classes():
     with pytest.raises(RuntimeError, match="single class"):
         F.cross_entropy(tl.ones(4, 1), tl.ones(4, 1))
+
+
+@pytest.mark.parametrize(
+    "rest", ["0", "log_p.sum()", "F.nll_loss(log_p, y)", "log_p[0, 0]", "F.nll_loss(log_p.T, y)"]
+)
+@pytest.mark.parametrize("dim", [0, 1])
+def test_nll_after_log_softmax_whatever_else_uses_it(torch, rest, dim):
+    def call(library, x, y):
+        functional = library.nn.functional
+        names = {"F": functional, "log_p": x.log_softmax(dim), "y": y}
+        loss = eval(rest, names) + 3 * functional.nll_loss(names["log_p"], y) + eval(rest, names)
+        return loss, *library.autograd.grad(loss, names["log_p"], retain_graph=True)
+
+    logits = np.random.default_rng(0).normal(size=(3, 3))
+    check_parity(torch, call, logits, np.array([2, -100, 0]))
+    grads = []
+    for library in (tl, torch):
+        x = library.tensor(logits, requires_grad=True)
+        call(library, x, library.tensor([2, -100, 0]))[0].backward()
+        grads.append(x.grad.tolist())
+    np.testing.assert_allclose(*grads, atol=1e-12)

@@ -76,12 +76,18 @@ def through_nll(logits, labels, **options):
     return F.nll_loss(F.log_softmax(logits, 1), labels, **options)
 
 
+def through_dense_gradient(logits, labels, **options):
+    return F.nll_loss(F.log_softmax(logits, 1).clone(), labels, **options)
+
+
 def through_one_hot(logits, labels, **options):
     return F.cross_entropy(logits, tl.eye(logits.shape[1], dtype=logits.dtype)[labels], **options)
 
 
 @each(KINDS, "kind")
-@pytest.mark.parametrize("loss", [F.cross_entropy, through_nll, through_one_hot])
+@pytest.mark.parametrize(
+    "loss", [F.cross_entropy, through_nll, through_dense_gradient, through_one_hot]
+)
 @given(seed=seeds, classes=classes)
 def test_cross_entropy(kind, loss, dtype, seed, classes):
     array = draw(kind, seed, classes, dtype)
@@ -148,7 +154,9 @@ def test_long_sums_lose_nothing(dtype, rows, classes):
     )
 
 
-@pytest.mark.parametrize("loss", [F.cross_entropy, through_nll, through_one_hot])
+@pytest.mark.parametrize(
+    "loss", [F.cross_entropy, through_nll, through_dense_gradient, through_one_hot]
+)
 def test_nan_spoils_its_own_row_only(dtype, loss):
     logits = tl.tensor(np.array([[0, np.nan, 1], [0, 2, 0]], dtype), requires_grad=True)
     losses = loss(logits, tl.tensor([0, 1]), reduction="none")

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.state import wrap
 from tinygrad_lite.nn.functional.losses.binary import BAD_TARGET, check_binary_target, logistic_loss
 from tinygrad_lite.nn.functional.losses.class_targets import (
     check_class_weight,
@@ -80,8 +83,14 @@ def softmax_focal_loss(
     target, classes = checked_labels(input._array.shape, axis, target), input.shape[axis]
     if weight is not None:
         check_class_weight(weight, classes, input)
-    weights = label_weights(weight, *kept_labels(target, classes, ignore_index))
     losses = cross_entropy(input, target, ignore_index=ignore_index, reduction="none")
+    if weight is None:
+        kept = np.asarray(target._array != ignore_index)
+        count = int(np.count_nonzero(kept))
+        return _SOFTMAX_FOCAL(
+            how, losses, wrap(kept.astype(input._array.dtype)), power, count=count
+        )
+    weights = label_weights(weight, *kept_labels(target, classes, ignore_index))
     if how == "mean" and weights.numel():
         how, weights = "sum", weights / weights.sum()
     return _SOFTMAX_FOCAL(how, losses, weights.to(input.dtype), power)

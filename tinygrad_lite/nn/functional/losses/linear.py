@@ -32,7 +32,7 @@ from tinygrad_lite.ops.products import linear
 
 _ROWS_PER_CHUNK = 384  # the height of one of `matmul`'s tiles
 _SMALL_CHUNK = 1 << 19  # this many logits fit in cache, and fewer would only add overhead
-_LOGITS_PER_PIECE = 1 << 16  # the definition makes a dozen float64 arrays of this size
+_LOGITS_PER_PIECE = 1 << 15  # the definition makes a score of float64 arrays of this size
 
 
 class _Options(NamedTuple):
