@@ -35,3 +35,13 @@ def require_cpu(wanted: Any) -> None:
     """Refuse a `device=` argument that names anything else."""
     if wanted is not None and device(wanted).type != "cpu":
         raise RuntimeError(f"tinygrad_lite runs on the CPU only, and got device {str(wanted)!r}")
+
+
+def set_default_device(device: Device) -> None:
+    """Accept the CPU, and refuse anything else."""
+    require_cpu(device)
+
+
+def get_default_device() -> device:
+    """Return the CPU."""
+    return CPU

@@ -13,8 +13,9 @@ import numpy as np
 class dtype:
     """The type of a tensor's elements, such as `float32`."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, older_name: str) -> None:
         self.name = name
+        self.tensor_type = f"{older_name}Tensor"
         self.numpy: np.dtype[Any] = np.dtype(name)
         self.itemsize = self.numpy.itemsize
         self.is_floating_point = self.numpy.kind == "f"
@@ -28,9 +29,14 @@ class dtype:
         return self.name
 
 
-float32, float64 = dtype("float32"), dtype("float64")
-int8, int16, int32, int64 = dtype("int8"), dtype("int16"), dtype("int32"), dtype("int64")
-uint8, bool = dtype("uint8"), dtype("bool")
+float32, float64 = dtype("float32", "Float"), dtype("float64", "Double")
+int8, int16, int32, int64 = (
+    dtype("int8", "Char"),
+    dtype("int16", "Short"),
+    dtype("int32", "Int"),
+    dtype("int64", "Long"),
+)
+uint8, bool = dtype("uint8", "Byte"), dtype("bool", "Bool")
 
 BY_NUMPY = {each.numpy: each for each in (float32, float64, int8, int16, int32, int64, uint8, bool)}
 
@@ -50,6 +56,28 @@ def set_default_dtype(d: dtype, /) -> None:
     if d not in (float32, float64):
         raise TypeError(f"the default dtype must be float32 or float64, got {d!r}")
     _default = d
+
+
+class finfo:
+    """The limits of a floating dtype, by default the default one."""
+
+    def __init__(self, type: dtype | None = None) -> None:
+        if to_numpy(type).kind != "f":
+            raise TypeError(f"finfo needs a floating point dtype, got {type}; use iinfo")
+        info = np.finfo(to_numpy(type))
+        self.bits, self.eps, self.resolution = info.bits, float(info.eps), float(info.resolution)
+        self.min, self.max = float(info.min), float(info.max)
+        self.tiny = self.smallest_normal = float(info.tiny)
+
+
+class iinfo:
+    """The limits of an integer dtype."""
+
+    def __init__(self, type: dtype) -> None:
+        if to_numpy(type).kind not in "iu":
+            raise TypeError(f"iinfo needs an integer dtype, got {type}")
+        info = np.iinfo(to_numpy(type))
+        self.bits, self.min, self.max = info.bits, info.min, info.max
 
 
 def to_numpy(wanted: Any, otherwise: np.dtype[Any] | None = None) -> np.dtype[Any]:

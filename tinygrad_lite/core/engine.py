@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 # An edge's gradient so far, and whether its memory is ours alone to overwrite or give away.
 Sums = dict[Any, tuple[Any, bool]]
 
+_ONE = {size: np.broadcast_to(np.ones((), f"f{size}"), ()) for size in (4, 8)}  # read-only
+
 
 def edge_of(tensor: Tensor) -> Node | Tensor:
     """Return where the gradient of `tensor` is collected."""
@@ -47,7 +49,7 @@ def seed(output: Tensor, gradient: Tensor | None, create_graph: bool) -> tuple[A
                 "grad can be implicitly created only for scalar outputs, and this one has shape "
                 f"{array.shape}; reduce it with .sum() or .mean(), or pass a gradient"
             )
-        one = np.array(1.0, array.dtype) if array.ndim == 0 else np.ones_like(array)
+        one = np.ones_like(array) if array.ndim or create_graph else _ONE[array.itemsize]
         return edge, wrap(one) if create_graph else one
     if array_of(gradient, "gradient").shape != array.shape:
         raise RuntimeError(

@@ -8,6 +8,8 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.ops.creation import empty
 
+__all__ = ["Parameter"]
+
 
 class Parameter(Tensor):
     """A leaf that shares the memory of `data`. Assigned to a module, it joins `parameters()`."""

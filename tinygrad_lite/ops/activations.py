@@ -10,6 +10,10 @@ from tinygrad_lite.ops.pointwise import Pointwise, unary
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.transcendental import floating
 
+__all__ = [
+    "relu", "sigmoid",
+]  # fmt: skip
+
 
 def _sigmoid(x: Any) -> Any:
     # The exponent is never positive, so nothing overflows and both tails keep their digits.

@@ -16,6 +16,10 @@ from tinygrad_lite.ops.transcendental import LOG, RSQRT, SQRT
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__ = [
+    "abs", "add", "div", "mul", "neg", "pow", "reciprocal", "sign", "square", "sub",
+]  # fmt: skip
+
 
 def _promote_numbers(values: list[Any]) -> None:
     for value in values:

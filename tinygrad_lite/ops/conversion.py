@@ -14,6 +14,10 @@ from tinygrad_lite.ops.pointwise import unchanged
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__ = [
+    "clone", "detach",
+]  # fmt: skip
+
 CLONE = Primitive("clone", lambda x: memory.copy_like(x, x), [unchanged])
 
 

@@ -20,6 +20,11 @@ from tinygrad_lite.ops.conversion import to
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__ = [
+    "arange", "as_tensor", "empty", "empty_like", "eye", "from_numpy", "full", "full_like",
+    "linspace", "ones", "ones_like", "tensor", "zeros", "zeros_like",
+]  # fmt: skip
+
 
 class Options(TypedDict, total=False):
     """The keyword arguments of every function that makes a tensor."""

@@ -19,6 +19,10 @@ from tinygrad_lite.ops.reshaping import unsqueeze
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__ = [
+    "cat", "split", "stack",
+]  # fmt: skip
+
 
 def along(axis: int, item: Any) -> tuple[Any, ...]:
     """Return the index that applies `item` to one axis."""

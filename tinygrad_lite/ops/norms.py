@@ -21,6 +21,8 @@ from tinygrad_lite.ops.selection import WHERE
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__: list[str] = []
+
 
 def _dominant(x: Array, p: float, axes: Axes) -> Any:
     """Return the magnitude whose p-th power is the largest."""

@@ -13,6 +13,10 @@ from tinygrad_lite.kernels import matmul as kernel
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__ = [
+    "bmm", "dot", "matmul", "mm", "mv",
+]  # fmt: skip
+
 
 def _as_matrix(x: Any) -> Any:
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])

@@ -21,6 +21,11 @@ from tinygrad_lite.ops.creation import Options, element_type, like, new_leaf
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__ = [
+    "Generator", "default_generator", "manual_seed", "rand", "rand_like", "randint", "randn",
+    "randn_like", "randperm",
+]  # fmt: skip
+
 _UNSEEDED = 67280421310721  # where PyTorch starts a new Generator
 
 

@@ -20,6 +20,10 @@ from tinygrad_lite.ops.selection import ISNAN, WHERE, maximum, minimum
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__ = [
+    "all", "amax", "amin", "any", "argmax", "argmin", "max", "mean", "min", "sum",
+]  # fmt: skip
+
 Axes = tuple[int, ...]
 
 

@@ -16,6 +16,10 @@ from tinygrad_lite.core.state import array_of
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__ = [
+    "flatten", "permute", "reshape", "squeeze", "t", "transpose", "unsqueeze",
+]  # fmt: skip
+
 RESHAPE = Primitive(
     "view",
     lambda x, shape: x.reshape(shape),

@@ -14,6 +14,11 @@ from tinygrad_lite.ops.pointwise import Pointwise, binary, unary
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__ = [
+    "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "clamp", "clip", "eq", "ge", "gt",
+    "isfinite", "isinf", "isnan", "le", "lt", "maximum", "minimum", "ne", "where",
+]  # fmt: skip
+
 eq = binary(Pointwise("eq", np.equal), "Return where `input` equals `other`.")
 ne = binary(Pointwise("ne", np.not_equal), "Return where `input` differs from `other`.")
 lt = binary(Pointwise("lt", np.less), "Return where `input` is less than `other`.")
@@ -105,3 +110,6 @@ def clamp(
     if min is not None:
         input = apply(CLAMP_MIN, input, min)
     return input if max is None else apply(CLAMP_MAX, input, max)
+
+
+clip = clamp

@@ -26,6 +26,10 @@ from tinygrad_lite.ops.selection import WHERE
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__ = [
+    "log_softmax", "logsumexp", "softmax",
+]  # fmt: skip
+
 _UNDERFLOW = -746  # below this, exp gives 0
 
 

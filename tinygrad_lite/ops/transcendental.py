@@ -7,6 +7,10 @@ import numpy as np
 from tinygrad_lite.core.dtypes import promote_to_float
 from tinygrad_lite.ops.pointwise import Formula, Pointwise, unary
 
+__all__ = [
+    "cos", "exp", "expm1", "log", "log1p", "rsqrt", "sin", "sqrt", "tanh",
+]  # fmt: skip
+
 
 def floating(name: str, formula: Formula, *rules: Formula | None) -> Pointwise:
     """Declare a pointwise primitive whose result is always floating."""

@@ -46,7 +46,7 @@ Walk = tuple[int, int, int, int]
 # Sums in the working precision join a running sum after this many steps.
 CHUNK = 16
 # Below this many classes, transposing costs less than reducing across lanes for each row.
-_SHORT_ROW = 160 if HAS_AVX512 else 96
+_SHORT_ROW = 257 if HAS_AVX512 else 96
 _tile_room = reserve(_SHORT_ROW + 16)
 
 

@@ -13,6 +13,8 @@ from tinygrad_lite.ops.activations import LOGISTIC, RELU, SOFTPLUS
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.transcendental import floating
 
+__all__ = ["log_softmax", "logsigmoid", "relu", "softmax", "softplus"]
+
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """Return `max(input, 0)` for each element."""

@@ -20,6 +20,8 @@ from tinygrad_lite.ops.cosine import row_cosine
 from tinygrad_lite.ops.norms import vector_norm
 from tinygrad_lite.ops.selection import where
 
+__all__ = ["cosine_similarity", "pairwise_distance"]
+
 _ELEMENTS_PER_BLOCK = 1 << 13
 _WIDE = dtypes.float64.numpy
 

@@ -12,6 +12,8 @@ from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.memory import Array
 
+__all__ = ["one_hot"]
+
 
 def _one_hot(indices: Array, classes: int) -> Array:
     if indices.size:

@@ -9,6 +9,8 @@ from typing import Any, Self
 
 from tinygrad_lite.nn.modules.module import Module
 
+__all__ = ["Sequential"]
+
 
 class _ModuleSequence(Module):
     """The part of a list's behaviour that the containers share."""

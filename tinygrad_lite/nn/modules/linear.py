@@ -13,6 +13,8 @@ from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.ops.creation import empty
 from tinygrad_lite.ops.products import linear
 
+__all__ = ["Linear"]
+
 
 class Linear(Module):
     """Computes `input @ weight.T + bias`. Both start uniform within ±1 / sqrt(in_features)."""

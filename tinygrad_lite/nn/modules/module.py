@@ -15,6 +15,8 @@ from tinygrad_lite.core.modes import no_grad
 from tinygrad_lite.nn.modules.registry import Registry, joined
 from tinygrad_lite.ops.conversion import wanted_dtype
 
+__all__ = ["Module"]
+
 
 class IncompatibleKeys(NamedTuple):
     """The keys that `load_state_dict` wanted and did not get, and the reverse."""

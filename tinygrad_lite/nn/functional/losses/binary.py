@@ -15,6 +15,12 @@ from tinygrad_lite.ops.arithmetic import WEIGH, weighted
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.transcendental import floating
 
+__all__ = [
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "multilabel_soft_margin_loss",
+]
+
 _LOG_FLOOR = -100
 _SMALLEST_DIVISOR = 1e-12
 LARGEST = {np.dtype(kind): float(np.finfo(kind).max) for kind in (np.float32, np.float64)}

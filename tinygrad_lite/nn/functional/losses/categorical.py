@@ -18,6 +18,8 @@ from tinygrad_lite.nn.functional.losses.pointwise import Forbidden, PointwiseLos
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
 from tinygrad_lite.ops.creation import ones_like
 
+__all__ = ["categorical_cross_entropy"]
+
 _NOT_PROBABILITIES = "probabilities must be between 0 and 1, got {}; for logits, use cross_entropy"
 _CATEGORICAL = PointwiseLoss(
     "categorical_cross_entropy",

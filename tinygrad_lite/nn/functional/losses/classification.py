@@ -33,6 +33,8 @@ from tinygrad_lite.ops.arithmetic import weighted
 from tinygrad_lite.ops.selection import where
 from tinygrad_lite.ops.softmax import LOG_SOFTMAX, log_softmax
 
+__all__ = ["cross_entropy", "nll_loss"]
+
 _LABELS_PER_BLOCK = 1 << 16
 _MOST_SMOOTHED_CLASSES = 1 << 24  # the kernel compares class numbers as floats
 

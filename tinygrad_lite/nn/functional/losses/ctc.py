@@ -33,6 +33,8 @@ from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reducti
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.selection import where
 
+__all__ = ["ctc_loss"]
+
 Lengths = Tensor | Sequence[int] | int
 
 _INTEGERS, _WIDE = dtypes.int64.numpy, dtypes.float64.numpy

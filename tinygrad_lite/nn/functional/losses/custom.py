@@ -16,6 +16,8 @@ from tinygrad_lite.kernels.symbols import NotPointwiseError, Symbol
 from tinygrad_lite.nn.functional.losses.pointwise import PointwiseLoss, common_float
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
 
+__all__ = ["pointwise_loss"]
+
 
 class _Computed(NamedTuple):
     """An operand that is the input, the target, or the result of an earlier step."""

@@ -18,6 +18,8 @@ from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reducti
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.selection import minimum, where
 
+__all__ = ["cosine_embedding_loss", "triplet_margin_loss", "triplet_margin_with_distance_loss"]
+
 # PyTorch adds this float32 to both squared lengths, which gives a zero vector a cosine of 0.
 _PADDING = float(np.float32(1e-12))
 

@@ -23,6 +23,8 @@ from tinygrad_lite.ops.activations import LOGISTIC
 from tinygrad_lite.ops.arithmetic import weighted
 from tinygrad_lite.ops.selection import where
 
+__all__ = ["sigmoid_focal_loss", "softmax_focal_loss"]
+
 
 def _read_gamma(gamma: float) -> float | None:
     """Return None for the usual 2, as a square is much cheaper than a general power."""

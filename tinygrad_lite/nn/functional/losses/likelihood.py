@@ -21,6 +21,8 @@ from tinygrad_lite.ops.pointwise import unchanged
 from tinygrad_lite.ops.selection import where
 from tinygrad_lite.ops.transcendental import LOG, floating
 
+__all__ = ["gaussian_nll_loss", "kl_div", "poisson_nll_loss"]
+
 _HALF_LOG_TAU = math.log(math.tau) / 2
 
 X_LOG_X = floating("xlogy", lambda x: WEIGH(x, np.log(x)), lambda grad, x: WEIGH(grad, LOG(x) + 1))

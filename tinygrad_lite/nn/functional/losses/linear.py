@@ -30,6 +30,8 @@ from tinygrad_lite.nn.functional.losses.classification import (
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction
 from tinygrad_lite.ops.products import linear
 
+__all__ = ["linear_cross_entropy"]
+
 _ROWS_PER_CHUNK = 384  # the height of one of `matmul`'s tiles
 _SMALL_CHUNK = 1 << 19  # this many logits fit in cache, and fewer would only add overhead
 _LOGITS_PER_PIECE = 1 << 15  # the definition makes a score of float64 arrays of this size

@@ -10,6 +10,8 @@ from tinygrad_lite.ops.activations import SOFTPLUS
 from tinygrad_lite.ops.arithmetic import weighted
 from tinygrad_lite.ops.selection import where
 
+__all__ = ["hinge_embedding_loss", "margin_ranking_loss", "soft_margin_loss"]
+
 _SOFT_MARGIN = PointwiseLoss("soft_margin_loss", lambda x, y: SOFTPLUS(-weighted(y, x)))
 _HINGE = PointwiseLoss(
     "hinge_embedding_loss",

@@ -20,6 +20,8 @@ from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reducti
 from tinygrad_lite.ops.arithmetic import weighted
 from tinygrad_lite.ops.selection import where
 
+__all__ = ["multi_margin_loss", "multilabel_margin_loss"]
+
 _LABELS = dtypes.int64.numpy
 _SCORES_PER_BLOCK = 1 << 13
 _MOST_BLOCKS = 64  # each has room of its own for a row

@@ -151,7 +151,9 @@ class PointwiseLoss:
             return None
         places: tuple[int, ...] = ()
         if edges is not None:
-            places = (*[place for place, edge in enumerate(edges) if edge is not None],)
+            for place, edge in enumerate(edges):
+                if edge is not None:
+                    places += (place,)
         if reduction == "none":
             # The gradients wait for the upstream gradient, and so need no pass to scale them.
             total, (value,) = self._loop((), "values")((None, *operands))
@@ -165,7 +167,7 @@ class PointwiseLoss:
             value = np.array(total * scale, operands[0].dtype)
 
             def pullback(grad: Any) -> list[Any]:
-                return _at(places, scaled(slopes, grad))
+                return _at(places, slopes if grad.item() == 1 else scaled(slopes, grad))
 
         # Overflow, infinities and forbidden values are all left to the definition.
         return (value, pullback) if math.isfinite(total) else None

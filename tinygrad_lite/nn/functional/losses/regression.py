@@ -13,6 +13,8 @@ from tinygrad_lite.ops.arithmetic import weighted
 from tinygrad_lite.ops.selection import CLAMP_MAX, CLAMP_MIN
 from tinygrad_lite.ops.transcendental import floating
 
+__all__ = ["huber_loss", "l1_loss", "mse_loss", "smooth_l1_loss"]
+
 _MSE = PointwiseLoss(
     "mse_loss", lambda x, y, w: weighted(w, (x - y).square()), scaling=Scaling(2, 2)
 )

@@ -6,6 +6,8 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn import functional
 from tinygrad_lite.nn.modules.losses.base import WeightedLoss
 
+__all__ = ["BCELoss", "BCEWithLogitsLoss", "MultiLabelSoftMarginLoss"]
+
 
 class BCELoss(WeightedLoss):
     """See `functional.binary_cross_entropy`."""

@@ -6,6 +6,8 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn import functional
 from tinygrad_lite.nn.modules.losses.base import Loss
 
+__all__ = ["CategoricalCrossEntropyLoss"]
+
 
 class CategoricalCrossEntropyLoss(Loss):
     """See `functional.categorical_cross_entropy`."""

@@ -6,6 +6,8 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn import functional
 from tinygrad_lite.nn.modules.losses.base import WeightedLoss
 
+__all__ = ["CrossEntropyLoss", "NLLLoss"]
+
 
 class NLLLoss(WeightedLoss):
     """See `functional.nll_loss`."""

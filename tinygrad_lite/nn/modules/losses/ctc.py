@@ -6,6 +6,8 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn.functional.losses.ctc import Lengths, ctc_loss
 from tinygrad_lite.nn.modules.losses.base import Loss
 
+__all__ = ["CTCLoss"]
+
 
 class CTCLoss(Loss):
     """See `functional.ctc_loss`."""

@@ -10,6 +10,8 @@ from tinygrad_lite.nn.functional.losses.embedding import check_margin
 from tinygrad_lite.nn.modules.distances import PairwiseDistance
 from tinygrad_lite.nn.modules.losses.base import Loss
 
+__all__ = ["CosineEmbeddingLoss", "TripletMarginLoss", "TripletMarginWithDistanceLoss"]
+
 
 class CosineEmbeddingLoss(Loss):
     """See `functional.cosine_embedding_loss`."""

@@ -6,6 +6,8 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn import functional
 from tinygrad_lite.nn.modules.losses.base import Loss, WeightedLoss
 
+__all__ = ["SigmoidFocalLoss", "SoftmaxFocalLoss"]
+
 
 class SigmoidFocalLoss(Loss):
     """See `functional.sigmoid_focal_loss`."""

@@ -13,6 +13,8 @@ from tinygrad_lite.nn.functional.losses.classification import check_smoothing
 from tinygrad_lite.nn.modules.linear import Linear
 from tinygrad_lite.nn.modules.losses.base import WeightedLoss
 
+__all__ = ["LinearCrossEntropyLoss"]
+
 
 class LinearCrossEntropyLoss(WeightedLoss):
     """See `functional.linear_cross_entropy`.

@@ -6,6 +6,8 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn import functional
 from tinygrad_lite.nn.modules.losses.base import Loss
 
+__all__ = ["HingeEmbeddingLoss", "MarginRankingLoss", "SoftMarginLoss"]
+
 
 class SoftMarginLoss(Loss):
     """See `functional.soft_margin_loss`."""

@@ -7,6 +7,8 @@ from tinygrad_lite.nn import functional
 from tinygrad_lite.nn.functional.losses.multiclass_margin import check_margin_options
 from tinygrad_lite.nn.modules.losses.base import Loss, WeightedLoss
 
+__all__ = ["MultiLabelMarginLoss", "MultiMarginLoss"]
+
 
 class MultiMarginLoss(WeightedLoss):
     """See `functional.multi_margin_loss`."""

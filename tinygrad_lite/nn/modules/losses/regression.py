@@ -6,6 +6,8 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn import functional
 from tinygrad_lite.nn.modules.losses.base import Loss
 
+__all__ = ["HuberLoss", "L1Loss", "MSELoss", "SmoothL1Loss"]
+
 
 class MSELoss(Loss):
     """See `functional.mse_loss`."""

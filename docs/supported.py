@@ -1,0 +1,58 @@
+"""Writes the page that lists what is supported: `python docs/supported.py`."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from pathlib import Path
+from typing import Any
+
+import tinygrad_lite
+
+PAGE = Path(__file__).with_suffix(".md")
+NAMESPACES = [
+    "", "linalg", "autograd", "autograd.functional", "nn", "nn.functional", "nn.init", "nn.utils",
+    "optim", "optim.lr_scheduler", "distributions", "utils.data", "cuda", "accelerator",
+]  # fmt: skip
+_INTRODUCTION = """# What is supported
+
+These names work as in PyTorch, for dense tensors on a CPU, with the exceptions in
+[Differences from PyTorch](differences.md). `help()` describes each. `python docs/supported.py`
+writes this page from the code.
+
+Sparse, complex and quantised tensors, half-precision arithmetic, `out=` arguments, lazy modules,
+autocast, saving whole modules, TorchScript, ONNX and GPUs are left out on purpose.
+"""
+
+
+def public_names(owner: Any) -> list[str]:
+    """Return what a module exports or a class offers, without submodules and borrowed names."""
+    if hasattr(owner, "__all__"):
+        names = owner.__all__
+    elif inspect.ismodule(owner) and not hasattr(owner, "__path__"):
+        own = owner.__name__
+        names = [n for n, value in vars(owner).items() if getattr(value, "__module__", "") == own]
+    else:
+        names = dir(owner)
+    shown = [name for name in names if not name.startswith("_")]
+    return sorted((n for n in shown if not inspect.ismodule(getattr(owner, n))), key=str.lower)
+
+
+def owners() -> dict[str, Any]:
+    """Return each namespace and class that gets a section, by its title."""
+    paths = [f"tinygrad_lite.{name}".rstrip(".") for name in NAMESPACES]
+    classes = {"Tensor": tinygrad_lite.Tensor, "nn.Module": tinygrad_lite.nn.Module}
+    return {path: importlib.import_module(path) for path in paths} | classes
+
+
+def render() -> str:
+    """Return the page."""
+    sections = [
+        f"## `{title}`\n\n{', '.join(f'`{name}`' for name in public_names(owner))}\n"
+        for title, owner in owners().items()
+    ]
+    return "\n".join([_INTRODUCTION, *sections])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render(), encoding="utf-8")

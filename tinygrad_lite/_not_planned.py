@@ -1,0 +1,27 @@
+"""Saying which parts of PyTorch are left out on purpose."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+_LEFT_OUT = {
+    "half-precision arithmetic": "float16 half bfloat16 HalfTensor BFloat16Tensor autocast amp",
+    "complex tensors": "complex complex32 complex64 complex128 cfloat cdouble polar fft",
+    "sparse tensors": "sparse sparse_coo sparse_coo_tensor sparse_csr_tensor to_sparse",
+    "quantised tensors": "quantization quantize_per_tensor qint8 quint8 ao",
+    "TorchScript or ONNX": "jit onnx export",
+    "lazy modules": "LazyLinear LazyConv1d LazyConv2d LazyBatchNorm1d LazyBatchNorm2d",
+}
+_FEATURES = {name: feature for feature, names in _LEFT_OUT.items() for name in names.split()}
+
+
+def explain(name: str) -> str:
+    """Say that a name, perhaps a dotted one, is missing, and why if that is on purpose."""
+    feature = _FEATURES.get(name.rpartition(".")[2])
+    reason = f"it does not support {feature}" if feature else "it covers only part of PyTorch"
+    return f"tinygrad_lite has no {name!r}: {reason}"
+
+
+def missing_name(name: str) -> NoReturn:
+    """Serve as a module's `__getattr__`."""
+    raise AttributeError(explain(name))

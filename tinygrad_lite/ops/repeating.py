@@ -1,0 +1,3 @@
+"""TO BE WRITTEN."""
+
+__all__: list[str] = []

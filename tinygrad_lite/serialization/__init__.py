@@ -1,0 +1,3 @@
+"""TO BE WRITTEN."""
+
+load = save = None

@@ -1,0 +1,5 @@
+"""Tools around training."""
+
+from tinygrad_lite.utils import data
+
+__all__ = ["data"]
