@@ -17,4 +17,5 @@ from tinygrad_lite.nn.modules.losses.margin import *
 from tinygrad_lite.nn.modules.losses.multiclass_margin import *
 from tinygrad_lite.nn.modules.losses.regression import *
 from tinygrad_lite.nn.modules.module import *
+from tinygrad_lite.nn.modules.reshaping import *
 from tinygrad_lite.nn.parameter import *

@@ -13,6 +13,9 @@ LAYERS = {
     "Linear of the wrong dtype": lambda nn: nn.Linear(4, 3).double(),
     "ReLU": lambda nn: nn.ReLU(),
     "ReLU in place": lambda nn: nn.Sequential(nn.Linear(4, 3), nn.ReLU(inplace=True)),
+    "LeakyReLU": lambda nn: nn.LeakyReLU(),
+    "LeakyReLU in place": lambda nn: nn.Sequential(nn.Linear(4, 3), nn.LeakyReLU(0.2, True)),
+    "Flatten": lambda nn: nn.Flatten(),
     "Sigmoid": lambda nn: nn.Sigmoid(),
     "Tanh": lambda nn: nn.Tanh(),
     "Softmax": lambda nn: nn.Softmax(0),
@@ -29,6 +32,7 @@ EDITS = {
     "pop": lambda nn, layers: (layers.pop(0), layers),
     "assign": lambda nn, layers: (layers.__setitem__(1, nn.ReLU()), layers),
     "add": lambda nn, layers: layers + layers[:1],
+    "repeat": lambda nn, layers: 2 * nn.Sequential(*layers),
     "named": lambda nn, layers: nn.Sequential(OrderedDict(first=layers[0], rest=layers[1:])),
 }
 
@@ -48,6 +52,15 @@ def test_layer_matches_pytorch(torch, kernels, make, shape):
 def test_sequential_is_edited_as_in_pytorch(torch, edit):
     ours, theirs = (
         repr(edit(nn, nn.Sequential(nn.Linear(2, 3), nn.Tanh(), nn.Sigmoid())))
+        for nn in (tl.nn, torch.nn)
+    )
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+def test_module_list_is_edited_as_in_pytorch(torch, edit):
+    ours, theirs = (
+        repr(edit(nn, nn.ModuleList([nn.Linear(2, 3), nn.LeakyReLU(), nn.ReLU(), nn.ReLU()])))
         for nn in (tl.nn, torch.nn)
     )
     assert ours == theirs

@@ -10,15 +10,30 @@ from tinygrad_lite.core.primitive import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops import softmax as normalising
 from tinygrad_lite.ops.activations import LOGISTIC, RELU, SOFTPLUS
+from tinygrad_lite.ops.in_place import in_place
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.transcendental import floating
 
-__all__ = ["log_softmax", "logsigmoid", "relu", "softmax", "softplus"]
+__all__ = ["leaky_relu", "log_softmax", "logsigmoid", "relu", "softmax", "softplus"]
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """Return `max(input, 0)` for each element."""
     return input.relu_() if inplace else apply(RELU, input)
+
+
+LEAKY_RELU = floating(
+    "leaky_relu",
+    lambda x, slope: WHERE(x > 0, x, x * slope),
+    lambda grad, x, slope: WHERE(x > 0, grad, grad * slope),
+)
+
+
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    """Return `input` where it is positive, and `negative_slope · input` elsewhere."""
+    if inplace:
+        return in_place(leaky_relu)(input, negative_slope)
+    return apply(LEAKY_RELU, input, negative_slope)
 
 
 SCALED_SOFTPLUS = floating(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 from tinygrad_lite.nn.modules.module import Module
 
-__all__ = ["Sequential"]
+__all__ = ["ModuleList", "Sequential"]
 
 
 class _ModuleSequence(Module):
@@ -98,7 +99,39 @@ class Sequential(_ModuleSequence):
     def __add__(self, other: Sequential) -> Sequential:
         return Sequential(*self, *other)
 
+    def __mul__(self, times: int) -> Sequential:
+        if operator.index(times) < 1:
+            raise ValueError(f"a Sequential can be repeated once or more, got {times}")
+        return Sequential(*list(self) * times)
+
+    __rmul__ = __mul__
+
     def forward(self, input: Any) -> Any:
         for module in self._modules.values():
             input = module(input)  # type: ignore[misc]
         return input
+
+
+class ModuleList(_ModuleSequence):
+    """A list whose modules are registered, so that their parameters are found."""
+
+    def __init__(self, modules: Iterable[Module] | None = None) -> None:
+        super().__init__()
+        self.extend(() if modules is None else modules)
+
+    def _sliced(self, part: slice) -> Self:
+        return type(self)(list(self)[part])
+
+    def __add__(self, other: Iterable[Module]) -> ModuleList:
+        return ModuleList([*self, *other])
+
+    def _child_lines(self) -> list[str]:
+        lines, first = [], 0
+        for text, run in itertools.groupby(map(repr, self)):
+            count = len(list(run))
+            last = first + count - 1
+            lines.append(
+                f"({first}-{last}): {count} x {text}" if count > 1 else f"({first}): {text}"
+            )
+            first += count
+        return lines
