@@ -28,7 +28,7 @@ EDITS = {
     "slice": lambda nn, layers: layers[1:],
     "append": lambda nn, layers: layers.append(nn.ReLU()),
     "extend": lambda nn, layers: layers.extend(nn.Sequential(nn.ReLU())),
-    "insert": lambda nn, layers: layers.insert(1, nn.ReLU()),
+    "insert": lambda nn, layers: (layers.insert(1, nn.ReLU()), layers)[1],
     "pop": lambda nn, layers: (layers.pop(0), layers),
     "assign": lambda nn, layers: (layers.__setitem__(1, nn.ReLU()), layers),
     "add": lambda nn, layers: layers + layers[:1],

@@ -129,9 +129,7 @@ class ModuleList(_ModuleSequence):
         lines, first = [], 0
         for text, run in itertools.groupby(map(repr, self)):
             count = len(list(run))
-            last = first + count - 1
-            lines.append(
-                f"({first}-{last}): {count} x {text}" if count > 1 else f"({first}): {text}"
-            )
+            label = f"({first}-{first + count - 1}): {count} x" if count > 1 else f"({first}):"
+            lines.append(f"{label} {text}")
             first += count
         return lines
