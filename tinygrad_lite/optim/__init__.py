@@ -1,9 +1,14 @@
-"""Optimizers."""
+"""Optimizers, and schedules for their learning rates."""
 
-from tinygrad_lite.optim.adam import Adam
+from tinygrad_lite.optim import lr_scheduler
+from tinygrad_lite.optim.adadelta import Adadelta
+from tinygrad_lite.optim.adagrad import Adagrad
+from tinygrad_lite.optim.adam import Adam, AdamW
+from tinygrad_lite.optim.lbfgs import LBFGS
 from tinygrad_lite.optim.optimizer import Optimizer
+from tinygrad_lite.optim.rmsprop import RMSprop
 from tinygrad_lite.optim.sgd import SGD
 
 __all__ = [
-    "SGD", "Adam", "Optimizer",
+    "LBFGS", "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop", "lr_scheduler",
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""Adam."""
+"""Adam and AdamW."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.ops.creation import zeros_like
 from tinygrad_lite.optim.optimizer import Group, Params, options_of
 from tinygrad_lite.optim.pointwise import (
     BoundUpdate,
     PointwiseOptimizer,
     Update,
+    buffer,
     count_step,
     descent_direction,
     flushed,
@@ -80,18 +80,15 @@ class Adam(PointwiseOptimizer):
             raise ValueError(f"betas must be two numbers in [0, 1), got {group['betas']}")
 
     def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
-        state, peak = self.state[param], None
-        step = count_step(state)
-        if "exp_avg" not in state:
-            state["exp_avg"], state["exp_avg_sq"] = zeros_like(param), zeros_like(param)
-        if group["amsgrad"]:
-            if "max_exp_avg_sq" not in state:
-                state["max_exp_avg_sq"] = zeros_like(param)
-            peak = state["max_exp_avg_sq"]
-        return step, (state["exp_avg"], state["exp_avg_sq"], peak)
+        state = self.state[param]
+        return count_step(state), (
+            buffer(state, "exp_avg", param),
+            buffer(state, "exp_avg_sq", param),
+            buffer(state, "max_exp_avg_sq", param) if group["amsgrad"] else None,
+        )
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
-        beta1, beta2 = group["betas"]
+        beta1, beta2 = map(float, group["betas"])
         lr, decay, shrink = float(group["lr"]), group["weight_decay"], None
         if decay and group["decoupled_weight_decay"]:
             decay, shrink = 0, 1 - lr * decay
@@ -106,3 +103,29 @@ class Adam(PointwiseOptimizer):
             group["eps"],
             lr / (1 - beta1**step),
         )
+
+
+class AdamW(Adam):
+    """Adam whose weight decay shrinks the parameters directly (Loshchilov and Hutter, 2019)."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        super().__init__(params, **options_of(locals()), decoupled_weight_decay=True)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for group in self.param_groups:  # even if the state came from an Adam
+            group["decoupled_weight_decay"] = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from copy import deepcopy
@@ -14,9 +15,28 @@ Params = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tenso
 Group = dict[str, Any]
 
 
+class _Required:
+    def __repr__(self) -> str:
+        return "<required parameter>"
+
+    def __reduce__(self) -> str:
+        return "required"  # copies must stay the one object
+
+
+# As the default of an option, makes every group give a value of its own.
+required: Any = _Required()
+
+
 def options_of(arguments: dict[str, Any]) -> Group:
     """Return a constructor's options, given its `locals()`."""
     return {k: v for k, v in arguments.items() if k not in ("self", "params", "__class__")}
+
+
+def check_at_least(least: float, options: Group, *names: str) -> None:
+    """Raise ValueError if one of the named options is present and too small, or NaN."""
+    for name in names:
+        if not options.get(name, least) >= least:
+            raise ValueError(f"{name} must be at least {least}, got {options[name]}")
 
 
 class Optimizer:
@@ -26,7 +46,8 @@ class Optimizer:
         if isinstance(params, Tensor):
             raise TypeError("params must be an iterable of Tensors or dicts, got one Tensor")
         self.defaults = defaults
-        self.state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
+        # Keyed by parameter. A subclass may keep what belongs to no parameter under a string.
+        self.state: defaultdict[Any, dict[str, Any]] = defaultdict(dict)
         self.param_groups: list[Group] = []
         groups: list[Any] = list(params)
         if not groups:
@@ -36,13 +57,17 @@ class Optimizer:
 
     def add_param_group(self, param_group: Group) -> None:
         """Add the tensors under "params". Options left out take the optimizer's defaults."""
+        if not isinstance(param_group, dict):
+            raise TypeError(f"a parameter group must be a dict, got {type(param_group).__name__}")
         given = param_group["params"]
         if isinstance(given, set):
             raise TypeError("params must be in a fixed order, such as a list; got a set")
         given = [given] if isinstance(given, Tensor) else list(given)
         names = [item[0] for item in given if isinstance(item, tuple)]
         params = [item[1] if isinstance(item, tuple) else item for item in given]
-        if names and len(names) != len(params):
+        named = {"param_names" in group for group in self.param_groups if group["params"]}
+        named |= {isinstance(item, tuple) or "param_names" in param_group for item in given}
+        if len(named) > 1:
             raise ValueError("either all params must come with names, or none")
         taken = {param for group in self.param_groups for param in group["params"]}
         for param in params:
@@ -52,7 +77,15 @@ class Optimizer:
                 raise ValueError("can't optimize a non-leaf Tensor; use detach().requires_grad_()")
             if param in taken:
                 raise ValueError("some parameters appear in more than one parameter group")
-        self._check_options(self.defaults | param_group)
+        if len(set(params)) != len(params):
+            warnings.warn(
+                "a parameter group has duplicate parameters, which each step updates twice",
+                stacklevel=2,
+            )
+        options = self.defaults | param_group
+        if missing := [name for name, value in options.items() if value is required]:
+            raise ValueError(f"the parameter group needs a value for {', '.join(missing)}")
+        self._check_options(options)
         param_group["params"] = params
         if names:
             param_group["param_names"] = names
@@ -63,8 +96,12 @@ class Optimizer:
     def _check_options(self, group: Group) -> None:
         """Raise ValueError if a group's options make no sense."""
 
-    def _check_state(self, name: str, value: Tensor, param: Tensor) -> None:
-        """Raise ValueError if a loaded tensor cannot be state for this parameter."""
+    def _adopt(self, name: str, value: Any, param: Tensor) -> Any:
+        """Return a loaded value as state for this parameter, or raise if it cannot be."""
+        if type(value) in (list, tuple):
+            return type(value)(self._adopt(name, item, param) for item in value)
+        follows = isinstance(value, Tensor) and value.is_floating_point() and name != "step"
+        return value.to(param.dtype) if follows else value
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget the parameters' gradients, or fill them with zeros."""
@@ -82,7 +119,11 @@ class Optimizer:
             group | {"params": [numbers.setdefault(p, len(numbers)) for p in group["params"]]}
             for group in self.param_groups
         ]
-        state = {numbers[p]: entry for p, entry in self.state.items() if p in numbers}
+        state = {
+            numbers.get(key, key): entry
+            for key, entry in self.state.items()
+            if key in numbers or isinstance(key, str)
+        }
         return {"state": state, "param_groups": groups}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -99,15 +140,22 @@ class Optimizer:
             params.update(zip(loaded["params"], own["params"], strict=True))
             groups.append(own | loaded | {"params": own["params"]})
             self._check_options(groups[-1])
-        state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
+        state: defaultdict[Any, dict[str, Any]] = defaultdict(dict)
         for number, entry in deepcopy(state_dict["state"]).items():
-            param = params[number]
-            for name, value in entry.items():
-                follows = isinstance(value, Tensor) and value.is_floating_point() and name != "step"
-                if follows:
-                    self._check_state(name, value, param)
-                state[param][name] = value.to(param.dtype) if follows else value
-        self.param_groups, self.state = groups, state
+            if isinstance(number, str):
+                state[number] = entry
+            elif number in params:
+                param = params[number]
+                state[param] = {name: self._adopt(name, x, param) for name, x in entry.items()}
+            else:
+                raise ValueError(
+                    f"the loaded state is for parameter {number}, which is in no group"
+                )
+        self.__setstate__({"param_groups": groups, "state": state})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Subclasses extend this to amend what was loaded or unpickled.
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]

@@ -13,8 +13,8 @@ from tinygrad_lite.core import writes
 from tinygrad_lite.core.modes import enable_grad, quiet
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.pointwise import Loop
-from tinygrad_lite.ops.creation import zeros
-from tinygrad_lite.optim.optimizer import Group, Optimizer
+from tinygrad_lite.ops.creation import full, zeros, zeros_like
+from tinygrad_lite.optim.optimizer import Group, Optimizer, check_at_least
 
 BoundUpdate = Callable[[Tensor, Sequence[Tensor | None]], None]
 
@@ -74,6 +74,14 @@ def count_step(state: dict[str, Any]) -> float:
     return count
 
 
+def buffer(state: dict[str, Any], name: str, param: Tensor) -> Tensor:
+    """Return a state tensor, which starts as zeros."""
+    found: Tensor | None = state.get(name)
+    if found is None:
+        found = state[name] = zeros_like(param)
+    return found
+
+
 class PointwiseOptimizer(Optimizer):
     """Subclasses say what `_states` a parameter has, and `_bind` their `Update` to a group.
 
@@ -81,18 +89,21 @@ class PointwiseOptimizer(Optimizer):
     """
 
     def _check_options(self, group: Group) -> None:
-        for name in ("lr", "eps", "weight_decay", "momentum"):
-            if not group.get(name, 0) >= 0:
-                raise ValueError(f"{name} must be at least 0, got {group[name]}")
+        check_at_least(0, group, "lr", "eps", "weight_decay", "momentum")
         for name in ("capturable", "differentiable"):
             if group.get(name):
                 raise NotImplementedError(f"{name}=True is not supported")
 
-    def _check_state(self, name: str, value: Tensor, param: Tensor) -> None:
+    def _adopt(self, name: str, value: Any, param: Tensor) -> Any:
+        if name == "step":  # older checkpoints hold a plain number
+            return value if isinstance(value, Tensor) else full((), float(value))
+        if not isinstance(value, Tensor):
+            return value
         if value.shape != param.shape:
             raise ValueError(
                 f"the loaded {name} has shape {value.shape}, and its parameter has {param.shape}"
             )
+        return value.to(param.dtype)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. `closure` runs first, and returns the loss."""

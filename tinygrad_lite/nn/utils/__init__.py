@@ -1,1 +1,4 @@
-"""TO BE WRITTEN."""
+"""Working on all of a model's parameters at once."""
+
+from tinygrad_lite.nn.utils.clip_grad import *
+from tinygrad_lite.nn.utils.convert_parameters import *

@@ -1,0 +1,93 @@
+"""RMSprop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.optim.optimizer import Group, Params, check_at_least, options_of
+from tinygrad_lite.optim.pointwise import (
+    BoundUpdate,
+    PointwiseOptimizer,
+    Update,
+    buffer,
+    count_step,
+    descent_direction,
+    flushed,
+)
+
+
+@Update
+def _rmsprop(
+    param: Any,
+    grad: Any,
+    square: Any,
+    mean: Any,
+    velocity: Any,
+    maximize: Any,
+    weight_decay: Any,
+    alpha: Any,
+    rate: Any,
+    eps: Any,
+    momentum: Any,
+    lr: Any,
+) -> tuple[Any, ...]:
+    grad = descent_direction(param, grad, maximize, weight_decay)
+    variance = square = alpha * flushed(square) + rate * grad * grad
+    if mean is not None:
+        mean = flushed(mean)
+        mean = mean + rate * (grad - mean)
+        variance = np.maximum(square - mean * mean, 0)  # rounding can take it below 0
+    direction = grad / (np.sqrt(variance) + eps)
+    if velocity is not None:
+        direction = velocity = momentum * flushed(velocity) + direction
+    return param - lr * direction, square, mean, velocity
+
+
+class RMSprop(PointwiseOptimizer):
+    """Divides the gradient by its recent root mean square (Tieleman and Hinton, 2012).
+
+    `centered` divides by its recent standard deviation instead.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        capturable: bool = False,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        super().__init__(params, options_of(locals()))
+
+    def _check_options(self, group: Group) -> None:
+        super()._check_options(group)
+        check_at_least(0, group, "alpha")
+
+    def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
+        state = self.state[param]
+        return count_step(state), (
+            buffer(state, "square_avg", param),
+            buffer(state, "grad_avg", param) if group["centered"] else None,
+            buffer(state, "momentum_buffer", param) if group["momentum"] else None,
+        )
+
+    def _bind(self, group: Group, step: float) -> BoundUpdate:
+        return _rmsprop.bind(
+            group["maximize"] or None,
+            group["weight_decay"] or None,
+            group["alpha"],
+            1 - group["alpha"],
+            group["eps"],
+            group["momentum"],
+            float(group["lr"]),
+        )
