@@ -1,0 +1,118 @@
+"""`save` and `load`."""
+
+from __future__ import annotations
+
+import errno
+import io
+import os
+import pickle
+from functools import partial
+from types import ModuleType
+from typing import IO, Any
+
+from tinygrad_lite.core.devices import device, require_cpu
+from tinygrad_lite.serialization import legacy_format, pickling, zip_format
+from tinygrad_lite.serialization.atomic import FileName, replacing
+from tinygrad_lite.serialization.storages import CheckpointError
+from tinygrad_lite.serialization.unpickling import MapLocation, Unpickler
+
+
+def save(
+    obj: Any,
+    f: FileName | IO[bytes],
+    pickle_module: ModuleType = pickle,
+    pickle_protocol: int = 2,
+    _use_new_zipfile_serialization: bool = True,
+) -> None:
+    """Write tensors and plain values, nested in any way, to a path or an open binary file.
+
+    PyTorch can load the result. A path is replaced atomically, so a failure or a kill leaves
+    the old file whole. Anything that `load` would refuse, such as a whole module, raises
+    `TypeError` before a byte is written. `pickle_protocol` is only a hint: every file uses 2.
+    """
+    _require_pickle(pickle_module)
+    write = zip_format.write if _use_new_zipfile_serialization else legacy_format.write
+    pickled, storages = pickling.dumps(obj, legacy=not _use_new_zipfile_serialization)
+    if isinstance(f, str | os.PathLike):
+        with replacing(f) as draft, open(draft, "wb") as file:
+            write(file, pickled, storages)
+    else:
+        write(_binary(f, "write"), pickled, storages)
+
+
+def load(
+    f: FileName | IO[bytes],
+    map_location: MapLocation = None,
+    pickle_module: ModuleType | None = None,
+    *,
+    weights_only: bool | None = None,
+    mmap: bool | None = None,
+    **pickle_load_args: str,
+) -> Any:
+    """Read what `save` or PyTorch wrote, from a path or an open binary file.
+
+    No code from the file runs, whatever `weights_only` says: it can name only what is on the
+    allow-list. Tensors arrive on the CPU, and `map_location` may not send them elsewhere. Half
+    precision is widened to float32. `mmap` is only a hint. `pickle_load_args` are the `encoding`
+    and `errors` for strings from Python 2.
+
+    A file that is cut, damaged, foreign or not allowed raises `CheckpointError`.
+    """
+    _require_pickle(pickle_module)
+    if unknown := set(pickle_load_args) - {"encoding", "errors"}:
+        raise TypeError(f"load() got an unexpected keyword argument {min(unknown)!r}")
+    if isinstance(map_location, str | device):
+        require_cpu(map_location)
+    elif not (map_location is None or isinstance(map_location, dict) or callable(map_location)):
+        raise TypeError(f"map_location must be a device, dict or function, got {map_location!r}")
+    unpickler = partial(Unpickler, map_location=map_location, **pickle_load_args)
+    if isinstance(f, str | os.PathLike):
+        with open(f, "rb") as file:
+            return _read(file, unpickler)
+    return _read(_binary(f, "seek"), unpickler)
+
+
+def _read(file: IO[bytes], unpickler: partial[Unpickler]) -> Any:
+    start = file.tell()
+    head = file.read(64)
+    file.seek(start)
+    try:
+        if head.startswith(zip_format.SIGNATURE):
+            return zip_format.read(file, unpickler)
+        if head.startswith(pickle.PROTO) and legacy_format.SIGNATURE in head:
+            return legacy_format.read(file, unpickler)
+        raise CheckpointError(_describe(head))
+    except Exception as error:
+        # Damage can surface as nearly any exception, including a seek to an impossible place.
+        # Trouble with the machine is not the file's fault, and keeps its own type.
+        failed_device = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+        if failed_device or isinstance(error, MemoryError):
+            raise
+        explained = isinstance(error, RuntimeError)
+        reason = str(error) if explained else f"it is cut short or damaged ({error!r})"
+        message = f"cannot load {getattr(file, 'name', None) or 'the checkpoint'}: {reason}"
+        raise CheckpointError(message) from (None if explained else error)
+
+
+def _describe(head: bytes) -> str:
+    """Say what a file is, given that it is not a checkpoint."""
+    if not head:
+        return "it is empty"
+    if head[8:10] == b'{"':
+        return "it is a safetensors file; use serialization.safetensors.load_file"
+    if head.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer; fetch the real file with `git lfs pull`"
+    return f"it is not a PyTorch checkpoint, or is cut short: it starts with {head[:16]!r}"
+
+
+def _binary(file: IO[bytes], method: str) -> IO[bytes]:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise TypeError(
+            f"expected a path, or a binary file that can {method}, got {type(file).__name__}"
+        )
+    return file
+
+
+def _require_pickle(module: ModuleType | None) -> None:
+    if module not in (None, pickle):
+        raise ValueError(f"pickle_module must be pickle, got {module!r}: others can run code")

@@ -1,0 +1,141 @@
+"""The flat runs of numbers in a checkpoint, and the checked views that make tensors of them."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.state import wrap
+from tinygrad_lite.kernels.memory import Array
+
+# Bytes are moved in pieces that stay in the cache between the copy and the checksum.
+PIECE = 1 << 18
+
+
+class CheckpointError(pickle.UnpicklingError, RuntimeError):
+    """A file cannot be loaded. It is both of the types that PyTorch raises for that."""
+
+
+@dataclass(frozen=True)
+class Element:
+    """A type of number in a file: its name, NumPy's type for its bits, and what it loads as."""
+
+    name: str
+    stored: np.dtype[Any]
+    loaded: dtypes.dtype
+
+    def decode(self, raw: Any, out: Array, byteorder: str = "<") -> None:
+        """Convert the bytes of some elements into `out`. Every conversion is exact."""
+        values = np.frombuffer(raw, self.stored.newbyteorder(byteorder))  # type: ignore[call-overload]
+        if self.name == "bfloat16":  # the upper half of a float32
+            np.left_shift(values, 16, out=out.view(np.uint32), dtype=np.uint32)
+        else:
+            out[...] = values
+
+
+ELEMENTS = {
+    element.name: element
+    for element in (
+        *(Element(each.name, each.numpy, each) for each in dtypes.BY_NUMPY.values()),
+        # Read as bytes, because a bool that holds neither 0 nor 1 misbehaves in compiled code.
+        Element("bool", np.dtype("uint8"), dtypes.bool),
+        Element("float16", np.dtype("float16"), dtypes.float32),
+        Element("bfloat16", np.dtype("uint16"), dtypes.float32),
+        Element("uint16", np.dtype("uint16"), dtypes.int32),
+        Element("uint32", np.dtype("uint32"), dtypes.int64),
+    )
+}
+
+
+def storage_class(dtype: dtypes.dtype) -> str:
+    """Return PyTorch's name for a storage of this dtype, such as `FloatStorage`."""
+    return dtype.tensor_type.replace("Tensor", "Storage")
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 1 << 63
+
+
+class Storage:
+    """A run of bytes that a file declares. It takes no memory until a tensor views it.
+
+    `fetch` must check `nbytes` against the file before it calls `allocate`.
+    """
+
+    def __init__(
+        self, key: str, declared: Element, count: int, fetch: Callable[[Storage], None]
+    ) -> None:
+        if not _is_count(count):
+            raise CheckpointError(f"storage {key!r} claims to have {count!r} elements")
+        self.key, self.count, self.nbytes = key, count, count * declared.stored.itemsize
+        self.element = declared
+        self.values: Array | None = None
+        self._fetch = fetch
+        self._version_counter = [0]
+
+    def cpu(self) -> Storage:
+        """Return the storage, as a `map_location` function may ask."""
+        return self
+
+    def allocate(self, make: Callable[..., Array]) -> None:
+        """Make room for the values, with `make(shape, dtype)`."""
+        count = self.nbytes // self.element.stored.itemsize
+        self.values = make((count,), self.element.loaded.numpy)
+
+    def read(self, file: IO[bytes], byteorder: str) -> None:
+        """Fill the values from the next `nbytes` of a file."""
+        assert self.values is not None
+        itemsize = self.element.stored.itemsize
+        for start in range(0, len(self.values), PIECE // itemsize):
+            part = self.values[start : start + PIECE // itemsize]
+            raw = file.read(len(part) * itemsize)
+            if len(raw) != len(part) * itemsize:
+                raise CheckpointError(f"it is cut short, within storage {self.key!r}")
+            self.element.decode(raw, part, byteorder)
+
+    def view(self, element: Element, offset: int, shape: Any, strides: Any) -> Tensor:
+        """Return a tensor on this memory, if every one of its elements lies inside."""
+        layout = (offset, *shape, *strides)
+        if len(shape) != len(strides) or not all(map(_is_count, layout)):
+            raise CheckpointError(
+                f"a tensor has offset {offset!r}, size {shape!r} and stride {strides!r}; "
+                "they must be non-negative integers, with one stride for each size"
+            )
+        itemsize = element.stored.itemsize
+        if self.nbytes % itemsize or (self.values is not None and element is not self.element):
+            raise CheckpointError(f"storage {self.key!r} does not hold {element.name} elements")
+        dims = list(zip(shape, strides, strict=True))
+        last = offset + sum((size - 1) * stride for size, stride in dims)
+        if 0 not in shape and last >= self.nbytes // itemsize:
+            raise CheckpointError(
+                f"a tensor with offset {offset}, size {list(shape)} and stride {list(strides)} "
+                f"reaches outside its storage of {self.nbytes // itemsize} elements"
+            )
+        if self.values is None:
+            self.element = element
+            self._fetch(self)
+        dtype = element.loaded.numpy
+        if 0 in shape:
+            return wrap(np.empty(shape, dtype))
+        steps = [stride * dtype.itemsize for stride in strides]
+        array: Array = np.ndarray(shape, dtype, self.values, offset * dtype.itemsize, steps)
+        if any(size > 1 and stride == 0 for size, stride in dims):
+            array.flags.writeable = False  # as `expand` leaves it
+        return wrap(array, self._version_counter)
+
+
+class Window(Storage):
+    """A stretch of another storage."""
+
+    def __init__(self, whole: Storage, start: int, count: int) -> None:
+        def fetch(_: Storage) -> None:
+            self.values = whole.view(self.element, start, [count], [1])._array
+
+        super().__init__(whole.key, whole.element, count, fetch)
+        self._version_counter = whole._version_counter

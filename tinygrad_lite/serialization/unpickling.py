@@ -1,0 +1,138 @@
+"""Reading a checkpoint's pickle without running code from it."""
+
+from __future__ import annotations
+
+import pickle
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tinygrad_lite.core.devices import device, require_cpu
+from tinygrad_lite.serialization import allowed
+from tinygrad_lite.serialization.storages import CheckpointError, Element, Storage, Window
+
+MapLocation = str | device | dict[str, str] | Callable[[Storage, str], Any] | None
+
+_WHOLE_MODULE = "it holds a whole module, which is not supported; save its state_dict()"
+_UNSUPPORTED = {
+    "Complex": "complex tensors",
+    "sparse": "sparse tensors",
+    "qtensor": "quantised tensors",
+    "_rebuild_meta": "meta tensors",
+    "_rebuild_nested": "nested tensors",
+    "float8": "8-bit floats",
+    "uint64": "uint64 tensors",
+}
+# These would call, look up or allocate without passing the checks below.
+_UNUSED_OPCODES = b"".join(
+    (pickle.INST, pickle.OBJ, pickle.NEWOBJ_EX, pickle.EXT1, pickle.EXT2, pickle.EXT4)
+)
+
+
+class _Opcodes(dict[int, Any]):
+    def __missing__(self, code: int) -> Any:
+        raise CheckpointError(f"it is damaged: its pickle has the unexpected opcode {code:#04x}")
+
+
+# The unpickler in C cannot be used: it has no hook for setting an object's state, and it sizes
+# its memo by whatever index a file names.
+class Unpickler(pickle._Unpickler):
+    """Builds only what the allow-list has. `fetch` gives a storage its values."""
+
+    stack: list[Any]
+    read: Callable[[int], bytes]
+
+    def __init__(
+        self, file: Any, fetch: Callable[[Storage], None], map_location: MapLocation, **text: str
+    ) -> None:
+        super().__init__(file, **{"encoding": "utf-8", **text})  # type: ignore[arg-type]
+        self.storages: dict[str, Storage] = {}
+        self._fetch, self._map_location = fetch, map_location
+
+    def load(self) -> Any:
+        """Return the next object in the file."""
+        result = super().load()
+        if any(storage.values is None for storage in self.storages.values()):
+            raise CheckpointError("it holds a storage outside any tensor, which is not supported")
+        return result
+
+    def find_class(self, module: str, name: str) -> Any:
+        """Look a name up in the allow-list. Nothing is ever imported."""
+        dotted = f"{module}.{name}"
+        if found := allowed.READ.get(dotted) or allowed.trusted.get(dotted):
+            return found
+        if dotted.startswith(("torch.nn.modules.", "__torch__")):
+            raise CheckpointError(_WHOLE_MODULE)
+        for mark, feature in _UNSUPPORTED.items():
+            if dotted.startswith("torch.") and mark in name:
+                raise CheckpointError(f"it holds {feature}, which are not supported")
+        raise CheckpointError(
+            f"it names {dotted}, which is not on the allow-list. Loading runs no code from a "
+            "file, even with weights_only=False. If that is a module, save its state_dict(); "
+            "if it is a class that you trust, pass it to serialization.add_safe_globals"
+        )
+
+    def persistent_load(self, saved: Any) -> Storage:
+        """Return the storage that a tensor refers to."""
+        if type(saved) is tuple and saved[0] == "module":
+            raise CheckpointError(_WHOLE_MODULE)
+        if type(saved) is not tuple or saved[0] != "storage" or not isinstance(saved[1], Element):
+            raise CheckpointError("it refers to something that is not a storage")
+        _, element, key, location, count, *window = saved
+        if key not in self.storages:
+            self.storages[key] = Storage(key, element, count, self._fetch)
+            self._check_destination(self.storages[key], location)
+        storage = self.storages[key]
+        if window and window[0] is not None:  # in early versions, a storage could view another
+            _, start, count = window[0]
+            return Window(storage, start, count)
+        return storage
+
+    def _check_destination(self, storage: Storage, location: str) -> None:
+        if isinstance(self._map_location, dict):
+            require_cpu(self._map_location.get(location))
+        elif callable(self._map_location):
+            if self._map_location(storage, location) not in (storage, None):
+                raise CheckpointError("a map_location function must return its storage, or None")
+
+    def _is_trusted(self, thing: Any) -> bool:
+        return any(thing is each for each in allowed.trusted.values())
+
+    def _reduce(self) -> None:
+        arguments, called = self.stack.pop(), self.stack[-1]
+        builder = allowed.BUILDERS.get(called)
+        if type(arguments) is not tuple or not (builder or self._is_trusted(called)):
+            raise CheckpointError(f"it calls {called!r} in a way that is not allowed")
+        self.stack[-1] = (builder or called)(*arguments)
+
+    def _new_object(self) -> None:
+        if type(self.stack[-1]) is not tuple or not self._is_trusted(self.stack[-2]):
+            raise CheckpointError(f"it creates {self.stack[-2]!r} in a way that is not allowed")
+        pickle._Unpickler.dispatch[pickle.NEWOBJ[0]](self)
+
+    def _build(self) -> None:
+        target = self.stack[-2]
+        if type(target) is OrderedDict:
+            allowed.set_attributes(target, self.stack.pop())
+        elif isinstance(target, np.ndarray | np.dtype):
+            allowed.set_numpy_state(target, self.stack.pop())
+        elif self._is_trusted(type(target)):
+            pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+        else:
+            raise CheckpointError(f"it sets the state of a {type(target).__name__}")
+
+    def _bytearray(self) -> None:
+        # Read first, so that the length alone allocates nothing.
+        self.stack.append(bytearray(self.read(int.from_bytes(self.read(8), "little"))))
+
+    dispatch: ClassVar[dict[int, Any]] = _Opcodes(
+        {code: f for code, f in pickle._Unpickler.dispatch.items() if code not in _UNUSED_OPCODES}
+        | {
+            pickle.REDUCE[0]: _reduce,
+            pickle.NEWOBJ[0]: _new_object,
+            pickle.BUILD[0]: _build,
+            pickle.BYTEARRAY8[0]: _bytearray,
+        }
+    )

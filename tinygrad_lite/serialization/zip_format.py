@@ -1,0 +1,106 @@
+"""PyTorch's format since 1.6: a zip archive of one pickle, and one record for each storage."""
+
+from __future__ import annotations
+
+import io
+import os
+import struct
+import zipfile
+from collections.abc import Callable
+from typing import IO, Any
+
+from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.serialization.storages import PIECE, CheckpointError, Storage
+from tinygrad_lite.serialization.unpickling import Unpickler
+
+SIGNATURE = b"PK\x03\x04"
+_ALIGNMENT = 64  # lets PyTorch map a storage straight into memory
+_GREATEST_EXPANSION = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
+
+
+class _Stream:
+    """Counts from the start of the archive and cannot seek, so any writable file will do."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._written = file, 0
+
+    def write(self, data: Any) -> int:
+        self._file.write(data)
+        self._written += len(data)
+        return len(data)
+
+    def tell(self) -> int:
+        return self._written
+
+    def flush(self) -> None:
+        self._file.flush()
+
+
+def write(file: IO[bytes], pickled: bytes, storages: list[Array]) -> None:
+    """Write an archive, straight from the memory of the storages."""
+    records: dict[str, Any] = {"data.pkl": pickled, "byteorder": b"little", "version": b"3\n"}
+    records |= {f"data/{key}": storage.view("uint8") for key, storage in enumerate(storages)}
+    stream = _Stream(file)
+    with zipfile.ZipFile(stream, "w") as archive:  # type: ignore[call-overload]
+        for name, content in records.items():
+            info, data = zipfile.ZipInfo(f"archive/{name}"), memoryview(content)
+            large = len(data) >= 1 << 30
+            # The fixed header, the name, the padding's own header, and the 64-bit sizes.
+            header = 30 + len(info.filename) + 4 + 20 * large
+            padding = -(stream.tell() + header) % _ALIGNMENT
+            info.extra = struct.pack("<2sH", b"FB", padding) + bytes(padding)
+            with archive.open(info, "w", force_zip64=large) as record:
+                for start in range(0, len(data), PIECE):
+                    record.write(data[start : start + PIECE])
+
+
+def read(file: IO[bytes], unpickler: Callable[..., Unpickler]) -> Any:
+    """Return the object in the archive that runs from here to the end of the file."""
+    start, end = file.tell(), file.seek(0, os.SEEK_END)
+    try:
+        archive = zipfile.ZipFile(file)
+    except zipfile.BadZipFile:
+        raise CheckpointError("it is cut short or damaged: its zip directory is missing") from None
+    with archive:
+        records = _records(archive, start, end)
+        order = archive.read(records["byteorder"]) if "byteorder" in records else b"little"
+        if order not in (b"little", b"big"):
+            raise CheckpointError(f"its byte order is {order[:20]!r}, and not little or big")
+
+        def fetch(storage: Storage) -> None:
+            # Taken out, so that no record can be made to fill memory twice.
+            info = records.pop(f"data/{storage.key}", None)
+            if info is None or info.file_size < storage.nbytes:
+                raise CheckpointError(
+                    f"storage {storage.key!r} needs {storage.nbytes} bytes, "
+                    f"and the file has {info.file_size if info else 'none'} for it"
+                )
+            storage.allocate(memory.empty)
+            with archive.open(info) as record:
+                storage.read(record, "<" if order == b"little" else ">")
+
+        return unpickler(io.BytesIO(archive.read(records["data.pkl"])), fetch).load()
+
+
+def _records(archive: zipfile.ZipFile, start: int, end: int) -> dict[str, zipfile.ZipInfo]:
+    """Return the records by name, once their sizes are known to be backed by the file."""
+    infos = archive.infolist()
+    pickles = [name for name in archive.namelist() if name.partition("/")[2] == "data.pkl"]
+    if len(pickles) != 1:
+        raise CheckpointError("it is a zip archive but not a checkpoint, which has one data.pkl")
+    if min(info.header_offset for info in infos) != start:
+        raise CheckpointError("it is damaged, or has several archives one after another")
+    if sum(info.compress_size for info in infos) > end - start or any(
+        info.file_size > info.compress_size * _GREATEST_EXPANSION.get(info.compress_type, 0)
+        for info in infos
+    ):
+        raise CheckpointError("its zip directory claims more bytes than the file can hold")
+    folder = pickles[0].removesuffix("data.pkl")
+    records = {i.filename.removeprefix(folder): i for i in infos if i.filename.startswith(folder)}
+    if "constants.pkl" in records:
+        raise CheckpointError("it is a TorchScript archive, which is not supported")
+    for info in infos:
+        if info.CRC == 0:  # PyTorch can be told to write no checksums; this turns the check off
+            del info.CRC
+    return records
