@@ -58,6 +58,7 @@ from tinygrad_lite.ops.diagonals import *
 from tinygrad_lite.ops.einsum import *
 from tinygrad_lite.ops.gathering import *
 from tinygrad_lite.ops.joining import *
+from tinygrad_lite.ops.logic import *
 from tinygrad_lite.ops.norms import *
 from tinygrad_lite.ops.products import *
 from tinygrad_lite.ops.random import *

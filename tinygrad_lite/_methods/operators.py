@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core.state import TensorState
-from tinygrad_lite.ops import (
-    creation,
-)
+from tinygrad_lite.ops import creation
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-_OPERANDS = (TensorState, float, int, np.ndarray, np.generic)
+_OPERANDS = (TensorState, float, int, np.generic)
 Operator = Callable[["Tensor", Any], "Tensor"]
 
 
@@ -24,9 +22,14 @@ def operator(function: Callable[[Any, Any], Tensor], reflected: bool = False) ->
 
     def method(self: Tensor, other: Any) -> Tensor:
         if not isinstance(other, _OPERANDS):
-            return NotImplemented  # type: ignore[no-any-return]
-        if isinstance(other, np.ndarray):
+            if not isinstance(other, np.ndarray):
+                return NotImplemented  # type: ignore[no-any-return]
             other = creation.from_numpy(other)
         return function(other, self) if reflected else function(self, other)
 
     return method
+
+
+def both_ways(function: Callable[[Any, Any], Tensor]) -> tuple[Operator, Operator]:
+    """Make an operator's method and its reflected one."""
+    return operator(function), operator(function, reflected=True)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.ops.pointwise import Pointwise, unary
-from tinygrad_lite.ops.selection import WHERE
+from tinygrad_lite.ops.pointwise import Call, Pointwise, operation, unary
+from tinygrad_lite.ops.selection import WHERE, clamp
 from tinygrad_lite.ops.transcendental import floating
 
-__all__ = [
-    "relu", "sigmoid",
-]  # fmt: skip
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+__all__ = ["logit", "relu", "sigmoid"]
 
 
 def _sigmoid(x: Any) -> Any:
@@ -32,6 +34,17 @@ LOGISTIC: Pointwise = floating(
     "sigmoid", _sigmoid, lambda grad, x: grad * (LOGISTIC(x) * LOGISTIC(-x))
 )
 SOFTPLUS = floating("softplus", _softplus, lambda grad, x: grad * LOGISTIC(x))
+LOGIT = floating(
+    "logit",
+    lambda x: np.log(x / (1 - x)),
+    lambda grad, x: WHERE((x >= 0) & (x <= 1), grad / (x * (1 - x)), math.nan),
+)
 
 relu = unary(RELU, "Return `max(input, 0)` for each element.")
 sigmoid = unary(SIGMOID, "Return `1 / (1 + exp(-input))`.")
+
+
+@operation
+def logit(input: Tensor, eps: float | None = None) -> Call:
+    """Return `log(p / (1 - p))`, where p is `input`, kept `eps` away from 0 and 1 if given."""
+    return LOGIT, input if eps is None or eps < 0 else clamp(input, eps, 1.0 - eps)

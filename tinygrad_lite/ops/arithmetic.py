@@ -2,34 +2,63 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from tinygrad_lite.core.dtypes import promote, promote_to_float, result_type
-from tinygrad_lite.core.primitive import Primitive, apply, unpack
-from tinygrad_lite.core.state import TensorState
-from tinygrad_lite.ops.pointwise import Pointwise, unary, unchanged
-from tinygrad_lite.ops.selection import ISINF, ISNAN, WHERE
+from tinygrad_lite.core.primitive import Primitive, Promotion, apply, unpack
+from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.ops.conversion import CLONE
+from tinygrad_lite.ops.pointwise import Call, Pointwise, binary, flat, operation, unary, unchanged
+from tinygrad_lite.ops.promotions import promote_floats, promote_numbers, with_coefficient
+from tinygrad_lite.ops.rounding import FLOOR_DIVIDE, TRUNC_DIVIDE
+from tinygrad_lite.ops.selection import ISINF, WHERE
 from tinygrad_lite.ops.transcendental import LOG, RSQRT, SQRT
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "abs", "add", "div", "mul", "neg", "pow", "reciprocal", "sign", "square", "sub",
+    "abs", "absolute", "add", "addcdiv", "addcmul", "div", "divide", "lerp", "mul", "multiply",
+    "neg", "negative", "positive", "pow", "reciprocal", "rsub", "sgn", "sign", "square", "sub",
+    "subtract", "true_divide",
 ]  # fmt: skip
 
 
-def _promote_numbers(values: list[Any]) -> None:
+def _promote_signed(values: list[Any]) -> None:
     for value in values:
-        if type(value) is np.ndarray and value.dtype.kind == "b":
+        if type(value) is bool or (type(value) is np.ndarray and value.dtype.kind == "b"):
             raise RuntimeError("bool tensors cannot be subtracted or negated; use ^ or ~ instead")
     promote(values)
 
 
+def _with_alpha(promotion: Promotion) -> Promotion:
+    convert = with_coefficient(promotion)
+
+    def promote_terms(values: list[Any]) -> None:
+        alpha = values[2]
+        convert(values)
+        if isinstance(alpha, float) and type(values[2]) is not float:
+            raise RuntimeError(f"alpha must be an integer for integer operands, got {alpha}")
+
+    return promote_terms
+
+
 ADD = Pointwise("add", np.add, [unchanged, unchanged])
-SUB = Pointwise("sub", np.subtract, [unchanged, lambda grad: -grad], _promote_numbers)
+SUB = Pointwise("sub", np.subtract, [unchanged, lambda grad: -grad], _promote_signed)
+_ADD_SCALED = Pointwise(
+    "add",
+    lambda x, y, alpha: x + y * alpha,
+    [unchanged, lambda grad, alpha: grad * alpha, lambda grad, y: grad * y],
+    _with_alpha(promote),
+)
+_SUB_SCALED = Pointwise(
+    "sub",
+    lambda x, y, alpha: x - y * alpha,
+    [unchanged, lambda grad, alpha: grad * -alpha, lambda grad, y: grad * -y],
+    _with_alpha(_promote_signed),
+)
 MUL = Pointwise("mul", np.multiply, [lambda grad, y: grad * y, lambda grad, x: grad * x])
 DIV = Pointwise(
     "div",
@@ -37,11 +66,10 @@ DIV = Pointwise(
     [lambda grad, y: grad / y, lambda grad, x, y: -grad * (x / y / y)],
     promote_to_float,
 )
-NEG = Pointwise("neg", np.negative, [lambda grad: -grad], _promote_numbers)
-SIGN = Pointwise("sign", np.sign, [lambda grad: WEIGH(0, grad)])
-ABS = Pointwise("abs", np.absolute, [lambda grad, x: grad * SIGN(x)])
-SQUARE = Pointwise("square", np.square, [lambda grad, x: grad * (2 * x)])
-CUBE = Pointwise("pow", lambda x: x * x * x, [lambda grad, x: grad * (3 * (x * x))])
+NEG = Pointwise("neg", np.negative, [lambda grad: -grad], _promote_signed)
+SIGN = Pointwise("sign", np.sign, [flat])
+_SIGN_OR_ZERO = Pointwise("sign", lambda x: np.where(x != x, 0, np.sign(x)), [flat])
+ABS = Pointwise("abs", np.absolute, [lambda grad, x: grad * SIGN(x)], promote_numbers)
 RECIPROCAL = Pointwise(
     "reciprocal", np.reciprocal, [lambda grad, out: -grad * (out * out)], promote_to_float
 )
@@ -66,15 +94,23 @@ WEIGH: Pointwise = Pointwise(
     [lambda grad, y: WEIGH(grad, y), lambda grad, x: WEIGH(x, grad)],
 )
 
-neg = unary(NEG, "Return `-input`.")
-abs = unary(ABS, "Return each element's absolute value.")
-square = unary(SQUARE, "Return each element's square.")
+neg = negative = unary(NEG, "Return `-input`.")
+abs = absolute = unary(ABS, "Return each element's absolute value.")
 reciprocal = unary(RECIPROCAL, "Return `1 / input`.")
+mul = multiply = binary(MUL, "Return `input * other`.")
+true_divide = binary(DIV, "Return `input / other`. Integers give the default floating type.")
 
 
-def sign(input: Tensor) -> Tensor:
+def positive(input: Tensor) -> Tensor:
+    """Return `+input`, which is the tensor itself."""
+    promote_numbers([array_of(input)])
+    return input
+
+
+@operation
+def sign(input: Tensor) -> Call:
     """Return -1, 0 or 1 by each element's sign. NaN gives 0."""
-    return apply(WHERE, apply(ISNAN, input), 0, apply(SIGN, input))
+    return CLONE if array_of(input).dtype.kind == "b" else _SIGN_OR_ZERO, input
 
 
 def weighted(weight: Tensor | float | None, value: Tensor) -> Tensor:
@@ -82,44 +118,152 @@ def weighted(weight: Tensor | float | None, value: Tensor) -> Tensor:
     return value if weight is None else apply(WEIGH, weight, value)
 
 
-def _scaled(input: Tensor, other: Tensor | float, alpha: float) -> Tensor | float:
-    """Return `alpha * other`, where `alpha` may not turn a sum of integers into floats."""
-    operands, _ = unpack((input, other))
-    if isinstance(alpha, float) and result_type(operands).kind != "f":
-        raise RuntimeError(f"alpha must be an integer for integer operands, got {alpha}")
-    return other * alpha
-
-
-def add(input: Tensor, other: Tensor | float, *, alpha: float = 1) -> Tensor:
+@operation
+def add(input: Tensor, other: Tensor | float, *, alpha: float = 1) -> Call:
     """Return `input + alpha * other`."""
-    return apply(ADD, input, other if alpha == 1 else _scaled(input, other, alpha))
+    if type(alpha) is int and alpha == 1:
+        return ADD, input, other
+    return _ADD_SCALED, input, other, alpha
 
 
-def sub(input: Tensor, other: Tensor | float, *, alpha: float = 1) -> Tensor:
+@operation
+def sub(input: Tensor | float, other: Tensor | float, *, alpha: float = 1) -> Call:
     """Return `input - alpha * other`."""
-    return apply(SUB, input, other if alpha == 1 else _scaled(input, other, alpha))
+    if type(alpha) is int and alpha == 1:
+        return SUB, input, other
+    return _SUB_SCALED, input, other, alpha
 
 
-def mul(input: Tensor, other: Tensor | float) -> Tensor:
-    """Return `input * other`."""
-    return apply(MUL, input, other)
+def rsub(input: Tensor, other: Tensor | float, *, alpha: float = 1) -> Tensor:
+    """Return `other - alpha * input`."""
+    return sub(other, input, alpha=alpha)
 
 
-def div(input: Tensor, other: Tensor | float) -> Tensor:
-    """Return `input / other`. Integers give the default floating type."""
-    return apply(DIV, input, other)
+_DIVISIONS = {None: DIV, "floor": FLOOR_DIVIDE, "trunc": TRUNC_DIVIDE}
+
+
+@operation
+def div(
+    input: Tensor, other: Tensor | float, *, rounding_mode: Literal["floor", "trunc"] | None = None
+) -> Call:
+    """Return `input / other`. Integers give the default floating type, unless it is rounded."""
+    if rounding_mode not in _DIVISIONS:
+        raise RuntimeError(f"rounding_mode must be None, 'trunc' or 'floor', got {rounding_mode!r}")
+    return _DIVISIONS[rounding_mode], input, other
+
+
+subtract, divide, sgn = sub, div, sign
+
+_ADDCMUL = Pointwise(
+    "addcmul",
+    lambda x, y, z, value: x + value * y * z,
+    [
+        unchanged,
+        lambda grad, z, value: grad * (z * value),
+        lambda grad, y, value: grad * (y * value),
+        lambda grad, y, z: grad * (y * z),
+    ],
+    with_coefficient(promote_numbers),
+)
+_ADDCDIV = Pointwise(
+    "addcdiv",
+    lambda x, y, z, value: x + value * y / z,
+    [
+        unchanged,
+        lambda grad, z, value: grad * (value / z),
+        lambda grad, y, z, value: -grad * (value * y / (z * z)),
+        lambda grad, y, z: grad * (y / z),
+    ],
+    with_coefficient(promote_floats),
+)
+
+
+@operation
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Call:
+    """Return `input + value * tensor1 * tensor2`."""
+    return _ADDCMUL, input, tensor1, tensor2, value
+
+
+@operation
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Call:
+    """Return `input + value * tensor1 / tensor2`."""
+    if array_of(tensor1, "tensor1").dtype.kind != "f" != array_of(tensor2, "tensor2").dtype.kind:
+        raise RuntimeError("addcdiv does not divide integers; make tensor1 or tensor2 floating")
+    return _ADDCDIV, input, tensor1, tensor2, value
+
+
+def _lerp(x: Any, y: Any, weight: Any) -> Any:
+    # Measured from the nearer end, weights of 0 and 1 give the ends exactly.
+    span = y - x
+    return np.where(np.absolute(weight) < 0.5, x + weight * span, y - span * (1 - weight))
+
+
+_LERP = Pointwise(
+    "lerp",
+    _lerp,
+    [
+        lambda grad, weight: grad * (1 - weight),
+        lambda grad, weight: grad * weight,
+        lambda grad, x, y: grad * (y - x),
+    ],
+    promote_floats,
+)
+
+
+@operation
+def lerp(input: Tensor, end: Tensor, weight: Tensor | float) -> Call:
+    """Return `input + weight * (end - input)`."""
+    start = array_of(input)
+    others = [array_of(end, "end")]
+    if isinstance(weight, TensorState) and weight._array.ndim:
+        others.append(weight._array)
+    for other in others:
+        if other.dtype != start.dtype or start.dtype.kind != "f":
+            raise RuntimeError(
+                f"lerp needs one floating dtype, got {start.dtype} and {other.dtype}"
+            )
+    return _LERP, input, end, weight
+
+
+def _multiplied(x: Any, count: int) -> Any:
+    if count == 1:
+        return x
+    root = _multiplied(x, count // 2)
+    return root * root * x if count % 2 else root * root
+
+
+def _whole_power(count: int) -> Pointwise:
+    return Pointwise(
+        "pow",
+        lambda x: _multiplied(x, count),
+        [lambda grad, x: grad * (count * _multiplied(x, count - 1))],
+    )
 
 
 # General powers are many times slower than these.
-_POWERS = {2: SQUARE, 3: CUBE, -1: RECIPROCAL, 0.5: SQRT, -0.5: RSQRT}
+_POWERS: dict[float, Primitive] = {
+    **{count: _whole_power(count) for count in range(2, 9)},
+    -2: Pointwise("pow", lambda x: 1 / (x * x), [lambda grad, x, out: grad * (-2 * out / x)]),
+    -1: RECIPROCAL,
+    -0.5: RSQRT,
+    0.5: SQRT,
+    1: Pointwise("pow", np.positive, [unchanged]),
+}
 
 
-def pow(input: Tensor | float, exponent: Tensor | float) -> Tensor:
+@operation
+def pow(input: Tensor | float, exponent: Tensor | float) -> Call:
     """Raise `input` to the power `exponent`."""
     if isinstance(exponent, int | float) and exponent in _POWERS:
         if isinstance(input, TensorState) and input._array.dtype.kind == "f":
-            return apply(_POWERS[exponent], input)
+            return _POWERS[exponent], input
     if isinstance(exponent, TensorState) and exponent._array.dtype.kind == "i":
         if result_type(unpack((input, exponent))[0]).kind == "i":
-            return apply(INTEGER_POW, input, exponent)
-    return apply(POW, input, exponent)
+            return INTEGER_POW, input, exponent
+    return POW, input, exponent
+
+
+@operation
+def square(input: Tensor) -> Call:
+    """Return each element's square."""
+    return (POW, input, 2) if array_of(input).dtype.kind == "b" else (_POWERS[2], input)

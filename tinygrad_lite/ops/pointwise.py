@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec
 
+import numpy as np
 from numpy import ndarray
 
 from tinygrad_lite.core.dtypes import float32, promote
 from tinygrad_lite.core.primitive import Primitive, Promotion, apply
 from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.pointwise import Loop, can_loop
 from tinygrad_lite.kernels.symbols import Symbol, flatten
 
@@ -18,10 +20,19 @@ if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 Formula = Callable[..., Any]
+Call = tuple[Any, ...]  # a primitive, and then its operands
+Arguments = ParamSpec("Arguments")
 
 # From this size the compiled loop beats a single ufunc. Longer formulas gain from it sooner.
 _WORTH_IT_FOR_UFUNC, _NEVER_WORTH_IT = 1 << 13, 1 << 7
 _WORTH_PLANNING = 1 << 12
+# In plain ufunc calls. NumPy and SciPy take the dear ones an element at a time.
+_COSTS = {"input": 0, "where": 3} | dict.fromkeys(
+    ["erf", "erfc", "fmod", "remainder", "floor_divide", "hypot"], 6
+)
+
+# For each public function, how it turns its arguments into a call. In-place forms share this.
+CALLS: dict[Callable[..., Any], Callable[..., Call]] = {}
 
 
 def unchanged(grad: Any) -> Any:
@@ -29,15 +40,23 @@ def unchanged(grad: Any) -> Any:
     return grad
 
 
+def flat(grad: Any) -> Any:
+    """Return zeros: the rule of a function that moves only in steps."""
+    return _ZEROS(grad)
+
+
+def _loop_for(formula: Formula) -> Loop:
+    return Loop(lambda *operands: [formula(*operands)])
+
+
 def fuse(formula: Formula) -> Formula:
     """Make a pointwise formula run as one compiled loop when given large floating arrays."""
-    loop = Loop(lambda *operands: [formula(*operands)])
+    loop = _loop_for(formula)
 
     @functools.cache
     def smallest(arity: int) -> int:
         symbols = [Symbol("input", [place], float32.numpy) for place in range(arity)]
-        operations = [step[0] for step in flatten([formula(*symbols)]).instructions]
-        calls = len(operations) - operations.count("input") + 2 * operations.count("where")
+        calls = sum(_COSTS.get(step[0], 1) for step in flatten([formula(*symbols)]).instructions)
         return _WORTH_IT_FOR_UFUNC // max(calls, 1) ** 2
 
     def fused(*operands: Any) -> Any:
@@ -68,9 +87,58 @@ class Pointwise(Primitive):
     ) -> None:
         super().__init__(name, formula, rules, promotion)
         self.forward = fuse(formula)
+        self._formula, self._loop = formula, _loop_for(formula)
+        self._gives_numbers = bool(rules)  # and not truth values
         for rule in self.rules:
-            if rule is not None and rule.function is not unchanged:
+            if rule is not None and rule.function not in (unchanged, flat):
                 rule.function = fuse(rule.function)
+
+    def overwrite(self, target: Array, operands: list[Any]) -> bool:
+        """Store the result in `target`, a floating operand, or return False and do nothing."""
+        large = target.size >= _WORTH_IT_FOR_UFUNC and settings.enabled
+        found = False
+        for operand in operands:
+            if operand is target:
+                found = True
+            elif type(operand) is ndarray:
+                if operand.shape != target.shape and not _broadcasts(operand.shape, target.shape):
+                    return False
+                # The loop would read elements that it has overwritten already.
+                if large and np.may_share_memory(operand, target):
+                    return False
+        if not found or not self._gives_numbers:
+            return False
+        if large and can_loop(operands):
+            self._loop(operands, (target,))
+        elif type(self._formula) is np.ufunc:
+            self._formula(*operands, out=target)
+        else:
+            target[...] = self.forward(*operands)
+        return True
+
+
+def _broadcasts(shape: tuple[int, ...], to: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(shape), reversed(to), strict=False)
+    return len(shape) <= len(to) and all(size in (1, wanted) for size, wanted in pairs)
+
+
+_ZEROS = Pointwise("zeros_like", lambda x: np.where(False, x, 0), [flat])
+
+
+def operation(call: Callable[Arguments, Call]) -> Callable[Arguments, Tensor]:
+    """Make a public function of one that checks its arguments and chooses a primitive."""
+
+    @functools.wraps(call)
+    def function(*args: Any, **kwargs: Any) -> Tensor:
+        return apply(*call(*args, **kwargs))
+
+    CALLS[function] = call
+    return function
+
+
+def _publish(function: Callable[..., Tensor], primitive: Primitive, doc: str) -> None:
+    function.__name__ = function.__qualname__ = primitive.name
+    function.__doc__, function.__module__ = doc, "tinygrad_lite"
 
 
 def unary(primitive: Primitive, doc: str) -> Callable[[Tensor], Tensor]:
@@ -79,8 +147,8 @@ def unary(primitive: Primitive, doc: str) -> Callable[[Tensor], Tensor]:
     def function(input: Tensor) -> Tensor:
         return apply(primitive, input)
 
-    function.__name__ = function.__qualname__ = primitive.name
-    function.__doc__, function.__module__ = doc, "tinygrad_lite"
+    _publish(function, primitive, doc)
+    CALLS[function] = lambda input: (primitive, input)
     return function
 
 
@@ -90,6 +158,6 @@ def binary(primitive: Primitive, doc: str) -> Callable[[Tensor, Tensor | float],
     def function(input: Tensor, other: Tensor | float) -> Tensor:
         return apply(primitive, input, other)
 
-    function.__name__ = function.__qualname__ = primitive.name
-    function.__doc__, function.__module__ = doc, "tinygrad_lite"
+    _publish(function, primitive, doc)
+    CALLS[function] = lambda input, other: (primitive, input, other)
     return function

@@ -1,15 +1,24 @@
-"""Exponentials, logarithms, roots and trigonometry. Integers become the default float."""
+"""Exponentials, logarithms, roots and the error function. Integers become the default float."""
 
 from __future__ import annotations
+
+import math
+from typing import Any
 
 import numpy as np
 
 from tinygrad_lite.core.dtypes import promote_to_float
-from tinygrad_lite.ops.pointwise import Formula, Pointwise, unary
+from tinygrad_lite.kernels.symbols import Symbol
+from tinygrad_lite.ops.pointwise import Formula, Pointwise, binary, unary
+from tinygrad_lite.ops.promotions import promote_floats
+from tinygrad_lite.ops.selection import WHERE
 
 __all__ = [
-    "cos", "exp", "expm1", "log", "log1p", "rsqrt", "sin", "sqrt", "tanh",
+    "erf", "erfc", "exp", "exp2", "expm1", "log", "log1p", "log2", "log10", "logaddexp", "rsqrt",
+    "sqrt", "tanh", "xlogy",
 ]  # fmt: skip
+
+_LN_2, _LN_10, _ERF_SLOPE = math.log(2), math.log(10), 2 / math.sqrt(math.pi)
 
 
 def floating(name: str, formula: Formula, *rules: Formula | None) -> Pointwise:
@@ -17,24 +26,66 @@ def floating(name: str, formula: Formula, *rules: Formula | None) -> Pointwise:
     return Pointwise(name, formula, rules, promote_to_float)
 
 
+def _special(name: str) -> Formula:
+    def formula(x: Any) -> Any:
+        if type(x) is Symbol:  # the compiled loop has its own, and is spared importing SciPy
+            return Symbol(name, [x], x.dtype)
+        from scipy import special
+
+        return getattr(special, name)(x)
+
+    return formula
+
+
+def _logaddexp(x: Any, y: Any) -> Any:
+    gap = np.where(x == y, 0, abs(x - y))  # equal infinities would give NaN
+    return np.maximum(x, y) + np.log1p(np.exp(-gap))
+
+
+def _xlogy(x: Any, y: Any) -> Any:
+    # The logarithm of a number has to stay a Python float, or it would widen `x`.
+    log_y = float(np.log(y)) if isinstance(y, int | float) else np.log(y)
+    return np.where((x == 0) & (y == y), 0, x * log_y)
+
+
 EXP = floating("exp", np.exp, lambda grad, out: grad * out)
+EXP2 = floating("exp2", np.exp2, lambda grad, out: grad * out * _LN_2)
 EXPM1 = floating("expm1", np.expm1, lambda grad, x: grad * EXP(x))
 LOG = floating("log", np.log, lambda grad, x: grad / x)
+LOG2 = floating("log2", np.log2, lambda grad, x: grad / (x * _LN_2))
+LOG10 = floating("log10", np.log10, lambda grad, x: grad / (x * _LN_10))
 LOG1P = floating("log1p", np.log1p, lambda grad, x: grad / (1 + x))
 SQRT = floating("sqrt", np.sqrt, lambda grad, out: grad / (2 * out))
 RSQRT = floating(
     "rsqrt", lambda x: 1 / np.sqrt(x), lambda grad, out: -0.5 * grad * (out * out * out)
 )
-SIN: Pointwise = floating("sin", np.sin, lambda grad, x: grad * COS(x))
-COS: Pointwise = floating("cos", np.cos, lambda grad, x: -grad * SIN(x))
 TANH = floating("tanh", np.tanh, lambda grad, out: grad * (1 - out * out))
+ERF = floating("erf", _special("erf"), lambda grad, x: grad * (_ERF_SLOPE * EXP(-x * x)))
+ERFC = floating("erfc", _special("erfc"), lambda grad, x: grad * (-_ERF_SLOPE * EXP(-x * x)))
+LOGADDEXP = Pointwise(
+    "logaddexp",
+    _logaddexp,
+    [lambda grad, x, y: grad / (1 + EXP(y - x)), lambda grad, x, y: grad / (1 + EXP(x - y))],
+    promote_floats,
+)
+XLOGY: Pointwise = floating(
+    "xlogy",
+    _xlogy,
+    lambda grad, x, y: WHERE((x == 0) & (y <= 0), 0, XLOGY(grad, y)),
+    lambda grad, x, y: grad * x / y,
+)
 
 exp = unary(EXP, "Return e to the power of each element.")
+exp2 = unary(EXP2, "Return 2 to the power of each element.")
 expm1 = unary(EXPM1, "Return `exp(input) - 1`, accurately near 0.")
 log = unary(LOG, "Return the natural logarithm.")
+log2 = unary(LOG2, "Return the logarithm to base 2.")
+log10 = unary(LOG10, "Return the logarithm to base 10.")
 log1p = unary(LOG1P, "Return `log(1 + input)`, accurately near 0.")
 sqrt = unary(SQRT, "Return the square root.")
 rsqrt = unary(RSQRT, "Return `1 / sqrt(input)`.")
-sin = unary(SIN, "Return the sine.")
-cos = unary(COS, "Return the cosine.")
 tanh = unary(TANH, "Return the hyperbolic tangent.")
+erf = unary(ERF, "Return the error function: `2 / sqrt(pi)` times the integral of `exp(-t²)`.")
+erfc = unary(ERFC, "Return `1 - erf(input)`, accurately for large inputs.")
+logaddexp = binary(LOGADDEXP, "Return `log(exp(input) + exp(other))`, without overflow.")
+xlogy = binary(XLOGY, "Return `input * log(other)`, or 0 where `input` is 0 and `other` not NaN.")

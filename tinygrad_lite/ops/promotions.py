@@ -1,0 +1,69 @@
+"""The kinds of type promotion that only some pointwise operations use."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.core.dtypes import promote
+from tinygrad_lite.core.primitive import Promotion
+
+_LARGEST = {size: float(np.finfo(f"f{size}").max) for size in (4, 8)}
+
+
+def _common_dtype(promoted: list[Any]) -> np.dtype[Any]:
+    first = promoted[0]
+    dtype: np.dtype[Any] | None = getattr(first, "dtype", None)
+    if dtype is None and len(promoted) > 1:
+        return _common_dtype(promoted[1:])
+    return np.asarray(first).dtype if dtype is None else dtype
+
+
+def _promote_among(kinds: str, wanted: str) -> Promotion:
+    def promotion(values: list[Any]) -> None:
+        promote(values)
+        dtype = _common_dtype(values)
+        if dtype.kind not in kinds:
+            raise NotImplementedError(f"this operation needs {wanted} tensors, got {dtype}")
+
+    return promotion
+
+
+promote_floats = _promote_among("f", "floating point")
+promote_numbers = _promote_among("fiu", "integer or floating point")
+promote_integers = _promote_among("iu", "integer")
+promote_bits = _promote_among("biu", "integer or bool")
+
+
+def converted(value: Any, dtype: np.dtype[Any]) -> Any:
+    """Convert a number or an array to a dtype that it has no say in. A number has to fit."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if not isinstance(value, int | float):
+        if not hasattr(value, "astype"):
+            raise TypeError(f"expected a Tensor or a number, got {type(value).__name__}")
+        return value.astype(dtype, copy=False)
+    if dtype.kind == "f":
+        if not _LARGEST[dtype.itemsize] < abs(value) < math.inf:
+            return float(value)
+    elif dtype.kind == "b":
+        return np.array(value, dtype)
+    else:
+        limits = np.iinfo(dtype)
+        # A negative integer wraps round into an unsigned type.
+        if (limits.min or -limits.max * isinstance(value, int)) <= value <= limits.max:
+            return np.array(int(value)).astype(dtype)
+    raise RuntimeError(f"value {value} cannot be converted to type {dtype} without overflow")
+
+
+def with_coefficient(promotion: Promotion) -> Promotion:
+    """Promote all operands but the last, which takes on their type."""
+
+    def promote_others(values: list[Any]) -> None:
+        coefficient = values.pop()
+        promotion(values)
+        values.append(converted(coefficient, _common_dtype(values)))
+
+    return promote_others
