@@ -17,11 +17,12 @@ _FEATURES = {name: feature for feature, names in _LEFT_OUT.items() for name in n
 
 def explain(name: str) -> str:
     """Say that a name, perhaps a dotted one, is missing, and why if that is on purpose."""
-    feature = _FEATURES.get(name.rpartition(".")[2])
+    name = name.removeprefix("tinygrad_lite.")
+    feature = next((_FEATURES[part] for part in name.split(".") if part in _FEATURES), None)
     reason = f"it does not support {feature}" if feature else "it covers only part of PyTorch"
     return f"tinygrad_lite has no {name!r}: {reason}"
 
 
-def missing_name(name: str) -> NoReturn:
-    """Serve as a module's `__getattr__`."""
-    raise AttributeError(explain(name))
+def missing_name(name: str, owner: str = "tinygrad_lite") -> NoReturn:
+    """Serve as the `__getattr__` of the module `owner`."""
+    raise AttributeError(explain(f"{owner}.{name}"))
