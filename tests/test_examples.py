@@ -53,3 +53,9 @@ def test_iris_reaches_93_percent(tmp_path):
 
 def test_own_loss_finds_the_quantile(tmp_path):
     assert run_example("own_loss.py", tmp_path).stdout.split()[-1] == "1.96"
+
+
+def test_physics_informed_solves_the_heat_equation(tmp_path):
+    printed = run_example("physics_informed.py", tmp_path).stdout
+    after_adam, after_lbfgs = map(float, re.findall(r": (\S+)", printed))
+    assert after_lbfgs < min(0.01, after_adam / 2)

@@ -83,7 +83,7 @@ def strong_wolfe(
 
 
 def _cubic_minimum(a: Trial, b: Trial, left: float, right: float) -> float:
-    """Minimise the cubic with both trials' losses and slopes, within bounds. Failing that, bisect."""
+    """Minimise the cubic with both trials' losses and slopes, within bounds, or else bisect."""
     middle, width = (left + right) / 2, b.step - a.step
     if width == 0:
         return middle

@@ -76,11 +76,11 @@ class LRScheduler:
 
     def step(self, epoch: int | None = None) -> None:
         """Go on to the next epoch, or jump to `epoch`. Call it after the optimizer's `step`."""
+        self._step_count += 1
         self._advance(epoch)
 
     def _advance(self, epoch: int | None) -> None:
         # Apart from `step`, because subclasses often override that without its argument.
-        self._step_count += 1
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         self._get_lr_called_within_step = True
         try:

@@ -114,7 +114,7 @@ class ConstantLR(_Relative):
 
 
 class LinearLR(_Relative):
-    """Moves the rate's factor evenly from `start_factor` to `end_factor` in `total_iters` epochs."""
+    """Scales the rate by `start_factor`, going evenly to `end_factor` in `total_iters` epochs."""
 
     def __init__(
         self,

@@ -87,7 +87,7 @@ class OneCycleLR(LRScheduler):
             self.use_beta1 = "betas" in optimizer.defaults
             if not self.use_beta1 and "momentum" not in optimizer.defaults:
                 raise ValueError(
-                    f"{type(optimizer).__name__} has no momentum or betas; pass cycle_momentum=False"
+                    f"{type(optimizer).__name__} has no momentum; pass cycle_momentum=False"
                 )
             levels["max_momentum"] = per_group(optimizer, "max_momentum", max_momentum)
             levels["base_momentum"] = per_group(optimizer, "base_momentum", base_momentum)

@@ -64,7 +64,7 @@ class SequentialLR(LRScheduler):
         states = state_dict["_schedulers"]
         if len(states) != len(self._schedulers):
             raise ValueError(
-                f"the loaded state has {len(states)} schedulers, and ours has {len(self._schedulers)}"
+                f"the loaded state has {len(states)} schedulers, not {len(self._schedulers)}"
             )
         super().load_state_dict(state_dict | {"_schedulers": self._schedulers})
         for scheduler, state in zip(self._schedulers, states, strict=True):
