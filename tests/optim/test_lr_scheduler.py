@@ -7,9 +7,6 @@ from hypothesis import given, strategies as st
 import tinygrad_lite as tl
 from tests.optim.crossing import carried
 
-# PyTorch warns of `step(epoch)`, and of a schedule that steps before its optimizer.
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:torch")
-
 RESUMABLE = [
     "StepLR(optimizer, 3, 0.5)",
     "MultiStepLR(optimizer, [7, 2, 2, 0], 0.5)",
@@ -103,6 +100,7 @@ def test_states_cross_to_pytorch_and_back(torch, source):
 
 
 @pytest.mark.parametrize("source", RESUMABLE)
+@pytest.mark.filterwarnings("ignore:The epoch parameter")
 def test_last_epoch_and_jumps_match_pytorch(torch, source):
     def outcome(library):
         first = build(library, source)

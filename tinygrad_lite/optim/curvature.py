@@ -67,7 +67,7 @@ class Curvature:
         moves, changes = self.pairs
         lower = self.products.T  # in Fortran's order, which spares a copy
         alphas = dtrsv(lower, dots(moves, grad), lower=True, trans=True)
-        direction = self.scale * (_combine(alphas, changes) - grad)
+        direction: Array = self.scale * (_combine(alphas, changes) - grad)
         targets = lower.diagonal() * alphas + dots(changes, direction)
         direction -= _combine(dtrsv(lower, targets, lower=True), moves)
         return direction
