@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_lite import _typed_tensors
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import devices, dtypes
 from tinygrad_lite.core.shapes import Size
@@ -157,6 +158,7 @@ WRITTEN: dict[str, Any] = {
     **{f"builtins.{kind.__name__}": kind for kind in _BUILTINS},
     **{f"collections.{kind.__name__}": kind for kind in (OrderedDict, Counter, defaultdict)},
     **{f"torch.{each.name}": each for each in dtypes.BY_NUMPY.values()},
+    **{f"torch.{name}": getattr(_typed_tensors, name) for name in _typed_tensors.__all__},
     "_codecs.encode": codecs.encode,
     "torch.Size": Size,
     "torch.device": devices.device,

@@ -24,7 +24,13 @@ class _Bounded:
     """A file whose reads never ask for more than it has, since asking allocates."""
 
     def __init__(self, file: IO[bytes], size: int) -> None:
-        self._file, self._size, self.readline = file, size, file.readline
+        self._file, self._size = file, size
+
+    def readline(self) -> bytes:
+        line = self._file.readline()
+        if not line.endswith(b"\n"):
+            raise EOFError
+        return line
 
     def read(self, count: int) -> bytes:
         data = self._file.read(min(count, self._size))

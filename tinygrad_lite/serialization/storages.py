@@ -74,7 +74,7 @@ class Storage:
         if not _is_count(count):
             raise CheckpointError(f"storage {key!r} claims to have {count!r} elements")
         self.key, self.count, self.nbytes = key, count, count * declared.stored.itemsize
-        self.element = declared
+        self.element, self.declared = declared, (declared, count)
         self.values: Array | None = None
         self._fetch = fetch
         self._version_counter = [0]

@@ -17,7 +17,7 @@ MapLocation = str | device | dict[str, str] | Callable[[Storage, str], Any] | No
 
 _WHOLE_MODULE = "it holds a whole module, which is not supported; save its state_dict()"
 _UNSUPPORTED = {
-    "Complex": "complex tensors",
+    "complex": "complex tensors",
     "sparse": "sparse tensors",
     "qtensor": "quantised tensors",
     "_rebuild_meta": "meta tensors",
@@ -66,7 +66,7 @@ class Unpickler(pickle._Unpickler):
         if dotted.startswith(("torch.nn.modules.", "__torch__")):
             raise CheckpointError(_WHOLE_MODULE)
         for mark, feature in _UNSUPPORTED.items():
-            if dotted.startswith("torch.") and mark in name:
+            if dotted.startswith("torch.") and mark in name.lower():
                 raise CheckpointError(f"it holds {feature}, which are not supported")
         raise CheckpointError(
             f"it names {dotted}, which is not on the allow-list. Loading runs no code from a "
@@ -85,6 +85,11 @@ class Unpickler(pickle._Unpickler):
             self.storages[key] = Storage(key, element, count, self._fetch)
             self._check_destination(self.storages[key], location)
         storage = self.storages[key]
+        if (element, count) != storage.declared:
+            if count != 0:
+                raise CheckpointError(f"it describes storage {key!r} in two different ways")
+            # PyTorch lets an empty storage be viewed as several dtypes.
+            return Storage(key, element, 0, lambda empty: empty.allocate(np.zeros))
         if window and window[0] is not None:  # in early versions, a storage could view another
             _, start, count = window[0]
             return Window(storage, start, count)

@@ -71,7 +71,7 @@ def read(file: IO[bytes], unpickler: Callable[..., Unpickler]) -> Any:
         def fetch(storage: Storage) -> None:
             # Taken out, so that no record can be made to fill memory twice.
             info = records.pop(f"data/{storage.key}", None)
-            if info is None or info.file_size < storage.nbytes:
+            if info is None or info.file_size != storage.nbytes:
                 raise CheckpointError(
                     f"storage {storage.key!r} needs {storage.nbytes} bytes, "
                     f"and the file has {info.file_size if info else 'none'} for it"
