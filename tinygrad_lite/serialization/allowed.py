@@ -138,7 +138,7 @@ _TENSOR_BUILDERS = {
 
 # What runs when a file calls a name. The other names are values, and cannot be called.
 BUILDERS: dict[Any, Callable[..., Any]] = {
-    **{builder: builder for builder in _TENSOR_BUILDERS.values()},  # type: ignore[misc]
+    **{builder: builder for builder in _TENSOR_BUILDERS.values()},
     **{kind: _collection(kind) for kind in (OrderedDict, Counter, set, frozenset, Size)},
     Parameter: _parameter,
     devices.device: lambda kind, index=None: devices.device(_expect(kind, str), index),

@@ -47,7 +47,7 @@ def load(
     *,
     weights_only: bool | None = None,
     mmap: bool | None = None,
-    **pickle_load_args: str,
+    **pickle_load_args: Any,
 ) -> Any:
     """Read what `save` or PyTorch wrote, from a path or an open binary file.
 

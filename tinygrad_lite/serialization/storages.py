@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from tinygrad_lite.kernels.memory import Array
 
 # Bytes are moved in pieces that stay in the cache between the copy and the checksum.
 PIECE = 1 << 18
+
+ByteOrder = Literal["<", ">"]
 
 
 class CheckpointError(pickle.UnpicklingError, RuntimeError):
@@ -30,9 +32,9 @@ class Element:
     stored: np.dtype[Any]
     loaded: dtypes.dtype
 
-    def decode(self, raw: Any, out: Array, byteorder: str = "<") -> None:
+    def decode(self, raw: Any, out: Array, byteorder: ByteOrder = "<") -> None:
         """Convert the bytes of some elements into `out`. Every conversion is exact."""
-        values = np.frombuffer(raw, self.stored.newbyteorder(byteorder))  # type: ignore[call-overload]
+        values = np.frombuffer(raw, self.stored.newbyteorder(byteorder))
         if self.name == "bfloat16":  # the upper half of a float32
             np.left_shift(values, 16, out=out.view(np.uint32), dtype=np.uint32)
         else:
@@ -88,7 +90,7 @@ class Storage:
         count = self.nbytes // self.element.stored.itemsize
         self.values = make((count,), self.element.loaded.numpy)
 
-    def read(self, file: IO[bytes], byteorder: str) -> None:
+    def read(self, file: IO[bytes], byteorder: ByteOrder) -> None:
         """Fill the values from the next `nbytes` of a file."""
         assert self.values is not None
         itemsize = self.element.stored.itemsize

@@ -25,6 +25,7 @@ _UNSUPPORTED = {
     "float8": "8-bit floats",
     "uint64": "uint64 tensors",
 }
+_STANDARD: dict[int, Any] = pickle._Unpickler.dispatch
 # These would call, look up or allocate without passing the checks below.
 _UNUSED_OPCODES = b"".join(
     (pickle.INST, pickle.OBJ, pickle.NEWOBJ_EX, pickle.EXT1, pickle.EXT2, pickle.EXT4)
@@ -115,7 +116,7 @@ class Unpickler(pickle._Unpickler):
     def _new_object(self) -> None:
         if type(self.stack[-1]) is not tuple or not self._is_trusted(self.stack[-2]):
             raise CheckpointError(f"it creates {self.stack[-2]!r} in a way that is not allowed")
-        pickle._Unpickler.dispatch[pickle.NEWOBJ[0]](self)
+        _STANDARD[pickle.NEWOBJ[0]](self)
 
     def _build(self) -> None:
         target = self.stack[-2]
@@ -124,7 +125,7 @@ class Unpickler(pickle._Unpickler):
         elif isinstance(target, np.ndarray | np.dtype):
             allowed.set_numpy_state(target, self.stack.pop())
         elif self._is_trusted(type(target)):
-            pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+            _STANDARD[pickle.BUILD[0]](self)
         else:
             raise CheckpointError(f"it sets the state of a {type(target).__name__}")
 
@@ -133,7 +134,7 @@ class Unpickler(pickle._Unpickler):
         self.stack.append(bytearray(self.read(int.from_bytes(self.read(8), "little"))))
 
     dispatch: ClassVar[dict[int, Any]] = _Opcodes(
-        {code: f for code, f in pickle._Unpickler.dispatch.items() if code not in _UNUSED_OPCODES}
+        {code: f for code, f in _STANDARD.items() if code not in _UNUSED_OPCODES}
         | {
             pickle.REDUCE[0]: _reduce,
             pickle.NEWOBJ[0]: _new_object,
