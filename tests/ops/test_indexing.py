@@ -44,9 +44,9 @@ def test_overlapping_reads_add_their_gradients(torch):
     check_expression(torch, "x[0] * x[i].sum(0) + x.sum(0) + x[0]", **OPERANDS)
 
 
-def test_changing_an_index_later_does_not_move_the_gradient():
+def test_changing_an_index_before_backward_raises():
     x, index = tl.zeros(2, requires_grad=True), tl.tensor([0])
     y = x[index]
     index += 1
-    y.backward()
-    assert x.grad.tolist() == [1, 0]
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.backward()

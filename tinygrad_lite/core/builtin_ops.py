@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,7 +11,8 @@ import numpy as np
 
 from tinygrad_lite.core.primitive import Primitive
 from tinygrad_lite.core.state import TensorState
-from tinygrad_lite.kernels import memory, sums
+from tinygrad_lite.kernels import copies, lookups, memory, sums
+from tinygrad_lite.kernels.lookups import Lookup
 from tinygrad_lite.kernels.memory import Array
 
 Index = tuple[Any, ...]  # as NumPy takes it
@@ -33,11 +36,23 @@ def _sum_to(x: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _broadcast_to(x: Array, shape: tuple[int, ...]) -> Array:
-    if x.ndim == 0:  # the gradient of every full sum, and five times faster this way
-        repeated = np.ndarray(shape, x.dtype, x.data, 0, (0,) * len(shape))
-        repeated.flags.writeable = False
-        return repeated
-    return np.broadcast_to(x, shape)
+    if x.ndim == 0:  # the gradient of every full sum
+        strides = (0,) * len(shape)
+    elif type(x) is np.ndarray and x.size and x.flags.c_contiguous:
+        strides = _repeating_strides(x.shape, x.itemsize, tuple(shape))
+    else:
+        return np.broadcast_to(x, shape)
+    repeated = np.ndarray(shape, x.dtype, x.data, 0, strides)  # five times faster than the above
+    repeated.flags.writeable = False
+    return repeated
+
+
+@functools.lru_cache(maxsize=1024)
+def _repeating_strides(old: tuple[int, ...], width: int, new: tuple[int, ...]) -> tuple[int, ...]:
+    if np.broadcast_shapes(old, new) != new:
+        raise ValueError(f"cannot broadcast shape {old} to {new}")
+    own = [width * math.prod(old[at + 1 :]) * (size > 1) for at, size in enumerate(old)]
+    return (*(0,) * (len(new) - len(old)), *own)
 
 
 CAST = Primitive("to_copy", _cast, [lambda grad: grad])
@@ -54,17 +69,23 @@ def _without_extra_axes(grad: Any, shape: tuple[int, ...]) -> Any:
 
 
 class Scattered(NamedTuple):
-    """A gradient that is zero outside `index`. Left sparse, a loop over `x[t]` stays linear."""
+    """A gradient that is zero outside `where`. Left sparse, a loop over `x[t]` stays linear."""
 
     values: Array
-    where: Index
+    where: Any  # an index as NumPy takes it, or an array of positions
+    lookup: Lookup | None = None  # how to read such an array
 
     def add_to(self, array: Array) -> Array:
-        """Add in place. Repeated indices add up."""
-        if any(type(part) is np.ndarray and part.dtype.kind != "b" for part in self.where):
-            np.add.at(array, self.where, self.values)
+        """Return the sum, for which `array` may be overwritten. Repeated indices add up."""
+        values, where, lookup = self
+        if lookup is not None:
+            return lookups.put(memory.contiguous(array), where, lookup, values, True)
+        if np.ndarray in map(type, where):
+            np.add.at(array, where, values)
+        elif type(region := array[where]) is np.ndarray:
+            copies.add(region, values)
         else:
-            array[self.where] += self.values
+            array[where] += values
         return array
 
 
@@ -74,6 +95,11 @@ class Deferred(NamedTuple):
     make: Callable[[], Array]
     consumer: Primitive
     shortcut: Callable[..., Array | None]
+
+
+def along(axis: int, item: Any) -> Index:
+    """Return the index that applies `item` to one axis."""
+    return (slice(None),) * axis + (item, ...)
 
 
 def _index_rule(grad: Any, x_shape: tuple[int, ...], index: Index) -> Any:

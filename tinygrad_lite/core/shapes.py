@@ -30,6 +30,9 @@ class Size(tuple[int, ...]):
     def __add__(self, other: Any) -> Size:
         return Size(tuple.__add__(self, other))
 
+    def __mul__(self, count: SupportsIndex) -> Size:
+        return Size(tuple.__mul__(self, count))
+
     def __repr__(self) -> str:
         return f"torch.Size({list(self)})"
 
@@ -40,7 +43,7 @@ def integers(given: Sequence[Any], keyword: Any = None) -> tuple[int, ...]:
         if given:
             raise TypeError(f"got both {given} by position and {keyword} by keyword")
         given = (keyword,)
-    if len(given) == 1 and isinstance(given[0], tuple | list):
+    if len(given) == 1 and isinstance(given[0], (tuple, list)):
         given = given[0]
     return tuple(map(operator.index, given))
 
@@ -57,6 +60,8 @@ def new_shape(given: Sequence[Any], keyword: Any = None) -> tuple[int, ...]:
 
 def axis_of(dim: int, ndim: int) -> int:
     """Return `dim` counted from the front. A 0-d tensor answers to both 0 and -1."""
+    if type(dim) is int and -ndim <= dim < ndim:
+        return dim % ndim
     count = ndim or 1
     if not -count <= operator.index(dim) < count:
         raise IndexError(

@@ -13,10 +13,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tinygrad_lite.kernels import copies
+
 Array = NDArray[Any]
 
 SMALLEST_KEPT = 1 << 16
 MOST_KEPT = 1 << 28
+_FEWEST_KEPT = SMALLEST_KEPT // 8  # elements, of the widest dtype
 _CACHE_LINE = 64
 
 # Each step on these dicts is atomic. A lock could deadlock, as any decref may call `_take_back`.
@@ -43,14 +46,16 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
 def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """Return a C-contiguous array of zeros."""
     array = empty(shape, dtype)
-    array.fill(0)
+    copies.write(array, 0)
     return array
 
 
 def copy(array: Array, dtype: np.dtype[Any] | None = None) -> Array:
     """Return a C-contiguous copy, cast to `dtype` if one is given."""
+    if type(array) is np.ndarray and array.size < _FEWEST_KEPT:
+        return array.astype(array.dtype if dtype is None else dtype, "C")
     result = empty(array.shape, array.dtype if dtype is None else dtype)
-    result[...] = array
+    copies.write(result, array)
     return result
 
 

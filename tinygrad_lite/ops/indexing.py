@@ -1,77 +1,261 @@
-"""Square brackets."""
+"""Square brackets, and the functions that are other spellings of them."""
 
 from __future__ import annotations
 
+import math
 import operator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tinygrad_lite.core import writes
-from tinygrad_lite.core.builtin_ops import INDEX, Index
-from tinygrad_lite.core.primitive import apply
-from tinygrad_lite.core.state import TensorState
+from tinygrad_lite.core.builtin_ops import INDEX, Index, along
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.shapes import axis_of
+from tinygrad_lite.core.state import TensorState, array_of, wrap
+from tinygrad_lite.kernels.lookups import Lookup, check_range
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.ops.gathering import PUT, PUT_ADD, reading
+from tinygrad_lite.ops.reshaping import broadcast_tensors, expand, permute
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__ = [
+    "index_put", "masked_select", "narrow", "select",
+]  # fmt: skip
+
 _EVERYTHING = slice(None)
+_PLAIN_BOUNDS = (int, type(None))
+_LONGEST_LIST_AS_TUPLE = 31
+
+# Tensors of indices or masks, each with the first axis that it applies to.
+Picks = list[tuple[int, "Tensor"]]
+
+
+def _is_mask(array: Array) -> bool:
+    return array.dtype.kind in "bu"  # uint8 is PyTorch's older spelling of a mask
+
+
+def _read_slice(item: slice) -> slice:
+    start, stop, step = item.start, item.stop, item.step
+    if step is None and type(start) in _PLAIN_BOUNDS and type(stop) in _PLAIN_BOUNDS:
+        return item
+    if step is not None and step <= 0:
+        raise ValueError(f"step must be greater than zero, got {step}; use flip()")
+    return slice(
+        *(None if bound is None else operator.index(bound) for bound in (start, stop, step))
+    )
 
 
 def _read_item(item: Any) -> Any:
-    """Return an int, a slice, None, an ellipsis, or an array that nobody else can change."""
-    if type(item) is int or item is None or item is ...:
-        return item
-    if type(item) is slice:
-        if item.step is not None and item.step <= 0:
-            raise ValueError(f"step must be greater than zero, got {item.step}; use flip()")
-        bounds = (item.start, item.stop, item.step)
-        return slice(*(bound if bound is None else operator.index(bound) for bound in bounds))
-    array = np.array(item._array if isinstance(item, TensorState) else item)
-    if array.size == 0 and isinstance(item, list | tuple | range):
-        return array.astype(np.int64)
+    """Return an int, or a tensor of indices or a mask, for anything else that stands for one."""
+    if isinstance(item, TensorState):
+        array = item._array
+    else:
+        array = np.array(item)
+        if (array.size == 0 and not isinstance(item, np.ndarray)) or (
+            array.dtype.kind == "u" and (array.itemsize > 1 or array.ndim == 0)
+        ):
+            array = array.astype(np.int64)
     if array.dtype.kind not in "biu":
         raise IndexError(
             "only integers, slices, None, ... and integer or boolean tensors, arrays or lists "
             f"are valid indices, got {type(item).__name__} of {array.dtype}"
         )
-    if array.dtype == np.uint8 and isinstance(item, TensorState):
-        return array != 0  # PyTorch's older spelling of a mask
-    return int(array) if array.ndim == 0 and array.dtype.kind != "b" else array
+    if array.ndim == 0 and not _is_mask(array):
+        return int(array)
+    return item if isinstance(item, TensorState) else wrap(array)
 
 
-def _resolve(tensor: Tensor, key: Any) -> tuple[Tensor, Index]:
-    """Return a view of the tensor, and an index into it that NumPy reads as PyTorch would."""
-    if type(key) is int:
-        return tensor, (key, ...)
-    items = [_read_item(item) for item in (key if isinstance(key, tuple) else (key,))]
-    kinds = set(map(type, items))
-    if type(...) not in kinds:
-        items.append(...)  # makes NumPy return a 0-d view, and not a scalar
-    if np.ndarray not in kinds or int not in kinds:
-        return tensor, tuple(items)
+def _items_of(key: Any) -> Sequence[Any]:
+    if isinstance(key, tuple):
+        return key
+    # PyTorch reads a short list as a tuple, unless it holds only numbers.
+    if type(key) is list and len(key) <= _LONGEST_LIST_AS_TUPLE:
+        if not all(isinstance(item, int | float | np.generic) for item in key):
+            return key
+    return (key,)
 
-    # PyTorch applies integers first, where NumPy would broadcast them with the arrays.
-    first: list[Any] = []
-    second: list[Any] = []
+
+def _resolve(tensor: Tensor, key: Any) -> tuple[Tensor, Index, Picks]:
+    """Return the tensor and the index of a view, or else that view and what to pick from it.
+
+    PyTorch applies integers first, where NumPy would broadcast them with the index arrays.
+    """
+    items, has_picks, has_ellipsis = [], False, False
+    for item in _items_of(key):
+        if type(item) is slice:
+            item = _read_slice(item)
+        elif item is ...:
+            has_ellipsis = True
+        elif type(item) is not int and item is not None:
+            item = _read_item(item)
+            has_picks = has_picks or type(item) is not int
+        items.append(item)
+    if not has_picks:
+        # An ellipsis makes NumPy return a 0-d view, and not a scalar.
+        return tensor, tuple(items) if has_ellipsis else (*items, ...), []
+
+    unnamed = tensor._array.ndim - sum(map(_axes_named, items))
+    if unnamed < 0:
+        raise IndexError(f"too many indices for tensor of dimension {tensor._array.ndim}")
+    view: list[Any] = []
+    picks: Picks = []
+    axis = 0
     for item in items:
-        if type(item) is np.ndarray:
-            first += [_EVERYTHING] * (item.ndim if item.dtype.kind == "b" else 1)
-            second.append(item)
+        if isinstance(item, TensorState):
+            if item._array.ndim == 0:  # True or False: a mask over a new axis
+                view.append(None)
+                item = item[None]  # type: ignore[index]
+            else:
+                view += [_EVERYTHING] * _axes_named(item)
+            picks.append((axis, item))
+            axis += _axes_named(item)
+        elif item is ...:
+            view += [_EVERYTHING] * unnamed
+            axis, unnamed = axis + unnamed, 0
         else:
-            first.append(item)
-            if type(item) is not int:
-                second.append(item if item is ... else _EVERYTHING)
-    return apply(INDEX, tensor, tuple(first)), tuple(second)
+            view.append(item)
+            axis += type(item) is not int
+    if view.count(_EVERYTHING) < len(view):
+        tensor = apply(INDEX, tensor, (*view, ...))
+    return tensor, (), picks
+
+
+def _axes_named(item: Any) -> int:
+    if isinstance(item, TensorState):
+        return item._array.ndim if _is_mask(item._array) else 1
+    return item is not None and item is not ...
+
+
+def _positions(sizes: tuple[tuple[int, ...], ...], *indices: Array) -> Array:
+    """Combine indices and masks, each over axes of the given sizes, into flat positions."""
+    parts = []
+    for shape, index in zip(sizes, indices, strict=True):
+        if not _is_mask(index):
+            parts.append(index)
+        elif index.shape == shape:
+            parts.append(index.ravel().nonzero()[0])
+        else:
+            raise IndexError(f"a mask of shape {index.shape} does not match the sizes {shape}")
+    if len(parts) == 1:
+        return parts[0]
+    lengths = [math.prod(shape) for shape in sizes]
+    try:
+        return np.asarray(np.ravel_multi_index(parts, lengths))
+    except ValueError:  # a negative index, or a mistake
+        pass
+    try:
+        flat = np.zeros(np.broadcast_shapes(*(part.shape for part in parts)), np.int64)
+    except ValueError:
+        shapes = [part.shape for part in parts]
+        raise IndexError(f"indices of shapes {shapes} could not be broadcast together") from None
+    for part, length in zip(parts, lengths, strict=True):
+        if flat.size:
+            check_range(part, length, wraps=True)
+            flat = flat * length + part.astype(np.int64) % length
+    return flat
+
+
+POSITIONS = Primitive("positions", _positions)
+PICK = reading("index")
+
+
+def _as_lookup(tensor: Tensor, picks: Picks) -> tuple[Tensor, Tensor, Lookup]:
+    """Reduce the picks to one index over neighbouring axes, which are reordered if need be."""
+    first, index = picks[0]
+    if len(picks) == 1 and not _is_mask(index._array):
+        return tensor, index, Lookup(first, 1, False, True)
+    shape, sizes = tensor._array.shape, []
+    axes: list[int] = []
+    for axis, index in picks:
+        stop = axis + _axes_named(index)
+        axes += range(axis, stop)
+        sizes.append(shape[axis:stop])
+    if axes[-1] - first >= len(axes):  # picks that lie apart put their dimensions in front
+        order = axes + [axis for axis in range(len(shape)) if axis not in axes]
+        tensor, first = permute(tensor, order), 0
+    positions = apply(POSITIONS, tuple(sizes), *[index for _, index in picks])
+    return tensor, positions, Lookup(first, len(axes))
 
 
 def get_item(tensor: Tensor, key: Any) -> Tensor:
     """Return `tensor[key]`: a view, unless the key holds a list, a mask or a tensor of indices."""
-    return apply(INDEX, *_resolve(tensor, key))
+    if type(key) is int:
+        return apply(INDEX, tensor, (key, ...))
+    tensor, index, picks = _resolve(tensor, key)
+    if not picks:
+        return apply(INDEX, tensor, index)
+    return apply(PICK, *_as_lookup(tensor, picks))
 
 
 def set_item(tensor: Tensor, key: Any, value: Tensor | float) -> None:
     """Do `tensor[key] = value`."""
     if not isinstance(value, TensorState | int | float | np.generic):
         raise TypeError(f"can't assign a {type(value).__name__} to a Tensor; wrap it in tensor()")
-    writes.assign(*_resolve(tensor, key), value)
+    if type(key) is int:
+        writes.assign(tensor, (key, ...), value)
+        return
+    tensor, index, picks = _resolve(tensor, key)
+    if picks and isinstance(value, TensorState) and value._array.size != 1:
+        _check_dtype(tensor, value)
+    reached = 0
+    for axis, pick in picks:
+        # Copies, so that changing an index later does not move the gradient.
+        array = pick._array != 0 if _is_mask(pick._array) else pick._array.copy()
+        index += (*(_EVERYTHING,) * (axis - reached), array)
+        reached = axis + _axes_named(pick)
+    writes.assign(tensor, index, value)
+
+
+def _check_dtype(tensor: Tensor, values: Tensor) -> None:
+    wanted, given = tensor._array.dtype, array_of(values, "values").dtype
+    if given != wanted:
+        raise RuntimeError(
+            f"assigning through indices or a mask needs values of {wanted}, got {given}; "
+            "convert them with .to()"
+        )
+
+
+def index_put(
+    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    """Return a copy with `out[indices] = values`. With `accumulate`, add them, repeats included."""
+    if not isinstance(indices, tuple | list) or not indices:
+        raise TypeError(f"index_put expects a tuple of one or more tensors, got {indices!r}")
+    shape = array_of(input).shape
+    _check_dtype(input, values)
+    key = [index if array_of(index, "indices").ndim else index[None] for index in indices]
+    table, index, lookup = _as_lookup(input, _resolve(input, tuple(key))[2])
+    values = expand(values, index._array.shape + shape[lookup.span :])
+    return apply(PUT_ADD if accumulate else PUT, table, index, lookup, values)
+
+
+def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    """Return, as a vector, the elements where `mask` is true. The two are broadcast together."""
+    if array_of(mask, "mask").dtype.kind != "b":
+        raise RuntimeError(f"masked_select expects a mask of bool, got {mask._array.dtype}")
+    return get_item(*broadcast_tensors(input, mask))
+
+
+def select(input: Tensor, dim: int, index: int) -> Tensor:
+    """Return the view at one position along `dim`, without that dimension."""
+    axis = axis_of(dim, array_of(input).ndim)
+    return apply(INDEX, input, along(axis, operator.index(index)))
+
+
+def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
+    """Return the view of `length` positions along `dim`, from `start`."""
+    shape, start, length = array_of(input).shape, operator.index(start), operator.index(length)
+    if not shape or length < 0:
+        raise RuntimeError(f"narrow cannot take {length} positions from shape {shape}")
+    axis = axis_of(dim, len(shape))
+    size = shape[axis]
+    if not -size <= start <= size:
+        raise IndexError(f"start must be in the range [{-size}, {size}], got {start}")
+    start += size * (start < 0)
+    if start + length > size:
+        raise RuntimeError(f"start ({start}) + length ({length}) exceeds dimension size ({size})")
+    return apply(INDEX, input, along(axis, slice(start, start + length)))

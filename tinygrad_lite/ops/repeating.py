@@ -1,3 +1,177 @@
-"""TO BE WRITTEN."""
+"""Copies with the elements repeated, reversed or rotated."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tinygrad_lite.core.builtin_ops import SUM_TO
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.shapes import axes_of, axis_of, integers
+from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.kernels import copies, memory
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.ops.gathering import index_select
+from tinygrad_lite.ops.reshaping import RESHAPE, flatten
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+__all__ = [
+    "flip", "fliplr", "flipud", "repeat_interleave", "roll", "tile",
+]  # fmt: skip
+
+Shape = tuple[int, ...]
+
+_FORWARDS, _BACKWARDS = slice(None), slice(None, None, -1)
+
+
+def _repeat(x: Array, spaced: Shape, filled: Shape, shape: Shape) -> Array:
+    """Give `x` new axes of size 1, broadcast along them, and merge them with their neighbours."""
+    out = memory.empty(shape, x.dtype)
+    copies.write(out.reshape(filled), x.reshape(spaced))
+    return out
+
+
+def _sum_repeats(grad: Any, x_shape: Shape, spaced: Shape, filled: Shape) -> Any:
+    return SUM_TO(RESHAPE(grad, filled), spaced).reshape(x_shape)
+
+
+def _roll(x: Array, shifts: list[int]) -> Array:
+    out, choices = memory.empty(x.shape, x.dtype), []
+    for size, shift in zip(x.shape, shifts, strict=True):
+        cut = shift % (size or 1)
+        halves = [(slice(cut, None), slice(-cut)), (slice(cut), slice(-cut, None))]
+        choices.append(halves if cut else [(_FORWARDS, _FORWARDS)])
+    for block in itertools.product(*choices):
+        there, here = zip(*block, strict=True)
+        copies.write(out[there], x[here])
+    return out
+
+
+def _owners(counts: Array, length: int) -> Array:
+    if counts.size and counts.min() < 0:
+        raise RuntimeError(f"repeats can not be negative, got {counts.min()}")
+    return np.arange(length, dtype=counts.dtype).repeat(counts)
+
+
+REPEAT = Primitive("repeat", _repeat, [_sum_repeats])
+FLIP: Primitive = Primitive(
+    "flip", lambda x, index: memory.copy(x[index]), [lambda grad, index: FLIP(grad, index)]
+)
+ROLL: Primitive = Primitive(
+    "roll", _roll, [lambda grad, shifts: ROLL(grad, [-shift for shift in shifts])]
+)
+OWNERS = Primitive("repeat_interleave", _owners)
+
+
+def repeat(input: Tensor, *sizes: Any, repeats: Sequence[int] | None = None) -> Tensor:
+    """Lay copies of the whole tensor side by side, this many along each dimension."""
+    old, counts = array_of(input).shape, integers(sizes, repeats)
+    if len(counts) < len(old) or min(counts, default=0) < 0:
+        raise RuntimeError(
+            f"repeat expects a count of 0 or more for each dimension of {old}, got {list(counts)}"
+        )
+    spaced: Shape = ()
+    filled: Shape = ()
+    old = (1,) * (len(counts) - len(old)) + old
+    for count, size in zip(counts, old, strict=True):
+        spaced, filled = (*spaced, 1, size), (*filled, count, size)
+    return apply(REPEAT, input, spaced, filled, tuple(map(operator.mul, counts, old)))
+
+
+def tile(input: Tensor, *sizes: Any, dims: Sequence[int] | None = None) -> Tensor:
+    """Do `repeat`, with a count of 1 for leading dimensions that have none."""
+    counts = integers(sizes, dims)
+    return repeat(input, (1,) * (array_of(input).ndim - len(counts)) + counts)
+
+
+def repeat_interleave(
+    input: Tensor | None = None,
+    repeats: Tensor | int | None = None,
+    dim: int | None = None,
+    *,
+    output_size: int | None = None,
+) -> Tensor:
+    """Repeat each slice along `dim`, or each element, by one count or by a count of its own.
+
+    Given only counts, return each of their positions that many times.
+    """
+    if input is None or repeats is None:
+        counts: Any = input if repeats is None else repeats
+        if array_of(counts, "repeats").ndim != 1:
+            raise RuntimeError(f"repeats must be a vector, got shape {counts._array.shape}")
+        out, axis = _repeated_positions(counts, counts._array.size), 0
+    else:
+        if dim is None:
+            input = flatten(input)
+        shape = array_of(input).shape
+        if not shape:
+            raise IndexError(f"dim is {dim}, but the tensor has no dimensions")
+        axis = axis_of(dim or 0, len(shape))
+        if isinstance(repeats, TensorState):
+            out = index_select(input, axis, _repeated_positions(repeats, shape[axis]))
+        elif operator.index(repeats) < 0:
+            raise RuntimeError(f"repeats can not be negative, got {repeats}")
+        else:
+            before, size, after = shape[:axis], shape[axis], shape[axis + 1 :]
+            middles = ((size, 1), (size, int(repeats)), (size * int(repeats),))
+            out = apply(REPEAT, input, *[before + middle + after for middle in middles])
+    if output_size not in (None, out._array.shape[axis]):
+        raise RuntimeError(f"output_size is {output_size}, but should be {out._array.shape[axis]}")
+    return out
+
+
+def _repeated_positions(repeats: Tensor, length: int) -> Tensor:
+    counts = repeats._array
+    if counts.shape not in ((), (1,), (length,)) or counts.dtype not in (np.int64, np.int32):
+        raise RuntimeError(
+            f"repeats must be 1 or {length} counts of int32 or int64, "
+            f"got {counts.dtype} of shape {counts.shape}"
+        )
+    return apply(OWNERS, repeats, length)
+
+
+def flip(input: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor:
+    """Return a copy with the order reversed along each of `dims`."""
+    ndim, dims = array_of(input).ndim, integers(axes, dims)
+    index = [_FORWARDS] * ndim
+    for axis in axes_of(dims, ndim) if dims else ():
+        index[axis] = _BACKWARDS
+    return apply(FLIP, input, (*index, ...))
+
+
+def flipud(input: Tensor) -> Tensor:
+    """Reverse the first dimension."""
+    if array_of(input).ndim < 1:
+        raise RuntimeError("flipud expects at least 1 dimension, got a 0-d tensor")
+    return flip(input, 0)
+
+
+def fliplr(input: Tensor) -> Tensor:
+    """Reverse the second dimension."""
+    if array_of(input).ndim < 2:
+        raise RuntimeError(f"fliplr expects at least 2 dimensions, got shape {input._array.shape}")
+    return flip(input, 1)
+
+
+def roll(
+    input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] | None = None
+) -> Tensor:
+    """Shift along each of `dims`, wrapping round. Without `dims`, shift the flattened tensor."""
+    shape, steps = array_of(input).shape, integers([shifts])
+    axes = () if dims is None else integers([dims])
+    if not axes and len(steps) == 1:
+        return apply(RESHAPE, apply(ROLL, flatten(input), list(steps)), shape)
+    if len(axes) != len(steps) or not steps:
+        raise RuntimeError(f"roll expects one shift for each dim, got {shifts} and {dims}")
+    if not shape:
+        raise IndexError(f"dims is {dims}, but the tensor has no dimensions")
+    totals = [0] * len(shape)
+    for dim, step in zip(axes, steps, strict=True):
+        totals[axis_of(dim, len(shape))] += step
+    return apply(ROLL, input, totals)

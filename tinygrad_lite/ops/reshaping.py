@@ -2,36 +2,55 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO
 from tinygrad_lite.core.primitive import Primitive, apply
-from tinygrad_lite.core.shapes import Dims, axes_of, axis_of, integers
+from tinygrad_lite.core.shapes import Dims, Size, axes_of, axis_of, integers
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels import copies, memory
+from tinygrad_lite.kernels.memory import Array
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "flatten", "permute", "reshape", "squeeze", "t", "transpose", "unsqueeze",
+    "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_shapes", "broadcast_tensors",
+    "broadcast_to", "flatten", "meshgrid", "moveaxis", "movedim", "permute", "ravel", "reshape",
+    "squeeze", "swapaxes", "swapdims", "t", "transpose", "unflatten", "unsqueeze",
 ]  # fmt: skip
 
-RESHAPE = Primitive(
-    "view",
-    lambda x, shape: x.reshape(shape),
-    [lambda grad, x_shape: grad.reshape(x_shape)],
-    view=True,
+
+def _reshape(x: Array, shape: Sequence[int]) -> Array:
+    if type(x) is not np.ndarray or x.size < copies.SMALLEST_FOR_KERNEL:
+        return x.reshape(shape)
+    try:
+        return x.reshape(shape, copy=False)
+    except ValueError:  # NumPy would make the copy on one thread
+        return memory.copy(x).reshape(shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _inverse(order: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(sorted(range(len(order)), key=order.__getitem__))
+
+
+RESHAPE: Primitive = Primitive(
+    "view", _reshape, [lambda grad, x_shape: RESHAPE(grad, x_shape)], view=True
 )
 PERMUTE: Primitive = Primitive(
     "permute",
     lambda x, order: x.transpose(order),
-    [lambda grad, order: PERMUTE(grad, sorted(range(len(order)), key=order.__getitem__))],
+    [lambda grad, order: PERMUTE(grad, _inverse(tuple(order)))],
     view=True,
 )
+REINTERPRET = Primitive("view_dtype", lambda x, dtype: x.view(dtype))
 
 
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
@@ -42,8 +61,14 @@ def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> T
     return apply(RESHAPE, input, shape)
 
 
-def view(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
-    """Return the same memory in a new shape. One size may be -1."""
+def view(
+    input: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """Return the same memory in a new shape, where one size may be -1, or as another dtype."""
+    if dtype is not None or (len(sizes) == 1 and type(sizes[0]) is dtypes.dtype):
+        out = apply(REINTERPRET, input, dtypes.to_numpy(dtype or sizes[0]))
+        out._version_counter = input._version_counter
+        return out
     result = reshape(input, *sizes, shape=size)
     if result._view is None and result._array.size:
         raise RuntimeError(
@@ -58,6 +83,27 @@ def view_as(input: Tensor, other: Tensor) -> Tensor:
     return view(input, array_of(other, "other").shape)
 
 
+def reshape_as(input: Tensor, other: Tensor) -> Tensor:
+    """Return the elements in the shape of `other`, as a view if possible."""
+    return apply(RESHAPE, input, array_of(other, "other").shape)
+
+
+def ravel(input: Tensor) -> Tensor:
+    """Return the elements as a contiguous vector."""
+    return flatten(input).contiguous()
+
+
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """Split one dimension into several. One of their sizes may be -1."""
+    shape, given = array_of(input).shape, integers([sizes])
+    axis, known = axis_of(dim, len(shape)), math.prod(size for size in given if size != -1)
+    if shape and known > 0 and given.count(-1) == 1:
+        given = tuple(shape[axis] // known if size == -1 else size for size in given)
+    if not shape or min(given, default=-1) < 0 or math.prod(given) != shape[axis]:
+        raise RuntimeError(f"unflatten cannot split dim {dim} of shape {shape} into {sizes}")
+    return apply(RESHAPE, input, (*shape[:axis], *given, *shape[axis + 1 :]))
+
+
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the dimensions from `start_dim` to `end_dim` into one."""
     shape = array_of(input).shape
@@ -67,9 +113,11 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return apply(RESHAPE, input, (*shape[:start], math.prod(shape[start:stop]), *shape[stop:]))
 
 
-def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
+def squeeze(input: Tensor, dim: Dims = None, *more: int) -> Tensor:
     """Remove dimensions of size 1: all of them, or those among `dim`."""
     shape = array_of(input).shape
+    if more:
+        dim = integers((dim, *more))
     axes = () if dim in ((), []) else axes_of(dim, len(shape))
     return apply(RESHAPE, input, [n for axis, n in enumerate(shape) if n != 1 or axis not in axes])
 
@@ -86,7 +134,12 @@ def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Te
     ndim, dims = array_of(input).ndim, integers(order, dims)
     if len(dims) != ndim:
         raise RuntimeError(f"permute expects an order of all {ndim} dimensions, got {list(dims)}")
-    return apply(PERMUTE, input, [axis_of(dim, ndim) for dim in dims])
+    return apply(PERMUTE, input, _axes(dims))
+
+
+@functools.lru_cache(maxsize=1024)
+def _axes(dims: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(axis_of(dim, len(dims)) for dim in dims)
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
@@ -105,11 +158,111 @@ def t(input: Tensor) -> Tensor:
     return transpose(input, 0, -1)
 
 
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """Swap two dimensions, under NumPy's name for it."""
+    return transpose(input, axis0, axis1)
+
+
+def movedim(input: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
+    """Move dimensions to new places. The others keep their order."""
+    ndim = array_of(input).ndim
+    old, new = ([axis_of(dim, ndim) for dim in integers([dims])] for dims in (source, destination))
+    if not len(old) == len(new) == len(set(old)) == len(set(new)):
+        raise RuntimeError(
+            f"movedim expects equally many dims without repeats, got {source} and {destination}"
+        )
+    order = [axis for axis in range(ndim) if axis not in old]
+    for place, axis in sorted(zip(new, old, strict=True)):
+        order.insert(place, axis)
+    return apply(PERMUTE, input, order[:ndim])
+
+
+swapdims, moveaxis = transpose, movedim
+
+
 def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
     """Repeat dimensions of size 1 without copying. A size of -1 keeps a dimension as it is."""
-    old, wanted = array_of(input).shape, integers(sizes, size)
-    new = len(wanted) - len(old)
-    shape = tuple(old[at - new] if n == -1 and at >= new >= 0 else n for at, n in enumerate(wanted))
-    if new >= 0 and shape[new:] == old and np.all(np.equal(shape[:new], 1)):
-        return apply(RESHAPE, input, shape)  # nothing repeats, so the result can be written to
-    return apply(BROADCAST_TO, input, shape)
+    old, shape = array_of(input).shape, integers(sizes, size)
+    new = len(shape) - len(old)
+    if -1 in shape and new >= 0:
+        shape = tuple([old[at - new] if n == -1 and at >= new else n for at, n in enumerate(shape)])
+    # If nothing repeats, the result can be written to.
+    return apply(RESHAPE if shape == (1,) * new + old else BROADCAST_TO, input, shape)
+
+
+def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    """Expand to the shape of `other`."""
+    return expand(input, array_of(other, "other").shape)
+
+
+def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
+    """Expand to `size`, under NumPy's name for it."""
+    return expand(input, size)
+
+
+def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
+    """Return the shape that tensors of these shapes broadcast to."""
+    given = [integers([shape]) for shape in shapes]
+    try:
+        return Size(np.broadcast_shapes(*given))
+    except ValueError:
+        raise RuntimeError(f"shapes {given} cannot be broadcast to a single shape") from None
+
+
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """Expand the tensors to their common shape."""
+    shapes = [array_of(tensor, "tensors").shape for tensor in tensors]
+    if len(set(shapes)) <= 1:
+        return tensors
+    shape = broadcast_shapes(*shapes)
+    return tuple(expand(tensor, shape) for tensor in tensors)
+
+
+def _one_by_one(given: tuple[Any, ...]) -> Sequence[Tensor]:
+    """Read tensors that came one by one or as one sequence."""
+    return given[0] if len(given) == 1 and isinstance(given[0], tuple | list) else given
+
+
+def meshgrid(*tensors: Any, indexing: Literal["ij", "xy"] | None = None) -> tuple[Tensor, ...]:
+    """Expand each vector over a grid with a dimension for each. "xy" swaps the first two."""
+    vectors = _one_by_one(tensors)
+    arrays = [array_of(vector, "tensors") for vector in vectors]
+    if indexing not in ("ij", "xy", None):
+        raise RuntimeError(f"meshgrid: indexing must be 'ij' or 'xy', got {indexing!r}")
+    if len({array.dtype for array in arrays}) != 1 or any(array.ndim > 1 for array in arrays):
+        found = [(array.shape, array.dtype.name) for array in arrays]
+        raise RuntimeError(f"meshgrid expects vectors or scalars of one dtype, got {found}")
+    axes = list(range(len(arrays)))
+    if indexing == "xy":
+        axes[:2] = axes[1::-1]
+    shape = [arrays[axis].size for axis in axes]
+    return tuple(
+        expand(apply(RESHAPE, vector, (shape[axis],) + (1,) * (len(axes) - 1 - axis)), shape)
+        for vector, axis in zip(vectors, axes, strict=True)
+    )
+
+
+def _at_least(ndim: int, given: tuple[Any, ...]) -> Any:
+    def padded(tensor: Tensor) -> Tensor:
+        shape = array_of(tensor, "tensors").shape
+        if len(shape) >= ndim:
+            return tensor
+        return apply(RESHAPE, tensor, ((1,) * (2 - len(shape)) + shape + (1,))[:ndim])
+
+    tensors = _one_by_one(given)
+    return padded(given[0]) if tensors is given and len(given) == 1 else tuple(map(padded, tensors))
+
+
+def atleast_1d(*tensors: Any) -> Any:
+    """Turn scalars into vectors. Several tensors give a tuple."""
+    return _at_least(1, tensors)
+
+
+def atleast_2d(*tensors: Any) -> Any:
+    """Turn scalars and vectors into matrices of one row. Several tensors give a tuple."""
+    return _at_least(2, tensors)
+
+
+def atleast_3d(*tensors: Any) -> Any:
+    """Do `atleast_2d`, and give matrices a last dimension of size 1."""
+    return _at_least(3, tensors)

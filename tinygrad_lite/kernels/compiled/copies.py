@@ -1,0 +1,96 @@
+"""Copying, or adding, between arrays of any strides."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.kernels.compiled.lanes import Lanes, Pointer
+from tinygrad_lite.kernels.compiled.launch import Launch, kernel
+from tinygrad_lite.kernels.compiled.native import inline, lanewise
+from tinygrad_lite.kernels.compiled.transposes import transpose
+from tinygrad_lite.kernels.compiled.vectors import filled, lane_count, load, store
+
+
+@lanewise
+def _backwards(vector: Lanes) -> Any:
+    return vector.shuffled(list(reversed(range(vector.count))))
+
+
+@inline
+def move_run(source: Pointer, target: Pointer, count: int, add: int) -> None:
+    """Copy, or add, consecutive elements."""
+    for at in range(0, count, lane_count(source)):
+        vector = load(source + at, count - at, 0.0)
+        if add:
+            vector = load(target + at, count - at, 0.0) + vector
+        store(target + at, count - at, vector)
+
+
+@inline
+def _move_row(
+    source: Pointer, read: int, target: Pointer, write: int, count: int, add: int
+) -> None:
+    lanes, done = lane_count(source), 0
+    if write == 1 and read == 1:
+        move_run(source, target, count, add)
+        return
+    if write == 1 and -1 <= read <= 0:
+        vector = filled(source, source[0])
+        while done + lanes <= count:
+            if read:
+                vector = _backwards(load(source + (1 - lanes - done), lanes, 0.0))
+            store(target + done, lanes, load(target + done, lanes, 0.0) + vector if add else vector)
+            done += lanes
+    for at in range(done, count):
+        value = source[at * read]
+        target[at * write] = target[at * write] + value if add else value
+
+
+@inline
+def _move_tiles(
+    start: int,
+    stop: int,
+    source: Pointer,
+    target: Pointer,
+    others: Pointer,
+    other_count: int,
+    down: tuple[int, int, int, int],
+    across: tuple[int, int, int, int],
+    add: int,
+) -> float:
+    rows, row_read, row_write, tile_rows = down
+    columns, read, write, tile_columns = across
+    lanes = lane_count(source)
+    tiles_across = (columns + tile_columns - 1) // tile_columns
+    tiles_down = (rows + tile_rows - 1) // tile_rows
+    for tile in range(start, stop):
+        rest, left = tile // tiles_across, tile % tiles_across * tile_columns
+        rest, top = rest // tiles_down, rest % tiles_down * tile_rows
+        here, there = source + (top * row_read + left * read), target + top * row_write
+        there = there + left * write
+        for entry in range(0, 3 * other_count, 3):
+            rest, at = rest // others[entry], rest % others[entry]
+            here, there = here + at * others[entry + 1], there + at * others[entry + 2]
+        height, width = min(tile_rows, rows - top), min(tile_columns, columns - left)
+        if row_read == 1 and write == 1 and read > 1 and not add and min(height, width) >= lanes:
+            # The last squares overlap their neighbours, so that every square is whole.
+            for first_row in range(0, height, lanes):
+                for first_column in range(0, width, lanes):
+                    row, column = min(first_row, height - lanes), min(first_column, width - lanes)
+                    corner = there + (row * row_write + column)
+                    transpose(here + (column * read + row), read, lanes, lanes, corner, row_write)
+        else:
+            for row in range(height):
+                _move_row(here + row * row_read, read, there + row * row_write, write, width, add)
+    return 0.0
+
+
+def move_tiles(dtype: np.dtype[Any]) -> Launch:
+    """Build the kernel that works through planes of rows and columns, a tile at a time.
+
+    An axis is its size and its steps in the source and the target. Those of the plane also give
+    the side of a tile, and the others are rows of a table.
+    """
+    return kernel(_move_tiles, [dtype, dtype, np.dtype(np.int64), int, [int] * 4, [int] * 4, int])
