@@ -160,7 +160,7 @@ def test_shapes_that_do_not_broadcast_are_refused():
     "function",
     [
         np.sum,
-        np.arctan,
+        np.spacing,
         np.add.reduce,
         lambda x: x.mean(),
         lambda x: x or 1,

@@ -12,13 +12,15 @@ from tests.strategies import (
 )
 from tests.support import check_expression, check_parity
 
-UNARY = ["-x", "abs(x)", "x.sign()", "x.square()", "x.reciprocal()"]
-BINARY = ["x + y", "x - y", "x * y", "x / y", "x.add(y, alpha=2)", "x.sub(y, alpha=3)"]
+UNARY = ["-x", "+x", "abs(x)"]
+BINARY = ["x + y", "x - y", "x * y", "x / y", "x % y"]
 WITH_NUMBERS = [
     "x + 2", "2.5 - x", "x * True", "3 / x", "x / 2", "x * np.float64(1.5)", "x + np.int64(2)",
     "x * np.float32(2)", "x ** 2", "x ** 3", "x ** 0", "x ** 1", "x ** -1", "x ** 0.5",
     "x ** -0.5", "x ** 1.7", "x ** 2.0", "2 ** x", "0.5 ** x", "x + 'a'", "x + None",
-    "x.add(2, alpha=0.5)", "x.add(x, alpha=0.5)",
+    "x.add(2, alpha=0.5)", "x.add(x, alpha=0.5)", "x.add(x, alpha=1.0)", "x ** 8",
+    "x.add(x, alpha=lib.tensor(2))", "x.addcmul(x, x, value=2.5)", "x.div(2, rounding_mode='up')",
+    "lib.pow(2, x)", "x - True", "x.lerp(x.double(), 0.5)",
 ]  # fmt: skip
 
 

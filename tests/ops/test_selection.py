@@ -24,10 +24,19 @@ def test_parity(torch, row, data, dtype):
     check_expression(torch, row, x=x, y=y)
 
 
-@pytest.mark.parametrize("row", ["x & y", "x | y", "x ^ y", "~x", "x & True", "1 | x"])
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int64"])
-def test_bitwise(torch, row, dtype):
-    check_expression(torch, row, x=sample(5, dtype), y=sample(5, "bool", 1))
+@pytest.mark.parametrize(
+    "row",
+    [
+        "x.where(m, 2)", "x.where(m, x * 2)", "lib.where(m)", "lib.where(x)",
+        "x.masked_fill(m, x[0, 0])", "x[0].masked_fill(m, 1)", "x.masked_fill(m[0], 1.5)",
+        "x.masked_fill(m, -lib.inf)", "x.masked_fill(m, 1e40)", "x.masked_fill(m, 300)",
+        "x.masked_fill(m, -1)", "x.masked_fill(m, x[0])", "x.masked_fill(x, 0)", "x.clamp(0, 300)",
+        "x.equal(x[0])", "x.equal(x.double())", "x.isclose(x.double())", "x.allclose(x, rtol=-1)",
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("dtype", ["float32", "int64", "uint8"])
+def test_options(torch, row, dtype):
+    check_expression(torch, row, x=sample((2, 3), dtype), m=sample((2, 3), "bool"))
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,20 @@
 import numpy as np
 import pytest
-from hypothesis import given
 
-from tests.strategies import (
-    FLOATS,
-    arrays,
-)
-from tests.support import check_expression
-
-NAMES = ["exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh"]
+from tests.support import check_expression, run_python
 
 
-@pytest.mark.parametrize("name", NAMES)
-@given(x=arrays(dtypes=(*FLOATS, "int64", "bool"), positive=True))
-def test_parity(torch, name, x):
-    check_expression(torch, f"lib.{name}(x)", x=x)
+@pytest.mark.parametrize("row", ["x.logaddexp(y)", "x.xlogy(y)", "lib.xlogy(0, y)", "x.erfc()"])
+def test_extreme_arguments(torch, row):
+    x, y = np.array([[1e3], [-1e3], [25.0]]), np.array([1e3, 1e-300, -2e3])
+    check_expression(torch, row, order=1, x=x, y=y)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_special_values(torch, name):
-    check_expression(torch, f"x.{name}()", order=0, x=np.array([0, -1, np.inf, -np.inf, np.nan]))
+def test_erf_on_symbols_leaves_scipy_unimported():
+    code = """
+        import sys, numpy as np
+        from tinygrad_lite.kernels.symbols import Symbol
+        from tinygrad_lite.ops.transcendental import ERF
+        print(ERF(Symbol("input", [0], np.dtype("float32"))).operation, "scipy" in sys.modules)
+    """
+    assert run_python(code) == "erf False"

@@ -13,7 +13,7 @@ BOOL = np.dtype(np.bool_)
 
 _PREDICATES = frozenset(
     {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
-    | {"isnan", "isinf", "isfinite", "logical_and", "logical_or", "logical_not"}
+    | {"isnan", "isinf", "isfinite", "logical_and", "logical_or", "logical_xor", "logical_not"}
     | {"bitwise_and", "bitwise_or", "bitwise_xor", "invert"}
 )
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.ops.pointwise import Call, Pointwise, operation, unary
+from tinygrad_lite.ops.promotions import promote_numbers
 from tinygrad_lite.ops.selection import WHERE, clamp
 from tinygrad_lite.ops.transcendental import floating
 
@@ -27,7 +28,12 @@ def _softplus(x: Any) -> Any:
     return np.where(x > 0, x, 0) + np.log1p(np.exp(-abs(x)))
 
 
-RELU = Pointwise("relu", lambda x: np.maximum(x, 0), [lambda grad, out: WHERE(out <= 0, 0, grad)])
+RELU = Pointwise(
+    "relu",
+    lambda x: np.maximum(x, 0),
+    [lambda grad, out: WHERE(out <= 0, 0, grad)],
+    promote_numbers,
+)
 SIGMOID = floating("sigmoid", _sigmoid, lambda grad, out: grad * (1 - out) * out)
 # The sigmoid again, with a slope that keeps its digits where the output has rounded to 1.
 LOGISTIC: Pointwise = floating(

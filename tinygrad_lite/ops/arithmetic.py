@@ -80,6 +80,7 @@ POW = Pointwise(
         lambda grad, x, y: WHERE(y == 0, 0, grad * (y * x ** (y - 1))),
         lambda grad, x, y, out: WHERE((x == 0) & (y >= 0), 0, grad * (out * LOG(x))),
     ],
+    promote_numbers,
 )
 # NumPy refuses negative exponents. They truncate to 0, unless the base is 1 or -1.
 INTEGER_POW = Primitive(
@@ -254,9 +255,12 @@ _POWERS: dict[float, Primitive] = {
 @operation
 def pow(input: Tensor | float, exponent: Tensor | float) -> Call:
     """Raise `input` to the power `exponent`."""
-    if isinstance(exponent, int | float) and exponent in _POWERS:
-        if isinstance(input, TensorState) and input._array.dtype.kind == "f":
-            return _POWERS[exponent], input
+    if isinstance(exponent, int | float) and isinstance(input, TensorState):
+        if input._array.dtype.kind == "f":
+            if exponent in _POWERS:
+                return _POWERS[exponent], input
+        elif isinstance(exponent, int) and exponent < 0:
+            raise RuntimeError(f"integers cannot be raised to a negative integer, got {exponent}")
     if isinstance(exponent, TensorState) and exponent._array.dtype.kind == "i":
         if result_type(unpack((input, exponent))[0]).kind == "i":
             return INTEGER_POW, input, exponent

@@ -12,7 +12,7 @@ from tinygrad_lite.core.primitive import apply
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.ops.conversion import CLONE
 from tinygrad_lite.ops.pointwise import Call, Pointwise, binary, operation, unary
-from tinygrad_lite.ops.promotions import converted
+from tinygrad_lite.ops.promotions import converted, promote_numbers
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -207,6 +207,7 @@ CLAMP = Pointwise(
         lambda grad, x, low, high: WHERE((x < low) & (low < high), grad, 0),
         lambda grad, x, low, high: WHERE((x > high) | (high < low), grad, 0),
     ],
+    promote_numbers,
 )
 
 

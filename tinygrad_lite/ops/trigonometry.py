@@ -49,7 +49,7 @@ HYPOT = Pointwise(
 SINH: Pointwise = floating("sinh", np.sinh, lambda grad, x: grad * COSH(x))
 COSH: Pointwise = floating("cosh", np.cosh, lambda grad, x: grad * SINH(x))
 ASINH = floating("asinh", np.arcsinh, lambda grad, x: grad / SQRT(x * x + 1))
-ACOSH = floating("acosh", np.arccosh, lambda grad, x: grad / SQRT((x - 1) * (x + 1)))
+ACOSH = floating("acosh", np.arccosh, lambda grad, x: grad / SQRT(x * x - 1))
 ATANH = floating("atanh", np.arctanh, lambda grad, x: grad / ((1 - x) * (1 + x)))
 
 sin = unary(SIN, "Return the sine.")

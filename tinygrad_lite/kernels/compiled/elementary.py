@@ -1,4 +1,4 @@
-"""Exponentials and logarithms on vectors, without branches, to within a few ulps."""
+"""Exponentials, logarithms and hyperbolic functions on vectors, to within a few ulps."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class _Format(NamedTuple):
     atanh_terms: int
 
 
-_FORMATS = {
+FORMATS = {
     32: _Format(
         23,
         127,
@@ -59,7 +59,7 @@ def _clamped(x: Any, low: float, high: float) -> Any:
 
 def _split_exponent(x: Any) -> tuple[Any, Any]:
     """Write x as n ln 2 + r. Returns r, and an integer whose low bits are n plus the bias."""
-    form = _FORMATS[x.bits]
+    form = FORMATS[x.bits]
     # Adding a number this large rounds to a whole number and leaves it in the low bits.
     shift = 1.5 * 2**form.fraction_bits + form.bias
     shifted = multiply_add(x, 1 / math.log(2), shift)
@@ -68,36 +68,51 @@ def _split_exponent(x: Any) -> tuple[Any, Any]:
 
 
 def _power_of_two(biased: Any) -> Any:
-    return (biased << _FORMATS[biased.bits].fraction_bits).reinterpret()
+    return (biased << FORMATS[biased.bits].fraction_bits).reinterpret()
 
 
 def _exp_near_zero(r: Any) -> Any:
-    return polynomial(r, (1, 1, *_FORMATS[r.bits].exp_series))
+    return polynomial(r, (1, 1, *FORMATS[r.bits].exp_series))
+
+
+def _exp_times_power(r: Any, biased: Any) -> Any:
+    # 2**n may be out of range where the result is not, so it is applied in two halves.
+    twice_biased = biased + FORMATS[r.bits].bias
+    half = twice_biased >> 1
+    return _exp_near_zero(r) * _power_of_two(half) * _power_of_two(twice_biased - half)
+
+
+def _within_exponents(x: Any, unit: float) -> Any:
+    form = FORMATS[x.bits]
+    limit = (form.bias + form.fraction_bits + 2) * unit
+    return _clamped(x, -limit, limit)
 
 
 @lanewise
 def exp(x: Any) -> Any:
     """Return e**x, with overflow to infinity and gradual underflow."""
-    form = _FORMATS[x.bits]
-    limit = (form.bias + form.fraction_bits + 2) * math.log(2)
-    r, biased = _split_exponent(_clamped(x, -limit, limit))
-    # 2**n may be out of range where the result is not, so it is applied in two halves.
-    twice_biased = biased + form.bias
-    half = twice_biased >> 1
-    return _exp_near_zero(r) * _power_of_two(half) * _power_of_two(twice_biased - half)
+    return _exp_times_power(*_split_exponent(_within_exponents(x, math.log(2))))
+
+
+def exp2(x: Any) -> Any:
+    """Return 2**x, exactly for whole numbers."""
+    x, form = _within_exponents(x, 1), FORMATS[x.bits]
+    shift = 1.5 * 2**form.fraction_bits + form.bias
+    shifted = x + shift
+    return _exp_times_power((x - (shifted - shift)) * math.log(2), shifted.reinterpret())
 
 
 @lanewise
 def exp_of_nonpositive(x: Any) -> Any:
     """Return e**x for x <= 0 more cheaply, by giving 0 for half the smallest normal or less."""
-    r, biased = _split_exponent(larger(x.like(-_FORMATS[x.bits].bias * math.log(2)), x))
+    r, biased = _split_exponent(larger(x.like(-FORMATS[x.bits].bias * math.log(2)), x))
     return _exp_near_zero(r) * _power_of_two(biased)
 
 
 @lanewise
 def expm1(x: Any) -> Any:
     """Return e**x - 1, keeping its digits near 0."""
-    form = _FORMATS[x.bits]
+    form = FORMATS[x.bits]
     r, biased = _split_exponent(_clamped(x, -40, (form.bias + 1.25) * math.log(2)))
     small = multiply_add(r * r, polynomial(r, form.exp_series), r)
     half = _power_of_two(biased - 1)
@@ -112,9 +127,28 @@ def tanh(x: Any) -> Any:
     return (decay / (decay + 2)).intrinsic("copysign", x)
 
 
+def _half_exp(x: Any) -> Any:
+    r, biased = _split_exponent(_within_exponents(x, math.log(2)))
+    return _exp_times_power(r, biased - 1)
+
+
+def cosh(x: Any) -> Any:
+    """Return the hyperbolic cosine."""
+    half = _half_exp(abs(x))
+    return half + 0.25 / half
+
+
+def sinh(x: Any) -> Any:
+    """Return the hyperbolic sine."""
+    half = _half_exp(abs(x))
+    series = [1 / math.factorial(power) for power in range(3, 13 if x.bits == 32 else 21, 2)]
+    small = multiply_add(x * x * x, polynomial(x * x, series), x)
+    return where(abs(x) < 1, small, half - 0.25 / half).intrinsic("copysign", x)
+
+
 def _split_power(x: Any) -> tuple[Any, Any]:
     """Write a positive normal x as 2**k (1 + f), with 1 + f within a factor sqrt(2) of 1."""
-    fraction_bits = _FORMATS[x.bits].fraction_bits
+    fraction_bits = FORMATS[x.bits].fraction_bits
     k = (x.reinterpret() - x.like(math.sqrt(0.5)).reinterpret()) >> fraction_bits
     f = (x.reinterpret() - (k << fraction_bits)).reinterpret() - 1
     # The same trick as in `_split_exponent`, backwards: AVX2 cannot convert 64-bit integers.
@@ -122,13 +156,16 @@ def _split_power(x: Any) -> tuple[Any, Any]:
     return (shift.reinterpret() + k).reinterpret() - shift, f
 
 
-def _log_of_parts(k: Any, f: Any) -> Any:
+def _log_near_one(f: Any) -> Any:
     # ln(1 + f) = 2 atanh(s), whose series is rearranged so that the exact f leads.
-    form = _FORMATS[f.bits]
     s = f / (2 + f)
-    series = [2 / (2 * term + 3) for term in range(form.atanh_terms)]
-    near_one = multiply_add(s, multiply_add(s * s, polynomial(s * s, series), -f), f)
-    return multiply_add(k, form.ln2[0], multiply_add(k, form.ln2[1], near_one))
+    series = [2 / (2 * term + 3) for term in range(FORMATS[f.bits].atanh_terms)]
+    return multiply_add(s, multiply_add(s * s, polynomial(s * s, series), -f), f)
+
+
+def _log_of_parts(k: Any, f: Any) -> Any:
+    high, low = FORMATS[f.bits].ln2
+    return multiply_add(k, high, multiply_add(k, low, _log_near_one(f)))
 
 
 def _with_log_limits(x: Any, ordinary: Any) -> Any:
@@ -137,12 +174,30 @@ def _with_log_limits(x: Any, ordinary: Any) -> Any:
     return where((x > 0) & (x < math.inf), ordinary, limit)
 
 
+def _split_any_power(x: Any) -> tuple[Any, Any]:
+    subnormal = x < 2.0 ** (1 - FORMATS[x.bits].bias)
+    k, f = _split_power(where(subnormal, x * 2.0**64, x))
+    return where(subnormal, k - 64, k), f
+
+
 @lanewise
 def log(x: Any) -> Any:
     """Return the natural logarithm."""
-    subnormal = x < 2.0 ** (1 - _FORMATS[x.bits].bias)
-    k, f = _split_power(where(subnormal, x * 2.0**64, x))
-    return _with_log_limits(x, _log_of_parts(where(subnormal, k - 64, k), f))
+    return _with_log_limits(x, _log_of_parts(*_split_any_power(x)))
+
+
+def log2(x: Any) -> Any:
+    """Return the logarithm to base 2, exactly for its powers."""
+    k, f = _split_any_power(x)
+    return _with_log_limits(x, multiply_add(_log_near_one(f), 1 / math.log(2), k))
+
+
+def log10(x: Any) -> Any:
+    """Return the logarithm to base 10, exactly for its powers."""
+    k, f = _split_any_power(x)
+    high, low = 1233 / 4096, 4.605038981195214e-06  # of log10(2), so that k * high is exact
+    rest = multiply_add(_log_near_one(f), math.log10(math.e), k * low)
+    return _with_log_limits(x, multiply_add(k, high, rest))
 
 
 @lanewise
@@ -153,12 +208,73 @@ def log1p(x: Any) -> Any:
     return result.intrinsic("copysign", x)  # -0 stays -0
 
 
+def _log1p_or_doubled(x: Any, excess: Any) -> Any:
+    """Return ln(1 + excess), which is ln(2 x) where x is so large that its square may overflow."""
+    huge = x > 2.0**56
+    return log1p(where(huge, x, excess)) + where(huge, math.log(2), x.like(0))
+
+
+def asinh(x: Any) -> Any:
+    """Return the inverse hyperbolic sine."""
+    excess = abs(x) + x * x / (1 + multiply_add(x, x, 1).intrinsic("sqrt"))
+    return _log1p_or_doubled(abs(x), excess).intrinsic("copysign", x)
+
+
+def acosh(x: Any) -> Any:
+    """Return the inverse hyperbolic cosine."""
+    excess = x - 1 + ((x - 1) * (x + 1)).intrinsic("sqrt")
+    return where(x < 1, math.nan, _log1p_or_doubled(x, excess))
+
+
+def atanh(x: Any) -> Any:
+    """Return the inverse hyperbolic tangent."""
+    return (0.5 * log1p(2 * (abs(x) / (1 - abs(x))))).intrinsic("copysign", x)
+
+
+def _exact_product(x: Any, y: Any) -> tuple[Any, Any]:
+    product = x * y
+    return product, x.intrinsic("fma", y, -product)
+
+
+def _exact_sum(greater: Any, lesser: Any) -> tuple[Any, Any]:
+    total = greater + lesser
+    return total, greater - total + lesser
+
+
+def _long_log(x: Any) -> tuple[Any, Any]:
+    """Return the logarithm of a positive finite float64, and the digits that it has no room for."""
+    k, f = _split_any_power(x)
+    divisor, divisor_low = _exact_sum(f.like(2), f)
+    inverse = 1 / divisor
+    s = f * inverse
+    s_low = ((-s).intrinsic("fma", divisor, f) - s * divisor_low) * inverse
+    # ln(1 + f) = 2 s + 2 s**3 / 3 + ..., where the first two terms need the extra digits.
+    square, square_low = _exact_product(s, s)
+    cube, cube_low = _exact_product(square, s)
+    second, second_low = _exact_product(cube, s.like(2 / 3))
+    rest = polynomial(square, [2 / power for power in range(5, 27, 2)]) * square + 2**-53 / 3
+    low = cube * rest + second_low + (cube_low + square_low * s) * (2 / 3)
+    low += 2 * s_low * polynomial(square, (1, 1, 1)) + k * FORMATS[64].ln2[1]
+    near_one, first_error = _exact_sum(2 * s, second)
+    high, second_error = _exact_sum(k * FORMATS[64].ln2[0], near_one)
+    return _exact_sum(high, low + first_error + second_error)
+
+
+def _power_of_nonnegative(x: Any, y: Any) -> Any:
+    # The exponential magnifies any error in y ln x, so that is found with digits to spare.
+    if x.bits == 32:
+        return exp(y.to(FLOAT64) * log(x.to(FLOAT64))).to(x.element)
+    high, low = _long_log(x)
+    exponent, error = _exact_product(y, _with_log_limits(x, high))
+    r, biased = _split_exponent(_within_exponents(exponent, math.log(2)))
+    correction = where(abs(exponent) < 1000, multiply_add(y, low, error), 0)
+    return _exp_times_power(r + correction, biased)
+
+
 @lanewise
 def power(x: Any, y: Any) -> Any:
-    """Return x**y. Float32 goes through float64's exp and log; float64 has no digits to spare."""
-    if x.bits == 64:
-        return x.intrinsic("pow", y)
-    size = exp(y.to(FLOAT64) * log(abs(x).to(FLOAT64))).to(x.element)
+    """Return x**y."""
+    size = _power_of_nonnegative(abs(x), y)
     size = where((y == 0) | (abs(x) == 1), 1, size)
     whole = y.intrinsic("trunc") == y
     odd = whole & ((y * 0.5).intrinsic("trunc") != y * 0.5)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from tinygrad_lite.kernels.compiled import elementary
+from tinygrad_lite.kernels.compiled import circular, elementary, error_function, remainders
 from tinygrad_lite.kernels.compiled.lanes import (
     BIT,
     BYTE,
@@ -61,17 +61,38 @@ _ON_NUMBERS: dict[str, Callable[..., Any]] = {
     "isinf": lambda x: abs(x) == math.inf,
     "isfinite": lambda x: abs(x) < math.inf,
     "exp": elementary.exp,
+    "exp2": elementary.exp2,
     "expm1": elementary.expm1,
     "log": elementary.log,
+    "log2": elementary.log2,
+    "log10": elementary.log10,
     "log1p": elementary.log1p,
     "tanh": elementary.tanh,
     "power": elementary.power,
+    "sinh": elementary.sinh,
+    "cosh": elementary.cosh,
+    "arcsinh": elementary.asinh,
+    "arccosh": elementary.acosh,
+    "arctanh": elementary.atanh,
+    "sin": circular.sin,
+    "cos": circular.cos,
+    "tan": circular.tan,
+    "arcsin": circular.asin,
+    "arccos": circular.acos,
+    "arctan": circular.atan,
+    "arctan2": circular.atan2,
+    "hypot": circular.hypot,
+    "erf": error_function.erf,
+    "erfc": error_function.erfc,
+    "fmod": remainders.fmod,
+    "remainder": remainders.remainder,
+    "floor_divide": remainders.floor_divide,
     **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign")},
-    **{name: _intrinsic(name) for name in ("sin", "cos")},
 }
 _ON_MASKS: dict[str, Callable[..., Any]] = {
     "logical_and": operator.and_,
     "logical_or": operator.or_,
+    "logical_xor": operator.xor,
     "logical_not": operator.invert,
     "bitwise_and": operator.and_,
     "bitwise_or": operator.or_,

@@ -119,6 +119,27 @@ def where(mask: Any, chosen: Any, otherwise: Any) -> Any:
     return mask.new(mask.builder.select(mask.value, chosen.value, otherwise.value))
 
 
+def or_from_library(ordinary: Lanes, hard: Lanes, name: str, *operands: Lanes) -> Any:
+    """Return `ordinary`, but in the rare `hard` lanes what C's function `name` gives instead."""
+    builder, element, count = ordinary.builder, ordinary.element, ordinary.count
+    result = cgutils.alloca_once(builder, ordinary.value.type)
+    builder.store(ordinary.value, result)
+    any_hard = cgutils.is_not_null(builder, builder.bitcast(hard.value, ir.IntType(count)))
+    with builder.if_then(any_hard, likely=False):
+        spilled = []
+        for operand in operands:
+            space = cgutils.alloca_once(builder, operand.value.type)
+            builder.store(operand.value, space)
+            spilled.append(builder.bitcast(space, element.as_pointer()))
+        with cgutils.for_range(builder, INT64(count)) as loop:
+            places = [builder.gep(space, [loop.index]) for space in spilled]
+            full_name = f"{name}f" if ordinary.bits == 32 else name
+            builder.store(call(builder, full_name, element, *map(builder.load, places)), places[0])
+        exact = builder.load(builder.bitcast(spilled[0], result.type))
+        builder.store(builder.select(hard.value, exact, ordinary.value), result)
+    return ordinary.new(builder.load(result))
+
+
 @lanewise
 def larger(candidate: Any, best: Any) -> Any:
     """Return the larger, or `best` if either is NaN. This is one instruction on x86."""
