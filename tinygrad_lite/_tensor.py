@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Iterator
+import copy
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tinygrad_lite import _printing
@@ -11,7 +12,7 @@ from tinygrad_lite._methods.elementwise import ElementwiseMethods
 from tinygrad_lite._methods.reductions import ReductionMethods
 from tinygrad_lite._methods.shapes import ShapeMethods
 from tinygrad_lite._tensor_base import TensorBase
-from tinygrad_lite.core import dtypes, engine
+from tinygrad_lite.core import copying, dtypes, engine
 from tinygrad_lite.core.state import use_tensor_class, wrap
 from tinygrad_lite.ops import (
     conversion,
@@ -45,15 +46,17 @@ class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods):
         gradient: Tensor | None = None,
         retain_graph: builtins.bool | None = None,
         create_graph: builtins.bool = False,
+        inputs: Tensor | Iterable[Tensor] | None = None,
     ) -> None:
         """Add this tensor's gradient to the `grad` of every leaf that it was computed from.
 
         `gradient` weighs the elements, and is needed unless there is only one. The graph's saved
         values are freed unless `retain_graph`. With `create_graph`, the gradients have a graph
-        of their own, and can be differentiated again.
+        of their own, and can be differentiated again. With `inputs`, only those get a gradient.
         """
         retain = create_graph if retain_graph is None else retain_graph
-        engine.backward(self, gradient, retain, create_graph)
+        seeds = [engine.seed(self, gradient, create_graph)]
+        engine.backward(seeds, retain, create_graph, None if inputs is None else listed(inputs))
 
     def __repr__(self) -> str:
         return _printing.describe(self)
@@ -68,11 +71,20 @@ class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods):
         return creation.from_numpy(array)
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        arguments, attributes = copying.take_apart(self)
+        return copying.rebuild, arguments, (None, attributes)
+
+    def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor:
         if not self.is_leaf:
             raise RuntimeError(
-                "only leaf tensors can be copied or pickled; detach() this one first"
+                "Only Tensors created explicitly by the user (graph leaves) support the deepcopy "
+                "protocol; detach() this one first"
             )
-        return _rebuild, (type(self), self._array, self._requires_grad), self.__dict__ or None
+        arguments, attributes = copying.take_apart(self)
+        result = memo[id(self)] = copying.rebuild(*copy.deepcopy(arguments, memo))
+        for name, value in attributes.items():
+            setattr(result, name, copy.deepcopy(value, memo))
+        return result
 
     __hash__ = object.__hash__
 
@@ -88,15 +100,24 @@ class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods):
     contiguous = conversion.contiguous
     detach = conversion.detach
     to = conversion.to
+    type = conversion.tensor_type
+    type_as = conversion.type_as
     float = _cast_to(dtypes.float32)
     double = _cast_to(dtypes.float64)
     int = _cast_to(dtypes.int32)
     long = _cast_to(dtypes.int64)
+    short = _cast_to(dtypes.int16)
+    char = _cast_to(dtypes.int8)
+    byte = _cast_to(dtypes.uint8)
     bool = _cast_to(dtypes.bool)
 
     def cpu(self) -> Tensor:
         """Return the tensor, which is on the CPU already."""
         return self
+
+    def cuda(self, device: Any = None, non_blocking: builtins.bool = False) -> Tensor:
+        """Raise, as the only device is the CPU."""
+        return self.to("cuda")
 
 
 def is_tensor(obj: Any) -> bool:
@@ -104,8 +125,9 @@ def is_tensor(obj: Any) -> bool:
     return isinstance(obj, Tensor)
 
 
-def _rebuild(kind: type[Tensor], array: Any, requires_grad: bool) -> Tensor:
-    return wrap(creation.from_numpy(array)._array, kind=kind).requires_grad_(requires_grad)
+def listed(tensors: Any) -> list[Any]:
+    """Return one tensor, or several, as a list."""
+    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 
 use_tensor_class(Tensor)

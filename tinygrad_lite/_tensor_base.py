@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
-from tinygrad_lite.core import devices, dtypes
-from tinygrad_lite.core.graph import Node
+from tinygrad_lite.core import devices, dtypes, engine
+from tinygrad_lite.core.graph import Node, shown
+from tinygrad_lite.core.hooks import RETAIN, RemovableHandle, require_callable
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.primitive import refresh_view
 from tinygrad_lite.core.shapes import Size, axis_of
@@ -52,6 +54,7 @@ class TensorBase(TensorState):
         return self._array.size
 
     nelement = numel
+    ndimension = dim
 
     @property
     def dtype(self) -> dtypes.dtype:
@@ -62,6 +65,21 @@ class TensorBase(TensorState):
     def device(self) -> devices.device:
         """Always the CPU."""
         return devices.CPU
+
+    is_cpu, is_cuda = True, False
+
+    def element_size(self) -> int:
+        """Return the number of bytes in one element."""
+        return self._array.itemsize
+
+    def data_ptr(self) -> int:
+        """Return the address of the first element."""
+        return self._array.ctypes.data
+
+    def stride(self, dim: int | None = None) -> Any:
+        """Return how many elements apart neighbours lie in each dimension, or in one."""
+        strides = tuple(stride // self._array.itemsize for stride in self._array.strides)
+        return strides if dim is None else strides[axis_of(dim, len(strides))]
 
     def is_floating_point(self) -> bool:
         """Tell whether the dtype is float32 or float64."""
@@ -98,15 +116,16 @@ class TensorBase(TensorState):
         return self
 
     @property
-    def grad_fn(self) -> Node | None:
+    def grad_fn(self) -> Any:
         """The recorded operation that made this tensor, if any."""
         refresh_view(self)
-        return self._node
+        return shown(self._node)[0]
 
     @property
     def is_leaf(self) -> bool:
         """Whether no recorded operation made this tensor."""
-        return self.grad_fn is None
+        refresh_view(self)
+        return self._node is None
 
     @property
     def grad(self) -> Tensor | None:
@@ -124,6 +143,35 @@ class TensorBase(TensorState):
                 )
         self._grad = grad
 
+    def register_hook(self: Any, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Call `hook(grad)` whenever this tensor's gradient is found. It may return another."""
+        require_callable(hook)
+        if not self.requires_grad:
+            raise RuntimeError("cannot register a hook on a tensor that doesn't require gradient")
+        edge = engine.edge_of(self)
+        table = "hooks" if isinstance(edge, Node) else "_leaf_hooks"
+        if getattr(edge, table) is None:
+            setattr(edge, table, {})
+        return RemovableHandle(getattr(edge, table), hook)
+
+    def retain_grad(self: Any) -> None:
+        """Have `backward` fill in `grad`, although this tensor is not a leaf."""
+        if not self.requires_grad:
+            raise RuntimeError("can't retain_grad on Tensor that has requires_grad=False")
+        engine.retain(self)
+
+    @property
+    def retains_grad(self) -> bool:
+        """Whether this is not a leaf, and `retain_grad` was called."""
+        return isinstance(self._node, Node) and RETAIN in (self._node.hooks or ())
+
+    def detach_(self) -> Self:
+        """Forget this tensor's history, so that it becomes a leaf without gradient."""
+        if self._view is not None and self.requires_grad:
+            raise RuntimeError("Can't detach views in-place. Use detach() instead.")
+        self._node, self._requires_grad, self._view = None, False, None
+        return self
+
     @property
     def data(self) -> Tensor:
         """The same memory, with writes hidden from autograd."""
@@ -139,6 +187,7 @@ class TensorBase(TensorState):
                 same = self._grad._array.shape == array.shape
                 self._grad = self._grad.to(data.dtype) if same else None
             self._array, self._view = array, None
+            vars(self).pop("_whole", None)
 
     def numpy(self, *, force: bool = False) -> Array:
         """Return an array that shares this tensor's memory."""

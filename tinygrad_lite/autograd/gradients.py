@@ -1,21 +1,47 @@
-"""Gradients that are returned, and not added to `.grad`."""
+"""Backward passes from several outputs, and gradients that are returned."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-from tinygrad_lite._tensor import Tensor
+from tinygrad_lite._tensor import Tensor, listed
 from tinygrad_lite.core import engine
-from tinygrad_lite.core.state import wrap
+from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.ops.creation import zeros_like
 
 Tensors = Tensor | Sequence[Tensor]
 
 
-def _listed(tensors: Any) -> list[Any]:
-    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
+def _seeds(outputs: Tensors, gradients: Any, create_graph: bool) -> list[tuple[Any, Any]]:
+    outputs = _checked(outputs, "outputs")
+    weights = [None] * len(outputs) if gradients is None else listed(gradients)
+    if len(weights) != len(outputs):
+        raise RuntimeError(f"got {len(outputs)} outputs and {len(weights)} gradients for them")
+    return [engine.seed(*pair, create_graph) for pair in zip(outputs, weights, strict=True)]
+
+
+def _checked(tensors: Tensors, name: str) -> list[Tensor]:
+    tensors = listed(tensors)
+    for tensor in tensors:
+        array_of(tensor, name)
+    return tensors
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensors | None = None,
+) -> None:
+    """Do `Tensor.backward` for several tensors in one pass."""
+    seeds = _seeds(tensors, grad_tensors, create_graph)
+    retain = create_graph if retain_graph is None else retain_graph
+    wanted = None if inputs is None else _checked(inputs, "inputs")
+    engine.backward(seeds, retain, create_graph, wanted)
 
 
 def grad(
@@ -24,8 +50,9 @@ def grad(
     grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    *,
+    only_inputs: bool = True,
     allow_unused: bool | None = None,
+    *,
     materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
     """Return the gradient of the sum of `outputs` with respect to each of `inputs`.
@@ -34,11 +61,11 @@ def grad(
     An input that the outputs do not depend on is an error, or gives None with `allow_unused`,
     or zeros with `materialize_grads`.
     """
-    outputs, inputs = _listed(outputs), _listed(inputs)
-    weights = [None] * len(outputs) if grad_outputs is None else _listed(grad_outputs)
-    if len(weights) != len(outputs):
-        raise RuntimeError(f"got {len(outputs)} outputs and {len(weights)} grad_outputs")
-    seeds = [engine.seed(*pair, create_graph) for pair in zip(outputs, weights, strict=True)]
+    if not only_inputs:
+        raise ValueError("only_inputs must be True; use backward() to fill in other gradients")
+    if materialize_grads and allow_unused is False:
+        raise ValueError("allow_unused must be True or None when materialize_grads=True")
+    seeds, inputs = _seeds(outputs, grad_outputs, create_graph), _checked(inputs, "inputs")
     edges = [engine.edge_of(tensor) for tensor in inputs]
     retain = create_graph if retain_graph is None else retain_graph
     sums = engine.propagate(seeds, retain, create_graph, set(edges))

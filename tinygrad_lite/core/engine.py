@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
@@ -12,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
+from tinygrad_lite.core.anomaly import Detector
 from tinygrad_lite.core.builtin_ops import CAST, SUM_TO, Deferred, Scattered
 from tinygrad_lite.core.graph import Edge, Node
-from tinygrad_lite.core.modes import quiet, set_grad_enabled
+from tinygrad_lite.core.hooks import RETAIN
+from tinygrad_lite.core.modes import mode, quiet, set_grad_enabled
 from tinygrad_lite.core.primitive import refresh_view
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels import memory
@@ -84,6 +87,7 @@ def _propagate(
     for edge, grad in seeds:
         _add(sums, heap, edge, grad, grad, create_graph)
     useful = None if targets is None else _leading_to(targets, list(sums))
+    listener = mode.listener
 
     while heap:
         node = heappop(heap)[1]
@@ -101,7 +105,11 @@ def _propagate(
                 continue
         if node.watched:
             node.check_saved()
-        for edge, part in zip(edges, node.pull_back(grad, edges, create_graph)):  # noqa: B905
+        if listener is not None and isinstance(listener, Detector):
+            parts = listener.pull_back(node, grad, edges, create_graph)
+        else:
+            parts = node.pull_back(grad, edges, create_graph)
+        for edge, part in zip(edges, parts):  # noqa: B905
             if part is not None and edge is not None:
                 _add(sums, heap, edge, part, grad, create_graph)
         if node.watched and not retain_graph:
@@ -218,11 +226,38 @@ def _accumulate(tensor: Tensor, grad: Any, owned: bool, create_graph: bool) -> N
         tensor._grad = wrap(memory.copy_like(grad, tensor._array))
 
 
+def retain(tensor: Tensor) -> None:
+    """Make backward passes add to the `grad` of a tensor that is not a leaf."""
+    node, reference = edge_of(tensor), weakref.ref(tensor)
+
+    def keep(grad: Tensor) -> None:
+        if (target := reference()) is not None:
+            create_graph = mode.grad_enabled  # as it is in every hook
+            with _accumulating:
+                _accumulate(target, grad if create_graph else grad._array, False, create_graph)
+
+    if isinstance(node, Node):
+        node.hooks = node.hooks if node.hooks is not None else {}
+        node.hooks[RETAIN] = keep
+
+
 def backward(
-    output: Tensor, gradient: Tensor | None, retain_graph: bool, create_graph: bool
+    seeds: Iterable[tuple[Any, Any]],
+    retain_graph: bool,
+    create_graph: bool,
+    inputs: Sequence[Tensor] | None = None,
 ) -> None:
-    """Add the gradient of `output` to that of every leaf. On an error, none has changed."""
-    sums = propagate([seed(output, gradient, create_graph)], retain_graph, create_graph)
+    """Add to the `grad` of every leaf, or only of `inputs`. On an error, no leaf's has changed."""
+    if inputs is None:
+        sums = propagate(seeds, retain_graph, create_graph)
+    else:
+        if not inputs:
+            raise RuntimeError("the 'inputs' argument to backward() cannot be empty")
+        targets = set(map(edge_of, inputs))
+        for tensor in inputs:
+            retain(tensor)
+        found = propagate(seeds, retain_graph, create_graph, targets)
+        sums = {edge: found[edge] for edge in found.keys() & targets if not isinstance(edge, Node)}
     with _accumulating:  # threads that share a parameter take turns
         for leaf, (grad, owned) in sums.items():
             if leaf._requires_grad:

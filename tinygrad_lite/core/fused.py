@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tinygrad_lite.core import anomaly
 from tinygrad_lite.core.builtin_ops import CAST
 from tinygrad_lite.core.engine import propagate
 from tinygrad_lite.core.graph import Edge, Node
-from tinygrad_lite.core.modes import enable_grad, mode, quiet
+from tinygrad_lite.core.modes import enable_grad, listening, mode, no_grad, quiet
 from tinygrad_lite.core.primitive import unpack
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels import settings
@@ -66,11 +67,16 @@ class Fused:
     def apply(self, *arguments: Any) -> Tensor:
         """Run on tensors, and record a single node."""
         values, edges = unpack(arguments)
-        result = None
+        result: tuple[Array, Pullback | None] | None = None
         if settings.enabled or self.always:
             result = quiet().run(self.kernel, edges, *values)
         if result is None:
-            return self.definition(*arguments)
+            if anomaly.detector() is None:
+                return self.definition(*arguments)
+            # A definition may make a NaN and then discard it, so it is checked as a whole.
+            with listening(None), no_grad():
+                result = self.definition(*arguments)._array, None
+            edges = edges if result[0].dtype.kind == "f" else None
         out = wrap(result[0])
         if edges is not None:
             watched = []
@@ -90,7 +96,8 @@ class _FusedNode(Node):
         if not create_graph:
             values, pullback = self.saved
             self.saved[1] = None
-            if pullback is None:  # a retained graph, on its second pass
+            # A retained graph, on its second pass.
+            if pullback is None and (settings.enabled or self.operation.always):
                 pullback = (self.operation.kernel(edges, *values) or (None, None))[1]
             if pullback is not None:
                 grads: Sequence[Any] = pullback(grad)

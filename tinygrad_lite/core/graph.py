@@ -7,9 +7,11 @@ cycles and is freed as soon as its last tensor is.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from tinygrad_lite.core.hooks import RETAIN, Hooks
 from tinygrad_lite.core.state import wrap
 
 if TYPE_CHECKING:
@@ -26,7 +28,11 @@ _ranks = itertools.count(0, -1)
 class Node:
     """Maps the gradient of an output to those of the inputs. Users see it as `grad_fn`."""
 
-    __slots__ = ("dtype", "edges", "hooks", "operation", "rank", "saved", "shape", "watched")
+    __slots__ = (
+        "dtype", "edges", "hooks", "operation", "origin", "rank", "saved", "shape", "watched",
+    )  # fmt: skip
+
+    origin: str  # the user's line, set only in anomaly mode
 
     def __init__(
         self, operation: Any, edges: Sequence[Edge], saved: Any, watched: list[Watch], out: Tensor
@@ -38,7 +44,7 @@ class Node:
         self.watched = watched
         self.shape, self.dtype = out._array.shape, out._array.dtype
         self.rank = next(_ranks)  # later nodes rank lower, and are differentiated first
-        self.hooks: dict[int, Callable[..., Any]] | None = None
+        self.hooks: Hooks | None = None
         out._node = self
         out._requires_grad = True
 
@@ -62,9 +68,13 @@ class Node:
             if counter[0] != version:
                 raise RuntimeError(
                     "one of the variables needed for gradient computation has been modified by an "
-                    f"inplace operation: {'the output' if place < 0 else f'input {place}'} of "
+                    f"inplace operation: {self.describe_saved(place)} of "
                     f"{self.name()} is at version {counter[0]}; expected version {version}"
                 )
+
+    def describe_saved(self, place: int) -> str:
+        """Name a watched tensor for an error message."""
+        return "the output" if place < 0 else f"input {place}"
 
     def revive(self, place: int, array: Any, counter: list[int]) -> Tensor:
         """Turn a saved array back into a tensor with its history."""
@@ -78,5 +88,54 @@ class Node:
         """Return a name in PyTorch's style, such as "MulBackward0"."""
         return f"{self.operation.name.title().replace('_', '')}Backward0"
 
+    def as_shown(self) -> tuple[Node, int]:
+        """Return the node that users see for this one, and which of its outputs this is."""
+        return self, 0
+
+    @property
+    def next_functions(self) -> tuple[tuple[Node | AccumulateGrad | None, int], ...]:
+        """For each input that has a derivative, what made it and which output of that it is."""
+        return tuple(shown(edge) for edge in self.input_edges())
+
+    def input_edges(self) -> Sequence[Edge]:
+        """Return the edges without those of arguments that are only options."""
+        return self.edges
+
     def __repr__(self) -> str:
         return f"<{self.name()} object at {id(self):#x}>"
+
+
+class AccumulateGrad:
+    """Stands for the leaf `variable` among `next_functions`."""
+
+    next_functions = ()
+
+    def __init__(self, variable: Tensor) -> None:
+        self.variable = variable
+
+    def name(self) -> str:
+        """Return the name that PyTorch gives such a node."""
+        return "torch::autograd::AccumulateGrad"
+
+    def __repr__(self) -> str:
+        return f"<AccumulateGrad object at {id(self):#x}>"
+
+
+# By the id of the leaf, which each keeps alive, so that a walk meets one object for each leaf.
+_accumulators: weakref.WeakValueDictionary[int, AccumulateGrad] = weakref.WeakValueDictionary()
+
+
+def shown(edge: Edge) -> tuple[Node | AccumulateGrad | None, int]:
+    """Return an edge as an entry of `next_functions`."""
+    if edge is None:
+        return None, 0
+    if isinstance(edge, Node):
+        return edge.as_shown()
+    return _accumulators.setdefault(id(edge), AccumulateGrad(edge)), 0
+
+
+def keep_retaining(before: Edge, tensor: Any) -> None:
+    """Let `retain_grad` follow a tensor from its node `before` a write to the one it has now."""
+    node = tensor._node
+    if isinstance(before, Node) and before.hooks and RETAIN in before.hooks and node is not None:
+        node.hooks = (node.hooks or {}) | {RETAIN: before.hooks.pop(RETAIN)}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.graph import Edge, Node, Watch
+from tinygrad_lite.core.graph import Edge, Node, Watch, keep_retaining
 from tinygrad_lite.core.modes import enable_grad, mode, quiet
 from tinygrad_lite.core.state import Step, TensorState, View, wrap
 
@@ -113,6 +113,11 @@ class RuleNode(Node):
                 grads[place] = rule.function(grad, *saved)
         return grads
 
+    def input_edges(self) -> list[Edge]:
+        """Return the edges of the inputs that have a rule."""
+        rules = self.operation.rules_for(len(self.edges))
+        return [edge for edge, rule in zip(self.edges, rules, strict=False) if rule is not None]
+
     def _as_tensors(self, rule: _Rule, saved: Sequence[Any]) -> list[Any]:
         counters = {place: counter for place, counter, _ in self.watched}
         return [
@@ -212,8 +217,17 @@ def replay_view(step: Step | None, base: Any) -> Any:
 def refresh_view(tensor: TensorState) -> None:
     """Rebuild a view's node if its base has been written to since."""
     view = tensor._view
-    if view is not None and view.base._node is not view.base_node and view.tracked:
+    if view is None or view.base._node is view.base_node:
+        return
+    before = tensor._node
+    if view.tracked:
         with enable_grad():
             fresh = replay_view(view.step, view.base)
         tensor._node, tensor._requires_grad = fresh._node, fresh._requires_grad
         tensor._view = view._replace(base_node=view.base._node)
+        keep_retaining(before, tensor)
+    elif before is not None:
+        raise RuntimeError(
+            "this output of a custom Function is a view, and its base has been modified inplace; "
+            "return a clone() from forward"
+        )

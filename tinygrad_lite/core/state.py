@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
     from tinygrad_lite.core.graph import Node
+    from tinygrad_lite.core.hooks import Hooks
     from tinygrad_lite.core.primitive import Primitive
     from tinygrad_lite.kernels.memory import Array
 
@@ -40,8 +40,9 @@ class TensorState:
     _requires_grad: bool
     _version_counter: list[int]  # counts writes, and is shared by all that share the memory
     _view: View | None
-    # Few leaves have hooks, so the default lives here and costs nothing per tensor.
-    _leaf_hooks: dict[int, Callable[..., Any]] | None = None
+    # Few tensors have these, so the defaults live here and cost nothing per tensor.
+    _leaf_hooks: Hooks | None = None
+    _whole: Array | None = None  # for a copied or unpickled tensor, the array that it lies in
 
 
 _tensor_class: Any = TensorState

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import INDEX, OVERWRITE, Index
+from tinygrad_lite.core.graph import Edge, keep_retaining
 from tinygrad_lite.core.modes import mode, quiet
 from tinygrad_lite.core.primitive import record, replay_view, unpack
 from tinygrad_lite.core.state import TensorState, View
@@ -26,8 +27,9 @@ def check_writable(target: Tensor, recorded: bool) -> None:
         )
     if recorded and view is not None and not view.tracked:
         raise RuntimeError(
-            "a view created in no_grad mode is being modified inplace with grad mode enabled; "
-            "make the view and the write both inside no_grad(), or both outside"
+            "a view created in no_grad mode, by a custom Function or for a module's backward hook "
+            "is being modified inplace with grad mode enabled; write to a clone() of it, or make "
+            "the view and the write both inside no_grad() or both outside"
         )
     if not target._array.flags.writeable:
         raise RuntimeError(
@@ -52,8 +54,9 @@ def assign(target: Tensor, index: Index, value: Any) -> None:
         raise RuntimeError(f"cannot assign to {target._array.dtype} tensor: {error}") from None
     target._version_counter[0] += 1
     if edges is not None:
+        before = target._node
         record(OVERWRITE, arguments, values, edges, target)
-        _tell_base(target)
+        announce(target, before)
     if mode.listener is not None:
         mode.listener(OVERWRITE, arguments, target)
 
@@ -80,14 +83,15 @@ def replace(target: Tensor, result: Tensor) -> None:
     node = result._node
     if any(place < 0 for place, _, _ in node.watched):
         node.watched.append((-1, counter, counter[0]))
-    target._node, target._requires_grad = node, True
-    _tell_base(target)
+    before, target._node, target._requires_grad = target._node, node, True
+    announce(target, before)
     if mode.listener is not None:
         mode.listener(OVERWRITE, (target, result, (...,)), target)
 
 
-def _tell_base(target: TensorState) -> None:
-    """Record a write to a view as one to that region of its base."""
+def announce(target: TensorState, before: Edge) -> None:
+    """Follow up a write that replaced the node `before`. To a view, it is one to its base too."""
+    keep_retaining(before, target)
     view = target._view
     if view is not None:
         base = view.base
@@ -95,7 +99,9 @@ def _tell_base(target: TensorState) -> None:
         arguments = (base, target, _region(view))
         values, edges = unpack(arguments)
         if edges is not None:
+            before = base._node
             record(OVERWRITE, arguments, values, edges, base)
+            keep_retaining(before, base)
         # Its gradient must now pass through the base, to meet that of later writes.
         target._view = view
 

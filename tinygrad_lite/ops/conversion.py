@@ -43,6 +43,25 @@ def cast(input: Tensor, dtype: dtypes.dtype) -> Tensor:
     return input if array_of(input).dtype == element else apply(CAST, input, element)
 
 
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """Return the tensor in the dtype of `other`."""
+    return cast(input, dtypes.BY_NUMPY[array_of(other, "other").dtype])
+
+
+def tensor_type(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+    """Return a name such as "torch.FloatTensor", or convert to a dtype, such a class or name."""
+    names = {f"torch.{known.tensor_type}": known for known in dtypes.BY_NUMPY.values()}
+    if dtype is None:
+        return f"torch.{input.dtype.tensor_type}"
+    if isinstance(dtype, str):
+        if dtype not in names:
+            raise ValueError(f"invalid type: {dtype!r}; expected one of {', '.join(names)}")
+        return cast(input, names[dtype])
+    if isinstance(dtype, type) and issubclass(dtype, TensorState):
+        return cast(input, dtypes.get_default_dtype())
+    return cast(input, getattr(dtype, "dtype", dtype))
+
+
 def wanted_dtype(destinations: tuple[Any, ...], dtype: Any, device: Any) -> dtypes.dtype | None:
     """Read the arguments of `to`: a dtype, a device, both, or a tensor to match."""
     devices.require_cpu(device)

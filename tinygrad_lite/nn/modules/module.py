@@ -12,6 +12,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import devices, dtypes, writes
 from tinygrad_lite.core.engine import clear_gradients
 from tinygrad_lite.core.modes import no_grad
+from tinygrad_lite.nn.modules.hooks import Hookable, call_with_hooks
 from tinygrad_lite.nn.modules.registry import Registry, joined
 from tinygrad_lite.ops.conversion import wanted_dtype
 
@@ -30,7 +31,7 @@ class IncompatibleKeys(NamedTuple):
         return f"_IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
 
 
-class Module(Registry):
+class Module(Registry, Hookable):
     """A function with parameters. Subclass it, assign layers in `__init__`, and write `forward`."""
 
     training: bool
@@ -38,12 +39,15 @@ class Module(Registry):
     def __init__(self) -> None:
         super().__init__()
         self.training = True
+        self._hooks = {}
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the output. Call the module itself, and not this method."""
         raise NotImplementedError(f'{type(self).__name__} is missing the required "forward" method')
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._hooks:
+            return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs) if kwargs else self.forward(*args)
 
     def train(self, mode: bool = True) -> Self:
@@ -158,6 +162,10 @@ class Module(Registry):
     def cpu(self) -> Self:
         """Return the module, which is on the CPU already."""
         return self
+
+    def cuda(self, device: Any = None) -> Self:
+        """Raise, as the only device is the CPU."""
+        return self.to("cuda")
 
     def double(self) -> Self:
         """Convert to float64."""

@@ -160,3 +160,18 @@ class Registry:
                 raise AttributeError(f"{type(module).__name__} has no child module {name!r}")
             module = child
         return module
+
+    def _member_at(self, target: str, table_name: str) -> Any:
+        path, _, name = target.rpartition(".")
+        owner = self.get_submodule(path)
+        if name not in vars(owner)[table_name]:
+            raise AttributeError(f"{type(owner).__name__} has no {table_name[1:-1]} {name!r}")
+        return vars(owner)[table_name][name]
+
+    def get_parameter(self, target: str) -> Parameter:
+        """Return the parameter at a dotted path."""
+        return cast("Parameter", self._member_at(target, "_parameters"))
+
+    def get_buffer(self, target: str) -> Tensor:
+        """Return the buffer at a dotted path."""
+        return cast("Tensor", self._member_at(target, "_buffers"))

@@ -1,0 +1,186 @@
+"""Callbacks round a module's forward and backward passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.autograd.function import Function, FunctionCtx
+from tinygrad_lite.core.hooks import Hooks, RemovableHandle, require_callable
+from tinygrad_lite.core.modes import mode
+
+Callback = Callable[..., Any]
+Grads = tuple[Any, ...]
+
+
+class _Hook(NamedTuple):
+    moment: Literal["forward_pre", "forward", "backward_pre", "backward"]
+    callback: Callback
+    with_kwargs: bool = False
+    always_call: bool = False
+
+
+class Hookable:
+    """Part of `Module`. Hooks run in the order of registration, unless one asks to `prepend`."""
+
+    # One table for all kinds, so that a call without hooks tests a single attribute.
+    _hooks: Hooks
+
+    def _add_hook(self, hook: _Hook, prepend: bool) -> RemovableHandle:
+        require_callable(hook.callback)
+        return RemovableHandle(self._hooks, hook, prepend)
+
+    def register_forward_pre_hook(
+        self, hook: Callback, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, args)` before `forward`. It may return other arguments.
+
+        `with_kwargs` makes that `hook(module, args, kwargs)`, which may return both.
+        """
+        return self._add_hook(_Hook("forward_pre", hook, with_kwargs), prepend)
+
+    def register_forward_hook(
+        self,
+        hook: Callback,
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> RemovableHandle:
+        """Call `hook(module, args, output)` after `forward`. It may return another output.
+
+        `with_kwargs` passes `kwargs` after `args`. `always_call` runs it after an error too.
+        """
+        return self._add_hook(_Hook("forward", hook, with_kwargs, always_call), prepend)
+
+    def register_full_backward_pre_hook(
+        self, hook: Callback, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, grad_output)` before backward. It may return other gradients."""
+        return self._add_hook(_Hook("backward_pre", hook), prepend)
+
+    def register_full_backward_hook(self, hook: Callback, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` after backward.
+
+        `grad_input` has an entry for each positional argument. The hook may return another.
+        """
+        return self._add_hook(_Hook("backward", hook), prepend)
+
+
+def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Run `module.forward`, and its hooks round it."""
+
+    def hooks(moment: str) -> list[_Hook]:
+        return [hook for hook in module._hooks.values() if hook.moment == moment]
+
+    def after(hook: _Hook) -> Any:
+        return hook.callback(module, args, *[kwargs] * hook.with_kwargs, output)
+
+    output, pending = None, hooks("forward")
+    try:
+        for hook in hooks("forward_pre"):
+            result = hook.callback(module, args, *[kwargs] * hook.with_kwargs)
+            if result is not None and not hook.with_kwargs:
+                args = result if isinstance(result, tuple) else (result,)
+            elif isinstance(result, tuple) and len(result) == 2:
+                args, kwargs = result
+            elif result is not None:
+                raise RuntimeError(
+                    f"a forward pre-hook with kwargs must return None or (args, kwargs), "
+                    f"got {result!r}"
+                )
+        backward = _BackwardHooks(module, hooks("backward_pre"), hooks("backward"))
+        args = backward.watch_inputs(args)
+        output = module.forward(*args, **kwargs)
+        pending = hooks("forward")  # the pre-hooks may have changed them
+        while pending:
+            result = after(pending.pop(0))
+            output = output if result is None else result
+    except Exception:
+        for hook in pending:
+            if hook.always_call:
+                after(hook)
+        raise
+    return backward.watch_output(output)
+
+
+class _Tap(Function):
+    """Passes tensors on as they are, and their gradients through a callback."""
+
+    @staticmethod
+    def forward(ctx: Any, callback: Callable[[Grads], Grads], *tensors: Tensor) -> Any:
+        ctx.callback = callback
+        ctx.set_materialize_grads(False)
+        ctx.mark_non_differentiable(*(tensor for tensor in tensors if not tensor.requires_grad))
+        return tensors
+
+    @staticmethod
+    def backward(ctx: FunctionCtx | Any, *grads: Any) -> Any:
+        return None, *ctx.callback(grads)
+
+
+def _tapped(values: Sequence[Any], callback: Callable[[Grads], Grads]) -> Grads:
+    """Return `values` so that `callback` sees their gradients, with None for what has none."""
+    places = [
+        place
+        for place, value in enumerate(values)
+        if isinstance(value, Tensor) and value.requires_grad
+    ]
+    count = len(values)
+
+    def spread(grads: Grads) -> Grads:
+        found = dict(zip(places, grads, strict=True))
+        result = callback(tuple(map(found.get, range(count))))
+        return tuple(result[place] for place in places)
+
+    tapped = _Tap.apply(spread, *(values[place] for place in places))
+    by_place = dict(zip(places, tapped, strict=True))
+    return tuple(by_place.get(place, value) for place, value in enumerate(values))
+
+
+class _BackwardHooks:
+    """The backward hooks of one call of a module."""
+
+    def __init__(self, module: Any, before: list[_Hook], after: list[_Hook]) -> None:
+        self.module, self.before, self.after = module, before, after
+        self.active = bool(before or after) and mode.grad_enabled
+        self.grad_output: Grads | None = None
+        self.input_count, self.inputs_need_grad = 0, False
+
+    def watch_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        if not self.active or not self.after:
+            return args
+        self.input_count = len(args)
+        self.inputs_need_grad = any(isinstance(arg, Tensor) and arg.requires_grad for arg in args)
+        return _tapped(args, self._at_inputs)
+
+    def watch_output(self, output: Any) -> Any:
+        if not self.active:
+            return output
+        if isinstance(output, tuple):
+            return getattr(output, "_make", tuple)(_tapped(output, self._at_output))
+        return _tapped((output,), self._at_output)[0]
+
+    def _run(self, hooks: list[_Hook], grads: Grads, *more: Grads) -> Grads:
+        for hook in hooks:
+            result = hook.callback(self.module, grads, *more)
+            if result is not None:
+                if not isinstance(result, tuple | list) or len(result) != len(grads):
+                    raise RuntimeError(
+                        f"a backward hook must return None or a tuple of {len(grads)} gradients, "
+                        f"got {result!r}"
+                    )
+                grads = tuple(result)
+        return grads
+
+    def _at_output(self, grads: Grads) -> Grads:
+        self.grad_output = grads = self._run(self.before, grads)
+        if not self.inputs_need_grad:  # the pass will never reach the inputs
+            self._at_inputs((None,) * self.input_count)
+        return grads
+
+    def _at_inputs(self, grads: Grads) -> Grads:
+        grad_output, self.grad_output = self.grad_output, None
+        # A second derivative can reach the inputs without passing the output.
+        return grads if grad_output is None else self._run(self.after, grads, grad_output)
