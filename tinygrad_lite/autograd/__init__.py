@@ -1,13 +1,18 @@
 """Gradients on request, derivatives of your own, and ways to check them."""
 
+from tinygrad_lite.autograd import functional
 from tinygrad_lite.autograd.anomaly_mode import (
     detect_anomaly,
     is_anomaly_enabled,
     set_detect_anomaly,
 )
+from tinygrad_lite.autograd.checks import GradcheckError, gradcheck, gradgradcheck
 from tinygrad_lite.autograd.function import Function
 from tinygrad_lite.autograd.gradients import backward, grad
+from tinygrad_lite.core.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
 
 __all__ = [
-    "Function", "backward", "detect_anomaly", "grad", "is_anomaly_enabled", "set_detect_anomaly",
+    "Function", "GradcheckError", "backward", "detect_anomaly", "enable_grad", "functional",
+    "grad", "gradcheck", "gradgradcheck", "inference_mode", "is_anomaly_enabled", "no_grad",
+    "set_detect_anomaly", "set_grad_enabled",
 ]  # fmt: skip

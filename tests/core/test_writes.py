@@ -1,0 +1,60 @@
+"""A state machine takes views and writes through them, here and in PyTorch."""
+
+import numpy as np
+from hypothesis import settings, strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+
+import tinygrad_lite as tl
+from tests.support import assert_same
+
+# Each takes a matrix to a matrix.
+DERIVED = [
+    "a.t()", "a[1:]", "a[:, ::2]", "a[-1:, :2]", "a[None][0]", "a.unsqueeze(1).squeeze(1)",
+    "a[:1].t()[:, 0, None]", "a * 0.5", "a + b.sum()", "a.clone()",
+]  # fmt: skip
+WRITES = [
+    "a.mul_(0.5)", "a.add_(b.sum())", "a.zero_()", "a.copy_(b.sum())", "a.mul_(b.sum().tanh())",
+    "a[:1] = b.sum()", "a[:, 1:] += 1", "a[:, :1] *= w[0, 0]", "a[a > 0.123] = w[1, 1]",
+    "a[:, [0]] -= w[2, 2]", "a.copy_((a * 1).tanh())", "a.fill_(w[0, 1])",
+]  # fmt: skip
+PLACES = st.integers(0, 30)
+
+
+class Views(RuleBasedStateMachine):
+    def __init__(self, torch):
+        super().__init__()
+        start = np.random.default_rng(0).uniform(-1, 1, (3, 4))
+        self.worlds = []
+        for lib in (tl, torch):
+            w = lib.tensor(start, requires_grad=True)
+            self.worlds.append((lib, w, [w * 1, lib.tensor(start)]))
+
+    def names(self, a, b):
+        for _, w, tensors in self.worlds:
+            yield tensors, {"a": tensors[a % len(tensors)], "b": tensors[b % len(tensors)], "w": w}
+
+    @rule(source=st.sampled_from(DERIVED), a=PLACES, b=PLACES)
+    def derive(self, source, a, b):
+        for tensors, names in self.names(a, b):
+            if (made := eval(source, names)).numel():
+                tensors.append(made)
+
+    @rule(source=st.sampled_from(WRITES), a=PLACES, b=PLACES)
+    def write(self, source, a, b):
+        for _, names in self.names(a, b):
+            exec(source, names)
+
+    @invariant()
+    def values_and_two_derivatives_agree(self):
+        found = []
+        for lib, w, tensors in self.worlds:
+            total = (w**3).sum() + sum((x.sin() * n).sum() for n, x in enumerate(tensors, 1))
+            (slope,) = lib.autograd.grad(total, w, retain_graph=True)
+            (recorded,) = lib.autograd.grad(total, w, create_graph=True)
+            curvature = lib.autograd.grad(recorded.sum(), w, retain_graph=True)
+            found.append([tensors, [x.requires_grad for x in tensors], slope, recorded, curvature])
+        assert_same(*found)
+
+
+def test_writes_through_views_agree_with_pytorch(torch):
+    run_state_machine_as_test(lambda: Views(torch), settings=settings(stateful_step_count=12))
