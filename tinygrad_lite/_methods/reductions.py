@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tinygrad_lite._methods.operators import operator
 from tinygrad_lite.ops import (
+    norms,
     products,
     reductions,
+    scans,
     softmax as normalising,
+    sorting,
+    statistics,
 )
-
-if TYPE_CHECKING:
-    pass
+from tinygrad_lite.ops.in_place import in_place
 
 
 class ReductionMethods:
@@ -34,6 +34,26 @@ class ReductionMethods:
     softmax = normalising.softmax
     log_softmax = normalising.log_softmax
     logsumexp = normalising.logsumexp
+    prod = scans.prod
+    var = statistics.var
+    std = statistics.std
+    nansum = statistics.nansum
+    nanmean = statistics.nanmean
+    count_nonzero = statistics.count_nonzero
+    norm = norms.norm
+    dist = norms.dist
+
+    # Scans and sorting
+    cumsum = scans.cumsum
+    cumsum_ = scans.cumsum_
+    cumprod = scans.cumprod
+    cumprod_ = scans.cumprod_
+    diff = scans.diff
+    sort = sorting.sort
+    argsort = sorting.argsort
+    topk = sorting.topk
+    kthvalue = sorting.kthvalue
+    median = sorting.median
 
     # Matrix products
     __matmul__, __rmatmul__ = operator(products.matmul), operator(products.matmul, True)
@@ -42,3 +62,7 @@ class ReductionMethods:
     bmm = products.bmm
     mv = products.mv
     dot = products.dot
+    outer = products.outer
+    addmm, addmm_ = products.addmm, in_place(products.addmm)
+    addmv, addmv_ = products.addmv, in_place(products.addmv)
+    baddbmm, baddbmm_ = products.baddbmm, in_place(products.baddbmm)

@@ -1,4 +1,4 @@
-"""Vector norms whose powers neither overflow nor underflow."""
+"""Norms of vectors and matrices, whose powers neither overflow nor underflow."""
 
 from __future__ import annotations
 
@@ -8,20 +8,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.builtin_ops import CAST
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.shapes import Dims, axes_of
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import sums
+from tinygrad_lite.kernels import statistics, sums
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.ops.arithmetic import ABS, SIGN
+from tinygrad_lite.ops.arithmetic import ABS, MUL, SIGN
 from tinygrad_lite.ops.conversion import cast
-from tinygrad_lite.ops.reductions import Axes
+from tinygrad_lite.ops.reductions import Axes, restore_axes
 from tinygrad_lite.ops.selection import WHERE
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__: list[str] = []
+__all__ = ["dist", "norm"]
 
 
 def _dominant(x: Array, p: float, axes: Axes) -> Any:
@@ -65,6 +66,42 @@ def _norm_rule(grad: Any, x: Any, p: float, axes: Axes) -> Any:
 
 _UNIT = Primitive("norm_unit", _unit)
 _NORM = Primitive("vector_norm", _norm, [_norm_rule])
+_WIDE = dtypes.float64.numpy
+# Euclidean norms between these bounds lose nothing to the overflow or underflow of a square.
+_PLAIN_RANGE = {4: (1e-12, 1e18), 8: (1e-140, 1e150)}
+
+
+def _is_plain(norm: Any) -> bool:
+    low, high = _PLAIN_RANGE[norm.itemsize]
+    if norm.size == 1:
+        return bool(low < norm.item() < high)
+    return bool(norm.size and low < norm.min() and norm.max() < high)
+
+
+def _quick_norm(x: Array, p: float, axes: Axes, keepdim: bool) -> Any:
+    """Work in the input's own dtype where that is safe, and otherwise scaled and in float64."""
+    if p != 2 or not _is_plain(norm := np.sqrt(statistics.squares(x, axes))):
+        exact = p in (0, 1) or math.isinf(p)
+        norm = _norm(x if exact else x.astype(_WIDE, copy=False), p, axes).astype(x.dtype)
+    return norm if keepdim else norm.squeeze(axes)
+
+
+def _quick_norm_rule(grad: Any, x: Any, p: float, axes: Axes, out: Any) -> Any:
+    if p == 2 and type(grad) is np.ndarray and _is_plain(out):
+        return MUL(x, restore_axes(np.asarray(grad / out), x.shape, axes))
+    grad = restore_axes(grad, x.shape, axes)
+    return _norm_rule(grad, x if p in (0, 1) else CAST(x, _WIDE), p, axes)
+
+
+NORM = Primitive("vector_norm", _quick_norm, [_quick_norm_rule])
+
+
+def _check_floating(x: Tensor, dtype: dtypes.dtype | None) -> None:
+    array = x._array
+    if array.dtype.kind != "f":
+        raise RuntimeError(f"a norm needs a floating point input, got {x.dtype}; use .float()")
+    if dtype is not None and not np.can_cast(array.dtype, dtypes.to_numpy(dtype)):
+        raise RuntimeError(f"a norm's dtype must be {x.dtype} or a wider float, got {dtype}")
 
 
 def vector_norm(
@@ -81,10 +118,7 @@ def vector_norm(
     elements. Where the norm has a corner at 0, the gradient is 0.
     """
     array, p = array_of(x, "x"), float(ord)
-    if array.dtype.kind != "f":
-        raise RuntimeError(f"vector_norm needs a floating point input, got {x.dtype}; use .float()")
-    if dtype is not None and not np.can_cast(array.dtype, dtypes.to_numpy(dtype)):
-        raise RuntimeError(f"vector_norm: dtype must be {x.dtype} or a wider float, got {dtype}")
+    _check_floating(x, dtype)
     axes = axes_of(dim, array.ndim)
     if (p < 0 or p == math.inf) and any(array.shape[axis] == 0 for axis in axes):
         raise RuntimeError(
@@ -92,5 +126,92 @@ def vector_norm(
         )
     if array.ndim == 0:
         return vector_norm(x.reshape(1), ord, dtype=dtype)
-    norm = apply(_NORM, cast(x, dtypes.float64), p, axes)
-    return cast(norm if keepdim else norm.squeeze(axes), dtype or x.dtype)
+    return apply(NORM, x if dtype is None else cast(x, dtype), p, axes, keepdim)
+
+
+def norm(
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+) -> Tensor:
+    """Return the vector norm of order `p` along `dim`; "fro" is 2, and "nuc" the nuclear norm."""
+    if p == "nuc":
+        return matrix_norm(input, p, _matrix_dims(input, dim), keepdim, dtype=dtype)
+    if isinstance(p, str) and p != "fro":
+        raise RuntimeError(f"norm: p must be a number, 'fro' or 'nuc', got {p!r}")
+    return vector_norm(input, 2 if p is None or p == "fro" else float(p), dim, keepdim, dtype=dtype)
+
+
+def _matrix_dims(input: Tensor, dim: Dims) -> Any:
+    return tuple(range(array_of(input).ndim)) if dim is None else dim
+
+
+def _singular_values_rule(grad: Any, x: Any) -> Any:
+    if type(x) is not np.ndarray:
+        raise NotImplementedError("singular values have first derivatives only; drop create_graph")
+    left, _, right = np.linalg.svd(x, full_matrices=False)
+    return (left * grad[..., None, :]) @ right
+
+
+SINGULAR_VALUES = Primitive("svdvals", lambda x: np.linalg.svdvals(x), [_singular_values_rule])
+
+
+def matrix_norm(
+    input: Tensor,
+    ord: float | str = "fro",
+    dim: Dims = (-2, -1),
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+) -> Tensor:
+    """Return a norm of the matrices whose rows and columns are the two dimensions in `dim`.
+
+    `ord` is "fro", "nuc", or the largest column sum (1), singular value (2) or row sum (inf).
+    A negative one takes the smallest instead.
+    """
+    array = array_of(input)
+    if array.ndim < 2 or not isinstance(dim, tuple | list) or len(dim) != 2:
+        raise RuntimeError(f"a matrix norm needs two dims, got {dim} for shape {array.shape}")
+    if ord not in ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
+        raise RuntimeError(f"a matrix norm's order is 'fro', 'nuc', ±1, ±2 or ±inf, got {ord!r}")
+    axes = axes_of(dim, array.ndim)
+    if ord == "fro":
+        return vector_norm(input, 2, axes, keepdim, dtype=dtype)
+    if ord in ("nuc", 2, -2):
+        _check_floating(input, dtype)
+        sizes = apply(SINGULAR_VALUES, cast(input, dtype or input.dtype).movedim(axes, (-2, -1)))
+        result = vector_norm(sizes, 1 if isinstance(ord, str) else ord * math.inf, -1)
+        return result.unsqueeze(axes[0]).unsqueeze(axes[1]) if keepdim else result
+    sizes = vector_norm(input, 1, dim[ord not in (1, -1)], True, dtype=dtype)
+    return vector_norm(sizes, float(ord) * math.inf, axes, keepdim)
+
+
+def linalg_norm(
+    input: Tensor,
+    ord: float | str | None = None,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+    axis: Dims = None,
+    keepdims: bool = False,
+) -> Tensor:
+    """Return a vector norm along one dimension, or a matrix norm along two.
+
+    With neither `ord` nor `dim`, this is the Euclidean norm of all the elements.
+    """
+    dim, keepdim = dim if axis is None else axis, keepdim or keepdims
+    if ord is None and dim is None:
+        return vector_norm(input, 2, None, keepdim, dtype=dtype)
+    dims = _matrix_dims(input, dim)
+    if isinstance(ord, str) or (isinstance(dims, tuple | list) and len(dims) != 1):
+        return matrix_norm(input, "fro" if ord is None else ord, dims, keepdim, dtype=dtype)
+    return vector_norm(input, 2 if ord is None else ord, dims, keepdim, dtype=dtype)
+
+
+def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
+    """Return the `p`-norm of `input - other`."""
+    return vector_norm(input - other, p)

@@ -9,12 +9,13 @@ from tinygrad_lite.core.dtypes import require_same
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import matmul as kernel
+from tinygrad_lite.ops.arithmetic import MUL
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "bmm", "dot", "matmul", "mm", "mv",
+    "addmm", "addmv", "baddbmm", "bmm", "dot", "matmul", "mm", "mv", "outer",
 ]  # fmt: skip
 
 
@@ -32,8 +33,20 @@ def _weight_rule(grad: Any, x: Any) -> Any:
     return MATMUL(grad.T, x) if x.ndim == 2 else MATMUL(_as_matrix(grad).T, _as_matrix(x))
 
 
+def _vector_rule(grad: Any, a: Any) -> Any:
+    if a.ndim == 1:
+        return MUL(a, grad)
+    return MATMUL(grad.reshape(1, math.prod(grad.shape)), _as_matrix(a))[0]
+
+
 MATMUL: Primitive = Primitive(
     "mm", kernel.matmul, [lambda grad, b: MATMUL(grad, b.mT), _right_rule], require_same
+)
+MATVEC: Primitive = Primitive(
+    "mv",
+    lambda a, v: kernel.matmul(a, v[:, None])[..., 0],
+    [lambda grad, v: MUL(grad[..., None], v), _vector_rule],
+    require_same,
 )
 LINEAR = Primitive(
     "addmm",
@@ -51,7 +64,7 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     if input._array.dtype.kind == "b":
         raise RuntimeError("matmul does not take bool tensors; convert them with .float()")
     if len(right) == 1:
-        return matmul(input, other.unsqueeze(-1)).squeeze(-1)
+        return apply(MATVEC, input, other)
     if len(left) == 1:
         return apply(MATMUL, input.unsqueeze(0), other).squeeze(-2)
     return apply(MATMUL, input, other)
@@ -83,6 +96,47 @@ def mm(input: Tensor, mat2: Tensor) -> Tensor:
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """Multiply two stacks of matrices, pair by pair."""
     return _product_of("bmm", (3, 3), input, mat2)
+
+
+def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    """Return the matrix of all products of an element of `input` with one of `vec2`."""
+    first, second = array_of(input).shape, array_of(vec2, "vec2").shape
+    if len(first) != 1 or len(second) != 1:
+        raise RuntimeError(f"outer expects two vectors, got shapes {first} and {second}")
+    return apply(MUL, input.unsqueeze(1), vec2)
+
+
+def _added_to(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
+    """Return `beta * input + alpha * product`. With a `beta` of 0, even NaN is left out."""
+    addend, wanted = array_of(input), product._array
+    require_same([addend, wanted])
+    sizes = zip(addend.shape[::-1], wanted.shape[::-1], strict=False)
+    if addend.ndim > wanted.ndim or any(own not in (1, size) for own, size in sizes):
+        raise RuntimeError(f"cannot add shape {addend.shape} to a product of shape {wanted.shape}")
+    if wanted.dtype.kind != "f":
+        beta, alpha = int(beta), int(alpha)
+    if beta != 1:
+        input = input * beta if beta else input.where(input.new_zeros((), dtype=bool), 0)
+    return input.add(product, alpha=alpha)
+
+
+def addmm(
+    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    """Return `beta * input + alpha * mm(mat1, mat2)`."""
+    return _added_to(input, mm(mat1, mat2), beta, alpha)
+
+
+def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    """Return `beta * input + alpha * mv(mat, vec)`."""
+    return _added_to(input, mv(mat, vec), beta, alpha)
+
+
+def baddbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    """Return `beta * input + alpha * bmm(batch1, batch2)`."""
+    return _added_to(input, bmm(batch1, batch2), beta, alpha)
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.builtin_ops import BROADCAST_TO, INDEX
+from tinygrad_lite.core.builtin_ops import BROADCAST_TO
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels import sums
+from tinygrad_lite.kernels import statistics, sums
+from tinygrad_lite.kernels.lookups import Lookup
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.ops.conversion import cast
+from tinygrad_lite.ops.gathering import GATHER
+from tinygrad_lite.ops.pointwise import fuse
 from tinygrad_lite.ops.selection import ISNAN, WHERE, maximum, minimum
 
 if TYPE_CHECKING:
@@ -43,16 +46,24 @@ def _spread(grad: Any, x_shape: tuple[int, ...], axes: Axes) -> Any:
     return BROADCAST_TO(restore_axes(grad, x_shape, axes), x_shape)
 
 
-def _count(shape: tuple[int, ...], axes: Axes) -> int:
+def count_along(shape: tuple[int, ...], axes: Axes) -> int:
+    """Return how many elements go into each result of a reduction."""
     return math.prod([shape[axis] for axis in axes])
 
 
 SUM = Primitive("sum", _sum, [_spread])
 MEAN = Primitive(
     "mean",
-    lambda x, axes, keepdim: _sum(x, axes, keepdim) / _count(x.shape, axes),
-    [lambda grad, x_shape, axes: _spread(grad / _count(x_shape, axes), x_shape, axes)],
+    lambda x, axes, keepdim: _sum(x, axes, keepdim) / count_along(x.shape, axes),
+    [lambda grad, x_shape, axes: _spread(grad / count_along(x_shape, axes), x_shape, axes)],
 )
+
+
+def for_accumulating(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
+    """Cast to `dtype`. Without one, floats stay as they are and the rest become int64."""
+    if dtype is None and array_of(input).dtype.kind == "f":
+        return input
+    return cast(input, dtype or dtypes.int64)
 
 
 def sum(
@@ -65,12 +76,9 @@ def sum(
     keepdims: bool = False,
 ) -> Tensor:
     """Add up along `dim`, or over all elements. Integers and bools give int64."""
-    array = array_of(input)
-    if dtype is not None or array.dtype.kind != "f":
-        input = cast(input, dtype or dtypes.int64)
-    return apply(
-        SUM, input, axes_of(dim if axis is None else axis, array.ndim), keepdim or keepdims
-    )
+    input = for_accumulating(input, dtype)
+    axes = axes_of(dim if axis is None else axis, input._array.ndim)
+    return apply(SUM, input, axes, keepdim or keepdims)
 
 
 def mean(
@@ -90,16 +98,27 @@ def mean(
     return apply(MEAN, input, axes, keepdim or keepdims)
 
 
+_is_chosen = fuse(lambda x, best, one: np.where((x == best) | np.isnan(x), one, 0))
+_where_chosen = fuse(lambda chosen, share: np.where(chosen > 0, share, 0))
+
+
 def _share_among_ties(grad: Any, x: Any, axes: Axes, out: Any) -> Any:
-    chosen = (x == restore_axes(out, x.shape, axes)) | ISNAN(x)
-    count = chosen.sum(axes, keepdims=True)
-    return WHERE(chosen, restore_axes(grad, x.shape, axes) / count, 0)
+    best, grad = restore_axes(out, x.shape, axes), restore_axes(grad, x.shape, axes)
+    if type(grad) is np.ndarray:
+        chosen = _is_chosen(x, best, x.dtype.type(1))
+        return _where_chosen(chosen, grad / sums.total(chosen, axes))
+    chosen = (x == best) | ISNAN(x)
+    return WHERE(chosen, grad / chosen.sum(axes, keepdims=True), 0)
 
 
-AMAX = Primitive("amax", lambda x, axes, keep: x.max(axes, keepdims=keep), [_share_among_ties])
-AMIN = Primitive("amin", lambda x, axes, keep: x.min(axes, keepdims=keep), [_share_among_ties])
-ARGMAX = Primitive("argmax", lambda x, axis, keep: x.argmax(axis, keepdims=keep))
-ARGMIN = Primitive("argmin", lambda x, axis, keep: x.argmin(axis, keepdims=keep))
+AMAX = Primitive(
+    "amax", lambda x, axes, keep: statistics.extreme(x, axes, keep, 1.0), [_share_among_ties]
+)
+AMIN = Primitive(
+    "amin", lambda x, axes, keep: statistics.extreme(x, axes, keep, -1.0), [_share_among_ties]
+)
+ARGMAX = Primitive("argmax", lambda x, axis, keep: statistics.place_of_extreme(x, axis, keep, 1.0))
+ARGMIN = Primitive("argmin", lambda x, axis, keep: statistics.place_of_extreme(x, axis, keep, -1.0))
 ALL = Primitive("all", lambda x, axes, keep: x.all(axes, keepdims=keep))
 ANY = Primitive("any", lambda x, axes, keep: x.any(axes, keepdims=keep))
 
@@ -107,7 +126,7 @@ ANY = Primitive("any", lambda x, axes, keep: x.any(axes, keepdims=keep))
 def _extreme(primitive: Primitive, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     array = array_of(input)
     axes = axes_of(dim, array.ndim)
-    if not array.size and not _count(array.shape, axes):
+    if not array.size and not count_along(array.shape, axes):
         error = RuntimeError if dim in (None, (), []) else IndexError
         raise error(f"{primitive.name} needs elements to choose from, got shape {array.shape}")
     return apply(primitive, input, axes, keepdim)
@@ -120,26 +139,52 @@ def _truth(primitive: Primitive, input: Tensor, dim: Dims, keepdim: bool) -> Ten
     return cast(result, dtypes.uint8) if array.dtype == np.uint8 else result
 
 
-def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
+def amax(
+    input: Tensor,
+    dim: Dims = (),
+    keepdim: bool = False,
+    *,
+    axis: Dims = None,
+    keepdims: bool = False,
+) -> Tensor:
     """Return the largest values along `dim`. Ties share the gradient."""
-    return _extreme(AMAX, input, dim, keepdim)
+    return _extreme(AMAX, input, dim if axis is None else axis, keepdim or keepdims)
 
 
-def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
+def amin(
+    input: Tensor,
+    dim: Dims = (),
+    keepdim: bool = False,
+    *,
+    axis: Dims = None,
+    keepdims: bool = False,
+) -> Tensor:
     """Return the smallest values along `dim`. Ties share the gradient."""
-    return _extreme(AMIN, input, dim, keepdim)
+    return _extreme(AMIN, input, dim if axis is None else axis, keepdim or keepdims)
 
 
 def all(
-    input: Tensor, dim: Dims = None, keepdim: bool = False, *, keepdims: bool = False
+    input: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    axis: Dims = None,
+    keepdims: bool = False,
 ) -> Tensor:
     """Tell whether every element along `dim` is nonzero."""
-    return _truth(ALL, input, dim, keepdim or keepdims)
+    return _truth(ALL, input, dim if axis is None else axis, keepdim or keepdims)
 
 
-def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+def any(
+    input: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    axis: Dims = None,
+    keepdims: bool = False,
+) -> Tensor:
     """Tell whether some element along `dim` is nonzero."""
-    return _truth(ANY, input, dim, keepdim)
+    return _truth(ANY, input, dim if axis is None else axis, keepdim or keepdims)
 
 
 def _place_of(primitive: Primitive, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
@@ -151,17 +196,27 @@ def _place_of(primitive: Primitive, input: Tensor, dim: int | None, keepdim: boo
 
 
 def argmax(
-    input: Tensor, dim: int | None = None, keepdim: bool = False, *, axis: int | None = None
+    input: Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    axis: int | None = None,
+    keepdims: bool = False,
 ) -> Tensor:
     """Return the index of the first largest value along `dim`, or in the flattened tensor."""
-    return _place_of(ARGMAX, input, dim if axis is None else axis, keepdim)
+    return _place_of(ARGMAX, input, dim if axis is None else axis, keepdim or keepdims)
 
 
 def argmin(
-    input: Tensor, dim: int | None = None, keepdim: bool = False, *, axis: int | None = None
+    input: Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    axis: int | None = None,
+    keepdims: bool = False,
 ) -> Tensor:
     """Return the index of the first smallest value along `dim`, or in the flattened tensor."""
-    return _place_of(ARGMIN, input, dim if axis is None else axis, keepdim)
+    return _place_of(ARGMIN, input, dim if axis is None else axis, keepdim or keepdims)
 
 
 class ValuesAndIndices(NamedTuple):
@@ -171,35 +226,60 @@ class ValuesAndIndices(NamedTuple):
     indices: Tensor
 
 
-def _extremes(primitive: Primitive, input: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
-    indices = _place_of(primitive, input, dim, True)
-    if input.ndim == 0:
+def picked(input: Tensor, axis: int, indices: Tensor, keepdim: bool = True) -> ValuesAndIndices:
+    """Pair indices along `axis` with the elements that they point at."""
+    if not input._array.ndim:
         return ValuesAndIndices(input.clone(), indices)
-    index = list(np.indices(indices.shape, sparse=True))
-    index[dim] = indices._array.copy()
-    values = apply(INDEX, input, tuple(index))
+    values = apply(GATHER, input, indices, Lookup(axis, 1, True))
     if keepdim:
         return ValuesAndIndices(values, indices)
-    return ValuesAndIndices(values.squeeze(dim), indices.squeeze(dim))
+    return ValuesAndIndices(values.squeeze(axis), indices.squeeze(axis))
+
+
+def _extremes(primitive: Primitive, input: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
+    indices = _place_of(primitive, input, dim, True)
+    return picked(input, axis_of(dim, input._array.ndim), indices, keepdim)
 
 
 @overload
-def max(input: Tensor, dim: Tensor | None = None) -> Tensor: ...
+def max(input: Tensor, dim: Tensor | None = None, *, other: Tensor | None = None) -> Tensor: ...
 @overload
 def max(input: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices: ...
-def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+@overload
+def max(input: Tensor, *, axis: int, keepdims: bool = False) -> ValuesAndIndices: ...
+def max(
+    input: Tensor,
+    dim: Any = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
+    axis: int | None = None,
+    keepdims: bool = False,
+) -> Any:
     """Return the largest element, those along `dim` with their indices, or of two tensors."""
-    if isinstance(dim, TensorState):
-        return maximum(input, dim)  # type: ignore[arg-type]
-    return amax(input) if dim is None else _extremes(ARGMAX, input, dim, keepdim)
+    dim = dim if axis is None else axis
+    if other is not None or isinstance(dim, TensorState):
+        return maximum(input, dim if other is None else other)
+    return amax(input) if dim is None else _extremes(ARGMAX, input, dim, keepdim or keepdims)
 
 
 @overload
-def min(input: Tensor, dim: Tensor | None = None) -> Tensor: ...
+def min(input: Tensor, dim: Tensor | None = None, *, other: Tensor | None = None) -> Tensor: ...
 @overload
 def min(input: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices: ...
-def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+@overload
+def min(input: Tensor, *, axis: int, keepdims: bool = False) -> ValuesAndIndices: ...
+def min(
+    input: Tensor,
+    dim: Any = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
+    axis: int | None = None,
+    keepdims: bool = False,
+) -> Any:
     """Return the smallest element, those along `dim` with their indices, or of two tensors."""
-    if isinstance(dim, TensorState):
-        return minimum(input, dim)  # type: ignore[arg-type]
-    return amin(input) if dim is None else _extremes(ARGMIN, input, dim, keepdim)
+    dim = dim if axis is None else axis
+    if other is not None or isinstance(dim, TensorState):
+        return minimum(input, dim if other is None else other)
+    return amin(input) if dim is None else _extremes(ARGMIN, input, dim, keepdim or keepdims)

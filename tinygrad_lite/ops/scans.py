@@ -1,3 +1,173 @@
-"""TO BE WRITTEN."""
+"""Running sums and products, whole products, and differences."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.builtin_ops import INDEX
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.shapes import axis_of
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.statistics import accumulate
+from tinygrad_lite.ops.arithmetic import DIV, MUL, WEIGH
+from tinygrad_lite.ops.joining import along, cat
+from tinygrad_lite.ops.reductions import for_accumulating, restore_axes
+from tinygrad_lite.ops.selection import ISINF, WHERE
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+__all__ = ["cumprod", "cumsum", "diff", "prod"]
+
+
+def _shift(x: Array, axis: int, by: int, fill: int) -> Array:
+    """Move elements `by` places towards the end, which must not be 0, and fill the gap."""
+    out, head, tail = np.full_like(x, fill), slice(None, -abs(by)), slice(abs(by), None)
+    out[along(axis, tail if by > 0 else head)] = x[along(axis, head if by > 0 else tail)]
+    return out
+
+
+def _can_divide(out: Any) -> bool:
+    """Tell whether each factor can be divided out again: no product vanished or overflowed."""
+    if type(out) is not np.ndarray or not out.size:
+        return False
+    sizes = np.abs(out)
+    return bool(sizes.min() >= np.finfo(out.dtype).tiny and sizes.max() < np.inf)
+
+
+def _products_before(x: Any, axis: int, reverse: bool) -> Any:
+    return CUMPROD(_SHIFT(x, axis, -1 if reverse else 1, 1), axis, reverse)
+
+
+def _cumprod_rule(grad: Any, x: Any, axis: int, reverse: bool, out: Any) -> Any:
+    if _can_divide(out):
+        return DIV(CUMSUM(MUL(grad, out), axis, not reverse), x)
+    # Solves s[i] = grad[i] + x[i + 1] * s[i + 1] by doubling its reach, and never divides.
+    by = 1 if reverse else -1
+    factors = _SHIFT(x, axis, by, 0)
+    while abs(by) < x.shape[axis]:
+        grad = grad + WEIGH(_SHIFT(grad, axis, by, 0), factors)
+        factors = _times(factors, _SHIFT(factors, axis, by, 0))
+        by *= 2
+    return _times(grad, _products_before(x, axis, reverse))
+
+
+def _times(x: Any, y: Any) -> Any:
+    """Multiply partial products, of which a zero outweighs one that overflowed."""
+    return WHERE(ISINF(x), WEIGH(y, x), WEIGH(x, y))
+
+
+def _prod(x: Array, axis: int, keepdim: bool) -> Any:
+    return np.multiply.reduce(x, axis, x.dtype, keepdims=keepdim)
+
+
+def _prod_rule(grad: Any, x: Any, axis: int, out: Any) -> Any:
+    if _can_divide(out):
+        return DIV(restore_axes(grad * out, x.shape, (axis,)), x)
+    others = _times(_products_before(x, axis, False), _products_before(x, axis, True))
+    return restore_axes(grad, x.shape, (axis,)) * others
+
+
+_SHIFT: Primitive = Primitive("shift", _shift, [lambda grad, axis, by: _SHIFT(grad, axis, -by, 0)])
+CUMSUM: Primitive = Primitive(
+    "cumsum",
+    lambda x, axis, reverse: accumulate(np.add, x, axis, reverse),
+    [lambda grad, axis, reverse: CUMSUM(grad, axis, not reverse)],
+)
+CUMPROD = Primitive(
+    "cumprod", lambda x, axis, reverse: accumulate(np.multiply, x, axis, reverse), [_cumprod_rule]
+)
+PROD = Primitive("prod", _prod, [_prod_rule])
+
+
+def _scan(primitive: Primitive, input: Tensor, dim: int | None, dtype: Any) -> Tensor:
+    if dim is None:
+        raise TypeError(f"{primitive.name}() is missing its argument 'dim'")
+    input = for_accumulating(input, dtype)
+    axis = axis_of(dim, input._array.ndim)
+    return apply(primitive, input, axis, False) if input._array.ndim else input.clone()
+
+
+def cumsum(
+    input: Tensor,
+    dim: int | None = None,
+    *,
+    dtype: dtypes.dtype | None = None,
+    axis: int | None = None,
+) -> Tensor:
+    """Return the running sums along `dim`. Integers and bools give int64."""
+    return _scan(CUMSUM, input, dim if axis is None else axis, dtype)
+
+
+def cumprod(
+    input: Tensor,
+    dim: int | None = None,
+    *,
+    dtype: dtypes.dtype | None = None,
+    axis: int | None = None,
+) -> Tensor:
+    """Return the running products along `dim`. Integers and bools give int64."""
+    return _scan(CUMPROD, input, dim if axis is None else axis, dtype)
+
+
+def cumsum_(self: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Do `cumsum` in place."""
+    return _scan_in_place(CUMSUM, self, dim, dtype)
+
+
+def cumprod_(self: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """Do `cumprod` in place."""
+    return _scan_in_place(CUMPROD, self, dim, dtype)
+
+
+def _scan_in_place(primitive: Primitive, target: Tensor, dim: int, dtype: Any) -> Tensor:
+    if dtype not in (None, target.dtype):
+        raise RuntimeError(f"{primitive.name}_ must keep the dtype {target.dtype}, got {dtype}")
+    return target.copy_(_scan(primitive, target.clone(), dim, target.dtype))
+
+
+def prod(
+    input: Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+    axis: int | None = None,
+    keepdims: bool = False,
+) -> Tensor:
+    """Multiply along `dim`, or over all elements. Integers and bools give int64."""
+    input, dim = for_accumulating(input, dtype), dim if axis is None else axis
+    ndim = input._array.ndim
+    axis = 0 if dim is None else axis_of(dim, ndim)
+    if dim is None or not ndim:
+        return apply(PROD, input if ndim == 1 else input.reshape(-1), 0, False)
+    return apply(PROD, input, axis, keepdim or keepdims)
+
+
+def diff(
+    input: Tensor,
+    n: int = 1,
+    dim: int = -1,
+    prepend: Tensor | None = None,
+    append: Tensor | None = None,
+    *,
+    axis: int | None = None,
+) -> Tensor:
+    """Return `input[i + 1] - input[i]` along `dim`, `n` times over, after joining on the ends."""
+    ndim = array_of(input).ndim
+    if not ndim or n < 0:
+        raise RuntimeError(f"diff needs a dimension and n >= 0, got {ndim} dimensions and n={n}")
+    axis = axis_of(dim if axis is None else axis, ndim)
+    if n == 0:
+        return input.clone()
+    if prepend is not None or append is not None:
+        input = cat([part for part in (prepend, input, append) if part is not None], axis)
+    for _ in range(min(n, input._array.shape[axis] + 1)):
+        later = apply(INDEX, input, along(axis, slice(1, None)))
+        earlier = apply(INDEX, input, along(axis, slice(None, -1)))
+        input = later != earlier if input.dtype is dtypes.bool else later - earlier
+    return input

@@ -132,7 +132,9 @@ LOG_SOFTMAX = Primitive("log_softmax", _log_softmax, [_log_softmax_rule])
 LOGSUMEXP = Primitive("logsumexp", _logsumexp, [_logsumexp_rule])
 
 
-def _normalise(primitive: Primitive, input: Tensor, dim: int, dtype: Any) -> Tensor:
+def _normalise(primitive: Primitive, input: Tensor, dim: int | None, dtype: Any) -> Tensor:
+    if dim is None:
+        raise TypeError(f"{primitive.name}() is missing its argument 'dim'")
     array = array_of(input if dtype is None else (input := cast(input, dtype)))
     if array.dtype.kind != "f":
         raise RuntimeError(f"{primitive.name} needs a floating point input, got {input.dtype}")
@@ -142,20 +144,39 @@ def _normalise(primitive: Primitive, input: Tensor, dim: int, dtype: Any) -> Ten
     return apply(primitive, input, axis)
 
 
-def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+def softmax(
+    input: Tensor,
+    dim: int | None = None,
+    dtype: dtypes.dtype | None = None,
+    *,
+    axis: int | None = None,
+) -> Tensor:
     """Return `exp(input) / sum(exp(input))` along `dim`: probabilities that add up to 1."""
-    return _normalise(SOFTMAX, input, dim, dtype)
+    return _normalise(SOFTMAX, input, dim if axis is None else axis, dtype)
 
 
-def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None) -> Tensor:
+def log_softmax(
+    input: Tensor,
+    dim: int | None = None,
+    dtype: dtypes.dtype | None = None,
+    *,
+    axis: int | None = None,
+) -> Tensor:
     """Return the logarithm of `softmax`, accurately for tiny and near-certain probabilities."""
-    return _normalise(LOG_SOFTMAX, input, dim, dtype)
+    return _normalise(LOG_SOFTMAX, input, dim if axis is None else axis, dtype)
 
 
-def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+def logsumexp(
+    input: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    axis: Dims = None,
+    keepdims: bool = False,
+) -> Tensor:
     """Return `log(sum(exp(input)))` along `dim`, without overflow."""
     array = array_of(input)
-    axes = axes_of(dim, array.ndim)
+    axes = axes_of(dim if axis is None else axis, array.ndim)
     if array.dtype.kind != "f":
         input = cast(input, dtypes.get_default_dtype())
     if len(axes) == 1:
@@ -164,6 +185,6 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
         kept = [axis for axis in range(array.ndim) if axis not in axes]
         shape = [*(array.shape[axis] for axis in kept), math.prod(array.shape[a] for a in axes)]
         result = apply(LOGSUMEXP, input.permute(*kept, *axes).reshape(shape), len(kept))
-    if keepdim:
+    if keepdim or keepdims:
         return result.reshape([1 if axis in axes else n for axis, n in enumerate(array.shape)])
     return result

@@ -1,3 +1,124 @@
-"""TO BE WRITTEN."""
+"""Sorting, and picking elements by rank. Equal elements keep their order, and NaN is largest."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+import math
+import operator
+from typing import TYPE_CHECKING, overload
+
+import numpy as np
+
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.shapes import axis_of
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.orders import first_in_order
+from tinygrad_lite.ops.reductions import ValuesAndIndices, picked
+from tinygrad_lite.ops.selection import where
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+__all__ = ["argsort", "kthvalue", "median", "sort", "topk"]
+
+
+def _order(x: Array, axis: int, descending: bool, count: int) -> Array:
+    return first_in_order(x, axis, descending, count) if x.ndim else np.zeros((), np.int64)
+
+
+def _place_of_rank(x: Array, axis: int, rank: int, nan_wins: bool) -> Array:
+    if not x.ndim:
+        return np.zeros((), np.int64)
+    places = first_in_order(x, axis, False, rank + 1).take([rank], axis)
+    if nan_wins and (missing := np.isnan(x)).any():
+        return np.where(
+            missing.any(axis, keepdims=True), missing.argmax(axis, keepdims=True), places
+        )
+    return places
+
+
+ARGSORT = Primitive("argsort", _order)
+_PLACE_OF_RANK = Primitive("kthvalue", _place_of_rank)
+
+
+def _axis_and_length(input: Tensor, dim: int) -> tuple[int, int]:
+    shape = array_of(input).shape
+    axis = axis_of(dim, len(shape))
+    return axis, shape[axis] if shape else 1
+
+
+def argsort(
+    input: Tensor,
+    dim: int = -1,
+    descending: bool = False,
+    *,
+    stable: bool | None = False,
+    axis: int | None = None,
+) -> Tensor:
+    """Return the indices that sort along `dim`. The sort is stable even without `stable`."""
+    axis, length = _axis_and_length(input, dim if axis is None else axis)
+    return apply(ARGSORT, input, axis, descending, length)
+
+
+def sort(
+    input: Tensor,
+    dim: int = -1,
+    descending: bool = False,
+    *,
+    stable: bool | None = False,
+    axis: int | None = None,
+) -> ValuesAndIndices:
+    """Return the elements sorted along `dim` and their indices, always stably."""
+    axis, length = _axis_and_length(input, dim if axis is None else axis)
+    return picked(input, axis, apply(ARGSORT, input, axis, descending, length))
+
+
+def topk(
+    input: Tensor,
+    k: int,
+    dim: int = -1,
+    largest: bool = True,
+    sorted: bool = True,
+    *,
+    axis: int | None = None,
+) -> ValuesAndIndices:
+    """Return the `k` largest or smallest elements along `dim` and their indices, always sorted."""
+    axis, length = _axis_and_length(input, dim if axis is None else axis)
+    if not 0 <= operator.index(k) <= length:
+        raise RuntimeError(f"topk: selected index k out of range, got {k} for {length} elements")
+    return picked(input, axis, apply(ARGSORT, input, axis, largest, operator.index(k)))
+
+
+def _ranked(input: Tensor, dim: int, k: int | None, keepdim: bool) -> ValuesAndIndices:
+    """Pick the `k`-th smallest element, or else the median."""
+    axis, length = _axis_and_length(input, dim)
+    if not length:
+        raise IndexError(f"expected elements to choose from, got shape {input._array.shape}")
+    rank = (length - 1) // 2 if k is None else operator.index(k) - 1
+    if not 0 <= rank < length:
+        raise RuntimeError(f"kthvalue: k must be from 1 to {length}, got {k}")
+    return picked(input, axis, apply(_PLACE_OF_RANK, input, axis, rank, k is None), keepdim)
+
+
+def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
+    """Return the `k`-th smallest elements along `dim`, counting from 1, and their indices."""
+    return _ranked(input, dim, k, keepdim)
+
+
+@overload
+def median(input: Tensor) -> Tensor: ...
+@overload
+def median(input: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices: ...
+def median(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, axis: int | None = None
+) -> Tensor | ValuesAndIndices:
+    """Return the lower middle element, or those along `dim` with their indices. NaN spreads."""
+    dim = dim if axis is None else axis
+    if dim is not None:
+        return _ranked(input, dim, None, keepdim)
+    if not array_of(input).size:
+        return input.mean()
+    middle = _ranked(input.detach().reshape(-1), 0, None, False).values
+    # As the largest of the elements equal to it, so that they share the gradient.
+    lowest = -math.inf if input.is_floating_point() else middle
+    return where((input == middle) | input.isnan(), input, lowest).amax()

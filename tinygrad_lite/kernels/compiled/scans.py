@@ -1,0 +1,43 @@
+"""Running sums along one dimension of an array that is seen as (outer, length, inner)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.kernels.compiled.lanes import Pointer
+from tinygrad_lite.kernels.compiled.launch import Launch, kernel
+from tinygrad_lite.kernels.compiled.native import inline
+from tinygrad_lite.kernels.compiled.running_sums import added, empty_sum, finished
+from tinygrad_lite.kernels.compiled.vectors import filled, lane_count, load, store
+
+
+@inline
+def _accumulate(
+    start: int, stop: int, x: Pointer, out: Pointer, length: int, inner: int, reverse: int
+) -> float:
+    position, step = start, -inner if reverse else inner
+    while position < stop:
+        column = position % inner
+        width = min(lane_count(x), inner - column, stop - position)
+        at = (position - column) * length + column + reverse * (length - 1) * inner
+        if inner == 1:
+            total = 0.0
+            for _ in range(length):
+                total += x[at]
+                out[at] = total
+                at += step
+        else:
+            running = empty_sum(x)
+            for _ in range(length):
+                running = added(running, load(x + at, width, 0.0))
+                store(out + at, width, finished(running, filled(x, 0)))
+                at += step
+        position += width
+    return 0.0
+
+
+def running_totals(dtype: np.dtype[Any]) -> Launch:
+    """Build `launch(outer * inner, grain, x, out, length, inner, reverse)`."""
+    return kernel(_accumulate, [dtype, dtype, int, int, int])

@@ -1,0 +1,48 @@
+"""Stable sorting orders, in which NaN counts as the largest value."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.memory import Array
+
+_WORTH_PACKING = 1 << 10
+_LOW_HALF = (1 << 32) - 1
+_INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
+
+
+def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
+    """Return the places along `axis` of the first `count` elements in sorted order."""
+    rows = x.swapaxes(axis, -1)
+    length = rows.shape[-1]
+    if x.size >= _WORTH_PACKING and x.itemsize == 4 and length <= _LOW_HALF:
+        packed = _packed(rows, descending)
+        if 0 < 2 * count < length:
+            packed.partition(count - 1)
+            packed = packed[..., :count]
+        packed.sort()
+        order = np.bitwise_and(packed, _LOW_HALF, out=packed)
+    elif descending:  # reversing twice keeps equal elements in their first order
+        order = length - 1 - rows[..., ::-1].argsort(kind="stable")[..., ::-1]
+    else:
+        order = rows.argsort(kind="stable")
+    return memory.contiguous(order[..., :count].swapaxes(axis, -1))
+
+
+def _packed(rows: Array, descending: bool) -> Array:
+    """Put each element's rank above its place, so that NumPy's fast unstable sort is stable."""
+    keys = memory.copy(rows)
+    if rows.dtype.kind == "f":
+        keys += 0  # -0.0 becomes 0.0
+        keys[np.isnan(keys)] = np.nan  # without a sign, so above infinity
+        keys = keys.view(_INT32)
+        flips = np.right_shift(keys, 31, out=memory.empty(keys.shape, _INT32))
+        flips &= 0x7FFFFFFF
+        keys ^= flips
+    if descending:
+        np.invert(keys, out=keys)
+    packed = memory.copy(keys, _INT64)
+    packed <<= 32
+    packed |= np.arange(rows.shape[-1])
+    return packed
