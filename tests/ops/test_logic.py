@@ -13,5 +13,5 @@ def test_operators(torch, row, symbol, dtype):
     check_expression(torch, row.format(symbol), x=x, y=y)
 
 
-def test_logical_operands_are_not_rounded_to_a_common_type(torch):
+def test_logical_operands_are_rounded_to_a_common_type(torch):
     check_expression(torch, "x.logical_and(y)", x=np.ones(2, np.float32), y=np.array(1e-300))

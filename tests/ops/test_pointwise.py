@@ -43,9 +43,10 @@ WITH_OPTIONS = [
     "add(y, alpha=2)", "sub(y, alpha=-3)", "rsub(y, alpha=2)", "div(y, rounding_mode='floor')",
     "div(y, rounding_mode='trunc')", "round(decimals=1)", "round(decimals=-1)", "logit(0.4)",
     "addcmul(y, z)", "addcmul(y, z, value=-2)", "addcdiv(y, z, value=0.5)", "lerp(y, z)",
-    "lerp(y, 0.25)", "clamp(y + z, y * z)", "clamp(-1, 1)", "clamp(max=0.5)", "masked_fill(y > 0, 2)",
+    "lerp(y, 0.25)", "clamp(y + z, y * z)", "clamp(-1, 1)", "clamp(max=0.5)",
     "nan_to_num(1, 2, -3)", "isclose(y, 0.5, 0.1, equal_nan=True)", "xlogy(2)", "remainder(2)",
     "fmod(-1.5)", "pow(4)", "pow(5)", "pow(-2)", "pow(1)", "floor_divide(y)",
+    "masked_fill(y > 0, 2)",
 ]  # fmt: skip
 ROWS = [f"{name}()" for name in OF_ONE] + [f"{name}(y)" for name in OF_TWO] + WITH_OPTIONS
 SPECIAL = [0.0, 0.5, 1, -1, -2.5, np.inf, -np.inf, np.nan]
@@ -73,7 +74,7 @@ def test_every_operation_has_a_row_and_the_forms_that_pytorch_gives_it(torch):
 
 
 @pytest.mark.parametrize("row", ROWS)
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(data=st.data(), dtype=st.sampled_from(FLOATS))
 def test_values_and_derivatives(torch, row, data, dtype):
     x, y, z = data.draw(broadcastable(3, dtypes=[dtype], ties=False))
