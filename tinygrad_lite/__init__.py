@@ -57,6 +57,7 @@ from tinygrad_lite.ops.creation import *
 from tinygrad_lite.ops.diagonals import *
 from tinygrad_lite.ops.einsum import *
 from tinygrad_lite.ops.gathering import *
+from tinygrad_lite.ops.indexing import *
 from tinygrad_lite.ops.joining import *
 from tinygrad_lite.ops.logic import *
 from tinygrad_lite.ops.norms import *
@@ -68,6 +69,7 @@ from tinygrad_lite.ops.reshaping import *
 from tinygrad_lite.ops.rounding import *
 from tinygrad_lite.ops.sampling import *
 from tinygrad_lite.ops.scans import *
+from tinygrad_lite.ops.scattering import *
 from tinygrad_lite.ops.selection import *
 from tinygrad_lite.ops.softmax import *
 from tinygrad_lite.ops.sorting import *

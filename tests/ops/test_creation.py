@@ -19,6 +19,12 @@ ROWS = [
     "arange(1, 8, 3)", "arange(5, 0, -2)", "arange(0, 1, 0.1)", "arange(3.0)", "arange(3, 1)",
     "arange(0, 1, 0)", "arange(end=3)", "arange(3, dtype=lib.float64)", "linspace(0, 1, 5)",
     "linspace(2, 3, 1)", "linspace(0, 1, 0)", "linspace(0, 1, -1)",
+    "linspace(0.5, 9, 4, dtype=lib.long)", "logspace(-1, 2, 4)", "logspace(0, 3, 4, base=2)",
+    "eye(3, 2)", "eye(4, 1)", "eye(2, 0)", "zeros_like(x.T).is_contiguous()", "full((1,), 'a')",
+    "ones_like(x.T, memory_format=lib.contiguous_format).is_contiguous()", "full_like(x.T, 2.5)",
+    "ones(1).long().new_zeros(2, 3)", "ones(1).double().new_ones((2,))",
+    "ones(1).new_full((2,), 3)", "ones(1).new_tensor([1, 2])", "ones(1).long().new([1])",
+    "ones(1).new_empty(size=(0,), dtype=lib.bool)",
 ]  # fmt: skip
 
 

@@ -12,7 +12,9 @@ KEYS = [
     "[0, 0, 1]", "[]", "i", "i, i", ":, i", "i, :, i", "0, :, i", "i, 1", "i[:, None], i", "i[0]",
     "None, i, ..., 0", "m", "m, 1", "m[:, 0]", "1, m[0]", "True", "False", "np.int64(1)",
     "np.array([1, 0])", ":i[0]", "2", "0, 0, 0, 0", "::-1", "::0", "1.0", "[5]", "m[0]",
-    "i, [0, 1]",
+    "i, [0, 1]", "i - 2, i", "i, ..., i", ":, i, ..., i", "i, None, i", ":, m[0], i[:2]", "m, i",
+    "True, i", "i, False", "range(2)", "[[0, 1], [1, 2]]", "[True, False]", "i.int()", "i[:0], 7",
+    "i, i + 5", "i, i, i, i", "i[:0], i[:0]", "..., i, :", "m.numpy()", "i[0], i[1]", "i.double()",
 ]  # fmt: skip
 OPERANDS = {
     "x": sample((2, 3, 4)),
@@ -28,6 +30,9 @@ def assigned(key):
         return y * y
 
     return call
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:Using a non-tuple sequence")
 
 
 @pytest.mark.parametrize("key", KEYS)

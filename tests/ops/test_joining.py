@@ -1,9 +1,8 @@
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given
 
+from tests.ops.table import check_row, with_dims
 from tests.strategies import (
-    arrays,
-    dims,
     sample,
 )
 from tests.support import check_expression
@@ -11,13 +10,17 @@ from tests.support import check_expression
 ROWS = [
     "lib.cat([x, x * x], d)", "lib.cat([x, x.long()], d)", "lib.stack([x, x * x], d)",
     "lib.stack((x,), -1)", "x.split(2, d)", "x.split([1, 2], d)", "x.split(0, d)",
+    "x.chunk(3, d)", "x.unbind(d)", "x.tensor_split(3, d)", "x.tensor_split([2, 1], d)",
+    "lib.stack([x] * 5, axis=d)", "lib.hstack([x, x])", "lib.vstack([x, x])", "lib.dstack([x, x])",
+    "lib.column_stack([x, x])", "x.narrow(d, -2, 1)", "x.narrow(d, 1, 2)", "x.select(d, 1)",
 ]  # fmt: skip
 
 
 @pytest.mark.parametrize("row", ROWS)
-@given(x=arrays(), data=st.data())
-def test_parity(torch, row, x, data):
-    check_expression(torch, f"(lambda d: {row})({data.draw(dims(x.ndim))})", x=x)
+@given(case=with_dims())
+def test_parity(torch, row, case):
+    x, d, e = case
+    check_row(torch, row, x=x, d=d, e=e)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,8 @@
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given
 
 import tinygrad_lite as tl
-from tests.strategies import arrays, dims
-from tests.support import check_expression
+from tests.ops.table import check_row, with_dims
 
 ROWS = [
     "x.reshape(-1)", "x.reshape(2, -1)", "x.reshape(())", "x.reshape(-1, -1)", "x.reshape(-2)",
@@ -11,17 +10,38 @@ ROWS = [
     "x.squeeze(d)", "x.unsqueeze(d)", "x.unsqueeze(4)", "x.transpose(0, d)", "x.t()",
     "x.permute(2, 0, 1)", "x.permute(0, 0)", "x.expand(2, *x.shape)", "x.expand(-1, 3)",
     "x[None].expand(3, *x.shape)", "x.contiguous()",
+    "x.movedim(d, e)", "x.movedim((0, -1), (d, e))", "x.swapaxes(d, e)", "x.unflatten(d, (2, -1))",
+    "x.ravel()", "x.squeeze(d, e)", "x.expand(2, 3, 4)", "lib.broadcast_tensors(x, lib.ones(2, 1))",
+    "lib.atleast_2d(x)", "lib.atleast_3d(x, x)", "x.detach().unsqueeze_(d)",
+    "lib.meshgrid(x.flatten(), x.flatten()[:2], x.flatten()[1:], indexing='xy')",
+    "x.clone()[None].squeeze_(0)", "lib.meshgrid([x, x], indexing='ij')",
 ]  # fmt: skip
 
 
 @pytest.mark.parametrize("row", ROWS)
-@given(x=arrays(), data=st.data())
-def test_parity(torch, row, x, data):
-    check_expression(torch, f"(lambda d: {row} ** 2)({data.draw(dims(x.ndim))})", x=x)
+@given(case=with_dims())
+def test_parity(torch, row, case):
+    x, d, e = case
+    check_row(torch, row, x=x, d=d, e=e)
 
 
 @pytest.mark.parametrize(
-    "row", ["x.view(6)", "x.T", "x.mT", "x[1]", "x.unsqueeze(0)", "x.flatten()"]
+    "row",
+    [
+        "x.view(6)",
+        "x.T",
+        "x.mT",
+        "x[1]",
+        "x.unsqueeze(0)",
+        "x.flatten()",
+        "x.diagonal()",
+        "x.unfold(1, 2, 1)",
+        "x.narrow(1, 1, 2)",
+        "x.unbind(1)[0]",
+        "x.chunk(2)[1]",
+        "x.movedim(0, 1)",
+        "x.view(tl.int32).view(tl.float32)",
+    ],
 )
 def test_views_share_memory(row):
     x = tl.zeros(2, 3)

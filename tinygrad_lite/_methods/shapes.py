@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.ops import (
+    counting,
+    creation,
+    diagonals,
     gathering,
     indexing,
     joining,
     repeating,
     reshaping,
+    scattering,
 )
+from tinygrad_lite.ops.in_place import in_place
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -44,6 +50,10 @@ class ShapeMethods:
     expand = reshaping.expand
     expand_as = reshaping.expand_as
     broadcast_to = reshaping.broadcast_to
+    squeeze_ = reshaping.in_place(squeeze)
+    unsqueeze_ = reshaping.in_place(unsqueeze)
+    transpose_ = reshaping.in_place(transpose)
+    t_ = reshaping.in_place(t)
 
     # Repeating and reordering
     repeat = repeating.repeat
@@ -55,22 +65,61 @@ class ShapeMethods:
     roll = repeating.roll
 
     # Parts
-    split = joining.split
+    chunk = joining.chunk
+    tensor_split = joining.tensor_split
+    unbind = joining.unbind
     select = indexing.select
     narrow = indexing.narrow
 
     # Listed positions
     masked_select = indexing.masked_select
-    index_put = indexing.index_put
     gather = gathering.gather
     take = gathering.take
     take_along_dim = gathering.take_along_dim
     index_select = gathering.index_select
-    scatter = gathering.scatter
-    scatter_add = gathering.scatter_add
-    index_add = gathering.index_add
-    index_copy = gathering.index_copy
-    index_fill = gathering.index_fill
+    scatter = scattering.scatter
+    scatter_ = scattering.in_place(scatter)
+    scatter_add = scattering.scatter_add
+    scatter_add_ = scattering.in_place(scatter_add)
+    index_add = scattering.index_add
+    index_add_ = scattering.in_place(index_add)
+    index_copy = scattering.index_copy
+    index_copy_ = scattering.in_place(index_copy)
+    index_fill = scattering.index_fill
+    index_fill_ = scattering.in_place(index_fill)
+    index_put = scattering.index_put
+    index_put_ = scattering.in_place(index_put)
+
+    # Diagonals and windows
+    diag = diagonals.diag
+    diagonal = diagonals.diagonal
+    diag_embed = diagonals.diag_embed
+    diagflat = diagonals.diagflat
+    trace = diagonals.trace
+    tril = diagonals.tril
+    triu = diagonals.triu
+    unfold = diagonals.unfold
+    tril_ = in_place(tril)
+    triu_ = in_place(triu)
+
+    # Finding and counting
+    nonzero = counting.nonzero
+    argwhere = counting.argwhere
+    bincount = counting.bincount
+    unique = counting.unique
+    unique_consecutive = counting.unique_consecutive
+
+    # New tensors of the same dtype
+    new = creation.new
+    new_empty = creation.new_empty
+    new_zeros = creation.new_zeros
+    new_ones = creation.new_ones
+    new_full = creation.new_full
+    new_tensor = creation.new_tensor
+
+    def split(self: Any, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+        """Cut into views of one size (the last may be shorter), or of the sizes listed."""
+        return joining.split(self, split_size, dim)
 
     @property
     def T(self: Any) -> Tensor:

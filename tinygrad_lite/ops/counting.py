@@ -1,3 +1,221 @@
-"""TO BE WRITTEN."""
+"""Finding, counting and grouping elements by their values."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+import math
+import operator
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
+
+from tinygrad_lite.core.dtypes import promote
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.shapes import axis_of
+from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.lookups import Lookup
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.ops.gathering import GATHER, gather
+from tinygrad_lite.ops.joining import unbind
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+__all__ = [
+    "argwhere", "bincount", "bucketize", "nonzero", "searchsorted", "unique", "unique_consecutive",
+]  # fmt: skip
+
+Side = Literal["left", "right"]
+
+
+def _nonzero(x: Array) -> Array:
+    # NumPy's search is free of branches only for a vector of bool.
+    flat: Array = (x if x.dtype.kind == "b" else x != 0).ravel().nonzero()[0]
+    if x.ndim == 1:
+        return flat[:, None]
+    found = memory.empty((x.ndim, flat.size), flat.dtype)
+    for axis in range(x.ndim - 1, 0, -1):
+        rest = flat // x.shape[axis]
+        np.subtract(flat, rest * x.shape[axis], out=found[axis])
+        flat = rest
+    found[:1] = flat
+    return found.T
+
+
+NONZERO = Primitive("nonzero", _nonzero)
+
+
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[False] = False) -> Tensor: ...
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
+    """Return the indices of the nonzero elements: a row for each, or a vector per dimension."""
+    if not as_tuple:
+        return apply(NONZERO, input)
+    return unbind(apply(NONZERO, input if array_of(input).ndim else input[None]), 1)
+
+
+def argwhere(input: Tensor) -> Tensor:
+    """Return a row of indices for each nonzero element."""
+    return apply(NONZERO, input)
+
+
+def _bincount(x: Array, weights: Array | None, minlength: int) -> Array:
+    counts = np.bincount(x, weights, minlength)  # raises for a negative entry
+    if weights is None or not x.size:
+        return counts.astype(np.int64, copy=False)
+    return counts.astype(np.float32) if weights.dtype == np.float32 else counts
+
+
+BINCOUNT = Primitive("bincount", _bincount, [None, lambda grad, x: GATHER(grad, x, Lookup(0))])
+
+
+def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    """Count how often 0, 1, 2 and so on occur in a vector, or add up their weights."""
+    x = array_of(input)
+    if x.ndim != 1 or x.dtype.kind not in "iu":
+        raise RuntimeError(f"bincount expects a vector of integers, got {x.dtype} {x.shape}")
+    if weights is not None and array_of(weights, "weights").shape != x.shape:
+        raise RuntimeError(f"bincount expects weights of {x.shape}, got {weights._array.shape}")
+    return apply(BINCOUNT, input, weights, operator.index(minlength))
+
+
+def _run_starts(items: Array) -> Array:
+    """Mark the elements, or the rows, that differ from the one before."""
+    starts = np.empty(len(items), np.bool_)
+    starts[:1] = True
+    differs = items[1:] != items[:-1]
+    starts[1:] = differs if items.ndim == 1 else differs.any(1)
+    return starts
+
+
+def _distinct(x: Array, sort: bool) -> Array:
+    items = np.sort(x, None) if sort else x.ravel()
+    return items.compress(_run_starts(items))
+
+
+def _groups(x: Array, axis: int | None, sort: bool) -> Array:
+    """Number the distinct elements or slices from 0, and return the number of each."""
+    items = x.ravel()
+    if axis is not None:
+        items = np.moveaxis(x, axis, 0).reshape(x.shape[axis], math.prod(x.shape) // x.shape[axis])
+    order: Any = slice(None)
+    if sort:
+        order = items.argsort() if axis is None else np.lexsort(items.T[::-1])
+    groups = np.empty(len(items), np.int64)
+    groups[order] = _run_starts(items[order]).cumsum() - 1
+    return groups.reshape(x.shape) if axis is None else groups
+
+
+def _members(groups: Array) -> Array:
+    """Return the position of one member of each group."""
+    members = np.empty(groups.max(initial=-1) + 1, np.int64)
+    members[groups] = np.arange(groups.size)
+    return members
+
+
+DISTINCT = Primitive("unique", _distinct)
+GROUPS = Primitive("unique_inverse", _groups)
+MEMBERS = Primitive("unique_members", _members)
+
+
+def _unique(input: Tensor, sort: bool, inverse: bool, counts: bool, dim: int | None) -> Any:
+    shape, input = array_of(input).shape, input.detach()
+    if dim is None and not inverse and not counts:
+        return apply(DISTINCT, input, sort)
+    axis = None if dim is None else axis_of(dim, len(shape))
+    if axis is not None and not shape:
+        raise IndexError(f"dim is {dim}, but the tensor has no dimensions")
+    if axis is not None and 0 in shape:
+        if shape[axis] or shape.count(0) > 1:
+            raise RuntimeError(f"unique cannot compare the empty slices of shape {shape}")
+        groups = apply(GROUPS, input.flatten(), None, sort)
+    else:
+        groups = apply(GROUPS, input, axis, sort)
+    flat = groups.flatten()
+    table = input.flatten() if axis is None else input
+    found = [table.index_select(axis or 0, apply(MEMBERS, flat))]
+    if inverse:
+        found.append(groups)
+    if counts:
+        found.append(bincount(flat))
+    return tuple(found) if inverse or counts else found[0]
+
+
+def unique(
+    input: Tensor,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> Any:
+    """Return the distinct elements, or slices along `dim`, in order and without a gradient.
+
+    On request, also return where each of the input's went, and how many went to each.
+    `sorted=False` allows any order, and so changes nothing.
+    """
+    return _unique(input, True, return_inverse, return_counts, dim)
+
+
+def unique_consecutive(
+    input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+) -> Any:
+    """Do as `unique`, but merge only neighbours that are equal."""
+    return _unique(input, False, return_inverse, return_counts, dim)
+
+
+def _search(table: Array, values: Any, side: Side, dtype: type) -> Array:
+    if table.ndim == 1:
+        return np.asarray(table.searchsorted(values, side), dtype)
+    found: Array = np.empty(values.shape, dtype)
+    for row in np.ndindex(table.shape[:-1]):
+        found[row] = table[row].searchsorted(values[row], side)
+    return found
+
+
+def _promote_searched(values: list[Any]) -> None:
+    searched = values[:2]
+    promote(searched)
+    values[:2] = searched
+
+
+SEARCH = Primitive("searchsorted", _search, promotion=_promote_searched)
+
+
+def searchsorted(
+    sorted_sequence: Tensor,
+    input: Tensor | float,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: Side | None = None,
+    sorter: Tensor | None = None,
+) -> Tensor:
+    """Return where each value would go in its sorted row: before equal entries, or after.
+
+    A vector serves for all values. `sorter` lists the order of rows that are not sorted.
+    """
+    rows = array_of(sorted_sequence, "sorted_sequence").shape
+    shape = input._array.shape if isinstance(input, TensorState) else ()
+    if side not in (None, "left", "right") or (right and side == "left"):
+        raise RuntimeError(f"side must be 'left' or 'right' and agree with {right=}, got {side!r}")
+    if not rows or (len(rows) > 1 and rows[:-1] != shape[:-1]):
+        raise RuntimeError(
+            f"searchsorted expects a sorted vector, or a row for each row of {shape}, got {rows}"
+        )
+    if sorter is not None:
+        if array_of(sorter, "sorter").shape != rows:
+            raise RuntimeError(f"sorter must have shape {rows}, got {sorter._array.shape}")
+        sorted_sequence = gather(sorted_sequence, -1, sorter)
+    side = side or ("right" if right else "left")
+    return apply(SEARCH, sorted_sequence, input, side, np.int32 if out_int32 else np.int64)
+
+
+def bucketize(
+    input: Tensor | float, boundaries: Tensor, *, out_int32: bool = False, right: bool = False
+) -> Tensor:
+    """Return how many of the sorted boundaries lie below each value, or with `right` not above."""
+    if array_of(boundaries, "boundaries").ndim != 1:
+        raise RuntimeError(f"boundaries must be a vector, got shape {boundaries._array.shape}")
+    return searchsorted(boundaries, input, out_int32=out_int32, right=right)

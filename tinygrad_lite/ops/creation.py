@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -13,7 +14,7 @@ from tinygrad_lite.core.devices import Device, require_cpu
 from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.shapes import Size, new_shape
 from tinygrad_lite.core.state import TensorState, array_of, wrap
-from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels import copies, memory
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.ops.conversion import to
 
@@ -21,9 +22,25 @@ if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "arange", "as_tensor", "empty", "empty_like", "eye", "from_numpy", "full", "full_like",
-    "linspace", "ones", "ones_like", "tensor", "zeros", "zeros_like",
+    "arange", "as_tensor", "contiguous_format", "empty", "empty_like", "eye", "from_numpy", "full",
+    "full_like", "linspace", "logspace", "memory_format", "ones", "ones_like", "preserve_format",
+    "tensor", "zeros", "zeros_like",
 ]  # fmt: skip
+
+
+class memory_format(enum.Enum):
+    """Whether a tensor made like another orders its axes in memory as that does, or as usual."""
+
+    preserve_format = enum.auto()
+    contiguous_format = enum.auto()
+
+    def __repr__(self) -> str:
+        return f"torch.{self.name}"
+
+    __str__ = __repr__
+
+
+preserve_format, contiguous_format = memory_format
 
 
 class Options(TypedDict, total=False):
@@ -37,6 +54,8 @@ class Options(TypedDict, total=False):
 
 def element_type(options: Options, otherwise: np.dtype[Any] | None = None) -> np.dtype[Any]:
     """Check the options, and return the NumPy dtype that they ask for."""
+    if not options:
+        return dtypes.to_numpy(None, otherwise)
     for name in options:
         if name not in Options.__optional_keys__:
             raise TypeError(f"got an unexpected keyword argument {name!r}")
@@ -120,11 +139,27 @@ def sized_or_copied(arguments: tuple[Any, ...], dtype: dtypes.dtype | None) -> T
     return empty(*(arguments or [0]), dtype=dtype)
 
 
+def _number(value: Any) -> Any:
+    number = value.item() if hasattr(value, "item") else value
+    if not isinstance(number, int | float):
+        raise TypeError(f"expected a number, got {type(value).__name__}")
+    return number
+
+
+def _fill(array: Array, value: float) -> None:
+    try:
+        quiet().run(copies.write, array, value)
+    except (ValueError, OverflowError):
+        raise RuntimeError(
+            f"{value} cannot be converted to {array.dtype} without overflow"
+        ) from None
+
+
 def full(size: Sequence[int], fill_value: float, **options: Unpack[Options]) -> Tensor:
     """Return a tensor filled with one value, whose type also decides the dtype."""
-    value = fill_value.item() if hasattr(fill_value, "item") else fill_value
+    value = _number(fill_value)
     array = memory.empty(new_shape([size]), element_type(options, dtypes.result_type([value])))
-    wrap(array).fill_(value)
+    _fill(array, value)
     return new_leaf(array, options)
 
 
@@ -136,7 +171,7 @@ def zeros(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Opti
 def ones(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
     """Return a tensor of ones."""
     array = memory.empty(new_shape(sizes, size), element_type(options))
-    array.fill(1)
+    copies.write(array, 1)
     return new_leaf(array, options)
 
 
@@ -145,30 +180,61 @@ def like(input: Tensor, options: Options) -> Options:
     return {**options, "dtype": options.get("dtype") or dtypes.BY_NUMPY[array_of(input).dtype]}
 
 
-def empty_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+def _made_like(
+    input: Tensor, value: float | None, layout: memory_format, options: Options
+) -> Tensor:
+    if not isinstance(layout, memory_format):
+        raise TypeError(f"memory_format must be one of {list(memory_format)}, got {layout!r}")
+    model = array_of(input)
+    element = element_type(options, model.dtype)
+    if layout is contiguous_format or model.flags.c_contiguous or 0 in model.strides:
+        array = memory.empty(model.shape, element)
+    else:
+        order = sorted(range(model.ndim), key=lambda axis: -abs(model.strides[axis]))
+        array = memory.empty(model.transpose(order).shape, element).transpose(np.argsort(order))
+    if value is not None:
+        _fill(array, value)
+    return new_leaf(array, options)
+
+
+def empty_like(
+    input: Tensor, *, memory_format: memory_format = preserve_format, **options: Unpack[Options]
+) -> Tensor:
     """Return an unset tensor of the same shape and dtype."""
-    return empty(array_of(input).shape, **like(input, options))
+    return _made_like(input, None, memory_format, options)
 
 
-def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+def zeros_like(
+    input: Tensor, *, memory_format: memory_format = preserve_format, **options: Unpack[Options]
+) -> Tensor:
     """Return zeros of the same shape and dtype."""
-    return zeros(array_of(input).shape, **like(input, options))
+    return _made_like(input, 0, memory_format, options)
 
 
-def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+def ones_like(
+    input: Tensor, *, memory_format: memory_format = preserve_format, **options: Unpack[Options]
+) -> Tensor:
     """Return ones of the same shape and dtype."""
-    return ones(array_of(input).shape, **like(input, options))
+    return _made_like(input, 1, memory_format, options)
 
 
-def full_like(input: Tensor, fill_value: float, **options: Unpack[Options]) -> Tensor:
+def full_like(
+    input: Tensor,
+    fill_value: float,
+    *,
+    memory_format: memory_format = preserve_format,
+    **options: Unpack[Options],
+) -> Tensor:
     """Return one value in the same shape and dtype."""
-    return full(array_of(input).shape, fill_value, **like(input, options))
+    return _made_like(input, _number(fill_value), memory_format, options)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     """Return an n by m matrix with ones on the diagonal."""
     rows, columns = new_shape([n, n if m is None else m])
-    return new_leaf(np.eye(rows, columns, dtype=element_type(options)), options)
+    array = memory.zeros((rows, columns), element_type(options))
+    array.ravel()[: columns * columns : columns + 1] = 1
+    return new_leaf(array, options)
 
 
 def arange(
@@ -176,16 +242,90 @@ def arange(
 ) -> Tensor:
     """Return start, start + step and so on, stopping before `end`. One argument is the end."""
     given: list[Any] = [0, start, step] if end is None else [start, end, step]
-    start, end, step = bounds = [x.item() if hasattr(x, "item") else x for x in given]
+    start, end, step = bounds = list(map(_number, given))
     if step == 0 or not math.isfinite(end - start) or (end - start) * step < 0:
         raise RuntimeError(f"arange cannot go from {start} to {end} in steps of {step}")
-    natural = dtypes.result_type([0, *bounds])
-    count = math.ceil((end - start) / step) if natural.kind == "f" else -((start - end) // step)
-    values = start + np.arange(count) * step
-    return new_leaf(values.astype(element_type(options, natural), copy=False), options)
+    whole = float not in map(type, bounds)
+    element = element_type(options, dtypes.int64.numpy if whole else None)
+    if element.kind == "b":
+        raise RuntimeError("arange expects a dtype of numbers, got bool")
+    if whole:
+        values = np.arange(start, end, step, np.int64)
+    else:
+        values = _progression(start, step, math.ceil((end - start) / step))
+    return _converted_leaf(values, element, options)
+
+
+def _progression(start: float, step: float, count: int) -> Array:
+    values = np.arange(count, dtype=np.float64)
+    values *= step
+    values += start
+    return values
+
+
+def _converted_leaf(values: Array, element: np.dtype[Any], options: Options) -> Tensor:
+    if values.dtype != element:
+        values = quiet().run(memory.copy, values, element)
+    return new_leaf(values, options)
+
+
+def _evenly_spaced(start: float, end: float, steps: int) -> Array:
+    count = new_shape([steps])[0]
+    values = _progression(start, (end - start) / max(count - 1, 1), count)
+    if count > 1:
+        values[-1] = end
+    return values
 
 
 def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -> Tensor:
     """Return `steps` evenly spaced values from `start` to `end`, both included."""
-    values = np.linspace(float(start), float(end), new_shape([steps])[0])
-    return new_leaf(values.astype(element_type(options), copy=False), options)
+    element = element_type(options)
+    number = float if element.kind == "f" else int
+    values = quiet().run(_evenly_spaced, number(start), number(end), steps)
+    return _converted_leaf(values, element, options)
+
+
+def logspace(
+    start: float, end: float, steps: int, base: float = 10.0, **options: Unpack[Options]
+) -> Tensor:
+    """Return `base` to the power of `steps` evenly spaced exponents from `start` to `end`."""
+    exponents = quiet().run(_evenly_spaced, float(start), float(end), steps)
+    return _converted_leaf(quiet().run(np.power, base, exponents), element_type(options), options)
+
+
+def new_empty(
+    self: Tensor, *sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Return an unset tensor, by default of this one's dtype."""
+    return empty(*sizes, size=size, **like(self, options))
+
+
+def new_zeros(
+    self: Tensor, *sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Return zeros, by default of this tensor's dtype."""
+    return zeros(*sizes, size=size, **like(self, options))
+
+
+def new_ones(
+    self: Tensor, *sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Return ones, by default of this tensor's dtype."""
+    return ones(*sizes, size=size, **like(self, options))
+
+
+def new_full(
+    self: Tensor, size: Sequence[int], fill_value: float, **options: Unpack[Options]
+) -> Tensor:
+    """Return a tensor filled with one value, by default of this one's dtype."""
+    return full(size, fill_value, **like(self, options))
+
+
+def new_tensor(self: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
+    """Copy data into a tensor, by default of this one's dtype."""
+    return tensor(data, **like(self, options))
+
+
+def new(self: Tensor, *data_or_sizes: Any) -> Tensor:
+    """Do as `Tensor(...)` does, in this tensor's dtype."""
+    return sized_or_copied(data_or_sizes, self.dtype)

@@ -16,14 +16,14 @@ from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.lookups import Lookup, check_range
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.ops.gathering import PUT, PUT_ADD, reading
-from tinygrad_lite.ops.reshaping import broadcast_tensors, expand, permute
+from tinygrad_lite.ops.gathering import reading
+from tinygrad_lite.ops.reshaping import broadcast_tensors, permute
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "index_put", "masked_select", "narrow", "select",
+    "masked_select", "narrow", "select",
 ]  # fmt: skip
 
 _EVERYTHING = slice(None)
@@ -55,9 +55,8 @@ def _read_item(item: Any) -> Any:
         array = item._array
     else:
         array = np.array(item)
-        if (array.size == 0 and not isinstance(item, np.ndarray)) or (
-            array.dtype.kind == "u" and (array.itemsize > 1 or array.ndim == 0)
-        ):
+        untyped = array.size == 0 and not isinstance(item, np.ndarray)
+        if untyped or (array.dtype.kind == "u" and (array.itemsize > 1 or array.ndim == 0)):
             array = array.astype(np.int64)
     if array.dtype.kind not in "biu":
         raise IndexError(
@@ -79,7 +78,7 @@ def _items_of(key: Any) -> Sequence[Any]:
     return (key,)
 
 
-def _resolve(tensor: Tensor, key: Any) -> tuple[Tensor, Index, Picks]:
+def resolve(tensor: Tensor, key: Any) -> tuple[Tensor, Index, Picks]:
     """Return the tensor and the index of a view, or else that view and what to pick from it.
 
     PyTorch applies integers first, where NumPy would broadcast them with the index arrays.
@@ -163,7 +162,7 @@ POSITIONS = Primitive("positions", _positions)
 PICK = reading("index")
 
 
-def _as_lookup(tensor: Tensor, picks: Picks) -> tuple[Tensor, Tensor, Lookup]:
+def as_lookup(tensor: Tensor, picks: Picks) -> tuple[Tensor, Tensor, Lookup]:
     """Reduce the picks to one index over neighbouring axes, which are reordered if need be."""
     first, index = picks[0]
     if len(picks) == 1 and not _is_mask(index._array):
@@ -185,10 +184,10 @@ def get_item(tensor: Tensor, key: Any) -> Tensor:
     """Return `tensor[key]`: a view, unless the key holds a list, a mask or a tensor of indices."""
     if type(key) is int:
         return apply(INDEX, tensor, (key, ...))
-    tensor, index, picks = _resolve(tensor, key)
+    tensor, index, picks = resolve(tensor, key)
     if not picks:
         return apply(INDEX, tensor, index)
-    return apply(PICK, *_as_lookup(tensor, picks))
+    return apply(PICK, *as_lookup(tensor, picks))
 
 
 def set_item(tensor: Tensor, key: Any, value: Tensor | float) -> None:
@@ -198,9 +197,9 @@ def set_item(tensor: Tensor, key: Any, value: Tensor | float) -> None:
     if type(key) is int:
         writes.assign(tensor, (key, ...), value)
         return
-    tensor, index, picks = _resolve(tensor, key)
+    tensor, index, picks = resolve(tensor, key)
     if picks and isinstance(value, TensorState) and value._array.size != 1:
-        _check_dtype(tensor, value)
+        check_same_dtype(tensor, value)
     reached = 0
     for axis, pick in picks:
         # Copies, so that changing an index later does not move the gradient.
@@ -210,27 +209,14 @@ def set_item(tensor: Tensor, key: Any, value: Tensor | float) -> None:
     writes.assign(tensor, index, value)
 
 
-def _check_dtype(tensor: Tensor, values: Tensor) -> None:
+def check_same_dtype(tensor: Tensor, values: Tensor) -> None:
+    """Raise unless `values` can be written into `tensor` without a cast."""
     wanted, given = tensor._array.dtype, array_of(values, "values").dtype
     if given != wanted:
         raise RuntimeError(
             f"assigning through indices or a mask needs values of {wanted}, got {given}; "
             "convert them with .to()"
         )
-
-
-def index_put(
-    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
-) -> Tensor:
-    """Return a copy with `out[indices] = values`. With `accumulate`, add them, repeats included."""
-    if not isinstance(indices, tuple | list) or not indices:
-        raise TypeError(f"index_put expects a tuple of one or more tensors, got {indices!r}")
-    shape = array_of(input).shape
-    _check_dtype(input, values)
-    key = [index if array_of(index, "indices").ndim else index[None] for index in indices]
-    table, index, lookup = _as_lookup(input, _resolve(input, tuple(key))[2])
-    values = expand(values, index._array.shape + shape[lookup.span :])
-    return apply(PUT_ADD if accumulate else PUT, table, index, lookup, values)
 
 
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:

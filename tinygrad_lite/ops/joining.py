@@ -3,92 +3,203 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+import math
+import operator
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.builtin_ops import INDEX
+from tinygrad_lite.core.builtin_ops import INDEX, along
 from tinygrad_lite.core.dtypes import from_numpy, promote, result_type
 from tinygrad_lite.core.primitive import Primitive, apply
-from tinygrad_lite.core.shapes import axis_of
-from tinygrad_lite.core.state import array_of
+from tinygrad_lite.core.shapes import axis_of, integers
+from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.kernels import copies, memory
+from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.ops.conversion import cast
-from tinygrad_lite.ops.reshaping import unsqueeze
+from tinygrad_lite.ops.reshaping import atleast_1d, atleast_2d, atleast_3d
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "cat", "split", "stack",
+    "cat", "chunk", "column_stack", "concat", "concatenate", "dstack", "hstack", "row_stack",
+    "split", "stack", "tensor_split", "unbind", "vstack",
 ]  # fmt: skip
 
-
-def along(axis: int, item: Any) -> tuple[Any, ...]:
-    """Return the index that applies `item` to one axis."""
-    return (*(slice(None),) * axis, item, ...)
+_FEW_PARTS = 4
 
 
 def _promote_parts(values: list[Any]) -> None:
     parts = values[2:]
-    promote(parts)
-    values[2:] = parts
+    if len({part.dtype for part in parts}) > 1:
+        promote(parts)
+        values[2:] = parts
 
 
-def _part_of(grad: Any, axis: int, bounds: list[int], place: int) -> Any:
+def _cat(axis: int, bounds: list[int], *parts: Array) -> Array:
+    old = parts[0].shape
+    out = memory.empty((*old[:axis], bounds[-1], *old[axis + 1 :]), parts[0].dtype)
+    if out.size < copies.SMALLEST_FOR_KERNEL * len(parts):
+        return np.concatenate(parts, axis, out)
+    for part, pair in zip(parts, itertools.pairwise(bounds), strict=True):
+        copies.write(out[along(axis, slice(*pair))], part)
+    return out
+
+
+def _stack(axis: int, shape: tuple[int, ...], *parts: Array) -> Array:
+    if math.prod(shape) < copies.SMALLEST_FOR_KERNEL and (axis == 0 or len(parts) > _FEW_PARTS):
+        order = (*range(1, axis + 1), 0, *range(axis + 1, len(shape)))
+        return memory.contiguous(np.array(parts).transpose(order))
+    out = memory.empty(shape, parts[0].dtype)
+    for at, part in enumerate(parts):
+        copies.write(out[along(axis, at)], part)
+    return out
+
+
+def _range_of(grad: Any, axis: int, bounds: list[int], place: int) -> Any:
     return INDEX(grad, along(axis, slice(bounds[place - 2], bounds[place - 1])))
 
 
-CAT = Primitive(
-    "cat",
-    lambda axis, bounds, *parts: np.concatenate(parts, axis),
-    [None, None, _part_of],
-    _promote_parts,
-)
+def _slice_of(grad: Any, axis: int, place: int) -> Any:
+    return INDEX(grad, along(axis, place - 2))
 
 
-def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """Join tensors along an existing dimension."""
+CAT = Primitive("cat", _cat, [None, None, _range_of], _promote_parts)
+STACK = Primitive("stack", _stack, [None, None, _slice_of], _promote_parts)
+
+
+def _shapes(name: str, tensors: Sequence[Tensor]) -> list[tuple[int, ...]]:
     if not isinstance(tensors, list | tuple):
-        raise TypeError(f"cat expects a list or tuple of tensors, got {type(tensors).__name__}")
-    if not tensors:
+        raise TypeError(f"{name} expects a list or tuple of tensors, got {type(tensors).__name__}")
+    return [array_of(tensor, "tensors").shape for tensor in tensors]
+
+
+def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> Tensor:
+    """Join tensors along an existing dimension. `axis` is another name for `dim`."""
+    shapes = _shapes("cat", tensors)
+    if not shapes:
         raise ValueError("cat expects a non-empty list of tensors")
     # An empty vector joins anything, so that a result can be grown from `tensor([])`.
-    parts = [part for part in tensors if array_of(part, "tensors").shape != (0,)] or tensors
-    if len(parts) < len(tensors):  # it still has a say in the dtype
+    if (0,) in shapes:
         dtype = from_numpy(result_type([tensor._array for tensor in tensors]))
-        parts = [cast(part, dtype) for part in parts]
-    shapes = [part._array.shape for part in parts]
-    if len(set(map(len, shapes))) > 1 or not shapes[0]:
-        raise RuntimeError(f"cat expects equally many dimensions, and at least one, got {shapes}")
-    axis = axis_of(dim, len(shapes[0]))
-    return apply(CAT, axis, [0, *itertools.accumulate(shape[axis] for shape in shapes)], *parts)
+        kept = [tensor for tensor in tensors if tensor._array.shape != (0,)] or tensors
+        tensors = [cast(tensor, dtype) for tensor in kept]
+        shapes = _shapes("cat", tensors)
+        if shapes[0] == (0,):
+            dim = axis = 0
+    ndim = len(shapes[0])
+    axis = axis_of(dim if axis is None else axis, ndim) if ndim else 0
+    if not ndim or len({(len(s), s[:axis], s[axis + 1 :]) for s in shapes}) > 1:
+        raise RuntimeError(
+            f"cat expects shapes that have a dimension {axis} and agree in all others, got {shapes}"
+        )
+    return apply(CAT, axis, [0, *itertools.accumulate([shape[axis] for shape in shapes])], *tensors)
 
 
-def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """Join tensors of one shape along a new dimension."""
-    shapes = {array_of(tensor, "tensors").shape for tensor in tensors}
+concat = concatenate = cat
+
+
+def stack(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> Tensor:
+    """Join tensors of one shape along a new dimension. `axis` is another name for `dim`."""
+    shapes = set(_shapes("stack", tensors))
     if len(shapes) != 1:
         raise RuntimeError(f"stack expects one or more tensors of equal size, got {sorted(shapes)}")
-    return cat([unsqueeze(tensor, dim) for tensor in tensors], dim)
+    shape = shapes.pop()
+    axis = axis_of(dim if axis is None else axis, len(shape) + 1)
+    return apply(STACK, axis, (*shape[:axis], len(tensors), *shape[axis:]), *tensors)
+
+
+def _listed(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+    if not _shapes(name, tensors):
+        raise RuntimeError(f"{name} expects a non-empty list of tensors")
+    return tensors
+
+
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join vectors end to end, or other tensors along their second dimension."""
+    parts = atleast_1d(_listed("hstack", tensors))
+    return cat(parts, int(parts[0].ndim > 1))
+
+
+def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join along the first dimension, with vectors as rows."""
+    return cat(atleast_2d(_listed("vstack", tensors)))
+
+
+row_stack = vstack
+
+
+def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join along the third dimension, with matrices as layers."""
+    return cat(atleast_3d(_listed("dstack", tensors)), 2)
+
+
+def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join along the second dimension, with vectors as columns."""
+    parts = _listed("column_stack", tensors)
+    return cat([part if part.ndim > 1 else part.reshape(part.numel(), 1) for part in parts], 1)
+
+
+def _axis_to_cut(name: str, tensor: Tensor, dim: int) -> tuple[int, int]:
+    shape = array_of(tensor).shape
+    if not shape:
+        raise RuntimeError(f"{name} expects at least a 1-dimensional tensor")
+    axis = axis_of(dim, len(shape))
+    return axis, shape[axis]
+
+
+def _cut(tensor: Tensor, axis: int, bounds: Iterable[int]) -> tuple[Tensor, ...]:
+    pairs = itertools.pairwise(bounds)
+    return tuple([apply(INDEX, tensor, along(axis, slice(*pair))) for pair in pairs])
 
 
 def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
     """Cut into views of one size (the last may be shorter), or of the sizes listed."""
-    shape, sizes = array_of(tensor).shape, split_size_or_sections
-    if not shape:
-        raise RuntimeError("split expects at least a 1-dimensional tensor")
-    axis = axis_of(dim, len(shape))
-    length = shape[axis]
-    if isinstance(sizes, Sequence):
+    axis, length = _axis_to_cut("split", tensor, dim)
+    if isinstance(split_size_or_sections, Sequence):
+        sizes = integers(split_size_or_sections)
         if sum(sizes) != length or min(sizes, default=0) < 0:
             raise RuntimeError(f"split sizes {list(sizes)} must be >= 0 and add up to {length}")
-        bounds = [0, *itertools.accumulate(sizes)]
-    elif sizes > 0 or sizes == length == 0:
-        bounds = [0, *range(sizes, length, sizes or 1), length]
-    else:
-        raise RuntimeError(f"split expects a positive size, got {sizes}")
-    pairs = itertools.pairwise(bounds)
-    return tuple(apply(INDEX, tensor, along(axis, slice(*pair))) for pair in pairs)
+        return _cut(tensor, axis, [0, *itertools.accumulate(sizes)])
+    size = operator.index(split_size_or_sections)
+    if size < 0 or size == 0 != length:
+        raise RuntimeError(f"split expects a positive size, got {size}")
+    return _cut(tensor, axis, [0, *range(size, length, size or 1), length])
+
+
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Cut into at most `chunks` views of one size. The last may be shorter."""
+    if operator.index(chunks) <= 0:
+        raise RuntimeError(f"chunk expects `chunks` to be greater than 0, got {chunks}")
+    axis, length = _axis_to_cut("chunk", input, dim)
+    starts = range(0, length, -(-length // chunks)) if length else [0] * chunks
+    return _cut(input, axis, [*starts, length])
+
+
+def tensor_split(
+    input: Tensor, indices_or_sections: int | Sequence[int] | Tensor, dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Cut into this many views of nearly equal size, or at the positions listed."""
+    axis, length = _axis_to_cut("tensor_split", input, dim)
+    given: Any = indices_or_sections
+    if isinstance(given, TensorState):
+        given = given._array.tolist()
+    if isinstance(given, Sequence):
+        return _cut(input, axis, [0, *integers(given), length])
+    if operator.index(given) <= 0:
+        raise RuntimeError(f"tensor_split expects at least 1 section, got {given}")
+    size, longer = divmod(length, given)
+    return _cut(input, axis, [at * size + min(at, longer) for at in range(given + 1)])
+
+
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """Return a view of each slice along `dim`, without that dimension."""
+    shape = array_of(input).shape
+    axis = axis_of(dim, len(shape))
+    if not shape:
+        raise IndexError(f"dim is {dim}, but the tensor has no dimensions")
+    return tuple([apply(INDEX, input, along(axis, at)) for at in range(shape[axis])])

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec
 
 import numpy as np
 
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO
+from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.shapes import Dims, Size, axes_of, axis_of, integers
 from tinygrad_lite.core.state import array_of
@@ -25,6 +26,8 @@ __all__ = [
     "broadcast_to", "flatten", "meshgrid", "moveaxis", "movedim", "permute", "ravel", "reshape",
     "squeeze", "swapaxes", "swapdims", "t", "transpose", "unflatten", "unsqueeze",
 ]  # fmt: skip
+
+Options = ParamSpec("Options")
 
 
 def _reshape(x: Array, shape: Sequence[int]) -> Array:
@@ -266,3 +269,28 @@ def atleast_2d(*tensors: Any) -> Any:
 def atleast_3d(*tensors: Any) -> Any:
     """Do `atleast_2d`, and give matrices a last dimension of size 1."""
     return _at_least(3, tensors)
+
+
+def in_place(
+    function: Callable[Concatenate[Tensor, Options], Tensor],
+) -> Callable[Concatenate[Tensor, Options], Tensor]:
+    """Make the form of a view operation that changes the shape of its first argument."""
+    name = function.__name__
+
+    def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
+        # Other views may depend on the shape of a tensor that owns its memory and its history.
+        if self.requires_grad and (not self.is_leaf or mode.grad_enabled):
+            if self._view is None or self._view.base.is_leaf or not mode.grad_enabled:
+                raise RuntimeError(
+                    f"{name}_ cannot reshape a tensor that requires grad; write x = x.{name}(...)"
+                )
+        result = function(self, *args, **kwargs)
+        if self._view is None:
+            self.data = result
+        else:
+            self._array, self._node, self._view = result._array, result._node, result._view
+        return self
+
+    method.__name__ = method.__qualname__ = f"{name}_"
+    method.__doc__ = f"Do `{name}` in place."
+    return method

@@ -1,0 +1,236 @@
+"""Writing at positions that a tensor lists, into a copy or in place."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, NamedTuple, ParamSpec
+
+import numpy as np
+
+from tinygrad_lite.core import writes
+from tinygrad_lite.core.builtin_ops import INDEX
+from tinygrad_lite.core.modes import mode, quiet
+from tinygrad_lite.core.primitive import Primitive, apply, unpack
+from tinygrad_lite.core.shapes import axis_of
+from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.kernels import lookups, memory
+from tinygrad_lite.kernels.lookups import Lookup
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.ops.counting import unique
+from tinygrad_lite.ops.gathering import (
+    FROM_FRONT,
+    check_fits,
+    index_array,
+    list_of_positions,
+    read_back,
+    with_a_dimension,
+)
+from tinygrad_lite.ops.indexing import as_lookup, check_same_dtype, resolve
+from tinygrad_lite.ops.reshaping import RESHAPE
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+__all__ = [
+    "index_add", "index_copy", "index_fill", "index_put", "scatter", "scatter_add",
+]  # fmt: skip
+
+Options = ParamSpec("Options")
+
+
+def _writing(name: str, add: bool) -> Primitive:
+    def forward(x: Array, index: Array, lookup: Lookup, values: Any) -> Array:
+        return lookups.put(memory.copy(x), index, lookup, values, add)
+
+    kept = (lambda grad: grad) if add else (lambda grad, index, lookup: PUT(grad, index, lookup, 0))
+    return Primitive(name, forward, [kept, None, None, read_back])
+
+
+def _no_derivative(grad: Any) -> Any:
+    raise RuntimeError("the derivative of scatter with reduce='multiply' is not implemented")
+
+
+PUT: Primitive = _writing("scatter", add=False)
+PUT_ADD = _writing("scatter_add", add=True)
+PUT_PRODUCT = Primitive(
+    "scatter",
+    lambda x, index, lookup, values: lookups.multiply(memory.copy(x), index, lookup, values),
+    [_no_derivative, None, None, _no_derivative],
+)
+_BY_REDUCTION = {None: PUT, "add": PUT_ADD, "multiply": PUT_PRODUCT}
+
+
+class _Update(NamedTuple):
+    """A write whose arguments have been checked, all but the entries of the index."""
+
+    primitive: Primitive
+    positions: Tensor
+    lookup: Lookup
+    values: Any
+
+    def on_a_copy(self, input: Tensor) -> Tensor:
+        out = apply(self.primitive, with_a_dimension(input), *self[1:])
+        return out if input._array.ndim else apply(RESHAPE, out, ())
+
+    def overwrite(self, target: Tensor) -> bool:
+        """Touch only the listed elements, if nothing has to be recorded. Tell if it did."""
+        (table, index, lookup, values), edges = unpack((target, *self[1:]))
+        if edges is not None or mode.listener is not None or self.primitive is PUT_PRODUCT:
+            return False
+        if not (table.ndim and table.flags.c_contiguous):
+            return False
+        if np.may_share_memory(table, index) or np.may_share_memory(table, values):
+            return False
+        view = target._view
+        untracked = view is not None and view.base._requires_grad and mode.grad_enabled
+        writes.check_writable(target, untracked)
+        length = math.prod(table.shape[lookup.axis : lookup.axis + lookup.span])
+        lookups.check_range(index, length, lookup.wraps)
+        quiet().run(lookups.put, table, index, lookup, values, self.primitive is PUT_ADD)
+        target._version_counter[0] += 1
+        return True
+
+
+def _copying(
+    describe: Callable[Concatenate[Tensor, Options], _Update],
+) -> Callable[Concatenate[Tensor, Options], Tensor]:
+    @functools.wraps(describe)
+    def function(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return describe(input, *args, **kwargs).on_a_copy(input)
+
+    return function
+
+
+def in_place(
+    function: Callable[Concatenate[Tensor, Options], Tensor],
+) -> Callable[Concatenate[Tensor, Options], Tensor]:
+    """Make the form of one of this module's functions that writes into its first argument."""
+    describe = inspect.unwrap(function)
+
+    def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
+        update = describe(self, *args, **kwargs)
+        if not update.overwrite(self):
+            writes.replace(self, update.on_a_copy(self))
+        return self
+
+    method.__name__ = method.__qualname__ = f"{function.__name__}_"
+    method.__doc__ = f"Do `{function.__name__}` in place."
+    return method
+
+
+def _values_for(name: str, x: Array, values: Any) -> Any:
+    """Check that a tensor has the dtype of `x`, or that a number fits in it."""
+    if isinstance(values, TensorState):
+        if values._array.dtype != x.dtype:
+            raise RuntimeError(f"{name} expects a source of {x.dtype}, got {values._array.dtype}")
+        return values
+    if not isinstance(values, int | float | np.number | np.bool_):
+        raise TypeError(f"{name} expects a Tensor or a number, got {type(values).__name__}")
+    if x.dtype.kind in "iu" and not np.iinfo(x.dtype).min <= values <= np.iinfo(x.dtype).max:
+        raise RuntimeError(f"{name}: {values} cannot be converted to {x.dtype} without overflow")
+    return values
+
+
+def _write_elements(
+    name: str, primitive: Primitive, input: Tensor, dim: int, index: Tensor, source: Any
+) -> _Update:
+    x, picks = array_of(input), index_array(name, index)
+    axis, values = axis_of(dim, x.ndim), _values_for(name, x, source)
+    if not picks.size:  # fits anything
+        return _Update(primitive, index.reshape(0).long(), Lookup(axis), 0)
+    check_fits(name, picks, x, axis)
+    index = with_a_dimension(index)
+    if isinstance(source, TensorState):
+        check_fits(name, picks, values._array, None)
+        values = with_a_dimension(values)
+        if values._array.shape != index._array.shape:
+            values = apply(INDEX, values, tuple(map(slice, index._array.shape)))
+    return _Update(primitive, index, Lookup(axis, 1, True), values)
+
+
+@_copying
+def scatter(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Tensor | float | None = None,
+    *,
+    value: float | None = None,
+    reduce: Literal["add", "multiply"] | None = None,
+) -> _Update:
+    """Return a copy with `out[i, index[i, j]] = src[i, j]`, for dim 1, or with one `value`.
+
+    Where the index repeats, the last entry wins, unless `reduce` says how to combine them all.
+    """
+    if (src is None) == (value is None):
+        raise TypeError("scatter expects exactly one of `src` and `value`")
+    if reduce not in _BY_REDUCTION:
+        raise RuntimeError(f"reduce must be 'add' or 'multiply', got {reduce!r}")
+    source = src if value is None else value
+    return _write_elements("scatter", _BY_REDUCTION[reduce], input, dim, index, source)
+
+
+@_copying
+def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> _Update:
+    """Return a copy with `out[i, index[i, j]] += src[i, j]`, for dim 1. Repeats add up in order."""
+    array_of(src, "src")
+    return _write_elements("scatter_add", PUT_ADD, input, dim, index, src)
+
+
+def _write_slices(
+    name: str, primitive: Primitive, input: Tensor, dim: int, index: Tensor, source: Tensor
+) -> _Update:
+    x, given = array_of(input), array_of(source, "source")
+    axis, index = axis_of(dim, x.ndim), list_of_positions(name, index)
+    wanted = (*x.shape[:axis], index._array.size, *x.shape[axis + 1 :])
+    if (given.shape or (1,)) != wanted:
+        raise RuntimeError(f"{name} expects a source of shape {wanted}, got {given.shape}")
+    return _Update(primitive, index, Lookup(axis), with_a_dimension(_values_for(name, x, source)))
+
+
+@_copying
+def index_add(
+    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1
+) -> _Update:
+    """Return a copy with `alpha * source[i]` added to slice `index[i]`. Repeats add up in order."""
+    if alpha != 1:
+        source = source * array_of(source, "source").dtype.type(alpha).item()
+    return _write_slices("index_add", PUT_ADD, input, dim, index, source)
+
+
+@_copying
+def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> _Update:
+    """Return a copy with slice `index[i]` replaced by `source[i]`."""
+    return _write_slices("index_copy", PUT, input, dim, index, source)
+
+
+@_copying
+def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | float) -> _Update:
+    """Return a copy with the listed slices set to a number or a 0-d tensor."""
+    x, index = array_of(input), list_of_positions("index_fill", index)
+    lookup = Lookup(axis_of(dim, x.ndim), wraps=True)
+    if isinstance(value, TensorState):
+        if value._array.ndim:
+            raise RuntimeError(f"index_fill expects a 0-d value, got shape {value._array.shape}")
+        # A slice that is listed twice must add to the value's gradient only once.
+        index = unique(apply(FROM_FRONT, index, (x.shape or (1,))[lookup.axis]))
+        value = value.to(input.dtype)
+    return _Update(PUT, index, lookup, _values_for("index_fill", x, value))
+
+
+@_copying
+def index_put(
+    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
+) -> _Update:
+    """Return a copy with `out[indices] = values`. With `accumulate`, add them, repeats included."""
+    if not isinstance(indices, tuple | list) or not indices:
+        raise TypeError(f"index_put expects a tuple of one or more tensors, got {indices!r}")
+    shape = array_of(input).shape
+    check_same_dtype(input, values)
+    key = tuple(index if array_of(index, "indices").ndim else index[None] for index in indices)
+    _, index, lookup = as_lookup(input, resolve(input, key)[2])
+    values = values.expand(index._array.shape + shape[lookup.span :])
+    return _Update(PUT_ADD if accumulate else PUT, index, lookup, values)
