@@ -25,6 +25,8 @@ ROWS = [
     "ones(1).long().new_zeros(2, 3)", "ones(1).double().new_ones((2,))",
     "ones(1).new_full((2,), 3)", "ones(1).new_tensor([1, 2])", "ones(1).long().new([1])",
     "ones(1).new_empty(size=(0,), dtype=lib.bool)",
+    "full((2,), -1, dtype=lib.uint8)", "full((2,), 1e300)", "full((2,), lib.nan, dtype=lib.long)",
+    "tensor([300], dtype=lib.uint8)", "tensor([-1], dtype=lib.uint8)", "tensor([], dtype=lib.long)",
 ]  # fmt: skip
 
 

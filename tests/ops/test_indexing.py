@@ -6,13 +6,16 @@ from tests.strategies import (
     sample,
 )
 from tests.support import check_expression, check_parity
+from tinygrad_lite.kernels import memory
+from tinygrad_lite.ops import scattering
 
 KEYS = [
     "0", "-1", "1, 2, 3", "...", "()", "None", "1:", "::2, 1:", "..., -1", ":, None, 1", "5:",
     "[0, 0, 1]", "[]", "i", "i, i", ":, i", "i, :, i", "0, :, i", "i, 1", "i[:, None], i", "i[0]",
     "None, i, ..., 0", "m", "m, 1", "m[:, 0]", "1, m[0]", "True", "False", "np.int64(1)",
     "np.array([1, 0])", ":i[0]", "2", "0, 0, 0, 0", "::-1", "::0", "1.0", "[5]", "m[0]",
-    "i, [0, 1]", "i - 2, i", "i, ..., i", ":, i, ..., i", "i, None, i", ":, m[0], i[:2]", "m, i",
+    "i, [0, 1]", "..., 0, ...",
+    "i - 2, i", "i, ..., i", ":, i, ..., i", "i, None, i", ":, m[0], i[:2]", "m, i",
     "True, i", "i, False", "range(2)", "[[0, 1], [1, 2]]", "[True, False]", "i.int()", "i[:0], 7",
     "i, i + 5", "i, i, i, i", "i[:0], i[:0]", "..., i, :", "m.numpy()", "i[0], i[1]", "i.double()",
 ]  # fmt: skip
@@ -43,6 +46,44 @@ def test_reading(torch, key):
 @pytest.mark.parametrize("key", KEYS)
 def test_writing(torch, key):
     check_parity(torch, assigned(key), *OPERANDS.values(), np.array(0.7), order=2)
+
+
+@pytest.mark.parametrize("order", [0, 2])
+@pytest.mark.parametrize("key", KEYS)
+def test_writing_as_if_large(torch, monkeypatch, key, order):
+    monkeypatch.setattr(scattering, "_LARGE", 0)
+    check_parity(torch, assigned(key), *OPERANDS.values(), np.array(0.7), order=order)
+
+
+@pytest.mark.parametrize("large", [0, 1 << 14])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "y[i] = x[0] * 2", "y[i] = x[:1, :1][None]", "y[i] = x", "y[i] = x[0].float()", "y[i] += 1",
+        "y[m] = x[0]", "y[x > 0] = -2", "y[x > 0] *= x[x > 0]", "y[1, :, i[:2]] += x[0, :, 2:]",
+        "y[:, 1:] = x[:, :-1]", "y[i[:2], :, i[:2]] = x[..., 0]", "y[0] = [1]", "x[i] = 0",
+    ],
+)  # fmt: skip
+def test_assigning_values(torch, monkeypatch, statement, large):
+    monkeypatch.setattr(scattering, "_LARGE", large)
+
+    def call(lib, x, i, m):
+        y = x * 1
+        exec(statement, {"x": x, "y": y, "i": i, "m": m})
+        return y * y
+
+    check_parity(torch, call, *OPERANDS.values(), order=2)
+
+
+def test_a_loop_over_slices_allocates_one_gradient(monkeypatch):
+    made, zeros = [], memory.zeros
+    x = tl.ones(50, 4, requires_grad=True)
+    parts = [*x, *x.unbind(), *x.split(1), *(x[[t]] for t in range(50))]
+    total = sum(part.sum() for part in parts)
+    monkeypatch.setattr(memory, "zeros", lambda *layout: made.append(layout) or zeros(*layout))
+    total.backward()
+    assert len(made) == 1
+    assert (x.grad == 4).all()
 
 
 def test_overlapping_reads_add_their_gradients(torch):

@@ -15,6 +15,7 @@ ROWS = [
     "lib.atleast_2d(x)", "lib.atleast_3d(x, x)", "x.detach().unsqueeze_(d)",
     "lib.meshgrid(x.flatten(), x.flatten()[:2], x.flatten()[1:], indexing='xy')",
     "x.clone()[None].squeeze_(0)", "lib.meshgrid([x, x], indexing='ij')",
+    "x.unsqueeze(axis=d).squeeze(axis=d)",
 ]  # fmt: skip
 
 

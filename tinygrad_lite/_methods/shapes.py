@@ -28,7 +28,7 @@ class ShapeMethods:
     __slots__ = ()
 
     __getitem__ = indexing.get_item
-    __setitem__ = indexing.set_item
+    __setitem__ = scattering.set_item
 
     # Shape
     reshape = reshaping.reshape

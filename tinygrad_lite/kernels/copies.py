@@ -82,7 +82,8 @@ def _plan(
     """Choose the two axes that tiles cover, and return the kernel's range and layout."""
     steps = zip(shape, reads, writes, strict=True)
     axes = _merged([_Axis(n, read // width, write // width) for n, read, write in steps if n > 1])
-    across, *others = [*axes, _ABSENT, _ABSENT]
+    others = [*axes, _ABSENT, _ABSENT]
+    across = others.pop(0)
     crossing = [axis for axis in others if axis.read == 1 and across.read > 1]
     down = (crossing or others)[0]
     others.remove(down)

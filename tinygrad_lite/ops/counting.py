@@ -97,7 +97,7 @@ def _distinct(x: Array, sort: bool) -> Array:
 
 def _groups(x: Array, axis: int | None, sort: bool) -> Array:
     """Number the distinct elements or slices from 0, and return the number of each."""
-    items = x.ravel()
+    items: Array = x.ravel()
     if axis is not None:
         items = np.moveaxis(x, axis, 0).reshape(x.shape[axis], math.prod(x.shape) // x.shape[axis])
     order: Any = slice(None)

@@ -27,6 +27,8 @@ __all__ = [
     "tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
 
 class memory_format(enum.Enum):
     """Whether a tensor made like another orders its axes in memory as that does, or as usual."""
@@ -106,7 +108,11 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     if array.dtype.kind not in "biuf":
         raise TypeError(f"a tensor holds real numbers, got {type(data).__name__} of {array.dtype}")
     natural = None if options.get("dtype") else _natural_type(data, array)
-    return new_leaf(quiet().run(memory.copy, array, element_type(options, natural)), options)
+    element = element_type(options, natural)
+    if element != array.dtype and element.kind in "iu" and not isinstance(data, np.ndarray):
+        for extreme in (array.min(initial=0), array.max(initial=0)):
+            _check_holds(element, extreme.item())
+    return new_leaf(quiet().run(memory.copy, array, element), options)
 
 
 def from_numpy(ndarray: Array) -> Tensor:
@@ -146,13 +152,22 @@ def _number(value: Any) -> Any:
     return number
 
 
+def _check_holds(element: np.dtype[Any], value: float) -> None:
+    if element.kind in "iu":
+        limits = np.iinfo(element)
+        # As in PyTorch, a negative number wraps round in an unsigned type.
+        holds = (limits.min or -limits.max) <= value <= limits.max
+    else:
+        holds = element != np.float32 or not _LARGEST_FLOAT32 < abs(value) < math.inf
+    if not holds:
+        raise RuntimeError(f"{value} cannot be converted to {element} without overflow")
+
+
 def _fill(array: Array, value: float) -> None:
-    try:
-        quiet().run(copies.write, array, value)
-    except (ValueError, OverflowError):
-        raise RuntimeError(
-            f"{value} cannot be converted to {array.dtype} without overflow"
-        ) from None
+    if value not in (0, 1):
+        _check_holds(array.dtype, value)
+        value = int(value) % 256 if array.dtype.kind == "u" else value
+    copies.write(array, value)
 
 
 def full(size: Sequence[int], fill_value: float, **options: Unpack[Options]) -> Tensor:
@@ -250,7 +265,7 @@ def arange(
     if element.kind == "b":
         raise RuntimeError("arange expects a dtype of numbers, got bool")
     if whole:
-        values = np.arange(start, end, step, np.int64)
+        values = np.arange(start, end, step, dtype=np.int64)
     else:
         values = _progression(start, step, math.ceil((end - start) / step))
     return _converted_leaf(values, element, options)
@@ -290,7 +305,7 @@ def logspace(
 ) -> Tensor:
     """Return `base` to the power of `steps` evenly spaced exponents from `start` to `end`."""
     exponents = quiet().run(_evenly_spaced, float(start), float(end), steps)
-    return _converted_leaf(quiet().run(np.power, base, exponents), element_type(options), options)
+    return _converted_leaf(quiet().run(pow, base, exponents), element_type(options), options)
 
 
 def new_empty(

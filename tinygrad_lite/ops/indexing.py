@@ -1,4 +1,4 @@
-"""Square brackets, and the functions that are other spellings of them."""
+"""Reading through square brackets, and the functions that are other spellings of them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core import writes
 from tinygrad_lite.core.builtin_ops import INDEX, Index, along
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.shapes import axis_of
@@ -88,6 +87,8 @@ def resolve(tensor: Tensor, key: Any) -> tuple[Tensor, Index, Picks]:
         if type(item) is slice:
             item = _read_slice(item)
         elif item is ...:
+            if has_ellipsis:
+                continue  # the first has taken every unnamed dimension
             has_ellipsis = True
         elif type(item) is not int and item is not None:
             item = _read_item(item)
@@ -190,33 +191,15 @@ def get_item(tensor: Tensor, key: Any) -> Tensor:
     return apply(PICK, *as_lookup(tensor, picks))
 
 
-def set_item(tensor: Tensor, key: Any, value: Tensor | float) -> None:
-    """Do `tensor[key] = value`."""
-    if not isinstance(value, TensorState | int | float | np.generic):
-        raise TypeError(f"can't assign a {type(value).__name__} to a Tensor; wrap it in tensor()")
-    if type(key) is int:
-        writes.assign(tensor, (key, ...), value)
-        return
-    tensor, index, picks = resolve(tensor, key)
-    if picks and isinstance(value, TensorState) and value._array.size != 1:
-        check_same_dtype(tensor, value)
+def for_numpy(picks: Picks) -> Index:
+    """Return the picks as copies, so that changing an index later does not move a gradient."""
+    index: Index = ()
     reached = 0
     for axis, pick in picks:
-        # Copies, so that changing an index later does not move the gradient.
         array = pick._array != 0 if _is_mask(pick._array) else pick._array.copy()
         index += (*(_EVERYTHING,) * (axis - reached), array)
         reached = axis + _axes_named(pick)
-    writes.assign(tensor, index, value)
-
-
-def check_same_dtype(tensor: Tensor, values: Tensor) -> None:
-    """Raise unless `values` can be written into `tensor` without a cast."""
-    wanted, given = tensor._array.dtype, array_of(values, "values").dtype
-    if given != wanted:
-        raise RuntimeError(
-            f"assigning through indices or a mask needs values of {wanted}, got {given}; "
-            "convert them with .to()"
-        )
+    return index
 
 
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:

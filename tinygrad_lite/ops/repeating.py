@@ -138,6 +138,8 @@ def _repeated_positions(repeats: Tensor, length: int) -> Tensor:
 
 def flip(input: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor:
     """Return a copy with the order reversed along each of `dims`."""
+    if not axes and dims is None:
+        raise TypeError("flip expects the dims to reverse")
     ndim, dims = array_of(input).ndim, integers(axes, dims)
     index = [_FORWARDS] * ndim
     for axis in axes_of(dims, ndim) if dims else ():

@@ -44,15 +44,20 @@ def _inverse(order: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sorted(range(len(order)), key=order.__getitem__))
 
 
-RESHAPE: Primitive = Primitive(
-    "view", _reshape, [lambda grad, x_shape: RESHAPE(grad, x_shape)], view=True
-)
-PERMUTE: Primitive = Primitive(
-    "permute",
-    lambda x, order: x.transpose(order),
-    [lambda grad, order: PERMUTE(grad, _inverse(tuple(order)))],
-    view=True,
-)
+def _reshaping(name: str) -> Primitive:
+    return Primitive(name, _reshape, [lambda grad, x_shape: RESHAPE(grad, x_shape)], view=True)
+
+
+def _permuting(name: str) -> Primitive:
+    rules = [lambda grad, order: PERMUTE(grad, _inverse(tuple(order)))]
+    return Primitive(name, lambda x, order: x.transpose(order), rules, view=True)
+
+
+# These differ only in the name that `grad_fn` shows.
+RESHAPE: Primitive = _reshaping("view")
+SQUEEZE, UNSQUEEZE = _reshaping("squeeze"), _reshaping("unsqueeze")
+PERMUTE: Primitive = _permuting("permute")
+TRANSPOSE, T = _permuting("transpose"), _permuting("t")
 REINTERPRET = Primitive("view_dtype", lambda x, dtype: x.view(dtype))
 
 
@@ -113,23 +118,30 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     start, stop = axis_of(start_dim, len(shape)), axis_of(end_dim, len(shape)) + 1
     if start >= stop:
         raise RuntimeError(f"flatten: start_dim {start_dim} comes after end_dim {end_dim}")
+    if shape and stop - start == 1:
+        return input
     return apply(RESHAPE, input, (*shape[:start], math.prod(shape[start:stop]), *shape[stop:]))
 
 
-def squeeze(input: Tensor, dim: Dims = None, *more: int) -> Tensor:
+def squeeze(input: Tensor, dim: Dims = None, *more: int, axis: Dims = None) -> Tensor:
     """Remove dimensions of size 1: all of them, or those among `dim`."""
     shape = array_of(input).shape
-    if more:
+    if axis is not None:
+        dim = axis
+    elif more:
         dim = integers((dim, *more))
     axes = () if dim in ((), []) else axes_of(dim, len(shape))
-    return apply(RESHAPE, input, [n for axis, n in enumerate(shape) if n != 1 or axis not in axes])
+    return apply(SQUEEZE, input, [n for at, n in enumerate(shape) if n != 1 or at not in axes])
 
 
-def unsqueeze(input: Tensor, dim: int) -> Tensor:
+def unsqueeze(input: Tensor, dim: int | None = None, *, axis: int | None = None) -> Tensor:
     """Insert a dimension of size 1."""
     shape = array_of(input).shape
+    dim = axis if dim is None else dim
+    if dim is None:
+        raise TypeError("unsqueeze expects the dim to insert")
     axis = axis_of(dim, len(shape) + 1)
-    return apply(RESHAPE, input, (*shape[:axis], 1, *shape[axis:]))
+    return apply(UNSQUEEZE, input, (*shape[:axis], 1, *shape[axis:]))
 
 
 def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Tensor:
@@ -151,14 +163,14 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     first, second = axis_of(dim0, len(order)), axis_of(dim1, len(order))
     if order:
         order[first], order[second] = second, first
-    return apply(PERMUTE, input, order)
+    return apply(TRANSPOSE, input, order)
 
 
 def t(input: Tensor) -> Tensor:
     """Transpose a matrix. Vectors and scalars stay as they are."""
     if array_of(input).ndim > 2:
         raise RuntimeError(f"t() expects at most 2 dimensions, got shape {input._array.shape}")
-    return transpose(input, 0, -1)
+    return apply(T, input, (1, 0)[2 - input._array.ndim :])
 
 
 def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
@@ -278,14 +290,16 @@ def in_place(
     name = function.__name__
 
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
-        # Other views may depend on the shape of a tensor that owns its memory and its history.
-        if self.requires_grad and (not self.is_leaf or mode.grad_enabled):
-            if self._view is None or self._view.base.is_leaf or not mode.grad_enabled:
+        view = self._view
+        if self.requires_grad and (mode.grad_enabled or not self.is_leaf):
+            # Other views may depend on the shape of a tensor that owns its memory.
+            free = not self._array.size if view is None else not view.base.is_leaf
+            if not free or self.is_leaf or not mode.grad_enabled:
                 raise RuntimeError(
                     f"{name}_ cannot reshape a tensor that requires grad; write x = x.{name}(...)"
                 )
         result = function(self, *args, **kwargs)
-        if self._view is None:
+        if view is None and self.is_leaf:
             self.data = result
         else:
             self._array, self._node, self._view = result._array, result._node, result._view

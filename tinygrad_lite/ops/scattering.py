@@ -1,4 +1,4 @@
-"""Writing at positions that a tensor lists, into a copy or in place."""
+"""Writing through square brackets, or at positions that a tensor lists, into a copy or in place."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from tinygrad_lite.ops.gathering import (
     read_back,
     with_a_dimension,
 )
-from tinygrad_lite.ops.indexing import as_lookup, check_same_dtype, resolve
+from tinygrad_lite.ops.indexing import Picks, as_lookup, for_numpy, resolve
 from tinygrad_lite.ops.reshaping import RESHAPE
 
 if TYPE_CHECKING:
@@ -39,6 +39,9 @@ __all__ = [
 ]  # fmt: skip
 
 Options = ParamSpec("Options")
+
+# NumPy assigns sooner into a small tensor, or where a copy would be this many times the values.
+_LARGE, _WORTH_COPYING = 1 << 14, 16
 
 
 def _writing(name: str, add: bool) -> Primitive:
@@ -101,7 +104,7 @@ def _copying(
     def function(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         return describe(input, *args, **kwargs).on_a_copy(input)
 
-    return function
+    return function  # type: ignore[return-value]
 
 
 def in_place(
@@ -221,6 +224,15 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | float) ->
     return _Update(PUT, index, lookup, _values_for("index_fill", x, value))
 
 
+def _check_same_dtype(tensor: Tensor, values: Tensor) -> None:
+    wanted, given = tensor._array.dtype, array_of(values, "values").dtype
+    if given != wanted:
+        raise RuntimeError(
+            f"assigning through indices or a mask needs values of {wanted}, got {given}; "
+            "convert them with .to()"
+        )
+
+
 @_copying
 def index_put(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
@@ -229,8 +241,53 @@ def index_put(
     if not isinstance(indices, tuple | list) or not indices:
         raise TypeError(f"index_put expects a tuple of one or more tensors, got {indices!r}")
     shape = array_of(input).shape
-    check_same_dtype(input, values)
+    _check_same_dtype(input, values)
     key = tuple(index if array_of(index, "indices").ndim else index[None] for index in indices)
     _, index, lookup = as_lookup(input, resolve(input, key)[2])
     values = values.expand(index._array.shape + shape[lookup.span :])
     return _Update(PUT_ADD if accumulate else PUT, index, lookup, values)
+
+
+def set_item(tensor: Tensor, key: Any, value: Tensor | float) -> None:
+    """Do `tensor[key] = value`."""
+    if not isinstance(value, (TensorState, int, float, np.generic)):
+        raise TypeError(f"can't assign a {type(value).__name__} to a Tensor; wrap it in tensor()")
+    if type(key) is int:
+        writes.assign(tensor, (key, ...), value)
+        return
+    tensor, index, picks = resolve(tensor, key)
+    if picks:
+        if isinstance(value, TensorState) and value._array.size != 1:
+            _check_same_dtype(tensor, value)
+        # A listener has to see the indices as tensors, which NumPy's form of them hides.
+        if tensor._array.size >= _LARGE or mode.listener is not None:
+            if _assigned_by_lookup(tensor, picks, value):
+                return
+        index = for_numpy(picks)
+    writes.assign(tensor, index, value)
+
+
+def _assigned_by_lookup(tensor: Tensor, picks: Picks, value: Any) -> bool:
+    """Assign by one of this module's writes, unless that would cost more. Tell if it did."""
+    is_number, mask = not isinstance(value, TensorState), picks[0][1]._array
+    if is_number and len(picks) == 1 and mask.dtype.kind == "b":
+        if mask.shape == tensor._array.shape:
+            tensor.masked_fill_(picks[0][1], value)
+            return True
+    table, index, lookup = as_lookup(tensor, picks)
+    x = table._array
+    shape = x.shape[: lookup.axis] + index._array.shape + x.shape[lookup.axis + lookup.span :]
+    if not is_number:
+        value = value.to(table.dtype)
+        while value.ndim > len(shape) and len(value) == 1:
+            value = value[0]
+        value = value.expand(shape)
+    update = _Update(PUT, index, lookup, _values_for("assignment", x, value))
+    if update.overwrite(table):
+        return True
+    if mode.listener is None and (
+        table is not tensor or _WORTH_COPYING * math.prod(shape) < x.size
+    ):
+        return False
+    writes.replace(table, update.on_a_copy(table))
+    return True
