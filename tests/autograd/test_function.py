@@ -140,6 +140,13 @@ def test_once_differentiable_refuses_a_second_derivative():
         tl.autograd.grad(slope + x, x)
 
 
+def test_a_pointwise_loss_refuses_a_derivative_that_it_would_not_follow():
+    apply = function(tl, double, lambda ctx, grad: -grad)
+    loss = tl.nn.functional.pointwise_loss(lambda input, target: apply(input - target))
+    with pytest.raises(TypeError, match="cannot use the Function"):
+        loss(tl.ones(2, requires_grad=True), tl.ones(2))
+
+
 def test_a_saved_output_makes_no_cycle():
     x = tl.ones(2, requires_grad=True)
     gc.disable()

@@ -11,6 +11,7 @@ from tests.support import assert_same
 DERIVED = [
     "a.t()", "a[1:]", "a[:, ::2]", "a[-1:, :2]", "a[None][0]", "a.unsqueeze(1).squeeze(1)",
     "a[:1].t()[:, 0, None]", "a * 0.5", "a + b.sum()", "a.clone()",
+    "a.contiguous().view(1, -1)", "a[0].view(-1, 1)", "a.permute(1, 0)[::2]", "a[[0, 0]]",
 ]  # fmt: skip
 WRITES = [
     "a.mul_(0.5)", "a.add_(b.sum())", "a.zero_()", "a.copy_(b.sum())", "a.mul_(b.sum().tanh())",

@@ -9,10 +9,11 @@ from tinygrad_lite.autograd.anomaly_mode import (
 from tinygrad_lite.autograd.checks import GradcheckError, gradcheck, gradgradcheck
 from tinygrad_lite.autograd.function import Function
 from tinygrad_lite.autograd.gradients import backward, grad
+from tinygrad_lite.autograd.variable import Variable
 from tinygrad_lite.core.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
 
 __all__ = [
-    "Function", "GradcheckError", "backward", "detect_anomaly", "enable_grad", "functional",
-    "grad", "gradcheck", "gradgradcheck", "inference_mode", "is_anomaly_enabled", "no_grad",
-    "set_detect_anomaly", "set_grad_enabled",
+    "Function", "GradcheckError", "Variable", "backward", "detect_anomaly", "enable_grad",
+    "functional", "grad", "gradcheck", "gradgradcheck", "inference_mode", "is_anomaly_enabled",
+    "no_grad", "set_detect_anomaly", "set_grad_enabled",
 ]  # fmt: skip

@@ -21,6 +21,7 @@ from tinygrad_lite.core.modes import enable_grad, mode, no_grad, set_grad_enable
 from tinygrad_lite.core.primitive import unpack
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.symbols import NotPointwiseError, Symbol
 from tinygrad_lite.ops.reshaping import view_as
 
 
@@ -88,6 +89,7 @@ class Function:
         raise NotImplementedError("a Function must implement backward to be differentiated")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Raise, as only `apply` records anything."""
         raise RuntimeError(f"a Function is not instantiated; call {type(self).__name__}.apply(...)")
 
     @classmethod
@@ -99,7 +101,10 @@ class Function:
             if not takes_ctx:
                 bound.apply_defaults()
             args, kwargs = bound.args[takes_ctx:], bound.kwargs
-        edges = unpack(args)[1] if any(isinstance(arg, Tensor) for arg in args) else None
+        tensors = [arg for arg in args if isinstance(arg, Tensor)]
+        if any(isinstance(tensor._array, Symbol) for tensor in tensors):
+            raise NotPointwiseError(f"a pointwise formula cannot use the Function {cls.__name__}")
+        edges = unpack(args)[1] if tensors else None
         ctx = FunctionCtx(tuple(isinstance(arg, Tensor) and arg._requires_grad for arg in args))
         with no_grad():
             if takes_ctx:

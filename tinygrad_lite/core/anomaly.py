@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from tinygrad_lite.core.state import TensorState
 _PACKAGE = __name__.partition(".")[0]
 
 
-class Detector(NamedTuple):
+@dataclass(frozen=True)
+class Detector:
     """The listener of a thread in anomaly mode. It notes in each node where it was made."""
 
     check_nan: bool
@@ -25,6 +27,7 @@ class Detector(NamedTuple):
     origin: str | None = None  # in a backward pass, that of the node being differentiated
 
     def __call__(self, operation: Any, arguments: tuple[Any, ...], result: Any) -> None:
+        """Inspect an operation, and pass it on to the listener that was there before."""
         self.inspect(operation.name, arguments, result, result._node)
         if self.outer is not None:
             self.outer(operation, arguments, result)

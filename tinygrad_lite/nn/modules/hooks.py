@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.autograd.function import Function, FunctionCtx
+from tinygrad_lite.autograd.function import Function
 from tinygrad_lite.core.hooks import Hooks, RemovableHandle, require_callable
 from tinygrad_lite.core.modes import mode
+from tinygrad_lite.ops.creation import zeros
 
 Callback = Callable[..., Any]
 Grads = tuple[Any, ...]
@@ -25,11 +26,11 @@ class Hookable:
     """Part of `Module`. Hooks run in the order of registration, unless one asks to `prepend`."""
 
     # One table for all kinds, so that a call without hooks tests a single attribute.
-    _hooks: Hooks
+    _call_hooks: Hooks
 
     def _add_hook(self, hook: _Hook, prepend: bool) -> RemovableHandle:
         require_callable(hook.callback)
-        return RemovableHandle(self._hooks, hook, prepend)
+        return RemovableHandle(self._call_hooks, hook, prepend)
 
     def register_forward_pre_hook(
         self, hook: Callback, *, prepend: bool = False, with_kwargs: bool = False
@@ -72,7 +73,7 @@ def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     """Run `module.forward`, and its hooks round it."""
 
     def hooks(moment: str) -> list[_Hook]:
-        return [hook for hook in module._hooks.values() if hook.moment == moment]
+        return [hook for hook in module._call_hooks.values() if hook.moment == moment]
 
     def after(hook: _Hook) -> Any:
         return hook.callback(module, args, *[kwargs] * hook.with_kwargs, output)
@@ -112,11 +113,10 @@ class _Tap(Function):
     def forward(ctx: Any, callback: Callable[[Grads], Grads], *tensors: Tensor) -> Any:
         ctx.callback = callback
         ctx.set_materialize_grads(False)
-        ctx.mark_non_differentiable(*(tensor for tensor in tensors if not tensor.requires_grad))
         return tensors
 
     @staticmethod
-    def backward(ctx: FunctionCtx | Any, *grads: Any) -> Any:
+    def backward(ctx: Any, *grads: Any) -> Any:
         return None, *ctx.callback(grads)
 
 
@@ -146,12 +146,13 @@ class _BackwardHooks:
         self.module, self.before, self.after = module, before, after
         self.active = bool(before or after) and mode.grad_enabled
         self.grad_output: Grads | None = None
-        self.input_count, self.inputs_need_grad = 0, False
+        self.input_kinds: list[Any] = []  # the shape and dtype of each tensor
+        self.inputs_need_grad = False
 
     def watch_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         if not self.active or not self.after:
             return args
-        self.input_count = len(args)
+        self.input_kinds = [(x.shape, x.dtype) if isinstance(x, Tensor) else None for x in args]
         self.inputs_need_grad = any(isinstance(arg, Tensor) and arg.requires_grad for arg in args)
         return _tapped(args, self._at_inputs)
 
@@ -177,10 +178,15 @@ class _BackwardHooks:
     def _at_output(self, grads: Grads) -> Grads:
         self.grad_output = grads = self._run(self.before, grads)
         if not self.inputs_need_grad:  # the pass will never reach the inputs
-            self._at_inputs((None,) * self.input_count)
+            self._run(self.after, (None,) * len(self.input_kinds), grads)
         return grads
 
     def _at_inputs(self, grads: Grads) -> Grads:
         grad_output, self.grad_output = self.grad_output, None
-        # A second derivative can reach the inputs without passing the output.
-        return grads if grad_output is None else self._run(self.after, grads, grad_output)
+        if grad_output is None:  # a second derivative can get here without passing the output
+            return grads
+        grad_input = tuple(
+            zeros(kind[0], dtype=kind[1]) if grad is None and kind is not None else grad
+            for grad, kind in zip(grads, self.input_kinds, strict=True)
+        )
+        return self._run(self.after, grad_input, grad_output)

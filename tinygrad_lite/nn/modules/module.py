@@ -39,14 +39,14 @@ class Module(Registry, Hookable):
     def __init__(self) -> None:
         super().__init__()
         self.training = True
-        self._hooks = {}
+        self._call_hooks = {}
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the output. Call the module itself, and not this method."""
         raise NotImplementedError(f'{type(self).__name__} is missing the required "forward" method')
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._hooks:
+        if self._call_hooks:
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs) if kwargs else self.forward(*args)
 

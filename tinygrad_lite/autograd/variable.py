@@ -1,0 +1,21 @@
+"""The wrapper that older PyTorch code puts round its tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.ops.conversion import detach
+
+
+class _AnyTensor(type):
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, Tensor)
+
+
+class Variable(metaclass=_AnyTensor):
+    """Return a plain leaf that shares the memory of `data`. Every tensor counts as an instance."""
+
+    def __new__(cls, data: Tensor, requires_grad: bool = False) -> Any:
+        """Detach `data`."""
+        return detach(data).requires_grad_(requires_grad)
