@@ -11,6 +11,7 @@ from tinygrad_lite import (
     linalg as linalg,
     nn as nn,
     optim as optim,
+    random as random,
     utils as utils,
 )
 from tinygrad_lite._not_planned import missing_name
@@ -58,6 +59,7 @@ from tinygrad_lite.ops.diagonals import *
 from tinygrad_lite.ops.einsum import *
 from tinygrad_lite.ops.gathering import *
 from tinygrad_lite.ops.indexing import *
+from tinygrad_lite.ops.generator import *
 from tinygrad_lite.ops.joining import *
 from tinygrad_lite.ops.logic import *
 from tinygrad_lite.ops.norms import *

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tinygrad_lite import _printing
+from tinygrad_lite._methods.draws import DrawMethods
 from tinygrad_lite._methods.elementwise import ElementwiseMethods
 from tinygrad_lite._methods.reductions import ReductionMethods
 from tinygrad_lite._methods.shapes import ShapeMethods
@@ -18,7 +19,6 @@ from tinygrad_lite.ops import (
     conversion,
     creation,
     in_place as writing,
-    random,
     selection,
 )
 
@@ -31,7 +31,7 @@ def _cast_to(dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
     return method
 
 
-class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods):
+class Tensor(TensorBase, DrawMethods, ElementwiseMethods, ReductionMethods, ShapeMethods):
     """An array that records the operations on it, so that gradients can be found.
 
     Make one with `tensor`, `from_numpy`, `zeros`, `randn` and the like. As in PyTorch,
@@ -92,8 +92,6 @@ class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods):
     copy_ = writing.copy_
     fill_ = writing.fill_
     zero_ = writing.zero_
-    uniform_ = random.uniform_
-    normal_ = random.normal_
 
     # Copies and casts
     clone = conversion.clone

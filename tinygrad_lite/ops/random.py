@@ -2,105 +2,58 @@
 
 from __future__ import annotations
 
-import math
 import operator
-import secrets
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from tinygrad_lite.core import dtypes, writes
-from tinygrad_lite.core.devices import Device, require_cpu
-from tinygrad_lite.core.modes import quiet
+from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.shapes import new_shape
-from tinygrad_lite.core.state import array_of, wrap
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.ops.creation import Options, element_type, like, new_leaf
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.twister import Twister
+from tinygrad_lite.ops.creation import Options, element_type, like
+from tinygrad_lite.ops.generator import Draw, Generator, memory_order
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "Generator", "default_generator", "manual_seed", "rand", "rand_like", "randint", "randn",
-    "randn_like", "randperm",
+    "Generator", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm",
 ]  # fmt: skip
 
-_UNSEEDED = 67280421310721  # where PyTorch starts a new Generator
+UNIFORM = Draw("uniform", Twister.uniform)
+NORMAL = Draw("normal", Twister.normal)
+EXPONENTIAL = Draw("exponential", Twister.exponential)
+INTEGERS = Draw("randint", Twister.integers)
+PERMUTATION = Draw("randperm", Twister.permutation)
+
+# From this many values, the remainder of a 32-bit word would favour the small ones too much.
+_NEEDS_WIDE_WORDS = 2**28
+_LOWEST = -(2**63)
 
 
-class Generator:
-    """A stream of random numbers: the Mersenne Twister."""
-
-    def __init__(self, device: Device = None) -> None:
-        require_cpu(device)
-        self._twister = np.random.MT19937(0)
-        self.manual_seed(_UNSEEDED)
-
-    def manual_seed(self, seed: int) -> Self:
-        """Restart the stream from `seed`."""
-        self._seed = int(seed) % 2**64
-        # RandomState seeds as the Twister's authors and PyTorch do. MT19937(seed) does not.
-        self._twister.state = np.random.RandomState(self._seed % 2**32).get_state(legacy=False)  # type: ignore[assignment]
-        self._spare_normal: list[float] = []
-        return self
-
-    def initial_seed(self) -> int:
-        """Return the seed that the stream started from."""
-        return self._seed
-
-    def seed(self) -> int:
-        """Restart the stream from an unpredictable seed, and return that."""
-        return self.manual_seed(secrets.randbits(63)).initial_seed()
-
-    def _words(self, count: int, wide: bool) -> Array:
-        """Draw words of 32 bits, or of 64 if `wide`."""
-        words = self._twister.random_raw(count * (1 + wide))
-        return words[::2] << np.uint64(32) | words[1::2] if wide else words
-
-    def _uniform(self, count: int, dtype: np.dtype[Any]) -> Array:
-        if dtype.kind != "f":
-            raise RuntimeError(f"this random draw needs a floating point dtype, got {dtype}")
-        digits = np.finfo(dtype).nmant + 1
-        values: Array = (self._words(count, digits > 32) & np.uint64(2**digits - 1)).astype(dtype)
-        values *= 2.0**-digits
-        return values
-
-    def _normal(self, count: int, dtype: np.dtype[Any], contiguous: bool = True) -> Array:
-        """Draw by the Box-Muller transform, pairing the uniform numbers as PyTorch does."""
-        if (count < 16 or not contiguous) and dtype.kind == "f":
-            return self._normal_in_pairs(count).astype(dtype)
-        values = self._uniform(count, dtype)
-        _box_muller(values[: count - count % 16])
-        if count % 16:
-            values[-16:] = _box_muller(self._uniform(16, dtype))
-        return values
-
-    def _normal_in_pairs(self, count: int) -> Array:
-        """Draw a pair at a time in float64. An odd one out is kept for the next call."""
-        missing = count - len(self._spare_normal)
-        turn, tail = self._uniform(missing + missing % 2, dtypes.float64.numpy).reshape(-1, 2).T
-        radius, angle = np.sqrt(-2 * np.log1p(-tail)), math.tau * turn
-        pairs = np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
-        values: Array = np.concatenate([self._spare_normal, pairs.ravel()])
-        self._spare_normal = values[count:].tolist()
-        return values[:count]
+def floating(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
+    """Return `dtype`, which the draw called `name` needs to be floating."""
+    if dtype.kind != "f":
+        raise RuntimeError(f"{name} needs a floating point dtype, got {dtype}")
+    return dtype
 
 
-def _box_muller(uniform: Array) -> Array:
-    halves = uniform.reshape(-1, 2, 8)
-    radius, angle = np.sqrt(-2 * np.log(1 - halves[:, 0])), math.tau * halves[:, 1]
-    halves[:, 0], halves[:, 1] = radius * np.cos(angle), radius * np.sin(angle)
-    return uniform
+def as_asked(drawn: Tensor, options: Options) -> Tensor:
+    """Make a new tensor require a gradient if the options say so."""
+    return drawn.requires_grad_() if options.get("requires_grad") else drawn
 
 
-default_generator = Generator()
-default_generator.seed()
-
-
-def manual_seed(seed: int) -> Generator:
-    """Seed the generator that is used when no other is given."""
-    return default_generator.manual_seed(seed)
+def fill(target: Tensor, draw: Draw, generator: Generator | None, *parameters: Any) -> Tensor:
+    """Overwrite `target` with draws, in the order of its memory."""
+    array = target._array
+    # Before the draw, so that a refused write leaves the generator as it was.
+    writes.check_writable(target, target._requires_grad and mode.grad_enabled)
+    drawn = draw.sample(generator, array.shape, memory_order(array), array.dtype, *parameters)
+    writes.assign(target, (...,), drawn)
+    return target
 
 
 def rand(
@@ -110,9 +63,8 @@ def rand(
     **options: Unpack[Options],
 ) -> Tensor:
     """Draw uniformly from [0, 1)."""
-    shape = new_shape(sizes, size)
-    values = (generator or default_generator)._uniform(math.prod(shape), element_type(options))
-    return new_leaf(values.reshape(shape), options)
+    shape, dtype = new_shape(sizes, size), floating(element_type(options), "rand")
+    return as_asked(UNIFORM.sample(generator, shape, None, dtype), options)
 
 
 def randn(
@@ -122,19 +74,51 @@ def randn(
     **options: Unpack[Options],
 ) -> Tensor:
     """Draw from the standard normal distribution."""
-    shape = new_shape(sizes, size)
-    values = (generator or default_generator)._normal(math.prod(shape), element_type(options))
-    return new_leaf(values.reshape(shape), options)
+    shape, dtype = new_shape(sizes, size), floating(element_type(options), "randn")
+    return as_asked(NORMAL.sample(generator, shape, None, dtype, 0.0, 1.0), options)
 
 
-def rand_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
-    """Draw uniformly from [0, 1), in the same shape and dtype."""
-    return rand(array_of(input).shape, **like(input, options))
+def rand_like(
+    input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Draw uniformly from [0, 1), in the same shape, dtype and order in memory."""
+    array, dtype = array_of(input), floating(element_type(like(input, options)), "rand_like")
+    return as_asked(UNIFORM.sample(generator, array.shape, memory_order(array), dtype), options)
 
 
-def randn_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
-    """Draw standard normal values in the same shape and dtype."""
-    return randn(array_of(input).shape, **like(input, options))
+def randn_like(
+    input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """Draw standard normal values in the same shape, dtype and order in memory."""
+    array, dtype = array_of(input), floating(element_type(like(input, options)), "randn_like")
+    order = memory_order(array)
+    axes = [axis for axis in order or () if array.shape[axis] > 1]
+    drawn = NORMAL.sample(generator, array.shape, order, dtype, 0.0, 1.0, axes == sorted(axes))
+    return as_asked(drawn, options)
+
+
+def _largest_whole(dtype: np.dtype[Any]) -> int:
+    """Return the number up to which `dtype` can count."""
+    if dtype.kind == "f":
+        return 1 << np.finfo(dtype).nmant + 1
+    return 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)
+
+
+def _integer_range(low: Any, high: Any, dtype: np.dtype[Any]) -> tuple[int, int, bool]:
+    """Check that [low, high) fits `dtype`, and return the parameters of `INTEGERS`."""
+    low, high = operator.index(low), operator.index(high)
+    if dtype.kind == "f" and _LOWEST <= low < high <= -_LOWEST:
+        # Bounds too large to be exact move inwards, so that no draw is rounded past them.
+        if int(first := dtype.type(low + 1)) < low:
+            low = int(np.nextafter(first, dtype.type(np.inf)))
+        if int(last := dtype.type(high - 1)) >= high:
+            high = int(np.nextafter(last, dtype.type(-np.inf)))
+    if low >= high:
+        raise RuntimeError(f"random integers need low < high, got low={low} and high={high}")
+    limit = 2 if dtype.kind == "b" else -_LOWEST if dtype.kind == "f" else _largest_whole(dtype) + 1
+    if low < (0 if dtype.kind in "bu" else -limit) or high > limit:
+        raise RuntimeError(f"random integers from {low} to {high} do not fit {dtype}")
+    return low, high - low, high - low >= _NEEDS_WIDE_WORDS
 
 
 def randint(
@@ -150,54 +134,92 @@ def randint(
         low, high, size = 0, low, high
     elif high is None:
         low, high = 0, low
-    low, high = operator.index(low), operator.index(high)
+    if not isinstance(size, tuple | list):
+        raise TypeError(f"randint needs a size such as (3,), got {size!r}")
     shape, dtype = new_shape([size]), element_type(options, dtypes.int64.numpy)
-    if low >= high:
-        raise RuntimeError(f"randint expects low < high, got low={low} and high={high}")
-    if dtype.kind in "iu" and not np.iinfo(dtype).min <= low < high <= np.iinfo(dtype).max + 1:
-        raise RuntimeError(f"randint: the range from {low} to {high} does not fit {dtype}")
-    words = (generator or default_generator)._words(math.prod(shape), high - low >= 2**28)
-    values = (words % np.uint64(high - low)).astype(np.int64) + low
-    return new_leaf(values.astype(dtype, copy=False).reshape(shape), options)
+    drawn = INTEGERS.sample(generator, shape, None, dtype, *_integer_range(low, high, dtype))
+    return as_asked(drawn, options)
+
+
+def randint_like(
+    input: Tensor,
+    low: Any = 0,
+    high: Any = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Draw as `randint` does, in the same shape, dtype and order in memory."""
+    array, dtype = array_of(input), element_type(like(input, options))
+    bounds = _integer_range(*((0, low) if high is None else (low, high)), dtype)
+    drawn = INTEGERS.sample(generator, array.shape, memory_order(array), dtype, *bounds)
+    return as_asked(drawn, options)
 
 
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
     """Return the numbers below `n` in random order."""
-    (n,), dtype = new_shape([n]), element_type(options, dtypes.int64.numpy)
-    words = (generator or default_generator)._words(max(n - 1, 0), False)
-    order = list(range(n))
-    for place, word in enumerate(words.tolist()):
-        other = place + word % (n - place)
-        order[place], order[other] = order[other], order[place]
-    return new_leaf(np.array(order, dtype), options)
+    shape, dtype = new_shape([operator.index(n)]), element_type(options, dtypes.int64.numpy)
+    if dtype != np.int64 and shape[0] - 1 > _largest_whole(dtype):
+        raise RuntimeError(f"randperm: the numbers below {n} do not fit {dtype}")
+    return as_asked(PERMUTATION.sample(generator, shape, None, dtype), options)
 
 
-def _fill_in_memory_order(target: Tensor, values: Array) -> Tensor:
-    array = target._array
-    order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-    stored = values.reshape([array.shape[axis] for axis in order])
-    writes.assign(target, (...,), wrap(stored.transpose(np.argsort(order).tolist())))
-    return target
+def random_(
+    self: Tensor, *bounds: int | None, generator: Generator | None = None, **named: int | None
+) -> Tensor:
+    """Fill with whole numbers: `random_()`, `random_(to)` or `random_(from, to)`.
+
+    `to` is excluded. Without it, they go as high as the dtype can count.
+    """
+    dtype = self._array.dtype
+    given = [*bounds, *(named.pop(name) for name in ("from", "to") if name in named)]
+    if named or len(given) > 2:
+        raise TypeError(f"random_ takes at most the bounds from and to, got {[*given, *named]}")
+    beyond = _largest_whole(dtype) + 1
+    if not given:
+        return fill(self, INTEGERS, generator, 0, beyond, dtype.itemsize == 8)
+    low, high = given if len(given) == 2 else (0, given[0])
+    if low == _LOWEST and high is None and (dtype == np.int64 or dtype.kind == "f"):
+        return fill(self, INTEGERS, generator, 0, 2**64, True)
+    parameters = _integer_range(low, beyond if high is None else high, dtype)
+    return fill(self, INTEGERS, generator, *parameters)
 
 
 def uniform_(
-    self: Tensor, a: float = 0, b: float = 1, *, generator: Generator | None = None
+    self: Tensor, a: float = 0, b: float = 1, *, generator: Generator | None = None, **named: float
 ) -> Tensor:
-    """Fill with uniform draws from [a, b)."""
-    if not a <= b:
-        raise RuntimeError(f"uniform_ expects a lower bound at most the upper, got {a} and {b}")
-    number = self._array.dtype.type
-    unit = rand(self.numel(), dtype=self.dtype, generator=generator)._array.astype(np.float64)
-    # In float64, so that float32 is rounded once, as by PyTorch's fused multiply-add.
-    return _fill_in_memory_order(self, unit * (number(b) - number(a)) + number(a))
+    """Fill with uniform draws from [a, b). The bounds can also be named `from` and `to`."""
+    low, high = float(named.pop("from", a)), float(named.pop("to", b))
+    if named:
+        raise TypeError(f"uniform_ got unexpected keyword arguments {list(named)}")
+    largest = float(np.finfo(floating(self._array.dtype, "uniform_")).max)
+    if not (-largest <= low <= high <= largest and high - low <= largest):
+        raise RuntimeError(
+            f"uniform_ expects a lower bound at most the upper, and a range that fits "
+            f"{self._array.dtype}, got {low} and {high}"
+        )
+    return fill(self, UNIFORM, generator, low, high)
+
+
+def checked_std(std: float) -> float:
+    """Return a standard deviation as a float, unless it is negative or NaN."""
+    if not float(std) >= 0:
+        raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
+    return float(std)
 
 
 def normal_(
     self: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill with draws from a normal distribution."""
-    if not std >= 0:
-        raise RuntimeError(f"normal_ expects std >= 0, got {std}")
-    array = self._array
-    unit = (generator or default_generator)._normal(array.size, array.dtype, self.is_contiguous())
-    return _fill_in_memory_order(self, quiet().run(lambda: unit * float(std) + float(mean)))
+    floating(self._array.dtype, "normal_")
+    in_blocks = self._array.flags.c_contiguous
+    return fill(self, NORMAL, generator, float(mean), checked_std(std), in_blocks)
+
+
+def exponential_(self: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
+    """Fill with draws whose density is lambd exp(-lambd x)."""
+    floating(self._array.dtype, "exponential_")
+    if not float(lambd) > 0:
+        raise RuntimeError(f"exponential_ expects lambda > 0.0, but found lambda={lambd}")
+    return fill(self, EXPONENTIAL, generator, float(lambd))

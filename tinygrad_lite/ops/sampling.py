@@ -1,3 +1,192 @@
-"""TO BE WRITTEN."""
+"""Draws whose parameters may be tensors. No gradient passes through them."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from tinygrad_lite.core import dtypes, writes
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.shapes import new_shape
+from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.twister import Twister
+from tinygrad_lite.ops.creation import Options, element_type
+from tinygrad_lite.ops.generator import Draw, Generator, Order, memory_order
+from tinygrad_lite.ops.random import (
+    EXPONENTIAL,
+    NORMAL,
+    UNIFORM,
+    as_asked,
+    checked_std,
+    fill,
+    floating,
+)
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+__all__ = ["bernoulli", "multinomial", "normal"]
+
+COINS = Draw("bernoulli", Twister.coins)
+
+_MOST_CATEGORIES = 2**24  # float32 cannot tell more running totals apart
+_FEW_ROWS = 32
+
+
+def _normal_around(mean: Any, std: Any, dtype: np.dtype[Any], generator: Generator | None) -> Array:
+    shape = np.broadcast_shapes(np.shape(mean), np.shape(std))
+    if np.size(std):
+        checked_std(np.min(std))
+    values: Array = NORMAL.forward(generator, shape, None, dtype, 0.0, 1.0)
+    values *= std
+    values += mean
+    return values
+
+
+NORMAL_AROUND = Primitive("normal", _normal_around)
+
+
+def normal(
+    mean: Tensor | float,
+    std: Tensor | float = 1.0,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Draw normal values: around tensors, which broadcast, or around two numbers in `size`."""
+    if size is not None:
+        shape, dtype = new_shape([size]), floating(element_type(options), "normal")
+        drawn = NORMAL.sample(generator, shape, None, dtype, float(mean), checked_std(float(std)))
+        return as_asked(drawn, options)
+    first = mean if isinstance(mean, TensorState) else std
+    if options or not isinstance(first, TensorState):
+        raise TypeError("normal needs a size if mean and std are numbers, or if options are given")
+    return apply(NORMAL_AROUND, mean, std, floating(first._array.dtype, "normal"), generator)
+
+
+def _coins_by_chance(
+    chances: Array,
+    generator: Generator | None,
+    shape: tuple[int, ...],
+    order: Order,
+    dtype: np.dtype[Any],
+) -> Array:
+    floating(chances.dtype, "bernoulli")
+    if chances.shape != shape:
+        chances = np.broadcast_to(chances, shape)
+    if chances.size and not 0 <= chances.min() <= chances.max() <= 1:
+        raise RuntimeError(
+            f"bernoulli expects probabilities in [0, 1], got {chances.min()} to {chances.max()}"
+        )
+    units: Array = UNIFORM.forward(generator, shape, order, chances.dtype)
+    return np.less(units, chances, out=units).astype(dtype, copy=False)
+
+
+COINS_BY_CHANCE = Primitive("bernoulli", _coins_by_chance)
+
+
+def _checked_chance(p: float) -> float:
+    if not 0 <= p <= 1:
+        raise RuntimeError(f"bernoulli expects p to be in [0, 1], but got p={p}")
+    return float(p)
+
+
+def bernoulli(
+    input: Tensor, p: float | None = None, *, generator: Generator | None = None
+) -> Tensor:
+    """Draw 1 with the probability in each element, or with `p` if given, and otherwise 0."""
+    array = array_of(input)
+    if p is None:
+        return apply(COINS_BY_CHANCE, input, generator, array.shape, None, array.dtype)
+    return COINS.sample(generator, array.shape, None, array.dtype, _checked_chance(p))
+
+
+def bernoulli_(
+    self: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with 1 at probability `p`, a number or a tensor, and otherwise with 0."""
+    if not isinstance(p, TensorState):
+        return fill(self, COINS, generator, _checked_chance(p))
+    array = self._array
+    drawn = apply(COINS_BY_CHANCE, p, generator, array.shape, memory_order(array), array.dtype)
+    writes.assign(self, (...,), drawn)
+    return self
+
+
+def _race(weights: Array, count: int, generator: Generator | None) -> Array:
+    """Take the first to arrive, when each category waits an exponential time at its own rate."""
+    order = memory_order(weights)
+    speeds: Array = EXPONENTIAL.forward(generator, weights.shape, order, weights.dtype, 1.0)
+    np.divide(weights, speeds, out=speeds)
+    if count == 1:
+        winner: Array = speeds.argmax(-1, keepdims=True)
+        return winner
+    winners = np.argpartition(speeds, -count)[..., -count:]
+    ranks = np.argsort(-np.take_along_axis(speeds, winners, -1))
+    return np.take_along_axis(winners, ranks, -1)
+
+
+def _first_reaching(totals: Array, units: Array) -> Array:
+    """For each of `units`, find the first of its row's running totals that is at least as large."""
+    if len(totals) <= _FEW_ROWS:
+        found = [row.searchsorted(wanted) for row, wanted in zip(totals, units, strict=True)]
+        return np.array(found, np.int64).reshape(units.shape)
+    # Bisect all rows at once.
+    length, starts = totals.shape[1], np.arange(0, totals.size, totals.shape[1])[:, None]
+    places, flat = np.repeat(starts, units.shape[1], 1), totals.ravel()
+    while length > 1:
+        half = length // 2
+        places += half * (flat[half - 1 :].take(places) < units)
+        length -= half
+    places -= starts
+    return places
+
+
+def _multinomial(
+    weights: Array, count: int, replacement: bool, generator: Generator | None
+) -> Array:
+    if weights.size:
+        # NaN fails both comparisons.
+        if not (weights.min() >= 0 and weights.max() < math.inf):
+            raise RuntimeError("probability tensor contains either `inf`, `nan` or element < 0")
+        if not weights.any(-1).all():
+            raise RuntimeError("invalid multinomial distribution (sum of probabilities <= 0)")
+    if count == 1 or not replacement:
+        return _race(weights, count, generator)
+    rows = weights.reshape(-1, weights.shape[-1])
+    totals = rows.cumsum(1)
+    if np.isinf(totals[:, -1]).any():
+        totals = (rows / rows.max(1, keepdims=True)).cumsum(1)
+    units = UNIFORM.forward(generator, (len(rows), count), None, dtypes.float64.numpy)
+    return _first_reaching(totals / totals[:, -1:], units).reshape(*weights.shape[:-1], count)
+
+
+MULTINOMIAL = Primitive("multinomial", _multinomial)
+
+
+def multinomial(
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw indices in proportion to weights of shape (categories,) or (rows, categories)."""
+    weights, count = array_of(input), operator.index(num_samples)
+    if weights.ndim not in (1, 2):
+        raise RuntimeError(f"multinomial expects 1 or 2 dimensions, got shape {weights.shape}")
+    floating(weights.dtype, "multinomial")
+    categories = weights.shape[-1]
+    if not 0 < categories <= _MOST_CATEGORIES:
+        raise RuntimeError(f"multinomial expects 1 to 2**24 categories, got {categories}")
+    if count <= 0:
+        raise RuntimeError(f"multinomial expects num_samples > 0, got {count}")
+    if count > categories and not replacement:
+        raise RuntimeError(f"cannot sample {count} of {categories} categories without replacement")
+    return apply(MULTINOMIAL, input, count, replacement, generator)

@@ -1,0 +1,190 @@
+"""Generators, their saved state, and declaring a random draw."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+import secrets
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from tinygrad_lite.core import devices
+from tinygrad_lite.core.modes import mode, quiet
+from tinygrad_lite.core.primitive import Primitive
+from tinygrad_lite.core.state import array_of, wrap
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.twister import KEY_WORDS, Twister
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+__all__ = [
+    "Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed", "seed",
+    "set_rng_state",
+]  # fmt: skip
+
+Order = tuple[int, ...] | None  # axes from the slowest in memory to the fastest; None for C order
+
+_UNSEEDED = 67280421310721  # where PyTorch starts a new Generator
+
+# The bytes of PyTorch's state. `left` is one more than the number of unused words in the key.
+_STATE = np.dtype(
+    [
+        ("seed", "<u8"), ("left", "<i4"), ("seeded", "<i4"), ("next", "<u8"),
+        ("key", "<u8", KEY_WORDS), ("", "V8"), ("spare_normal", "<f8"), ("", "V8"),
+        ("has_spare", "<i4"), ("", "V12"),
+    ]
+)  # fmt: skip
+
+
+class Generator:
+    """A stream of random numbers: the Mersenne Twister. Threads may share one."""
+
+    def __init__(self, device: devices.Device = None) -> None:
+        devices.require_cpu(device)
+        self._twister = Twister()
+        self.manual_seed(_UNSEEDED)
+
+    @property
+    def device(self) -> devices.device:
+        """The CPU."""
+        return devices.device("cpu")
+
+    def manual_seed(self, seed: int) -> Self:
+        """Restart the stream from `seed`."""
+        seed = operator.index(seed)
+        if not -(2**63) <= seed < 2**64:
+            raise ValueError(f"a seed must fit in 64 bits, got {seed}")
+        with self._twister.lock:
+            self._seed = seed % 2**64
+            self._twister.restart(self._seed)
+        return self
+
+    def initial_seed(self) -> int:
+        """Return the seed that the stream started from."""
+        return self._seed
+
+    def seed(self) -> int:
+        """Restart the stream from an unpredictable seed, and return that."""
+        return self.manual_seed(secrets.randbits(63)).initial_seed()
+
+    def get_state(self) -> Tensor:
+        """Return the place in the stream as a uint8 tensor, which PyTorch can read too."""
+        twister, saved = self._twister, np.zeros(1, _STATE)
+        with twister.lock:
+            key, used = twister.state[:-1].view(np.uint32), int(twister.state[-1])
+            untouched = used == KEY_WORDS and key[0] == self._seed % 2**32
+            saved["seed"], saved["seeded"], saved["key"] = self._seed, 1, key
+            saved["left"], saved["next"] = KEY_WORDS + 1 - used, 0 if untouched else used
+            if twister.spare_normal is not None:
+                saved["has_spare"], saved["spare_normal"] = 1, twister.spare_normal
+        return wrap(saved.view(np.uint8).copy())
+
+    def set_state(self, new_state: Tensor) -> Self:
+        """Go to a place that `get_state` returned, here or in PyTorch."""
+        array = array_of(new_state, "new_state")
+        if array.dtype != np.uint8:
+            raise TypeError(f"RNG state must be a uint8 tensor, got {array.dtype}")
+        if array.size != _STATE.itemsize:
+            raise RuntimeError(f"RNG state must have {_STATE.itemsize} bytes, got {array.size}")
+        saved = array.flatten().view(_STATE)[0]
+        if not (saved["seeded"] and 0 < saved["left"] <= KEY_WORDS and saved["next"] <= KEY_WORDS):
+            raise RuntimeError("Invalid mt19937 state: it is not one that get_state returned")
+        twister = self._twister
+        with twister.lock:
+            self._seed = int(saved["seed"])
+            twister.state[:-1] = saved["key"].astype(np.int32)
+            twister.state[-1] = KEY_WORDS + 1 - saved["left"]
+            twister.spare_normal = float(saved["spare_normal"]) if saved["has_spare"] else None
+        return self
+
+    def clone_state(self) -> Generator:
+        """Return a separate generator at the same place in the same stream."""
+        return Generator().set_state(self.get_state())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (), self.get_state()
+
+    def __setstate__(self, state: Tensor) -> None:
+        self.set_state(state)
+
+
+default_generator = Generator()
+default_generator.seed()
+
+if hasattr(os, "register_at_fork"):
+    # Were another thread drawing, the child would inherit a lock that nobody releases.
+    _lock = default_generator._twister.lock
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+def manual_seed(seed: int) -> Generator:
+    """Seed the generator that is used when no other is given."""
+    return default_generator.manual_seed(int(seed))
+
+
+def seed() -> int:
+    """Give the default generator an unpredictable seed, and return that."""
+    return default_generator.seed()
+
+
+def initial_seed() -> int:
+    """Return the seed that the default generator started from."""
+    return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """Return the default generator's state as a uint8 tensor, which PyTorch can read too."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Put the default generator in a state that `get_rng_state` returned."""
+    default_generator.set_state(new_state)
+
+
+def memory_order(array: Array) -> Order:
+    """Return the order in which PyTorch visits the axes when it fills such an array."""
+    if array.flags.c_contiguous:
+        return None
+    axes = list(range(array.ndim))
+    # An expanded axis has no order of its own, and keeps its place.
+    stored = iter(sorted(filter(array.strides.__getitem__, axes), key=lambda a: -array.strides[a]))
+    return tuple(next(stored) if array.strides[axis] else axis for axis in axes)
+
+
+class Draw(Primitive):
+    """A primitive without gradient that fills a new array from a method of `Twister`.
+
+    Its inputs are a generator or None, the shape, the order in memory, the dtype, and then the
+    method's own parameters.
+    """
+
+    def __init__(self, name: str, method: Callable[..., Array]) -> None:
+        def forward(
+            generator: Generator | None, shape: tuple[int, ...], order: Order, *options: Any
+        ) -> Array:
+            if generator is None:
+                generator = default_generator
+            elif not isinstance(generator, Generator):
+                raise TypeError(f"generator must be a Generator, not {type(generator).__name__}")
+            twister = generator._twister
+            with twister.lock:
+                values = method(twister, math.prod(shape), *options)
+            if order is None:
+                return values.reshape(shape)
+            return values.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+
+        super().__init__(name, forward)
+
+    def sample(self, *arguments: Any) -> Tensor:
+        """Draw a tensor. This is `apply` for a primitive that has no tensor among its inputs."""
+        out = wrap(quiet().run(self.forward, *arguments))
+        if mode.listener is not None:
+            mode.listener(self, arguments, out)
+        return out
