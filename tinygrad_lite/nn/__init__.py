@@ -4,6 +4,7 @@ from tinygrad_lite.nn import functional as functional, init as init, utils as ut
 from tinygrad_lite.nn.modules.activations import *
 from tinygrad_lite.nn.modules.containers import *
 from tinygrad_lite.nn.modules.distances import *
+from tinygrad_lite.nn.modules.dropout import *
 from tinygrad_lite.nn.modules.linear import *
 from tinygrad_lite.nn.modules.losses.binary import *
 from tinygrad_lite.nn.modules.losses.categorical import *

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Literal
+
+import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.modes import no_grad
-from tinygrad_lite.ops.random import Generator
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.ops.creation import eye
+from tinygrad_lite.ops.random import Generator, rand_like, randn, randn_like, randperm
+from tinygrad_lite.ops.selection import where
 
 Mode = Literal["fan_in", "fan_out"]
 
@@ -22,6 +29,8 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     `param` is the negative slope of "leaky_relu".
     """
     if nonlinearity == "leaky_relu":
+        if isinstance(param, bool) or not isinstance(param, int | float | None):
+            raise ValueError(f"negative_slope must be a number, got {param!r}")
         return math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
     if nonlinearity not in _GAINS:
         known = ", ".join([*_GAINS, "leaky_relu"])
@@ -73,9 +82,9 @@ def _xavier_std(tensor: Tensor, gain: float) -> float:
 
 
 def _kaiming_std(tensor: Tensor, a: float, mode: Mode, nonlinearity: str) -> float:
-    if mode not in ("fan_in", "fan_out"):
+    if mode.lower() not in ("fan_in", "fan_out"):
         raise ValueError(f"mode must be 'fan_in' or 'fan_out', got {mode!r}")
-    fan = _calculate_fan_in_and_fan_out(tensor)[mode == "fan_out"]
+    fan = _calculate_fan_in_and_fan_out(tensor)[mode.lower() == "fan_out"]
     return calculate_gain(nonlinearity, a) / math.sqrt(fan or 1)
 
 
@@ -113,3 +122,110 @@ def kaiming_normal_(
 ) -> Tensor:
     """Fill with normal draws of the same variance as `kaiming_uniform_`."""
     return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
+
+
+def _require_ndim(name: str, tensor: Tensor, *allowed: int) -> None:
+    if tensor.ndim not in allowed:
+        wanted = " or ".join(map(str, allowed))
+        raise ValueError(f"{name} needs {wanted} dimensions, got shape {tuple(tensor.shape)}")
+
+
+@no_grad()
+def eye_(tensor: Tensor) -> Tensor:
+    """Fill a matrix with the identity."""
+    _require_ndim("eye_", tensor, 2)
+    return tensor.copy_(eye(*tensor.shape, dtype=tensor.dtype))
+
+
+@no_grad()
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """Fill a convolution's weight so that each group passes on as many channels as it can."""
+    _require_ndim("dirac_", tensor, 3, 4, 5)
+    outputs, inputs, *window = tensor.shape
+    if groups <= 0 or outputs % groups:
+        raise ValueError(f"dim 0 must be divisible by groups, got {outputs} and {groups}")
+    tensor.zero_()
+    for output in range(outputs):
+        if (channel := output % (outputs // groups)) < inputs:
+            tensor[output, channel, *(length // 2 for length in window)] = 1
+    return tensor
+
+
+def _orthonormal_columns(matrix: Array) -> Array:
+    q, r = np.linalg.qr(matrix)
+    # Fixing the signs makes every orthogonal matrix equally likely (Mezzadri, 2007).
+    signed: Array = np.where(r.diagonal() < 0, -q, q)
+    return signed
+
+
+_ORTHONORMALISE = Primitive("orthonormalise", _orthonormal_columns)
+
+
+@no_grad()
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """Fill with `gain` times a random matrix of orthonormal rows or columns (Saxe et al., 2014).
+
+    All dimensions but the first count as the columns.
+    """
+    if tensor.ndim < 2:
+        raise ValueError(f"orthogonal_ needs at least 2 dimensions, got {tuple(tensor.shape)}")
+    rows, columns = tensor.shape[0], tensor.shape[1:].numel()
+    matrix = randn(rows, columns, dtype=tensor.dtype, generator=generator)
+    q = apply(_ORTHONORMALISE, matrix.t()).t() if rows < columns else apply(_ORTHONORMALISE, matrix)
+    return tensor.copy_((q * gain).reshape(tensor.shape))
+
+
+@no_grad()
+def sparse_(
+    tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
+) -> Tensor:
+    """Fill a matrix with normal draws, and zero the fraction `sparsity` of each column."""
+    _require_ndim("sparse_", tensor, 2)
+    if not 0 <= sparsity <= 1:
+        raise ValueError(f"sparsity must be between 0 and 1, got {sparsity}")
+    rows, columns = tensor.shape
+    tensor.normal_(0, std, generator=generator)
+    for column in range(columns):
+        tensor[randperm(rows, generator=generator)[: math.ceil(sparsity * rows)], column] = 0
+    return tensor
+
+
+def _until_accepted(propose: Callable[[], tuple[Tensor, Tensor]]) -> Tensor:
+    """Keep each element's first candidate that `propose` does not mark as rejected."""
+    values, pending = propose()
+    while pending.any():
+        candidates, rejected = propose()
+        values, pending = where(pending, candidates, values), pending & rejected
+    return values
+
+
+@no_grad()
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Fill with normal draws that are confined to [a, b], by rejection sampling."""
+    if not (0 < std < math.inf and a <= b and math.isfinite(mean)):
+        raise ValueError(
+            f"trunc_normal_ needs a finite mean, std > 0 and a <= b, got {mean=}, {std=}, {a=}, {b=}"
+        )
+    low, high = (a - mean) / std, (b - mean) / std
+    peak = max(low, min(0, high))
+
+    def normal_within_bounds() -> tuple[Tensor, Tensor]:
+        values = randn_like(tensor, generator=generator) * std + mean
+        return values, (values < a) | (values > b)
+
+    def uniform_under_curve() -> tuple[Tensor, Tensor]:
+        values = tensor.uniform_(a, b, generator=generator).clone()
+        log_height = (((values - mean) / std) ** 2 - peak**2) * -0.5
+        return values, rand_like(tensor, generator=generator).log() > log_height
+
+    mass = (math.erf(high / math.sqrt(2)) - math.erf(low / math.sqrt(2))) / 2
+    return tensor.copy_(
+        _until_accepted(normal_within_bounds if mass > 0.3 else uniform_under_curve)
+    )

@@ -2,6 +2,7 @@
 
 from tinygrad_lite.nn.functional.activations import *
 from tinygrad_lite.nn.functional.distances import *
+from tinygrad_lite.nn.functional.dropout import *
 from tinygrad_lite.nn.functional.encodings import *
 from tinygrad_lite.nn.functional.losses.binary import *
 from tinygrad_lite.nn.functional.losses.categorical import *

@@ -1,0 +1,88 @@
+"""The categorical distribution."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.dtypes import finfo
+from tinygrad_lite.distributions import constraints
+from tinygrad_lite.distributions.distribution import Distribution
+from tinygrad_lite.distributions.utils import (
+    broadcast_all,
+    lazy_property,
+    logits_to_probs,
+    probs_to_logits,
+)
+from tinygrad_lite.ops.creation import arange, full
+
+
+class Categorical(Distribution):
+    """An index into the last dimension of `probs` or `logits`, which need not be normalised."""
+
+    has_enumerate_support = True
+    arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}  # noqa: RUF012
+
+    def __init__(
+        self,
+        probs: Tensor | None = None,
+        logits: Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        given = logits if probs is None else probs
+        if given is None or (probs is not None and logits is not None):
+            raise ValueError("Categorical needs either probs or logits, and not both")
+        if not isinstance(given, Tensor) or given.ndim == 0:
+            raise ValueError(f"Categorical needs a tensor with a dimension of classes, got {given}")
+        if probs is None:
+            self.logits = given.log_softmax(-1)
+        else:
+            self.probs = given / given.sum(-1, keepdim=True)
+        self._classes = given.shape[-1]
+        super().__init__(given.shape[:-1], (), validate_args)
+
+    @lazy_property
+    def probs(self) -> Tensor:
+        """The probability of each class."""
+        return logits_to_probs(self.logits)
+
+    @lazy_property
+    def logits(self) -> Tensor:
+        """The log probability of each class."""
+        return probs_to_logits(self.probs)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.integer_interval(0, self._classes - 1)
+
+    @property
+    def mean(self) -> Tensor:
+        """NaN, because classes are not quantities. So is the variance."""
+        return full(self.batch_shape, math.nan, dtype=self.probs.dtype)
+
+    variance = mean
+
+    @property
+    def mode(self) -> Tensor:
+        return self.probs.argmax(-1)
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        drawn = self.probs.reshape(-1, self._classes).multinomial(math.prod(sample_shape), True)
+        return drawn.t().reshape(self._extended_shape(sample_shape))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        index, logits = value.long().unsqueeze(-1), self.logits
+        if value.shape != self.batch_shape:
+            index, logits = broadcast_all(index, logits)
+            index = index[..., :1]
+        return logits.gather(-1, index).squeeze(-1)
+
+    def entropy(self) -> Tensor:
+        # The floor keeps an impossible class from giving 0 times infinity.
+        return -(self.logits.clamp(min=finfo(self.logits.dtype).min) * self.probs).sum(-1)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        """Return every class, along a dimension ahead of the batch."""
+        return self._enumerate(arange(self._classes), expand)

@@ -1,0 +1,91 @@
+"""The sets in which parameters and values must lie."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.kernels.memory import Array
+
+
+class _OutsideError(Exception):
+    """Stands in for ValueError, which `apply` would take for NumPy's complaint about shapes."""
+
+
+def _require(values: Array, test: Callable[..., Any], *bounds: Any) -> Array:
+    inside: Array = test(values, *bounds).all()
+    if not inside:
+        raise _OutsideError
+    return inside
+
+
+_REQUIRE = Primitive("constraint", _require)
+
+
+class Constraint:
+    """The set where `test(value, *bounds)` holds. The test must suit arrays and tensors alike."""
+
+    def __init__(self, name: str, test: Callable[..., Any], *bounds: Any) -> None:
+        self._name, self._test, self._bounds = name, test, bounds
+
+    def check(self, value: Tensor) -> Tensor:
+        """Tell for each event in `value` whether it lies in the set."""
+        inside: Tensor = self._test(value, *self._bounds)
+        return inside
+
+    def require(self, value: Tensor, role: str) -> None:
+        """Raise ValueError unless all of `value` lies in the set."""
+        try:
+            apply(_REQUIRE, value, self._test, *self._bounds)
+        except _OutsideError:
+            raise ValueError(
+                f"Expected {role} to satisfy the constraint {self}, but found invalid values:\n"
+                f"{value}"
+            ) from None
+
+    def __repr__(self) -> str:
+        return f"{self._name}({', '.join(map(str, self._bounds))})"
+
+
+def interval(lower_bound: Tensor | float, upper_bound: Tensor | float) -> Constraint:
+    """Return the numbers between two bounds, both included."""
+    return Constraint(
+        "Interval", lambda x, low, high: (low <= x) & (x <= high), lower_bound, upper_bound
+    )
+
+
+def integer_interval(lower_bound: int, upper_bound: int) -> Constraint:
+    """Return the whole numbers between two bounds, both included."""
+    return Constraint(
+        "IntegerInterval",
+        lambda x, low, high: (x % 1 == 0) & (low <= x) & (x <= high),
+        lower_bound,
+        upper_bound,
+    )
+
+
+def greater_than(lower_bound: Tensor | float) -> Constraint:
+    """Return the numbers above a bound."""
+    return Constraint("GreaterThan", lambda x, low: x > low, lower_bound)
+
+
+def independent(base_constraint: Constraint, reinterpreted_batch_ndims: int) -> Constraint:
+    """Return the events whose last dimensions hold only members of `base_constraint`."""
+
+    def test(x: Any, *bounds: Any) -> Any:
+        inside = base_constraint._test(x, *bounds)
+        for _ in range(reinterpreted_batch_ndims):
+            inside = inside.all(-1)
+        return inside
+
+    return Constraint(f"Independent{base_constraint._name}", test, *base_constraint._bounds)
+
+
+real = Constraint("Real", lambda x: x == x)
+real_vector = independent(real, 1)
+positive = greater_than(0.0)
+unit_interval = interval(0.0, 1.0)
+boolean = Constraint("Boolean", lambda x: (x == 0) | (x == 1))
+simplex = Constraint("Simplex", lambda x: (x >= 0).all(-1) & (abs(x.sum(-1) - 1) < 1e-6))

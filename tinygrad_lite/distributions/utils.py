@@ -1,0 +1,46 @@
+"""Preparing the parameters of a distribution."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.dtypes import finfo
+from tinygrad_lite.core.modes import enable_grad
+from tinygrad_lite.ops.creation import tensor
+from tinygrad_lite.ops.reshaping import broadcast_tensors
+
+Value = TypeVar("Value")
+
+
+def lazy_property(method: Callable[[Any], Value]) -> functools.cached_property[Value]:
+    """Compute on first use. That is recorded even under `no_grad`, as a later use may need it."""
+    return functools.cached_property(enable_grad()(method))
+
+
+def broadcast_all(*values: Tensor | float) -> tuple[Tensor, ...]:
+    """Return tensors of one shape. Numbers take the dtype of the first tensor."""
+    dtype = next((value.dtype for value in values if isinstance(value, Tensor)), None)
+    tensors = []
+    for value in values:
+        if not isinstance(value, Tensor | numbers.Real):
+            raise ValueError(f"expected a Tensor or a number, got {type(value).__name__}")
+        tensors.append(value if isinstance(value, Tensor) else tensor(float(value), dtype=dtype))
+    if len({each.shape for each in tensors}) == 1:
+        return tuple(tensors)
+    return broadcast_tensors(*tensors)
+
+
+def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
+    """Return probabilities from log odds if `is_binary`, or else along the last dimension."""
+    return logits.sigmoid() if is_binary else logits.softmax(-1)
+
+
+def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
+    """Undo `logits_to_probs`, keeping the probabilities an epsilon away from 0 and 1."""
+    eps = finfo(probs.dtype).eps
+    probs = probs.clamp(eps, 1 - eps)
+    return probs.log() - (-probs).log1p() if is_binary else probs.log()

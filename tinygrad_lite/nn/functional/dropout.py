@@ -1,0 +1,81 @@
+"""Zeroing parts of the input at random (Srivastava et al., 2014)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tinygrad_lite.core.primitive import apply
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.ops.arithmetic import MUL
+from tinygrad_lite.ops.generator import memory_order
+from tinygrad_lite.ops.random import floating
+from tinygrad_lite.ops.sampling import COINS
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+__all__ = ["dropout", "dropout1d", "dropout2d", "dropout3d"]
+
+
+def check_probability(p: float) -> None:
+    """Raise unless `p` can be the probability of dropping."""
+    if not 0 <= p <= 1:
+        raise ValueError(f"dropout probability has to be between 0 and 1, but got {p}")
+
+
+def _drop(input: Tensor, p: float, training: bool, inplace: bool, spatial: int = 0) -> Tensor:
+    """Multiply by a random mask, which is constant along the last `spatial` dimensions."""
+    array = array_of(input)
+    check_probability(p)
+    if not training or p == 0 or array.size == 0:
+        return input
+    if p == 1:
+        return input.mul_(0) if inplace else input * 0
+    dtype, keep = floating(array.dtype, "dropout"), 1 - float(p)
+    if spatial:
+        shape, order = array.shape[:-spatial] + (1,) * spatial, None
+    else:
+        shape, order = array.shape, memory_order(array)
+    # PyTorch divides in the input's dtype.
+    mask = COINS.sample(None, shape, order, dtype, keep, 1 / float(dtype.type(keep)))
+    return input.mul_(mask) if inplace else apply(MUL, input, mask)
+
+
+def _check_rank(name: str, input: Tensor, least: int) -> None:
+    shape = array_of(input).shape
+    if len(shape) not in (least, least + 1):
+        raise RuntimeError(f"{name} expects {least} or {least + 1} dimensions, got shape {shape}")
+
+
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Zero each element with probability `p` and divide the rest by 1 - p, if `training`."""
+    return _drop(input, p, training, inplace)
+
+
+def dropout1d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Drop whole channels of an input of shape (N, C, L) or (C, L)."""
+    _check_rank("dropout1d", input, 2)
+    return _drop(input, p, training, inplace, 1)
+
+
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Drop whole channels of an input of shape (N, C, H, W).
+
+    As in PyTorch, the first two dimensions are N and C even if there are more or fewer than four.
+    """
+    shape = array_of(input).shape
+    if len(shape) < 2:
+        raise RuntimeError(f"dropout2d expects at least 2 dimensions, got shape {shape}")
+    return _drop(input, p, training, inplace, len(shape) - 2)
+
+
+def dropout3d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Drop whole channels of an input of shape (N, C, D, H, W) or (C, D, H, W)."""
+    _check_rank("dropout3d", input, 4)
+    return _drop(input, p, training, inplace, 3)
