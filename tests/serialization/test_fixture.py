@@ -1,0 +1,29 @@
+"""Every later version must open this checkpoint, which 0.1.0 wrote. Never regenerate it."""
+
+from pathlib import Path
+
+import pytest
+
+import tinygrad_lite as tl
+from tests.serialization.samples import assert_is_everything
+
+FIXTURE = Path(__file__).with_name("version_0_1.pt")
+
+
+def test_its_values_are_unchanged():
+    assert_is_everything(tl.load(FIXTURE)["everything"])
+
+
+def test_its_run_resumes():
+    # The run began at weights (1, 2), and took one step of Adam at rate 0.5 with gradients of 1.
+    checkpoint, model = tl.load(FIXTURE), tl.nn.Linear(2, 1)
+    optimizer = tl.optim.Adam(model.parameters())
+    scheduler = tl.optim.lr_scheduler.StepLR(optimizer, 100)
+    for name, part in {"model": model, "optimizer": optimizer, "scheduler": scheduler}.items():
+        part.load_state_dict(checkpoint[name])
+    model(tl.ones(2)).sum().backward()
+    optimizer.step()
+    scheduler.step()
+    assert model.weight[0].tolist() == pytest.approx([0, 1], abs=1e-5)
+    assert optimizer.state[model.weight]["step"] == 2
+    assert scheduler.get_last_lr() == [0.25]
