@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tinygrad_lite as tl
-from tests.support import assert_same
+from tests.support import assert_same, run_python
 from tinygrad_lite.core.modes import mode
 
 
@@ -94,3 +94,16 @@ def test_a_listener_can_replay_a_draw(monkeypatch):
     tl.manual_seed(0)
     assert out is drawn
     assert primitive.forward(*arguments).tolist() == drawn.tolist()
+
+
+def test_a_child_forked_during_a_draw_continues_the_stream():
+    code = """
+        import os, tinygrad_lite as tl
+        tl.randn(1)
+        expected = tl.randn(3, generator=tl.default_generator.clone_state()).tolist()
+        tl.default_generator._twister.lock.acquire()
+        if os.fork() == 0:
+            os._exit(tl.randn(3).tolist() != expected)
+        print(os.wait()[1])
+    """
+    assert run_python(code, timeout=60) == "0"

@@ -49,6 +49,7 @@ def draw_twice(lib, row, n):
     return [*drawn, lib.randint(2**27, (1,))]
 
 
+@pytest.mark.filterwarnings("ignore:.* is out of bounds")
 @pytest.mark.parametrize("row", EXACT)
 def test_a_seed_gives_the_very_draws_of_pytorch(torch, kernels, row):
     for n in (0, 1, 5, 700):

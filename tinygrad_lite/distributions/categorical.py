@@ -1,5 +1,7 @@
 """The categorical distribution."""
 
+# ruff: noqa: D102 (`Distribution` documents what is overridden here)
+
 from __future__ import annotations
 
 import math

@@ -1,5 +1,7 @@
 """Treating part of a batch as one event."""
 
+# ruff: noqa: D102 (`Distribution` documents what is overridden here)
+
 from __future__ import annotations
 
 from collections.abc import Sequence

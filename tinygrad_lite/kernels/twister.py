@@ -38,10 +38,8 @@ class Twister:
         # RandomState seeds as the Twister's authors and PyTorch do. MT19937(seed) does not.
         self._seeder = np.random.RandomState(self._bits)
         # NumPy's own state, which the kernels advance too: the key, then how much of it is used.
-        layout = ctypes.c_int32 * (KEY_WORDS + 1)
-        self.state: Array = np.frombuffer(
-            layout.from_address(self._bits.ctypes.state_address), _INT32
-        )
+        address = ctypes.cast(self._bits.ctypes.state, ctypes.POINTER(ctypes.c_int32))
+        self.state: Array = np.ctypeslib.as_array(address, (KEY_WORDS + 1,))
 
     def restart(self, seed: int) -> None:
         """Go to the start of the stream that the low 32 bits of `seed` choose."""
@@ -107,7 +105,9 @@ class Twister:
         """Draw `prize` with probability `chance`, and otherwise 0."""
         if dtype.kind == "f" and _kernel_pays(count):
             return self._run("coins", count, dtype, chance, prize)
-        values: Array = (self.uniform(count, _FLOAT64) < chance) * dtype.type(prize)
+        # The same as comparing a uniform float64 with `chance`.
+        wins = (self.words(count, True) & 2**53 - 1) < math.ceil(chance * 2**53)
+        values: Array = wins * dtype.type(prize)
         return values
 
     def exponential(self, count: int, dtype: np.dtype[Any], rate: float) -> Array:

@@ -211,7 +211,7 @@ def trunc_normal_(
     """Fill with normal draws that are confined to [a, b], by rejection sampling."""
     if not (0 < std < math.inf and a <= b and math.isfinite(mean)):
         raise ValueError(
-            f"trunc_normal_ needs a finite mean, std > 0 and a <= b, got {mean=}, {std=}, {a=}, {b=}"
+            f"trunc_normal_ needs a finite mean, std > 0 and a <= b, got {mean=} {std=} {a=} {b=}"
         )
     low, high = (a - mean) / std, (b - mean) / std
     peak = max(low, min(0, high))

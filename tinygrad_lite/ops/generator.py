@@ -6,6 +6,7 @@ import math
 import operator
 import os
 import secrets
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -115,12 +116,16 @@ class Generator:
 default_generator = Generator()
 default_generator.seed()
 
-if hasattr(os, "register_at_fork"):
-    # Were another thread drawing, the child would inherit a lock that nobody releases.
-    _lock = default_generator._twister.lock
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+
+def _renew_locks() -> None:
+    # If another thread was drawing at a fork, the child has locks that nobody will release.
+    old, new = default_generator._twister, Twister()
+    new.state[:], new.spare_normal = old.state, old.spare_normal
+    default_generator._twister = new
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_renew_locks)
 
 
 def manual_seed(seed: int) -> Generator:
