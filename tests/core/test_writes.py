@@ -7,15 +7,15 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 import tinygrad_lite as tl
 from tests.support import assert_same
 
-# Each takes a matrix to a matrix.
+# Each takes a matrix to a matrix. Means, unlike sums, keep the values well conditioned.
 DERIVED = [
     "a.t()", "a[1:]", "a[:, ::2]", "a[-1:, :2]", "a[None][0]", "a.unsqueeze(1).squeeze(1)",
-    "a[:1].t()[:, 0, None]", "a * 0.5", "a + b.sum()", "a.clone()",
+    "a[:1].t()[:, 0, None]", "a * 0.5", "a + b.mean()", "a.clone()",
     "a.contiguous().view(1, -1)", "a[0].view(-1, 1)", "a.permute(1, 0)[::2]", "a[[0, 0]]",
 ]  # fmt: skip
 WRITES = [
-    "a.mul_(0.5)", "a.add_(b.sum())", "a.zero_()", "a.copy_(b.sum())", "a.mul_(b.sum().tanh())",
-    "a[:1] = b.sum()", "a[:, 1:] += 1", "a[:, :1] *= w[0, 0]", "a[a > 0.123] = w[1, 1]",
+    "a.mul_(0.5)", "a.add_(b.mean())", "a.zero_()", "a.copy_(b.mean())", "a.mul_(b.mean().tanh())",
+    "a[:1] = b.mean()", "a[:, 1:] += 1", "a[:, :1] *= w[0, 0]", "a[a > 0.123] = w[1, 1]",
     "a[:, [0]] -= w[2, 2]", "a.copy_((a * 1).tanh())", "a.fill_(w[0, 1])",
 ]  # fmt: skip
 PLACES = st.integers(0, 30)
