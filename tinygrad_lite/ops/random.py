@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
@@ -97,6 +98,7 @@ def randn_like(
     return as_asked(drawn, options)
 
 
+@functools.cache
 def _largest_whole(dtype: np.dtype[Any]) -> int:
     """Return the number up to which `dtype` can count."""
     if dtype.kind == "f":
@@ -151,7 +153,7 @@ def randint_like(
 ) -> Tensor:
     """Draw as `randint` does, in the same shape, dtype and order in memory."""
     array, dtype = array_of(input), element_type(like(input, options))
-    bounds = _integer_range(*((0, low) if high is None else (low, high)), dtype)
+    bounds = _integer_range(0, low, dtype) if high is None else _integer_range(low, high, dtype)
     drawn = INTEGERS.sample(generator, array.shape, memory_order(array), dtype, *bounds)
     return as_asked(drawn, options)
 
@@ -159,7 +161,7 @@ def randint_like(
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
     """Return the numbers below `n` in random order."""
     shape, dtype = new_shape([operator.index(n)]), element_type(options, dtypes.int64.numpy)
-    if dtype != np.int64 and shape[0] - 1 > _largest_whole(dtype):
+    if shape[0] - 1 > _largest_whole(dtype):
         raise RuntimeError(f"randperm: the numbers below {n} do not fit {dtype}")
     return as_asked(PERMUTATION.sample(generator, shape, None, dtype), options)
 
