@@ -1,1 +1,6 @@
-"""TO BE WRITTEN."""
+"""Datasets, and loaders that read them in batches."""
+
+from tinygrad_lite.utils.data.collate import *
+from tinygrad_lite.utils.data.dataloader import *
+from tinygrad_lite.utils.data.dataset import *
+from tinygrad_lite.utils.data.sampler import *

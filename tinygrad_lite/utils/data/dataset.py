@@ -1,0 +1,206 @@
+"""Datasets, and ways to cut and join them."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.builtin_ops import SCATTER
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.ops.generator import Generator
+from tinygrad_lite.ops.random import randperm
+
+__all__ = [
+    "ChainDataset", "ConcatDataset", "Dataset", "IterableDataset", "Subset", "TensorDataset",
+    "random_split",
+]  # fmt: skip
+
+T_co = TypeVar("T_co", covariant=True)
+BatchReader = Callable[[Array], Any]
+
+
+class Dataset(Generic[T_co]):
+    """Samples that are looked up by index. Subclasses define `__getitem__` and `__len__`.
+
+    One that lies in memory may also define `__batch_reader__()`, which is called once an epoch.
+    It returns None, or a function from a NumPy vector of indices to what `default_collate` would
+    make of those samples. A subclass that changes how samples are read does not inherit it.
+    """
+
+    def __getitem__(self, index: Any) -> T_co:
+        raise NotImplementedError(f"{type(self).__name__} must define __getitem__")
+
+    def __add__(self, other: Dataset[T_co]) -> Dataset[T_co]:
+        return ConcatDataset([self, other])
+
+
+def batch_reader_of(dataset: Any) -> BatchReader | None:
+    """Return a function that reads whole batches, if the dataset has one that can be trusted."""
+    for defined in map(vars, type(dataset).__mro__):
+        if "__batch_reader__" in defined:
+            reader: BatchReader | None = dataset.__batch_reader__()
+            return reader
+        if "__getitem__" in defined or "__getitems__" in defined:
+            break
+    return None
+
+
+def samples_of(dataset: Any, indices: Iterable[Any]) -> Any:
+    """Return a list of samples, through the dataset's `__getitems__` if it has one."""
+    if read := getattr(dataset, "__getitems__", None):
+        return read(indices)
+    return [dataset[index] for index in indices]
+
+
+def as_rows(indices: Any) -> Array | None:
+    """Return the indices as a vector of integers, or None if they are keys of another kind."""
+    try:
+        rows = np.array(indices)  # a copy, as a batch that needs gradients keeps it
+    except ValueError:  # sequences of unequal lengths
+        return None
+    return rows if rows.ndim == 1 and rows.dtype.kind == "i" else None
+
+
+class IterableDataset(Dataset[T_co], Iterable[T_co]):
+    """A stream of samples. Subclasses define `__iter__`."""
+
+    def __add__(self, other: Dataset[T_co]) -> Dataset[T_co]:
+        return ChainDataset([self, other])
+
+
+def _take_rows(x: Array, rows: Array) -> Array:
+    # `take` is the faster, but it would first copy the whole of a strided array.
+    return x.take(rows, 0) if x.flags.c_contiguous else np.ascontiguousarray(x[rows])
+
+
+_TAKE_ROWS = Primitive(
+    "index", _take_rows, [lambda grad, x_shape, rows: SCATTER(grad, x_shape, (rows,))]
+)
+
+
+class TensorDataset(Dataset[tuple[Tensor, ...]]):
+    """Tensors of equal length. A sample is a tuple of one row from each."""
+
+    def __init__(self, *tensors: Tensor) -> None:
+        shapes = [array_of(tensor, "tensors").shape for tensor in tensors]
+        if () in shapes or len({shape[0] for shape in shapes}) > 1:
+            raise AssertionError(f"Size mismatch between tensors: lengths differ in {shapes}")
+        self.tensors = tensors
+
+    def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
+        return tuple([tensor[index] for tensor in self.tensors])
+
+    def __len__(self) -> int:
+        return len(self.tensors[0])
+
+    def __batch_reader__(self) -> BatchReader | None:
+        """Return a function that gathers a batch from each tensor in one step."""
+        return lambda rows: [apply(_TAKE_ROWS, tensor, rows) for tensor in self.tensors]
+
+
+class Subset(Dataset[T_co]):
+    """The samples of `dataset` at `indices`."""
+
+    def __init__(self, dataset: Dataset[T_co], indices: Sequence[int]) -> None:
+        self.dataset = dataset
+        self.indices = indices
+
+    def __getitem__(self, idx: Any) -> T_co:
+        if isinstance(idx, list):
+            return self.dataset[[self.indices[place] for place in idx]]
+        return self.dataset[self.indices[idx]]
+
+    def __getitems__(self, indices: list[int]) -> Any:
+        kind = type(self)
+        if kind.__getitem__ is not Subset.__getitem__ and kind.__getitems__ is Subset.__getitems__:
+            return [self[place] for place in indices]  # the subclass must not be bypassed
+        return samples_of(self.dataset, [self.indices[place] for place in indices])
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __batch_reader__(self) -> BatchReader | None:
+        """Return a function that reads whole batches, if the underlying dataset has one."""
+        read = batch_reader_of(self.dataset)
+        if read is None or (chosen := as_rows(self.indices)) is None:
+            return None
+        return lambda rows: read(chosen[rows])
+
+
+class ConcatDataset(Dataset[T_co]):
+    """Several datasets, indexed as if laid end to end."""
+
+    def __init__(self, datasets: Iterable[Dataset[T_co]]) -> None:
+        self.datasets: list[Any] = list(datasets)
+        if not self.datasets:
+            raise AssertionError("ConcatDataset expects at least one dataset")
+        if any(isinstance(dataset, IterableDataset) for dataset in self.datasets):
+            raise AssertionError("ConcatDataset cannot index an IterableDataset; use ChainDataset")
+        self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
+
+    def __getitem__(self, idx: int) -> T_co:
+        place = idx + len(self) if idx < 0 else idx
+        if not 0 <= place < len(self):
+            kind = ValueError if idx < 0 else IndexError
+            raise kind(f"index {idx} is out of range for {len(self)} samples")
+        part = bisect.bisect_right(self.cumulative_sizes, place)
+        start = self.cumulative_sizes[part - 1] if part else 0
+        sample: T_co = self.datasets[part][place - start]
+        return sample
+
+    def __len__(self) -> int:
+        return self.cumulative_sizes[-1]
+
+
+class ChainDataset(IterableDataset[T_co]):
+    """Several streams, one after another."""
+
+    def __init__(self, datasets: Iterable[Dataset[T_co]]) -> None:
+        self.datasets: Iterable[Any] = datasets
+
+    def __iter__(self) -> Iterator[T_co]:
+        for dataset in self.datasets:
+            if not isinstance(dataset, IterableDataset):
+                raise AssertionError(f"ChainDataset joins IterableDatasets, got {type(dataset)}")
+            yield from dataset
+
+    def __len__(self) -> int:
+        return sum(map(len, self.datasets))
+
+
+def _share_out(total: int, fractions: Sequence[float]) -> list[int]:
+    """Round each share down, and deal what is left over from the first one on."""
+    if not all(0 <= fraction <= 1 for fraction in fractions):
+        raise ValueError(f"fractions must lie between 0 and 1, got {list(fractions)}")
+    counts = [math.floor(total * fraction) for fraction in fractions]
+    for extra in range(total - sum(counts)):
+        counts[extra % len(counts)] += 1
+    if 0 in counts:
+        warnings.warn(f"a split is empty: the lengths are {counts}", stacklevel=3)
+    return counts
+
+
+def random_split(
+    dataset: Dataset[T_co], lengths: Sequence[Any], generator: Generator | None = None
+) -> list[Subset[T_co]]:
+    """Deal the samples at random into parts of these lengths, or fractions that add up to 1."""
+    total = len(dataset)  # type: ignore[arg-type]
+    if math.isclose(sum(lengths), 1) and sum(lengths) <= 1:
+        lengths = _share_out(total, lengths)
+    if sum(lengths) != total or any(length < 0 for length in lengths):
+        raise ValueError(
+            f"lengths must be counts that add up to the dataset's {total}, "
+            f"or fractions that add up to 1, got {list(lengths)}"
+        )
+    order = randperm(total, generator=generator).tolist()
+    bounds = itertools.pairwise([0, *itertools.accumulate(lengths)])
+    return [Subset(dataset, order[start:stop]) for start, stop in bounds]
