@@ -52,6 +52,12 @@ def _writing(name: str, add: bool) -> Primitive:
     return Primitive(name, forward, [kept, None, None, read_back])
 
 
+def _narrowed(number: Any, dtype: np.dtype[Any]) -> Array:
+    if dtype.kind in "iu" and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+        raise RuntimeError(f"{number} cannot be converted to {dtype} without overflow")
+    return quiet().run(np.asarray(number).astype, dtype)
+
+
 def _no_derivative(grad: Any) -> Any:
     raise RuntimeError("the derivative of scatter with reduce='multiply' is not implemented")
 
@@ -63,6 +69,7 @@ PUT_PRODUCT = Primitive(
     lambda x, index, lookup, values: lookups.multiply(memory.copy(x), index, lookup, values),
     [_no_derivative, None, None, _no_derivative],
 )
+NARROWED = Primitive("to_copy", _narrowed, [lambda grad: grad])
 _BY_REDUCTION = {None: PUT, "add": PUT_ADD, "multiply": PUT_PRODUCT}
 
 
@@ -132,9 +139,7 @@ def _values_for(name: str, x: Array, values: Any) -> Any:
         return values
     if not isinstance(values, int | float | np.number | np.bool_):
         raise TypeError(f"{name} expects a Tensor or a number, got {type(values).__name__}")
-    if x.dtype.kind in "iu" and not np.iinfo(x.dtype).min <= values <= np.iinfo(x.dtype).max:
-        raise RuntimeError(f"{name}: {values} cannot be converted to {x.dtype} without overflow")
-    return values
+    return _narrowed(values, x.dtype)
 
 
 def _write_elements(
@@ -220,7 +225,7 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | float) ->
             raise RuntimeError(f"index_fill expects a 0-d value, got shape {value._array.shape}")
         # A slice that is listed twice must add to the value's gradient only once.
         index = unique(apply(FROM_FRONT, index, (x.shape or (1,))[lookup.axis]))
-        value = value.to(input.dtype)
+        value = apply(NARROWED, value, x.dtype)
     return _Update(PUT, index, lookup, _values_for("index_fill", x, value))
 
 
