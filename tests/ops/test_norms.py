@@ -47,3 +47,12 @@ def test_dtype_may_only_widen():
     assert vector_norm(tl.ones(2), dtype=tl.float64).item() == math.sqrt(2)
     with pytest.raises(RuntimeError, match="wider"):
         vector_norm(tl.ones(2).double(), dtype=tl.float32)
+
+
+@pytest.mark.parametrize("p", [None, "fro", "nuc", 1, -1, 2, -2, 3, math.inf, -math.inf])
+@pytest.mark.parametrize("shape", [(4,), (3, 4), (2, 3, 4)], ids=str)
+@pytest.mark.parametrize("dim", [None, -1, (-1, 0)], ids=str)
+def test_vector_or_matrix_by_dims(torch, p, shape, dim):
+    x = np.random.default_rng(0).normal(size=shape)
+    check_parity(torch, lambda library, x: library.linalg.norm(x, p, dim, True), x)
+    check_parity(torch, lambda library, x: x.norm(p, dim), x)

@@ -35,3 +35,16 @@ def test_linear(torch, data, batch, bias):
 @pytest.mark.parametrize("row", ["x @ x.float()", "x @ 2", "(x > 0) @ (x > 0)", "x.T @ x"])
 def test_mixed_operands(torch, row):
     check_expression(torch, row, x=sample((3, 3)))
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "x[0].outer(x[1, :2])", "x.outer(x)", "x[0].addmm(x, x, beta=2, alpha=-0.5)",
+        "lib.addmm(x + np.nan, x, x, beta=0)", "x[None].addmm(x, x)", "x.float().addmm(x, x)",
+        "x.clone().addmm_(x, x)", "x[0].addmv(x, x[1])", "x.baddbmm(x[None], x[None], alpha=2)",
+        "x.long().addmm(x.long(), x.long(), beta=2)", "x.dist(x.T, 3)",
+    ],
+)  # fmt: skip
+def test_outer_and_added_products(torch, row):
+    check_expression(torch, row, x=sample((3, 3)))

@@ -23,7 +23,10 @@ __all__ = ["argsort", "kthvalue", "median", "sort", "topk"]
 
 
 def _order(x: Array, axis: int, descending: bool, count: int) -> Array:
-    return first_in_order(x, axis, descending, count) if x.ndim else np.zeros((), np.int64)
+    if not x.ndim:
+        return np.zeros((), np.int64)
+    order = first_in_order(x, axis, descending, count)
+    return order if count == x.shape[axis] else order.copy()  # a view would keep the rest alive
 
 
 def _place_of_rank(x: Array, axis: int, rank: int, nan_wins: bool) -> Array:

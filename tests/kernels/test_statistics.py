@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from tests.strategies import sample
+from tests.support import check_expression
+
+SHAPES = [(37, 301), (1500, 7), (5, 70, 33)]
+
+
+@pytest.mark.parametrize("name", ["var", "std", "norm", "amax", "amin", "max", "min", "cumsum"])
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_large_inputs_along_each_dim(torch, name, shape):
+    x = sample(shape, "float32", ties=True)
+    for dim in range(x.ndim):
+        check_expression(torch, f"x.{name}(dim={dim})", 1, x=x)
+        check_expression(torch, f"x.{name}(dim={dim})", 0, x=x.T)
+
+
+@pytest.mark.parametrize("name", ["var", "norm", "amax", "argmax", "argmin", "cumsum"])
+@pytest.mark.parametrize("special", [np.nan, np.inf, -np.inf])
+def test_values_that_are_not_finite(torch, name, special):
+    x = sample(SHAPES[0], "float32")
+    x[3, 200:] = x[:, 7] = special
+    check_expression(torch, f"x.{name}(dim=0), x.{name}(dim=1)", 0, x=x)
+
+
+def test_several_dims(torch):
+    row = "x.var(), x.std((1, 2)), x.var((0, 2)), x.amin((0, 1)), x.max(), x.norm()"
+    check_expression(torch, row, 1, x=sample(SHAPES[2]))

@@ -1,0 +1,31 @@
+import pytest
+from hypothesis import given, strategies as st
+
+from tests.strategies import arrays, sample
+from tests.support import check_expression
+
+SIZES = {"i": 2, "j": 3, "k": 1, "L": 4}
+
+
+@given(st.lists(st.text("ijkL", max_size=3), min_size=3, max_size=3), st.data())
+def test_random_equations(torch, terms, data):
+    letters = data.draw(st.permutations(sorted(set("".join(terms)))))
+    x, y, z = (data.draw(arrays(tuple(map(SIZES.get, term)), ["float64"])) for term in terms)
+    for output in ["", "->" + "".join(letters[: data.draw(st.integers(0, 4))])]:
+        check_expression(torch, f"lib.einsum('{','.join(terms)}{output}', x, y, z)", x=x, y=y, z=z)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "einsum('...ij, ...jk', x, y)", "einsum('...i,...i->', [x, y])", "einsum('ii', y)",
+        "einsum('ii->i', y)", "einsum('ij', y)", "einsum('ij,jk', y[:, :1], y)",
+        "einsum('bij,jk->kb', x[:0], y)", "einsum(x, [..., 0, 1], y, [1, 2], [2, ...])",
+        "einsum('ij,jk', y.long(), y.long())", "einsum('ij,jk', y, y.float())", "einsum('ij', x)",
+        "einsum('ij->k', y)", "einsum('ij->ii', y)", "einsum('i1', y)", "einsum('iij', x)",
+        "einsum('ijk,ij', x, y)", "einsum('ij,jk', y)", "einsum(y, [0, 52])", "tensordot(x, y)",
+        "tensordot(x, y, 0)", "tensordot(x, y, ([1], [-1]))", "tensordot(x, y, 3)",
+    ],
+)  # fmt: skip
+def test_forms_and_errors(torch, call):
+    check_expression(torch, f"lib.{call}", x=sample((2, 3, 3)), y=sample((3, 3), seed=1))

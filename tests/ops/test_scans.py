@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from hypothesis import given, strategies as st
+
+import tinygrad_lite as tl
+from tests.strategies import DTYPES, arrays, dims, sample
+from tests.support import check_expression
+
+
+@pytest.mark.parametrize("name", ["cumsum", "cumprod", "prod"])
+@given(x=arrays(dtypes=("float64", *DTYPES)), data=st.data())
+def test_parity(torch, name, x, data):
+    check_expression(torch, f"x.{name}({data.draw(dims(x.ndim))})", x=x)
+
+
+@pytest.mark.parametrize("name", ["cumprod", "prod"])
+def test_derivatives_at_zeros(name):
+    def slope(values, create_graph=False):
+        x = tl.tensor(values, requires_grad=True)
+        return x, tl.autograd.grad(getattr(x, name)(0).sum(), x, create_graph=create_graph)[0]
+
+    values = np.array([2.0, 0, 3, 0, 5])
+    x, first = slope(values, True)
+    for place, step in enumerate(np.eye(5)):  # linear in each element, so a whole step is exact
+        (second,) = tl.autograd.grad(first[place], x, retain_graph=True)
+        np.testing.assert_allclose(second.numpy(), (slope(values + step)[1] - slope(values)[1]))
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "x.prod()", "x.prod(axis=1, keepdims=True)", "x.float().cumsum(0, dtype=lib.float64)",
+        "x.clone().cumsum_(1)", "x.int().cumprod_(0)", "x.cumsum()", "x.diff()", "x.diff(2, 0, x)",
+        "(x > 0).diff(append=x > 1)", "x.diff(9)", "x.diff(-1)",
+    ],
+)  # fmt: skip
+def test_options(torch, row):
+    check_expression(torch, row, x=sample((2, 3)))
