@@ -2,5 +2,15 @@
 
 from tinygrad_lite.ops.norms import linalg_norm as norm, matrix_norm, vector_norm
 from tinygrad_lite.ops.products import matmul
+from tinygrad_lite.ops.solving import LinAlgError, cholesky, inv, solve
 
-__all__ = ["matmul", "matrix_norm", "norm", "vector_norm"]
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "inv",
+    "matmul",
+    "matrix_norm",
+    "norm",
+    "solve",
+    "vector_norm",
+]

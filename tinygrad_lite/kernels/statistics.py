@@ -56,7 +56,8 @@ def extreme(x: Array, axes: Axes, keepdim: bool, sign: float) -> Any:
     if _suits_kernel(x) and len(axes) < x.ndim:
         if (found := _per_row("extremes", x, axes, (sign, 0))) is not None:
             return found if keepdim else found.squeeze(axes)
-    return (np.maximum if sign > 0 else np.minimum).reduce(x, axes, keepdims=keepdim)
+    ufunc: Any = np.maximum if sign > 0 else np.minimum
+    return ufunc.reduce(x, axes, keepdims=keepdim)
 
 
 def place_of_extreme(x: Array, axis: int | None, keepdim: bool, sign: float) -> Any:
@@ -64,7 +65,8 @@ def place_of_extreme(x: Array, axis: int | None, keepdim: bool, sign: float) -> 
     if _suits_kernel(x) and axis is not None and x.shape[axis] < min(x.size, _EXACT_AS_FLOAT32):
         if (found := _per_row("extremes", x, (axis,), (sign, 1))) is not None:
             return (found if keepdim else found.squeeze(axis)).astype(np.int64)
-    return (x.argmax if sign > 0 else x.argmin)(axis, keepdims=keepdim)
+    search: Any = x.argmax if sign > 0 else x.argmin
+    return search(axis, keepdims=keepdim)
 
 
 def accumulate(ufunc: np.ufunc, x: Array, axis: int, reverse: bool) -> Array:

@@ -116,7 +116,7 @@ def _added_to(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tens
     if wanted.dtype.kind != "f":
         beta, alpha = int(beta), int(alpha)
     if beta != 1:
-        input = input * beta if beta else input.where(input.new_zeros((), dtype=bool), 0)
+        input = input * beta if beta else input.where(input.new_zeros(()).bool(), 0)
     return input.add(product, alpha=alpha)
 
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.builtin_ops import INDEX
+from tinygrad_lite.core.builtin_ops import INDEX, along
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.statistics import accumulate
 from tinygrad_lite.ops.arithmetic import DIV, MUL, WEIGH
-from tinygrad_lite.ops.joining import along, cat
+from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.reductions import for_accumulating, restore_axes
 from tinygrad_lite.ops.selection import ISINF, WHERE
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = ["cumprod", "cumsum", "diff", "prod"]
+
+_multiply_along: Any = np.multiply.reduce
 
 
 def _shift(x: Array, axis: int, by: int, fill: int) -> Array:
@@ -62,7 +64,7 @@ def _times(x: Any, y: Any) -> Any:
 
 
 def _prod(x: Array, axis: int, keepdim: bool) -> Any:
-    return np.multiply.reduce(x, axis, x.dtype, keepdims=keepdim)
+    return _multiply_along(x, axis, x.dtype, keepdims=keepdim)
 
 
 def _prod_rule(grad: Any, x: Any, axis: int, out: Any) -> Any:

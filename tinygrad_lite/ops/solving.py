@@ -1,0 +1,84 @@
+"""Inverses, linear systems and Cholesky factors, through NumPy's LAPACK."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tinygrad_lite.core.dtypes import require_same
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.ops.products import MATMUL
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+
+class LinAlgError(RuntimeError):
+    """A matrix is singular, or is not positive definite where it has to be."""
+
+
+def _lapack(routine: Callable[..., Array], *arrays: Array) -> Array:
+    try:
+        return routine(*arrays)
+    except np.linalg.LinAlgError as error:
+        raise LinAlgError(f"linalg.{routine.__name__}: {error}") from None
+
+
+def _cholesky_rule(grad: Any, out: Any) -> Any:
+    lower = _HALVED_TRIANGLE(MATMUL(out.mT, grad))
+    return SOLVE(out.mT, SOLVE(out.mT, (lower + lower.mT) / 2).mT)
+
+
+_HALVED_TRIANGLE: Primitive = Primitive(
+    "halved_triangle",
+    lambda x: (np.tril(x) + np.tril(x, -1)) / 2,
+    [lambda grad: _HALVED_TRIANGLE(grad)],
+)
+INVERSE = Primitive(
+    "linalg_inv",
+    lambda a: _lapack(np.linalg.inv, a),
+    [lambda grad, out: -MATMUL(out.mT, MATMUL(grad, out.mT))],
+)
+SOLVE: Primitive = Primitive(
+    "linalg_solve",
+    lambda a, b: _lapack(np.linalg.solve, a, b),
+    [lambda grad, a, out: -MATMUL(SOLVE(a.mT, grad), out.mT), lambda grad, a: SOLVE(a.mT, grad)],
+    require_same,
+)
+CHOLESKY = Primitive("linalg_cholesky", lambda a: _lapack(np.linalg.cholesky, a), [_cholesky_rule])
+
+
+def _square(name: str, matrices: Tensor) -> Tensor:
+    array = array_of(matrices, "A")
+    if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.dtype.kind != "f":
+        raise RuntimeError(
+            f"{name} expects square floating point matrices, got {array.dtype} of shape {array.shape}"
+        )
+    return matrices
+
+
+def inv(A: Tensor) -> Tensor:
+    """Return the inverse of each matrix. A singular one raises `LinAlgError`."""
+    return apply(INVERSE, _square("inv", A))
+
+
+def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
+    """Return X with `A @ X == B`, or `X @ A == B` if not `left`. `B` may hold vectors."""
+    shape, given = _square("solve", A)._array.shape, array_of(B, "B").shape
+    if len(given) > 1 and given != shape[:-1]:
+        return apply(SOLVE, A, B) if left else apply(SOLVE, A.mT, B.mT).mT
+    if not left or not given:
+        raise RuntimeError(
+            f"solve with left={left} cannot take B of shape {given} for A of {shape}"
+        )
+    return apply(SOLVE, A, B.unsqueeze(-1)).squeeze(-1)
+
+
+def cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
+    """Return the lower triangular L with `L @ L.mT == input`, or its transpose if `upper`."""
+    matrices = _square("cholesky", input)
+    return apply(CHOLESKY, matrices.mT).mT if upper else apply(CHOLESKY, matrices)
