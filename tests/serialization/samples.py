@@ -34,7 +34,8 @@ def assert_identical(got, want):
     """Compare nests bit for bit. Either side may come from either library."""
     assert type(got).__name__ == type(want).__name__
     if hasattr(want, "detach"):
-        assert (got.requires_grad, vars(got)) == (want.requires_grad, vars(want))
+        assert got.requires_grad == want.requires_grad
+        assert getattr(got, "note", None) == getattr(want, "note", None)
         assert_identical(got.detach().numpy(), want.detach().numpy())
     elif isinstance(want, np.ndarray):
         assert (got.shape, got.dtype, got.tobytes()) == (want.shape, want.dtype, want.tobytes())

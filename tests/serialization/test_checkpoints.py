@@ -1,4 +1,5 @@
 import argparse
+import copy
 import dataclasses
 import io
 import pickle
@@ -89,6 +90,13 @@ def test_loaded_views_guard_writes_as_the_originals_did():
         total.backward()
     with pytest.raises(RuntimeError, match="expanded"):
         expanded.zero_()
+
+
+def test_internal_bookkeeping_is_not_saved():
+    hooked = tl.ones(2, requires_grad=True)
+    hooked.register_hook(lambda grad: grad)
+    plain = [tl.ones(2), tl.ones(2, requires_grad=True)]
+    assert saved([copy.deepcopy(tl.ones(2)), hooked]) == saved(plain)
 
 
 def test_a_loss_is_saved_without_its_history():
