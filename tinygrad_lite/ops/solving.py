@@ -56,7 +56,7 @@ def _square(name: str, matrices: Tensor) -> Tensor:
     array = array_of(matrices, "A")
     if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.dtype.kind != "f":
         raise RuntimeError(
-            f"{name} expects square floating point matrices, got {array.dtype} of shape {array.shape}"
+            f"{name} expects square float matrices, got {array.dtype} of shape {array.shape}"
         )
     return matrices
 
