@@ -59,3 +59,9 @@ def test_physics_informed_solves_the_heat_equation(tmp_path):
     printed = run_example("physics_informed.py", tmp_path).stdout
     after_adam, after_lbfgs = map(float, re.findall(r": (\S+)", printed))
     assert after_lbfgs < min(0.01, after_adam / 2)
+
+
+def test_names_beats_letter_frequencies_and_invents_words(tmp_path):
+    baseline, loss, invented = run_example("names.py", tmp_path).stdout.splitlines()
+    assert float(loss.split()[-1]) < float(baseline.split()[-1]) - 0.2
+    assert len(set(invented.split()[1:])) >= 10
