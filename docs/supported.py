@@ -12,7 +12,8 @@ import tinygrad_lite
 PAGE = Path(__file__).with_suffix(".md")
 NAMESPACES = [
     "", "linalg", "autograd", "autograd.functional", "nn", "nn.functional", "nn.init", "nn.utils",
-    "optim", "optim.lr_scheduler", "distributions", "utils.data", "cuda", "accelerator",
+    "optim", "optim.lr_scheduler", "distributions", "utils.data", "random", "serialization", "cuda",
+    "accelerator",
 ]  # fmt: skip
 _INTRODUCTION = """# What is supported
 

@@ -2,7 +2,9 @@
 
 import doctest
 import importlib
+import inspect
 import re
+import runpy
 
 import pytest
 
@@ -49,3 +51,19 @@ def test_docstring_examples(name):
     outcome = doctest.testmod(importlib.import_module(name), extraglobs=names)
     assert outcome.attempted > 0
     assert outcome.failed == 0
+
+
+def test_the_list_of_supported_names_is_current():
+    script = runpy.run_path(str(ROOT / "docs" / "supported.py"))
+    assert _text(script["PAGE"]) == script["render"](), "run python docs/supported.py"
+
+
+def test_every_public_name_has_a_docstring():
+    script = runpy.run_path(str(ROOT / "docs" / "supported.py"))
+    undocumented = [
+        f"{title}.{name}"
+        for title, owner in script["owners"]().items()
+        for name in script["public_names"](owner)
+        if not inspect.getdoc(getattr(owner, name))
+    ]
+    assert undocumented == []

@@ -81,6 +81,11 @@ FAMILIES = {
         *["x.scatter(1, order, y)", "x.scatter_add(1, index, y)"],
         *["mask.nonzero()", "index.unique()", "index.view(-1).bincount()"],
     ],
+    "Random": [
+        *_each("T.{}_like(p)", "rand randn"),
+        *["T.randint(10, mask.shape)", "T.randperm(mask.numel())", "T.bernoulli(p.detach())"],
+        *["T.nn.functional.dropout(x, 0.1)", "T.multinomial(p.detach(), 1)"],
+    ],
     "Products": [
         *["x @ narrow", "x.mm(y.t())", "stack.bmm(stack.mT)", "x.mv(row)", "flat.dot(flat)"],
         *["column.outer(row)", "T.addmm(narrow[0], x, narrow)"],
@@ -95,6 +100,7 @@ def _prepare(expression: str, shape: Shape, library: ModuleType) -> Work:
     arrays = [OPERANDS[name](shape) for name in names]
     trained = sum(array.dtype.kind == "f" for array in arrays)
     function = eval(f"lambda {', '.join(names)}: {expression}", {"T": library})
+    library.manual_seed(0)
     return forward_and_backward(function, as_tensors(library, arrays, trained))
 
 
