@@ -39,7 +39,8 @@ def _each(template: str, names: str) -> list[str]:
 
 FAMILIES = {
     "Arithmetic": [
-        *_each("x {} q", "+ - * / // %"),
+        *_each("x {} q", "+ - * / %"),
+        "x.detach() // q.detach()",  # PyTorch has no gradient for it
         *["x + row", "x * 2.5", "-x", "x ** 2", "x ** 3", "p ** 1.7", "p ** y", "x.fmod(q)"],
         *_each("x.{}(y)", "maximum minimum atan2 logaddexp"),
         *["x.lerp(y, p)", "x.addcmul(y, p)", "x.addcdiv(y, q)", "(x * 2).add_(y)"],
