@@ -14,7 +14,7 @@ from tinygrad_lite import (
     random as random,
     utils as utils,
 )
-from tinygrad_lite._not_planned import missing_name
+from tinygrad_lite._not_planned import missing_name as _missing_name
 from tinygrad_lite._printing import set_printoptions as set_printoptions
 from tinygrad_lite._tensor import Tensor as Tensor, is_tensor as is_tensor
 from tinygrad_lite._typed_tensors import *
@@ -58,8 +58,8 @@ from tinygrad_lite.ops.creation import *
 from tinygrad_lite.ops.diagonals import *
 from tinygrad_lite.ops.einsum import *
 from tinygrad_lite.ops.gathering import *
-from tinygrad_lite.ops.indexing import *
 from tinygrad_lite.ops.generator import *
+from tinygrad_lite.ops.indexing import *
 from tinygrad_lite.ops.joining import *
 from tinygrad_lite.ops.logic import *
 from tinygrad_lite.ops.norms import *
@@ -83,4 +83,4 @@ from tinygrad_lite.serialization import load as load, save as save
 __version__ = "0.1.0"
 
 float, double, short, int, long = float32, float64, int16, int32, int64
-__getattr__ = missing_name
+__getattr__ = _missing_name

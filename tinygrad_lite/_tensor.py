@@ -88,6 +88,9 @@ class Tensor(TensorBase, DrawMethods, ElementwiseMethods, ReductionMethods, Shap
 
     __hash__ = object.__hash__
 
+    numel = nelement = conversion.numel
+    is_floating_point = conversion.is_floating_point
+
     # Filling
     copy_ = writing.copy_
     fill_ = writing.fill_

@@ -49,11 +49,6 @@ class TensorBase(TensorState):
         """Return the number of dimensions."""
         return self._array.ndim
 
-    def numel(self) -> int:
-        """Return the number of elements."""
-        return self._array.size
-
-    nelement = numel
     ndimension = dim
 
     @property
@@ -81,10 +76,6 @@ class TensorBase(TensorState):
         strides = tuple(stride // self._array.itemsize for stride in self._array.strides)
         return strides if dim is None else strides[axis_of(dim, len(strides))]
 
-    def is_floating_point(self) -> bool:
-        """Tell whether the dtype is float32 or float64."""
-        return self._array.dtype.kind == "f"
-
     def is_contiguous(self) -> bool:
         """Tell whether the elements lie in memory in order, without gaps."""
         return self._array.flags.c_contiguous
@@ -101,7 +92,7 @@ class TensorBase(TensorState):
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Choose whether this leaf gets a gradient."""
-        if requires_grad and not self.is_floating_point():
+        if requires_grad and self._array.dtype.kind != "f":
             raise RuntimeError(
                 f"only floating point tensors can require gradients, got {self.dtype}"
             )
@@ -227,7 +218,7 @@ class TensorBase(TensorState):
         return int(self.item())
 
     def __index__(self) -> int:
-        if self._array.size != 1 or self.is_floating_point():
+        if self._array.size != 1 or self._array.dtype.kind == "f":
             raise TypeError("only integer tensors of a single element can be converted to an index")
         return int(self)
 

@@ -1,6 +1,7 @@
 """A state machine takes views and writes through them, here and in PyTorch."""
 
 import numpy as np
+import pytest
 from hypothesis import settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
@@ -59,3 +60,12 @@ class Views(RuleBasedStateMachine):
 
 def test_writes_through_views_agree_with_pytorch(torch):
     run_state_machine_as_test(lambda: Views(torch), settings=settings(stateful_step_count=12))
+
+
+def test_a_view_of_a_tensor_reshaped_in_place_cannot_record_a_write():
+    base, value = tl.zeros(2, 3), tl.ones(3, requires_grad=True)
+    row = base[0]
+    base.t_()
+    with pytest.raises(RuntimeError, match="take the view again"):
+        row.add_(value)
+    assert not base.any()

@@ -24,6 +24,11 @@ def test_values_that_are_not_finite(torch, name, special):
     check_expression(torch, f"x.{name}(dim=0), x.{name}(dim=1)", 0, x=x)
 
 
+@pytest.mark.parametrize("dim", [0, 1])
+def test_running_products_of_a_large_input(torch, dim):
+    check_expression(torch, f"(1 + x / 50).cumprod({dim})", 1, x=sample(SHAPES[0]))
+
+
 def test_several_dims(torch):
     row = "x.var(), x.std((1, 2)), x.var((0, 2)), x.amin((0, 1)), x.max(), x.norm()"
     check_expression(torch, row, 1, x=sample(SHAPES[2]))

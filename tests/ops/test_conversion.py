@@ -1,5 +1,6 @@
 import pytest
 
+import tinygrad_lite as tl
 from tests.strategies import (
     FLOATS,
     sample,
@@ -18,3 +19,10 @@ ROWS = [
 def test_parity(torch, row, dtype):
     for x in [sample((), dtype), sample((2, 3), dtype).T]:
         check_expression(torch, row, x=x)
+
+
+def test_clone_keeps_the_order_in_memory_unless_told_otherwise():
+    x = tl.rand(2, 3).t()
+    assert x.clone().stride() == x.stride()
+    assert x.clone(memory_format=tl.contiguous_format).is_contiguous()
+    assert (tl.numel(x), tl.is_floating_point(x)) == (6, True)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 
 class dtype:
@@ -41,6 +42,7 @@ uint8, bool = dtype("uint8", "Byte"), dtype("bool", "Bool")
 BY_NUMPY = {each.numpy: each for each in (float32, float64, int8, int16, int32, int64, uint8, bool)}
 
 _default = float32
+_FLOAT32, _FLOAT64 = float32.numpy, float64.numpy
 _PYTHON_NUMBERS = frozenset({float, int, builtins.bool})
 _CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2}
 
@@ -130,17 +132,18 @@ def result_type(values: Iterable[Any]) -> np.dtype[Any]:
 # The kinds of promotion. Each casts a list of operands in place.
 
 
-def _is_uniform_float(values: list[Any]) -> builtins.bool:
+def _uniform_dtype(values: list[Any]) -> np.dtype[Any] | None:
+    """Return the dtype of the arrays, if they have only one and the rest are Python's numbers."""
     common = None
     for value in values:
-        if type(value) is np.ndarray:
+        if type(value) is ndarray:
             if common is None:
                 common = value.dtype
             elif value.dtype is not common:
-                return False
+                return None
         elif value is not None and type(value) not in _PYTHON_NUMBERS:
-            return False
-    return common is float32.numpy or common is float64.numpy
+            return None
+    return common
 
 
 def _cast_all(values: list[Any], common: np.dtype[Any]) -> None:
@@ -155,13 +158,16 @@ def _cast_all(values: list[Any], common: np.dtype[Any]) -> None:
 
 def promote(values: list[Any]) -> None:
     """Cast to the common type."""
-    if not _is_uniform_float(values):
-        _cast_all(values, result_type(values))
+    common = _uniform_dtype(values)
+    if common is not _FLOAT32 and common is not _FLOAT64:
+        if common is None or not all(type(value) is ndarray for value in values):
+            _cast_all(values, result_type(values))
 
 
 def promote_to_float(values: list[Any]) -> None:
     """Cast to the common type, or to the default float if that is not floating."""
-    if not _is_uniform_float(values):
+    common = _uniform_dtype(values)
+    if common is not _FLOAT32 and common is not _FLOAT64:
         common = result_type(values)
         _cast_all(values, common if common.kind == "f" else _default.numpy)
 

@@ -20,7 +20,8 @@ from tinygrad_lite.core.hooks import RETAIN
 from tinygrad_lite.core.modes import mode, quiet, set_grad_enabled
 from tinygrad_lite.core.primitive import refresh_view
 from tinygrad_lite.core.state import TensorState, array_of, wrap
-from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels import copies, memory, settings
+from tinygrad_lite.kernels.pointwise import Loop
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 Sums = dict[Any, tuple[Any, bool]]
 
 _ONE = {size: np.broadcast_to(np.ones((), f"f{size}"), ()) for size in (4, 8)}  # read-only
+_ADD = Loop(lambda first, second: [first + second])
 
 
 def edge_of(tensor: Tensor) -> Node | Tensor:
@@ -85,7 +87,11 @@ def _propagate(
     # A node was made after all its inputs, so in order of rank its gradient is complete.
     heap: list[tuple[int, Node]] = []
     for edge, grad in seeds:
-        _add(sums, heap, edge, grad, grad, create_graph)
+        if not sums and not create_graph and isinstance(edge, Node) and grad.dtype is edge.dtype:
+            sums[edge] = (grad, False)
+            heap.append((edge.rank, edge))
+        else:
+            _add(sums, heap, edge, grad, grad, create_graph)
     useful = None if targets is None else _leading_to(targets, list(sums))
     listener = mode.listener
 
@@ -131,7 +137,11 @@ def _add(
     elif known is None:
         heappush(heap, (edge.rank, edge))
 
-    if known is not None and type(known[0]) is Deferred:
+    if known is None and type(part) is ndarray and part.base is None:  # the usual case, in short
+        if part.shape == like.shape and part.dtype is like.dtype:
+            sums[edge] = (part, part is not source and part.flags.writeable)
+            return
+    elif known is not None and type(known[0]) is Deferred:
         known = (known[0].make(), True)
         sums[edge] = known
     if type(part) is Deferred:
@@ -152,9 +162,9 @@ def _add(
         part = CAST(part, like.dtype)
     if known is not None:
         if known[1]:
-            np.add(known[0], part, out=known[0])
+            copies.add(known[0], part)
             return
-        part = known[0] + part
+        part = known[0] + part if create_graph else _sum(known[0], part)
 
     if type(part) is not ndarray:
         sums[edge] = (np.asarray(part) if isinstance(part, np.generic) else part, False)
@@ -164,8 +174,15 @@ def _add(
         sums[edge] = (part, part.flags.writeable and not _overlaps(part, source))
 
 
+def _sum(first: Any, second: Any) -> Any:
+    if type(first) is ndarray is type(second) and first.nbytes >= memory.SMALLEST_KEPT:
+        if settings.enabled:
+            return _ADD((first, second))[1][0]
+    return first + second
+
+
 def _overlaps(part: Any, source: Any) -> bool:
-    return type(source) is not Deferred and np.may_share_memory(part, source)
+    return type(source) is ndarray and memory.overlaps(part, source)
 
 
 def _leading_to(targets: Collection[Any], roots: Sequence[Any]) -> set[Edge]:
@@ -248,7 +265,9 @@ def backward(
     inputs: Sequence[Tensor] | None = None,
 ) -> None:
     """Add to the `grad` of every leaf, or only of `inputs`. On an error, no leaf's has changed."""
-    if inputs is None:
+    if inputs is None and not create_graph:
+        sums = quiet().run(_propagate, seeds, retain_graph, False, None)
+    elif inputs is None:
         sums = propagate(seeds, retain_graph, create_graph)
     else:
         if not inputs:

@@ -8,15 +8,19 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy import ndarray
 
 from tinygrad_lite.core.graph import Edge, Node, Watch, keep_retaining
 from tinygrad_lite.core.modes import enable_grad, mode, quiet
 from tinygrad_lite.core.state import Step, TensorState, View, wrap
+from tinygrad_lite.kernels.memory import overlaps
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 Promotion = Callable[[list[Any]], None]
+
+_record_of = tuple.__new__  # makes a named tuple in a third of the time
 
 
 class _Rule:
@@ -31,16 +35,21 @@ class _Rule:
         self.sources = [places.get(name) for name in names if name != "place"]
         self.tensor_places = [place for place in self.sources if place is not None]
         self._reads = [places[name.removesuffix("_shape")] for name in names if name != "place"]
+        self._shapes = [at for at, source in enumerate(self.sources) if source is None]
         self.pick: Callable[[list[Any]], Sequence[Any]] = self._pick_with_shapes
-        if len(self.sources) == 1 == len(self.tensor_places):
+        if not self.sources:
+            self.pick = operator.itemgetter(slice(0))
+        elif len(self.sources) == 1 == len(self.tensor_places):
             self.pick = operator.itemgetter(slice(self._reads[0], self._reads[0] + 1 or None))
         elif len(self.sources) == len(self.tensor_places) > 1:
             self.pick = operator.itemgetter(*self._reads)
 
     def _pick_with_shapes(self, values: list[Any]) -> list[Any]:
         picked = []
-        for place, source in zip(self._reads, self.sources, strict=False):
-            picked.append(values[place].shape if source is None else values[place])
+        for place in self._reads:
+            picked.append(values[place])
+        for at in self._shapes:
+            picked[at] = picked[at].shape
         return picked
 
 
@@ -135,7 +144,8 @@ def unpack(arguments: tuple[Any, ...]) -> tuple[list[Any], list[Edge] | None]:
         if isinstance(argument, TensorState):
             found = True
             values[place] = argument._array
-            if argument._view is not None:
+            view = argument._view
+            if view is not None and view.base._node is not view.base_node:
                 refresh_view(argument)
             if argument._requires_grad:
                 if edges is None:
@@ -157,10 +167,10 @@ def apply(primitive: Primitive, *arguments: Any) -> Tensor:
         result = quiet().run(primitive.forward, *values)
     except ValueError as error:  # NumPy's word for shapes that do not fit
         raise RuntimeError(f"{primitive.name}: {error}") from None
-    if type(result) is not np.ndarray and isinstance(result, np.generic):
+    if type(result) is not ndarray and isinstance(result, np.generic):
         result = np.asarray(result)
     out = wrap(result)
-    if primitive.view and np.may_share_memory(result, values[0]):
+    if primitive.view and overlaps(result, values[0]):
         _mark_as_view(out, primitive, arguments)
     if edges is not None and result.dtype.kind == "f":
         record(primitive, arguments, values, edges, out)
@@ -178,12 +188,15 @@ def record(
 ) -> None:
     """Give `out` a node that keeps what the needed rules read, and nothing else."""
     values.append(out._array)
-    rules = primitive.rules_for(len(edges))
+    rules = primitive.rules_for(len(edges)) if primitive.variadic else primitive.rules
     saved = []
     watched: list[Watch] = []
-    for place, edge in enumerate(edges):
-        rule = rules[place]
-        if edge is None or rule is None:
+    place = -1
+    for edge in edges:
+        place += 1
+        if edge is None:
+            continue
+        if (rule := rules[place]) is None:
             edges[place] = None
             continue
         saved.append((place, rule, rule.pick(values)))
@@ -198,9 +211,9 @@ def record(
 def _mark_as_view(out: Tensor, primitive: Primitive, arguments: tuple[Any, ...]) -> None:
     source: Tensor = arguments[0]
     out._version_counter = source._version_counter
-    base, earlier, _, tracked = source._view or (source, None, None, True)
-    step = Step(earlier, primitive, arguments[1:])
-    out._view = View(base, step, base._node, tracked and mode.grad_enabled)
+    base, earlier, _, tracked, array = source._view or (source, None, None, True, source._array)
+    step = _record_of(Step, (earlier, primitive, arguments[1:]))
+    out._view = _record_of(View, (base, step, base._node, tracked and mode.grad_enabled, array))
 
 
 def replay_view(step: Step | None, base: Any) -> Any:
@@ -221,6 +234,7 @@ def refresh_view(tensor: TensorState) -> None:
         return
     before = tensor._node
     if view.tracked:
+        view.check_attached()
         with enable_grad():
             fresh = replay_view(view.step, view.base)
         tensor._node, tensor._requires_grad = fresh._node, fresh._requires_grad

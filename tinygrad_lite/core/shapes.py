@@ -75,6 +75,8 @@ def axes_of(dims: Dims, ndim: int) -> tuple[int, ...]:
     """Return the sorted axes that a reduction covers. None, or no dims at all, means every one."""
     if dims is None:
         return tuple(range(ndim))
+    if type(dims) is int and -ndim <= dims < ndim:
+        return (dims % ndim,)
     if not isinstance(dims, tuple | list):
         dims = [dims]  # type: ignore[list-item]
     axes = sorted([axis_of(dim, ndim) for dim in dims])

@@ -27,6 +27,15 @@ class View(NamedTuple):
     step: Step
     base_node: Node | None  # as it was then: a different one means that the base was written to
     tracked: bool  # False if made under `no_grad`
+    base_array: Array  # as it was then: `step` leads from this one
+
+    def check_attached(self) -> None:
+        """Raise if the steps no longer lead from the base, so that gradients would go astray."""
+        if self.base._array is not self.base_array:
+            raise RuntimeError(
+                "this is a view of a tensor that was reshaped in place or given new data since, "
+                "and writes to either cannot be recorded; take the view again"
+            )
 
 
 class TensorState:

@@ -31,6 +31,8 @@ def check_writable(target: Tensor, recorded: bool) -> None:
             "is being modified inplace with grad mode enabled; write to a clone() of it, or make "
             "the view and the write both inside no_grad() or both outside"
         )
+    if recorded and view is not None:
+        view.check_attached()
     if not target._array.flags.writeable:
         raise RuntimeError(
             "cannot write to this tensor: it is expanded, so that elements share a memory "

@@ -12,7 +12,7 @@ from tinygrad_lite.kernels import copies, memory, settings
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.rows import load_kernel
 
-_SMALLEST_FOR_KERNEL, _ELEMENTS_PER_BLOCK = 1 << 8, 1 << 14
+_ELEMENTS_PER_BLOCK = 1 << 14
 _NARROWEST_PART = 32
 _WORTH_COPYING = 4  # a strided table is copied if it is at most this many times what is read
 _INDEX = np.dtype(np.int64)
@@ -90,7 +90,7 @@ def take(table: Array, index: Array, lookup: Lookup) -> Array:
     if plan.window:
         table = table[plan.window]
     contiguous = table.flags.c_contiguous
-    if plan.size >= _SMALLEST_FOR_KERNEL and settings.enabled and table.itemsize in copies.CARRIERS:
+    if settings.worth_a_kernel(plan.size, 1, 1 << 8) and table.itemsize in copies.CARRIERS:
         if contiguous or table.size <= _WORTH_COPYING * plan.size:
             out, (length, count, inner, _, _) = memory.empty(plan.shape, table.dtype), plan.layout
             kernel = load_kernel("lookups", "take_lines", copies.CARRIERS[table.itemsize])
@@ -112,7 +112,7 @@ def put(table: Array, index: Array, lookup: Lookup, values: Any, add: bool) -> A
     plan = _plan(table.shape, index.shape, lookup)
     if type(values) is not np.ndarray or values.shape != plan.shape:
         values = np.broadcast_to(np.asarray(values, table.dtype), plan.shape)
-    if plan.size >= _SMALLEST_FOR_KERNEL and settings.enabled and not plan.window:
+    if settings.worth_a_kernel(plan.size, 1, 1 << 8) and not plan.window:
         if table.dtype.kind == "f" or (table.itemsize in copies.CARRIERS and not add):
             length, count, inner, _, _ = plan.layout
             parts = 1

@@ -18,7 +18,7 @@ from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.rows import load_kernel
 
 # In multiply-adds. Up to the first, OpenBLAS stays on the calling thread.
-_SMALL_PRODUCT, _WORTH_A_THREAD = 1 << 18, 1 << 19
+_SMALL_PRODUCT, _SMALL_STACK, _WORTH_A_THREAD = 1 << 18, 1 << 15, 1 << 19
 _TILE_BYTES = 24 * 64  # a column of a tile, which the kernel's stack must hold
 
 _limiting_blas = threading.Lock()
@@ -31,6 +31,8 @@ def matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None =
     """
     if a.ndim == 2 == b.ndim and a.size * b.shape[1] <= _SMALL_PRODUCT:
         result: Array = a.dot(b)
+    elif a.ndim > 2 < b.ndim and (a.size * b.shape[-1] + b.size * a.shape[-2]) <= _SMALL_STACK:
+        result = np.matmul(a, b)
     elif a.ndim != 2 == b.ndim:  # rows in any shape times one matrix: a single product
         rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
         result = matmul(rows, b, bias).reshape(*a.shape[:-1], b.shape[1])

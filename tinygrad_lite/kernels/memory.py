@@ -6,8 +6,10 @@ So a large buffer is kept when its last view dies, and lent again for the next s
 
 from __future__ import annotations
 
+import itertools
 import math
 import weakref
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,8 @@ _CACHE_LINE = 64
 
 # Each step on these dicts is atomic. A lock could deadlock, as any decref may call `_take_back`.
 _idle: dict[int, memoryview] = {}
+_keys, _idle_bytes = itertools.count(), 0
+_keys_by_size: defaultdict[int, list[int]] = defaultdict(list)
 _lent: dict[int, tuple[weakref.ref[Array], memoryview]] = {}
 
 
@@ -72,22 +76,41 @@ def contiguous(array: Array) -> Array:
     return array if array.flags.c_contiguous else copy(array)
 
 
+def overlaps(result: Array, source: Array) -> bool:
+    """Tell whether `result`, which was made from `source`, may share its memory."""
+    if type(result) is not np.ndarray or (owner := result.base) is None:
+        return result is source and result.size > 0
+    if owner is source or owner is source.base:  # spares nearly all calls of the slower test
+        return result.size > 0
+    return np.may_share_memory(result, source)
+
+
 def _buffer(size: int) -> memoryview:
-    for key, buffer in reversed(_idle.copy().items()):
-        if len(buffer) == size and _idle.pop(key, None) is not None:
-            return buffer
-    raw = np.empty(size + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + size].data
+    global _idle_bytes
+    keys = _keys_by_size[size]
+    try:
+        while (buffer := _idle.pop(keys.pop(), None)) is None:
+            pass  # that one was dropped to make room
+    except IndexError:
+        raw = np.empty(size + _CACHE_LINE, np.uint8)
+        start = -raw.ctypes.data % _CACHE_LINE
+        return raw[start : start + size].data
+    _idle_bytes -= size
+    return buffer
 
 
 def _take_back(reference: weakref.ref[Array]) -> None:
-    _, buffer = _lent.pop(id(reference))
-    _idle[id(buffer)] = buffer
-    idle = _idle.copy()
-    excess = sum(map(len, idle.values())) - MOST_KEPT
-    for key, oldest in idle.items():
-        if excess <= 0:
-            break
-        _idle.pop(key, None)
-        excess -= len(oldest)
+    global _idle_bytes
+    buffer, key = _lent.pop(id(reference))[1], next(_keys)
+    size = len(buffer)
+    _idle[key] = buffer
+    _keys_by_size[size].append(key)
+    _idle_bytes += size
+    if _idle_bytes > MOST_KEPT:
+        idle = _idle.copy()
+        total = sum(map(len, idle.values()))
+        for key, oldest in idle.items():
+            if total > MOST_KEPT:
+                _idle.pop(key, None)
+                total -= len(oldest)
+        _idle_bytes = total

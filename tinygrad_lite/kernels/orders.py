@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels import memory, settings
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.rows import load_kernel
 
-_WORTH_PACKING = 1 << 10
+_WORTH_PACKING, _ELEMENTS_PER_BLOCK = 1 << 10, 1 << 15
+_FEW = 16  # up to here, inserting each element into the best so far is fastest
 _LOW_HALF = (1 << 32) - 1
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
@@ -16,7 +18,12 @@ def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
     """Return the places along `axis` of the first `count` elements in sorted order."""
     rows = x.swapaxes(axis, -1)
     length = rows.shape[-1]
-    if x.size >= _WORTH_PACKING and x.itemsize == 4 and length <= _LOW_HALF:
+    if 0 < count <= _FEW and x.dtype.kind == "f" and settings.worth_a_kernel(x.size, 64, 1 << 16):
+        order = memory.empty((*rows.shape[:-1], count), _INT64)
+        grain, options = _ELEMENTS_PER_BLOCK // length + 1, (length, count, int(descending))
+        kernel = load_kernel("orders", "first_few", x.dtype)
+        kernel(x.size // length, grain, memory.contiguous(rows), order, *options)
+    elif x.size >= _WORTH_PACKING and x.itemsize == 4 and length <= _LOW_HALF:
         packed = _packed(rows, descending)
         if 0 < 2 * count < length:
             packed.partition(count - 1)

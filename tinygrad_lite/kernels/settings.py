@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import sys
 
 MAX_THREADS = 256
 
@@ -20,6 +21,11 @@ def _default_thread_count() -> int:
 
 enabled = os.environ.get("TINYGRAD_LITE_KERNELS") != "0"
 threads = min(_default_thread_count(), MAX_THREADS)
+
+
+def worth_a_kernel(size: int, worth_a_call: int, worth_an_import: int) -> bool:
+    """Choose by size and by whether Numba is loaded. Only for kernels that give NumPy's bits."""
+    return enabled and size >= (worth_a_call if "numba" in sys.modules else worth_an_import)
 
 
 def get_num_threads() -> int:

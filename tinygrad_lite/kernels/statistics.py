@@ -72,11 +72,12 @@ def place_of_extreme(x: Array, axis: int | None, keepdim: bool, sign: float) -> 
 def accumulate(ufunc: np.ufunc, x: Array, axis: int, reverse: bool) -> Array:
     """Return running sums or products, from the far end if `reverse`. Floats run in float64."""
     out = memory.empty(x.shape, x.dtype)
-    if ufunc is np.add and _suits_kernel(x):
+    if _suits_kernel(x):
         length, inner = x.shape[axis], math.prod(x.shape[axis + 1 :])
         grain = _ELEMENTS_PER_BLOCK // length + 1
         grain = grain if inner == 1 else (grain + 63) & -64
-        kernel = load_kernel("scans", "running_totals", x.dtype)
+        name = "running_totals" if ufunc is np.add else "running_products"
+        kernel = load_kernel("scans", name, x.dtype)
         kernel(x.size // length, grain, memory.contiguous(x), out, length, inner, reverse)
         return out
     order = (*(slice(None),) * axis, slice(None, None, -1 if reverse else 1))

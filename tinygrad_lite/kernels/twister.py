@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import math
-import sys
 import threading
 from typing import Any
 
@@ -18,14 +17,12 @@ KEY_WORDS = 624
 NORMAL_BLOCK = 16
 
 _INT32, _INT64, _FLOAT64 = np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.float64)
-_WORTH_A_CALL, _WORTH_AN_IMPORT = 1 << 6, 1 << 18
-_WORTH_TRANSFORMING, _BLOCKS_PER_THREAD = 1 << 17, 1 << 10
+_WORTH_A_CALL, _WORTH_DIVIDING, _WORTH_AN_IMPORT = 1 << 6, 1 << 10, 1 << 18
+_WORTH_TRANSFORMING, _BLOCKS_PER_THREAD = 1 << 12, 1 << 10
 
 
 def _kernel_pays(count: int) -> bool:
-    # These kernels give the very bits that NumPy gives, so the history of the process may decide.
-    least = _WORTH_A_CALL if "numba" in sys.modules else _WORTH_AN_IMPORT
-    return count >= least and settings.enabled
+    return settings.worth_a_kernel(count, _WORTH_A_CALL, _WORTH_AN_IMPORT)
 
 
 class Twister:
@@ -62,7 +59,9 @@ class Twister:
     def integers(self, count: int, dtype: np.dtype[Any], low: int, span: int, wide: bool) -> Array:
         """Draw `low` plus a word modulo `span`."""
         words = self.words(count, wide)
-        if span < 2**64:
+        if span < 2**64 and count < _WORTH_DIVIDING:
+            words %= span
+        elif span < 2**64:
             # NumPy vectorises division by a constant, but not the remainder.
             multiples = np.floor_divide(words, span, out=memory.empty(words.shape, words.dtype))
             multiples *= span

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core import devices, dtypes
@@ -15,20 +16,57 @@ if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "clone", "detach",
+    "clone", "contiguous_format", "detach", "is_floating_point", "memory_format", "numel",
+    "preserve_format",
 ]  # fmt: skip
 
 CLONE = Primitive("clone", lambda x: memory.copy_like(x, x), [unchanged])
 
 
-def clone(input: Tensor) -> Tensor:
+class memory_format(enum.Enum):
+    """Whether a tensor made like another orders its axes in memory as that does, or as usual."""
+
+    preserve_format = enum.auto()
+    contiguous_format = enum.auto()
+
+    def __repr__(self) -> str:
+        return f"torch.{self.name}"
+
+    __str__ = __repr__
+
+
+preserve_format, contiguous_format = memory_format
+
+
+def in_c_order(layout: memory_format) -> bool:
+    """Read a `memory_format=` argument."""
+    if not isinstance(layout, memory_format):
+        raise TypeError(f"memory_format must be one of {list(memory_format)}, got {layout!r}")
+    return layout is contiguous_format
+
+
+def numel(input: Tensor) -> int:
+    """Return the number of elements."""
+    return array_of(input).size
+
+
+def is_floating_point(input: Tensor) -> bool:
+    """Tell whether the dtype is float32 or float64."""
+    return array_of(input).dtype.kind == "f"
+
+
+def clone(input: Tensor, *, memory_format: memory_format = preserve_format) -> Tensor:
     """Return a copy through which gradients flow."""
+    if memory_format is not preserve_format and in_c_order(memory_format):
+        return apply(CAST, input, array_of(input).dtype)
     return apply(CLONE, input)
 
 
-def contiguous(input: Tensor) -> Tensor:
+def contiguous(input: Tensor, *, memory_format: memory_format = contiguous_format) -> Tensor:
     """Return the tensor if its elements lie in memory in order, and otherwise such a copy."""
     array = array_of(input)
+    if memory_format is not contiguous_format:
+        raise RuntimeError(f"contiguous takes only {contiguous_format}, got {memory_format!r}")
     return input if array.flags.c_contiguous else apply(CAST, input, array.dtype)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -16,33 +15,17 @@ from tinygrad_lite.core.shapes import Size, new_shape
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels import copies, memory
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.ops.conversion import to
+from tinygrad_lite.ops.conversion import in_c_order, memory_format, preserve_format, to
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "arange", "as_tensor", "contiguous_format", "empty", "empty_like", "eye", "from_numpy", "full",
-    "full_like", "linspace", "logspace", "memory_format", "ones", "ones_like", "preserve_format",
-    "tensor", "zeros", "zeros_like",
+    "arange", "as_tensor", "empty", "empty_like", "eye", "from_numpy", "full", "full_like",
+    "linspace", "logspace", "ones", "ones_like", "tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
-
-
-class memory_format(enum.Enum):
-    """Whether a tensor made like another orders its axes in memory as that does, or as usual."""
-
-    preserve_format = enum.auto()
-    contiguous_format = enum.auto()
-
-    def __repr__(self) -> str:
-        return f"torch.{self.name}"
-
-    __str__ = __repr__
-
-
-preserve_format, contiguous_format = memory_format
 
 
 class Options(TypedDict, total=False):
@@ -198,11 +181,9 @@ def like(input: Tensor, options: Options) -> Options:
 def _made_like(
     input: Tensor, value: float | None, layout: memory_format, options: Options
 ) -> Tensor:
-    if not isinstance(layout, memory_format):
-        raise TypeError(f"memory_format must be one of {list(memory_format)}, got {layout!r}")
     model = array_of(input)
     element = element_type(options, model.dtype)
-    if layout is contiguous_format or model.flags.c_contiguous or 0 in model.strides:
+    if in_c_order(layout) or model.flags.c_contiguous or 0 in model.strides:
         array = memory.empty(model.shape, element)
     else:
         order = sorted(range(model.ndim), key=lambda axis: -abs(model.strides[axis]))

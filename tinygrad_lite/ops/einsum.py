@@ -140,6 +140,11 @@ class _Plan:
         rows = [label for label in left if label not in right]
         columns = [label for label in right if label not in left]
         stack = [[label] for label in batch]
+        if batch and inner and not rows + columns:  # many short products would waste the kernel
+            a, b = self._arrange(a, left, [*stack, inner]), self._arrange(b, right, [*stack, inner])
+            terms = self._add(MUL, (a, b), self._shapes[a])
+            self._live[self._add(_total, (terms,), self._shape(batch), (len(batch),))] = batch
+            return
         a = self._arrange(a, left, [*stack, rows, inner])
         b = self._arrange(b, right, [*stack, inner, columns])
         shape = (*self._shapes[a][:-1], self._shapes[b][-1])

@@ -23,7 +23,8 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _spread(grad: Any, x_shape: tuple[int, ...], index: Any, lookup: Lookup) -> Any:
+def spread(grad: Any, x_shape: tuple[int, ...], index: Any, lookup: Lookup) -> Any:
+    """Return the gradient of a table that was read at `index`."""
     if isinstance(grad, TensorState):
         return SPREAD(grad, x_shape, index, lookup)
     return Scattered(grad, index, lookup)
@@ -31,7 +32,7 @@ def _spread(grad: Any, x_shape: tuple[int, ...], index: Any, lookup: Lookup) -> 
 
 def reading(name: str) -> Primitive:
     """Make a primitive of (x, index, lookup) that returns what the index points at."""
-    return Primitive(name, lambda x, index, lookup: lookups.take(x, index, lookup), [_spread])
+    return Primitive(name, lambda x, index, lookup: lookups.take(x, index, lookup), [spread])
 
 
 def read_back(grad: Any, index: Any, lookup: Lookup) -> Any:

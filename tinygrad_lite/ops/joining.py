@@ -73,7 +73,10 @@ STACK = Primitive("stack", _stack, [None, None, _slice_of], _promote_parts)
 def _shapes(name: str, tensors: Sequence[Tensor]) -> list[tuple[int, ...]]:
     if not isinstance(tensors, list | tuple):
         raise TypeError(f"{name} expects a list or tuple of tensors, got {type(tensors).__name__}")
-    return [array_of(tensor, "tensors").shape for tensor in tensors]
+    try:
+        return [tensor._array.shape for tensor in tensors]
+    except AttributeError:
+        return [array_of(tensor, "tensors").shape for tensor in tensors]  # names the intruder
 
 
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> Tensor:

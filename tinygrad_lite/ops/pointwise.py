@@ -52,19 +52,22 @@ def _loop_for(formula: Formula) -> Loop:
 def fuse(formula: Formula) -> Formula:
     """Make a pointwise formula run as one compiled loop when given large floating arrays."""
     loop = _loop_for(formula)
+    at_least = _NEVER_WORTH_IT
 
     @functools.cache
     def smallest(arity: int) -> int:
+        nonlocal at_least
         symbols = [Symbol("input", [place], float32.numpy) for place in range(arity)]
         calls = sum(_COSTS.get(step[0], 1) for step in flatten([formula(*symbols)]).instructions)
-        return _WORTH_IT_FOR_UFUNC // max(calls, 1) ** 2
+        at_least = max(_WORTH_IT_FOR_UFUNC // max(calls, 1) ** 2, _NEVER_WORTH_IT)
+        return at_least
 
     def fused(*operands: Any) -> Any:
         size = 0
         for operand in operands:
             if type(operand) is ndarray and operand.size > size:
                 size = operand.size
-        if size >= _NEVER_WORTH_IT and size >= smallest(len(operands)) and settings.enabled:
+        if size >= at_least and size >= smallest(len(operands)) and settings.enabled:
             result = loop.if_aligned(operands)
             if result is not None:
                 return result[1][0]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from tinygrad_lite.core.builtin_ops import BROADCAST_TO
 from tinygrad_lite.core.dtypes import require_same
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import matmul as kernel
+from tinygrad_lite.kernels import copies, matmul as kernel
 from tinygrad_lite.ops.arithmetic import MUL
 
 if TYPE_CHECKING:
@@ -33,6 +34,13 @@ def _weight_rule(grad: Any, x: Any) -> Any:
     return MATMUL(grad.T, x) if x.ndim == 2 else MATMUL(_as_matrix(grad).T, _as_matrix(x))
 
 
+def _outer(u: Any, v: Any) -> Any:
+    if u.size * v.size < copies.SMALLEST_FOR_KERNEL:
+        return MUL(u[..., None], v)
+    # A formula judges its work by its largest operand, so one is given the full shape.
+    return MUL(u[..., None], BROADCAST_TO(v, (*u.shape, v.size)))
+
+
 def _vector_rule(grad: Any, a: Any) -> Any:
     if a.ndim == 1:
         return MUL(a, grad)
@@ -45,8 +53,11 @@ MATMUL: Primitive = Primitive(
 MATVEC: Primitive = Primitive(
     "mv",
     lambda a, v: kernel.matmul(a, v[:, None])[..., 0],
-    [lambda grad, v: MUL(grad[..., None], v), _vector_rule],
+    [lambda grad, v: OUTER(grad, v), _vector_rule],
     require_same,
+)
+OUTER: Primitive = Primitive(
+    "outer", _outer, [lambda grad, v: MATVEC(grad, v), lambda grad, u: _vector_rule(u, grad)]
 )
 LINEAR = Primitive(
     "addmm",
@@ -103,6 +114,8 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     first, second = array_of(input).shape, array_of(vec2, "vec2").shape
     if len(first) != 1 or len(second) != 1:
         raise RuntimeError(f"outer expects two vectors, got shapes {first} and {second}")
+    if input._array.dtype is vec2._array.dtype and input._array.dtype.kind == "f":
+        return apply(OUTER, input, vec2)
     return apply(MUL, input.unsqueeze(1), vec2)
 
 

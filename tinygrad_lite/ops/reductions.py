@@ -12,11 +12,11 @@ from tinygrad_lite.core.builtin_ops import BROADCAST_TO
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels import statistics, sums
+from tinygrad_lite.kernels import lookups, statistics, sums
 from tinygrad_lite.kernels.lookups import Lookup
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.ops.conversion import cast
-from tinygrad_lite.ops.gathering import GATHER
+from tinygrad_lite.ops.gathering import GATHER, spread
 from tinygrad_lite.ops.pointwise import fuse
 from tinygrad_lite.ops.selection import ISNAN, WHERE, maximum, minimum
 
@@ -236,9 +236,28 @@ def picked(input: Tensor, axis: int, indices: Tensor, keepdim: bool = True) -> V
     return ValuesAndIndices(values.squeeze(axis), indices.squeeze(axis))
 
 
+def _one_per_row(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
+    return (*shape[:axis], 1, *shape[axis + 1 :])
+
+
+def _chosen(x: Array, places: Array, axis: int) -> Array:
+    index = places.reshape(_one_per_row(x.shape, axis))
+    return lookups.take(x, index, Lookup(axis, 1, True)).reshape(places.shape)
+
+
+def _chosen_rule(grad: Any, x_shape: tuple[int, ...], places: Any, axis: int) -> Any:
+    shape = _one_per_row(x_shape, axis)
+    return spread(grad.reshape(shape), x_shape, places.reshape(shape), Lookup(axis, 1, True))
+
+
+CHOSEN = Primitive("select_extremes", _chosen, [_chosen_rule])
+
+
 def _extremes(primitive: Primitive, input: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
-    indices = _place_of(primitive, input, dim, True)
-    return picked(input, axis_of(dim, input._array.ndim), indices, keepdim)
+    indices = _place_of(primitive, input, dim, keepdim)
+    if not input._array.ndim:
+        return ValuesAndIndices(input.clone(), indices)
+    return ValuesAndIndices(apply(CHOSEN, input, indices, dim % input._array.ndim), indices)
 
 
 @overload

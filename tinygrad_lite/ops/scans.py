@@ -15,6 +15,7 @@ from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.statistics import accumulate
 from tinygrad_lite.ops.arithmetic import DIV, MUL, WEIGH
 from tinygrad_lite.ops.joining import cat
+from tinygrad_lite.ops.pointwise import fuse
 from tinygrad_lite.ops.reductions import for_accumulating, restore_axes
 from tinygrad_lite.ops.selection import ISINF, WHERE
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["cumprod", "cumsum", "diff", "prod"]
 
 _multiply_along: Any = np.multiply.reduce
+_is_normal = fuse(lambda x, tiny: (abs(x) >= tiny) & (abs(x) < np.inf))
 
 
 def _shift(x: Array, axis: int, by: int, fill: int) -> Array:
@@ -37,8 +39,7 @@ def _can_divide(out: Any) -> bool:
     """Tell whether each factor can be divided out again: no product vanished or overflowed."""
     if type(out) is not np.ndarray or not out.size:
         return False
-    sizes = np.abs(out)
-    return bool(sizes.min() >= np.finfo(out.dtype).tiny and sizes.max() < np.inf)
+    return bool(_is_normal(out, float(np.finfo(out.dtype).tiny)).all())
 
 
 def _products_before(x: Any, axis: int, reverse: bool) -> Any:

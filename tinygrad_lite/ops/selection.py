@@ -45,7 +45,7 @@ isneginf = unary(Pointwise("isneginf", lambda x: x == -math.inf), "Return where 
 def equal(input: Tensor, other: Tensor) -> bool:
     """Tell whether two tensors have the same shape and elements. NaN equals nothing."""
     same_shape = array_of(input).shape == array_of(other, "other").shape
-    return same_shape and bool(eq(input, other).all())
+    return same_shape and bool(eq(input, other).numpy().all())
 
 
 def _isclose(x: Any, y: Any, rtol: Any, atol: Any) -> Any:
@@ -74,7 +74,7 @@ def allclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
     """Tell whether `isclose` holds everywhere."""
-    return bool(isclose(input, other, rtol, atol, equal_nan).all())
+    return bool(isclose(input, other, rtol, atol, equal_nan).numpy().all())
 
 
 def _promote_choices(values: list[Any]) -> None:

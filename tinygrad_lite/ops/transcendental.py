@@ -59,7 +59,21 @@ SQRT = floating("sqrt", np.sqrt, lambda grad, out: grad / (2 * out))
 RSQRT = floating(
     "rsqrt", lambda x: 1 / np.sqrt(x), lambda grad, out: -0.5 * grad * (out * out * out)
 )
-TANH = floating("tanh", np.tanh, lambda grad, out: grad * (1 - out * out))
+TANH = floating("tanh", np.tanh, lambda grad, out: _TANH_SLOPE(grad, out))
+# Networks that hold their own derivatives use tanh, so each order is one step and not several.
+_TANH_SLOPE: Pointwise = floating(
+    "tanh_backward",
+    lambda g, y: g * (1 - y * y),
+    lambda grad, y: _TANH_SLOPE(grad, y),
+    lambda grad, g, y: _TANH_BEND(grad, g, y),
+)
+_TANH_BEND: Pointwise = floating(
+    "tanh_double_backward",
+    lambda a, b, c: a * b * c * -2,
+    lambda grad, b, c: _TANH_BEND(grad, b, c),
+    lambda grad, a, c: _TANH_BEND(grad, a, c),
+    lambda grad, a, b: _TANH_BEND(grad, a, b),
+)
 ERF = floating("erf", _special("erf"), lambda grad, x: grad * (_ERF_SLOPE * EXP(-x * x)))
 ERFC = floating("erfc", _special("erfc"), lambda grad, x: grad * (-_ERF_SLOPE * EXP(-x * x)))
 LOGADDEXP = Pointwise(

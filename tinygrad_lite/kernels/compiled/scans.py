@@ -1,4 +1,4 @@
-"""Running sums along one dimension of an array that is seen as (outer, length, inner)."""
+"""Running sums and products along one dimension of an array seen as (outer, length, inner)."""
 
 from __future__ import annotations
 
@@ -36,6 +36,25 @@ def _accumulate(
                 at += step
         position += width
     return 0.0
+
+
+@inline
+def _multiply(
+    start: int, stop: int, x: Pointer, out: Pointer, length: int, inner: int, reverse: int
+) -> float:
+    for position in range(start, stop):
+        column = position % inner
+        at, product = (position - column) * length + column + reverse * (length - 1) * inner, 1.0
+        for _ in range(length):
+            product *= x[at]
+            out[at] = product
+            at += -inner if reverse else inner
+    return 0.0
+
+
+def running_products(dtype: np.dtype[Any]) -> Launch:
+    """Build the same kernel as `running_totals`, for products."""
+    return kernel(_multiply, [dtype, dtype, int, int, int])
 
 
 def running_totals(dtype: np.dtype[Any]) -> Launch:
