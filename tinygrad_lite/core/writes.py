@@ -38,6 +38,8 @@ def check_writable(target: Tensor, recorded: bool) -> None:
             "cannot write to this tensor: it is expanded, so that elements share a memory "
             "location, or wraps a read-only array; clone() it first"
         )
+    if mode.before_write is not None:
+        mode.before_write(target)
 
 
 def assign(target: Tensor, index: Index, value: Any) -> None:
