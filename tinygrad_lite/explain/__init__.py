@@ -1,0 +1,9 @@
+"""Seeing a network work. Results are data, which print, plot, and display in a notebook.
+
+Matplotlib, Graphviz and tqdm are imported only when something is drawn.
+"""
+
+from tinygrad_lite.explain.losses import *
+from tinygrad_lite.explain.surface import *
+from tinygrad_lite.explain.trace import *
+from tinygrad_lite.explain.tracing import *
