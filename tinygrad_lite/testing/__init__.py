@@ -1,0 +1,30 @@
+"""Testing code that uses tensors: comparisons, checks of losses and layers, and strategies."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tinygrad_lite._not_planned import missing_name as _missing_name
+from tinygrad_lite.testing.comparison import assert_close
+from tinygrad_lite.testing.creation import make_tensor
+from tinygrad_lite.testing.losses import check_loss
+from tinygrad_lite.testing.modules import check_module
+
+if TYPE_CHECKING:
+    from tinygrad_lite.testing.strategies import *
+
+__all__ = ["assert_close", "check_loss", "check_module", "make_tensor"]
+
+_STRATEGIES = (
+    "arrays", "broadcastable_pairs", "broadcastable_shapes", "dim_tuples", "dims", "in_any_order",
+    "logits_and_targets", "networks", "networks_and_inputs", "probabilities", "shapes", "tensors",
+)  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    # Only the strategies need Hypothesis, so they are imported when one is asked for.
+    if name != "strategies" and name not in _STRATEGIES:
+        _missing_name(name, __name__)
+    strategies = importlib.import_module(f"{__name__}.strategies")
+    return strategies if name == "strategies" else getattr(strategies, name)
