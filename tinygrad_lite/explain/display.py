@@ -16,7 +16,7 @@ from tinygrad_lite.kernels.memory import Array
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-SMALL = 10  # the most values that are listed one by one
+SMALL = 12  # the most values that are listed one by one
 MOST_ROWS = 60
 
 INK, GREY, FAINT = "#1f2933", "#6b7785", "#d5dae0"
@@ -34,7 +34,11 @@ def printable(text: object, width: int = 60) -> str:
 def number(value: float, digits: int = 4) -> str:
     """Format a number briefly. Whole numbers of up to six digits stay whole."""
     value = float(value) + 0.0  # no negative zero
-    return f"{value:.0f}" if value.is_integer() and abs(value) < 1e6 else f"{value:.{digits}g}"
+    if value.is_integer() and abs(value) < 1e6:
+        return f"{value:.0f}"
+    text = f"{value:.{digits}g}"
+    # 1.0001 must not pass for exactly 1.
+    return f"{value:#.{digits}g}".rstrip(".") if text.lstrip("-").isdigit() else text
 
 
 class Statistics(NamedTuple):
@@ -100,10 +104,10 @@ def html_table(title: str, rows: Sequence[Sequence[str]]) -> str:
     return f"<table>{caption}{''.join(lines)}</table>"
 
 
-def html_image(image: bytes, kind: str, description: str, style: str = "max-width:100%") -> str:
+def html_image(image: bytes, kind: str, description: str) -> str:
     """Embed an image of the MIME subtype `kind`."""
     source = f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
-    return f'<img src="{source}" alt="{html.escape(description)}" style="{style}">'
+    return f'<img src="{source}" alt="{html.escape(description)}" style="max-width:100%">'
 
 
 def html_plot(plot: Callable[[Axes], object], size: Size, description: str) -> str:

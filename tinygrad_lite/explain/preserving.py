@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import gc
+import itertools
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -73,11 +74,9 @@ class Snapshot:
         self._copies: dict[object, tuple[Array, Array]] = {}
         self._visited: set[Node | Tensor] = set()
         self._random = random.getstate(), np.random.get_state()  # noqa: NPY002
-        kinds = Tensor, Module, Generator
-        for found in gc.get_objects():
-            if issubclass(type(found), kinds):
-                with contextlib.suppress(AttributeError):  # its constructor has not finished
-                    self._unused[id(found)] = found, self._note(found)
+        for found in _instances(Tensor, Module, Generator):
+            with contextlib.suppress(AttributeError):  # its constructor has not finished
+                self._unused[id(found)] = found, self._note(found)
         self.use([default_generator, *known])
 
     def _note(self, found: Any) -> Any:
@@ -90,11 +89,12 @@ class Snapshot:
             history = found._node, found._view, found._requires_grad
             return found._array, found._grad, history, found._version_counter[0]
         attributes = vars(found)
-        for member in attributes.values():
+        members = list(attributes.values())  # at once, as another thread may be adding some
+        for member in members:
             if isinstance(member, Tensor | Module | Generator):
                 self._related[id(member)].append(found)
                 self._related[id(found)].append(member)
-        tables = [value for value in attributes.values() if type(value) in (dict, list, set)]
+        tables = [value for value in members if type(value) in (dict, list, set)]
         return [(table, table.copy()) for table in (attributes, *tables)]
 
     def use(self, objects: Iterable[object]) -> None:
@@ -164,6 +164,16 @@ def ancestry(start: Node | Tensor | None, seen: set[Any]) -> list[Node | Tensor]
                 seen.add(source)
                 found.append(source)
     return found
+
+
+def _instances(*classes: type) -> list[Any]:
+    """Return the live objects of these classes and their subclasses."""
+    family = list(classes)
+    for member in family:  # which grows meanwhile
+        family += member.__subclasses__()
+    # There may be millions of objects, so the loop is left to C.
+    objects, wanted = gc.get_objects(), set(map(id, family))
+    return list(itertools.compress(objects, map(wanted.__contains__, map(id, map(type, objects)))))
 
 
 def _owner(array: Array) -> Array:

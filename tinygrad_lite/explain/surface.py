@@ -111,7 +111,7 @@ class Surface:
 
 def grid_axis(name: str, span: Pair, steps: int) -> Array:
     """Return `steps` evenly spaced values, from one end of `span` to the other."""
-    if not isinstance(steps, numbers.Integral) or steps < 2:
+    if not isinstance(steps, int | np.integer) or steps < 2:
         raise ValueError(f"steps must be an integer of at least 2, got {steps!r}")
     try:
         low, high = map(float, span)
@@ -139,7 +139,7 @@ def sweep(
     cost = np.empty((len(y), len(x)))
     cells: Any = contextlib.nullcontext(np.ndindex(cost.shape))
     if progress:
-        from tqdm import tqdm
+        from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
 
         cells = tqdm(np.ndindex(cost.shape), "loss", cost.size, unit="point")
     with cells as places, preserved(*weights) as snapshot:

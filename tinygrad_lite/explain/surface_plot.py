@@ -78,7 +78,7 @@ def _label_costs(axis: Any, low: float, high: float, log: bool) -> None:
     ticks = ticks[ticks > 0] if log else ticks
     places = np.log10(ticks) if log else ticks
     inside = (low <= places) & (places <= high)
-    axis.set_ticks(places[inside], [number(tick, 8) for tick in ticks[inside]])
+    axis.set_ticks(places[inside], [f"{tick + 0.0:.8g}" for tick in ticks[inside]])
     axis.set_label_text("cost (log scale)" if log else "cost")
 
 
@@ -108,7 +108,7 @@ def _draw_solid(ax: Any, surface: Surface, heights: Any, log: bool) -> None:
     ax.set_zlim(low, high)
     _label_costs(ax.zaxis, low, high, log)
     ax.locator_params(axis="x", nbins=5)
-    ax.locator_params(axis="y", nbins=5)
+    ax.locator_params(axis="y", nbins=5, prune="lower")
     ax.zaxis.labelpad = 8
     ax.view_init(elev=35)
     ax.set_box_aspect(None, zoom=0.92)

@@ -91,8 +91,8 @@ class _Diagram:
         ax.set_axis_off()
 
     def text(self, x: float, y: float, text: str, scale: float = 1, **style: Any) -> None:
-        style = {"ha": "center", "va": "center", "color": INK, "zorder": 4} | style
-        self.ax.text(x, y, text, size=scale * self.font, parse_math=False, **style)
+        usual: dict[str, Any] = {"ha": "center", "va": "center", "color": INK, "zorder": 4}
+        self.ax.text(x, y, text, size=scale * self.font, parse_math=False, **usual | style)
 
     def light(self, column: _Column) -> None:
         from matplotlib.patches import FancyBboxPatch

@@ -150,7 +150,8 @@ class _Recorder:
                     self.settle(tensor, path + suffix)
             self._paths.pop()
 
-        module.register_forward_pre_hook(enter, with_kwargs=True)
+        # First of all hooks, so that `leave` has its `enter` even if another hook raises.
+        module.register_forward_pre_hook(enter, prepend=True, with_kwargs=True)
         module.register_forward_hook(leave, always_call=True)
 
     def hear(self, operation: Any, arguments: tuple[Any, ...], result: Tensor) -> None:
@@ -163,8 +164,8 @@ class _Recorder:
         if name == "clone" or (replaces and tensors[-1].shape == result.shape and tensors[1:]):
             self._set_origin(result, self._origin(tensors[-1]))  # how in-place operations go
             return
-        stands_alone = operation is LINEAR or _ACTIVATION.fullmatch(_plain(name))
-        stands_alone = stands_alone and self.settle(tensors[0]) is not None
+        is_layer = operation is LINEAR or _ACTIVATION.fullmatch(_plain(name))
+        stands_alone = is_layer and self.settle(tensors[0]) is not None
         origins = [self._origin(tensor) for tensor in tensors]
         earlier = [done for origin in origins if origin.sources for done in origin.operations]
         origin = _Origin(
