@@ -10,7 +10,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import gc
-import itertools
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -74,7 +73,9 @@ class Snapshot:
         self._copies: dict[object, tuple[Array, Array]] = {}
         self._visited: set[Node | Tensor] = set()
         self._random = random.getstate(), np.random.get_state()  # noqa: NPY002
-        for found in _instances(Tensor, Module, Generator):
+        kinds = Tensor, Module, Generator
+        # Unlike `isinstance`, this runs no code of proxies and lazy objects.
+        for found in [live for live in gc.get_objects() if issubclass(type(live), kinds)]:
             with contextlib.suppress(AttributeError):  # its constructor has not finished
                 self._unused[id(found)] = found, self._note(found)
         self.use([default_generator, *known])
@@ -164,16 +165,6 @@ def ancestry(start: Node | Tensor | None, seen: set[Any]) -> list[Node | Tensor]
                 seen.add(source)
                 found.append(source)
     return found
-
-
-def _instances(*classes: type) -> list[Any]:
-    """Return the live objects of these classes and their subclasses."""
-    family = list(classes)
-    for member in family:  # which grows meanwhile
-        family += member.__subclasses__()
-    # There may be millions of objects, so the loop is left to C.
-    objects, wanted = gc.get_objects(), set(map(id, family))
-    return list(itertools.compress(objects, map(wanted.__contains__, map(id, map(type, objects)))))
 
 
 def _owner(array: Array) -> Array:
