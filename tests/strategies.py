@@ -1,8 +1,13 @@
-"""Hypothesis strategies for NumPy arrays that are small and awkward."""
+"""The strategies of `tinygrad_lite.testing`, filled with values that suit parity tests.
+
+One seed fills a whole array, which is quick, and keeps clear of 0 unless ties are wanted.
+"""
 
 import numpy as np
 from hypothesis import strategies as st
-from hypothesis.extra import numpy as hnp
+
+from tinygrad_lite import testing
+from tinygrad_lite.testing import dim_tuples as dim_tuples, dims as dims
 
 FLOATS = ("float32", "float64")
 INTEGERS = ("int64", "int32", "int8", "uint8")
@@ -22,33 +27,23 @@ def sample(shape, dtype="float64", seed=0, ties=False, positive=False):
 
 def shapes(min_dims=0, max_dims=3, empty=True):
     """Shapes with short sides, from 0-d upwards."""
-    sides = st.sampled_from([2, 3, 1, 4, 2, 3, 0] if empty else [2, 3, 1, 4])
-    return st.lists(sides, min_size=min_dims, max_size=max_dims).map(tuple)
+    return testing.shapes(min_dims, max_dims, [2, 3, 1, 4, 2, 3, 0] if empty else [2, 3, 1, 4])
 
 
 @st.composite
 def arrays(draw, shape=None, dtypes=FLOATS, ties=None, positive=False):
     """Arrays whose axes lie in any order in memory. `shape` is a tuple or a strategy."""
     shape = shape if isinstance(shape, tuple) else draw(shapes() if shape is None else shape)
-    order = draw(st.permutations(range(len(shape))))
     dtype, seed = draw(st.sampled_from(dtypes)), draw(st.integers(0, 999))
     ties = draw(st.booleans()) if ties is None else ties
-    stored = sample([shape[axis] for axis in order], dtype, seed, ties, positive)
-    return stored.transpose(np.argsort(order).tolist())
+
+    def filling(stored):
+        return st.just(sample(stored, dtype, seed, ties, positive))
+
+    return draw(testing.in_any_order(shape, filling))
 
 
 @st.composite
 def broadcastable(draw, count=2, **options):
     """Lists of arrays that broadcast together. The options are those of `arrays`."""
-    found = draw(hnp.mutually_broadcastable_shapes(num_shapes=count, max_dims=3, max_side=3))
-    return [draw(arrays(shape, **options)) for shape in found.input_shapes]
-
-
-def dims(ndim):
-    """One dimension, counted from either end."""
-    return st.integers(-max(ndim, 1), max(ndim, 1) - 1)
-
-
-def dim_tuples(ndim):
-    """One or more different dimensions."""
-    return st.lists(dims(ndim), min_size=1, unique_by=lambda dim: dim % max(ndim, 1)).map(tuple)
+    return [draw(arrays(shape, **options)) for shape in draw(testing.broadcastable_shapes(count))]

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tinygrad_lite as tl
+from tinygrad_lite.testing import assert_close
 
 ROOT = Path(__file__).parents[1]
 TOLERANCE = {"float32": 2e-5, "float64": 1e-11}
@@ -23,9 +24,8 @@ def assert_same(ours, theirs):
             assert_same(*pair)
     elif hasattr(theirs, "detach"):
         got, want = ours.detach().numpy(), theirs.numpy(force=True)
-        assert (got.shape, got.dtype) == (want.shape, want.dtype)
         tolerance = TOLERANCE.get(want.dtype.name, 0)
-        np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance)
+        assert_close(got, want, rtol=tolerance, atol=tolerance, equal_nan=True)
     else:
         assert ours == theirs
 

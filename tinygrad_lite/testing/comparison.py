@@ -96,7 +96,8 @@ def _pairs(
     elif actual is None or expected is None or both(_BOOLEANS):
         yield path, actual, expected
     elif both(_NUMBERS) and bool not in (type(actual), type(expected)):
-        yield path, *(x.item() if isinstance(x, np.number) else x for x in (actual, expected))
+        got, wanted = (x.item() if isinstance(x, np.number) else x for x in (actual, expected))
+        yield path, got, wanted
     else:
         raise _incomparable(actual, expected, path)
     for key in keys:
@@ -153,13 +154,12 @@ class _Comparison:
             return None
         if not inexact:  # as Python's integers, whose differences neither wrap round nor round off
             actual, expected = actual.astype(object), expected.astype(object)
-        gap, size = (
-            np.asarray(abs(x), None if inexact else float) for x in (actual - expected, expected)
-        )
+        distance = np.asarray(abs(actual - expected))
+        gap, size = distance.astype(float), np.asarray(abs(expected), float)
         close = close | (np.isfinite(gap) & (gap <= atol + rtol * size))
         if close.all():
             return None
-        gaps = {"absolute": (gap, atol), "relative": (gap / size, rtol)}
+        gaps = {"absolute": (distance, atol), "relative": (gap / size, rtol)}
         return _describe(actual, expected, close, gaps)
 
 

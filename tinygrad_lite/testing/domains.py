@@ -1,6 +1,6 @@
 """The values that an argument may take, listed from the simplest on.
 
-Strategies and checks both draw from these lists, and shrink towards their heads.
+The checks draw from these lists and shrink towards their heads. Strategies share the extremes.
 """
 
 from __future__ import annotations
@@ -87,8 +87,8 @@ def integers(values: range) -> Domain:
 
 
 # exp(x) swamps 1 from 17 in float32 and 37 in float64, and overflows from 89 and 710.
-# The squares of all these fit in float32.
-_MAGNITUDES = (20.0, 100.0, 1e3, 1e4, 1e6, 1e10, 1e15, 1e-7, 1e-15)
+# The squares of all these fit in float32, and that of 999.9 loses digits there.
+_MAGNITUDES = (20.0, 100.0, 1e3, 1e4, 1e6, 1e10, 1e15, 999.9, 1e-7, 1e-15)
 _UP_TO_THREE = _by_roundness(range(1, 301))
 
 REAL = Domain("real", (0.0, *signed(_UP_TO_THREE)), signed(_MAGNITUDES), (-math.inf, math.inf))

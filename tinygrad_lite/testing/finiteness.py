@@ -6,6 +6,8 @@ input. A true infinity is approached by ever larger values. A false one arrives 
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from tinygrad_lite.kernels.memory import Array
@@ -68,7 +70,7 @@ def _settles(far: Array, middle: Array, close: Array) -> bool:
 
 def _nearly_overflows(outcome: Outcome, dtype: Dtype) -> bool:
     # With room for a sum that overflows although its mean would not, or for a small factor.
-    return _largest(outcome) > float(np.finfo(dtype).max) ** 0.85
+    return _largest(outcome) > math.pow(np.finfo(dtype).max, 0.85)
 
 
 def _largest(outcome: Outcome) -> float:
@@ -80,7 +82,10 @@ def _sudden_failure(trial: Trial, start: Arrays, end: Arrays, movable: list[str]
     precise = trial.dtypes[-1]
     last = trial.subject.run(start, precise, backward=True)
     if not all_finite(last.results):
-        return "and ordinary inputs fare no better"
+        # If other targets or sizes work, these have no answer, like a mean over no counted rows.
+        other = ordinary_case(trial.domains, trial.shapes[0], 0).arguments(precise)
+        works = all_finite(trial.subject.run(other, precise, backward=True).results)
+        return None if works else "and ordinary inputs fare no better"
     low, high = 0.0, 1.0
     for _ in range(_BISECTIONS):
         share = (low + high) / 2

@@ -30,7 +30,7 @@ _PROPERTIES: dict[str, Property] = {
     "precision": precisions_agree,
     "batch_order": batch_order_is_irrelevant,
 }
-_ORDINARY_CASES, _EXTREME_CASES, _FEWEST_CASES = 18, 55, 2
+_ORDINARY_CASES, _EXTREME_CASES, _FEWEST_CASES = 15, 60, 2
 # Microseconds, by the estimate of one call's time, for each property and for shrinking.
 _SEARCH_TIME, _SHRINK_TIME = 3e5, 1.5e6
 

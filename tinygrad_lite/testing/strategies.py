@@ -9,7 +9,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from hypothesis import strategies as st
@@ -30,7 +30,7 @@ __all__ = [
 ]  # fmt: skip
 
 Value = TypeVar("Value")
-Given = Value | st.SearchStrategy[Value]
+Given: TypeAlias = Value | st.SearchStrategy[Value]
 Shape = tuple[int, ...]
 Layout = Literal["contiguous", "permuted", "strided", "expanded"]
 Values = Literal["ordinary", "extreme", "nonfinite"]
@@ -97,23 +97,37 @@ _LAYOUTS: dict[str, Callable[[Shape, Filling], st.SearchStrategy[Array]]] = {
 }
 
 
+def _hundredths(
+    simplest: float, low: int, high: int, steps: Sequence[int]
+) -> st.SearchStrategy[float]:
+    """Draw `simplest`, or from `low` to `high` hundredths rounded outwards to one of the `steps`.
+
+    Shrinking drives a value down to the threshold of a failure. Rounding outwards keeps it past
+    that threshold, so a coarser step fails too, and `x > 1.2` ends at 2 and not at 1.21.
+    """
+
+    def rounded(step: int, count: int) -> float:
+        return math.copysign(math.ceil(abs(count) / step) * step, count) / 100 if step else simplest
+
+    return st.builds(rounded, st.sampled_from([0, *steps]), st.integers(low, high))
+
+
 @functools.cache
 def _elements(dtype: np.dtype[Any], reach: int) -> st.SearchStrategy[Any]:
-    """Return a strategy for one element. Each list is as likely as another, however long."""
-    lists: list[Sequence[Any]]
+    """Return a strategy for one element: ordinary, or of the first `reach` rare kinds."""
+    rare: list[Sequence[Any]]
     if dtype.kind == "b":
-        lists = [[False, True]]
-    elif dtype.kind == "f":
+        return st.booleans()
+    if dtype.kind == "f":
         info = np.finfo(dtype)
         limits = signed(map(float, (info.max, info.tiny, info.smallest_subnormal)))
+        ordinary = _hundredths(0.0, -300, 300, (100, 50, 10, 1))
         rare = [(*REAL.extreme, -0.0, *limits), (math.inf, -math.inf, math.nan)]
-        lists = [REAL.round, REAL.ordinary, *rare[:reach]]
     else:
         least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
-        small = [n for n in (0, *signed(range(1, 10))) if n >= least]
-        lists = [small, [100, most - 1, most, least + 1, least]][: reach + 1]
-    # Each starts with the simplest value, so that shrinking never gets stuck in one.
-    return st.one_of([st.sampled_from([lists[0][0], *each]) for each in lists])
+        ordinary, rare = st.integers(max(least, -9), 9), [(100, most - 1, most, least + 1, least)]
+    # Each list starts with 0, so that shrinking never gets stuck in one.
+    return st.one_of(ordinary, *(st.sampled_from([0, *values]) for values in rare[:reach]))
 
 
 def _filled(
@@ -165,7 +179,7 @@ def tensors(
 
 @st.composite
 def broadcastable_pairs(
-    draw: st.DrawFn, dtype: Given[dtypes.dtype] = _FLOATS, **options: Any
+    draw: st.DrawFn, /, dtype: Given[dtypes.dtype] = _FLOATS, **options: Any
 ) -> tuple[Tensor, Tensor]:
     """Draw two tensors of one dtype that broadcast together, with the options of `tensors`."""
     dtype = _drawn(draw, dtype)
@@ -176,6 +190,7 @@ def broadcastable_pairs(
 @st.composite
 def logits_and_targets(
     draw: st.DrawFn,
+    /,
     batch: Given[int] = _SIZES,
     classes: Given[int] | None = None,
     soft: Given[bool] = False,
@@ -209,7 +224,7 @@ def probabilities(
     dtype = _drawn(draw, dtype)
     if dtypes.to_numpy(dtype).kind != "f":
         raise TypeError(f"probabilities need a floating point dtype, got {dtype}")
-    elements = st.sampled_from(PROBABILITIES.ordinary)
+    elements = _hundredths(0.5, 5, 90, (10, 1))
     if chosen({"ordinary": False, "extreme": True}, values, "values"):
         elements |= st.sampled_from(PROBABILITIES.ordinary[:1] + PROBABILITIES.extreme)
     shape = shapes(min_dims=1) if shape is None else shape
@@ -249,7 +264,7 @@ def networks(
 
 @st.composite
 def networks_and_inputs(
-    draw: st.DrawFn, batch: Given[int] = _SIZES, **options: Any
+    draw: st.DrawFn, /, batch: Given[int] = _SIZES, **options: Any
 ) -> tuple[nn.Sequential, Tensor]:
     """Draw a network, with the options of `networks`, and a batch of inputs that fits it."""
     network = draw(networks(**options))
