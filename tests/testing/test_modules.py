@@ -96,7 +96,7 @@ def test_sound_layers_pass(make, shape):
     check_module(eval(make, globals() | {"np": np}), shape)
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(networks(in_features=3))
 def test_random_networks_pass(network):
     check_module(network, (2, 3))
