@@ -13,7 +13,7 @@ PAGE = Path(__file__).with_suffix(".md")
 NAMESPACES = [
     "", "linalg", "autograd", "autograd.functional", "nn", "nn.functional", "nn.init", "nn.utils",
     "optim", "optim.lr_scheduler", "distributions", "utils.data", "random", "serialization", "cuda",
-    "accelerator",
+    "accelerator", "explain", "testing", "testing.strategies",
 ]  # fmt: skip
 _INTRODUCTION = """# What is supported
 

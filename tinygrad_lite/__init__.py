@@ -1,6 +1,8 @@
 """A small autograd framework with PyTorch's API: `import tinygrad_lite as torch`."""
 
+from importlib import import_module as _import_module
 from math import e as e, inf as inf, nan as nan, pi as pi
+from typing import Any as _Any
 
 from tinygrad_lite import (
     accelerator as accelerator,
@@ -83,4 +85,9 @@ from tinygrad_lite.serialization import load as load, save as save
 __version__ = "0.1.0"
 
 float, double, short, int, long = float32, float64, int16, int32, int64
-__getattr__ = _missing_name
+
+
+def __getattr__(name: str) -> _Any:
+    if name not in ("explain", "testing"):  # few programs use these, so they load on demand
+        _missing_name(name)
+    return _import_module(f"{__name__}.{name}")

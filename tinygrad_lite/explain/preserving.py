@@ -62,6 +62,10 @@ def preserved(*known: object) -> Iterator[Snapshot]:
         snapshot.restore()
 
 
+def _with_subclasses(classes: Iterable[type]) -> list[type]:
+    return [each for kind in classes for each in (kind, *_with_subclasses(kind.__subclasses__()))]
+
+
 class Snapshot:
     """The state of things when it was made. `restore` may be called any number of times."""
 
@@ -74,8 +78,10 @@ class Snapshot:
         self._visited: set[Node | Tensor] = set()
         self._random = random.getstate(), np.random.get_state()  # noqa: NPY002
         kinds = Tensor, Module, Generator
-        # Unlike `isinstance`, this runs no code of proxies and lazy objects.
-        for found in [live for live in gc.get_objects() if issubclass(type(live), kinds)]:
+        # An instance refers to its class. Holding all objects would upset other threads, whose
+        # half-built tuples are among them. Unlike `isinstance`, this runs no code of proxies.
+        referrers = gc.get_referrers(*_with_subclasses(kinds))
+        for found in [live for live in referrers if issubclass(type(live), kinds)]:
             with contextlib.suppress(AttributeError):  # its constructor has not finished
                 self._unused[id(found)] = found, self._note(found)
         self.use([default_generator, *known])
