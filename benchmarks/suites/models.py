@@ -1,0 +1,58 @@
+"""Convolutional, recurrent and transformer models: an Adam step, and inference at batch 1."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from benchmarks.case import Case, Work, on_both, on_library
+from benchmarks.networks import CLASSES, NETWORKS, Network
+
+
+def training_step(
+    network: Network, library: ModuleType, compiled: bool = False, **adam_options: Any
+) -> Work:
+    """Prepare a step that takes fresh batches in turn, and run nothing yet."""
+    library.manual_seed(0)
+    model, size = network.build(library.nn), network.batch
+    optimizer = library.optim.Adam(model.parameters(), **adam_options)
+    # On a single batch the gradients would dwindle to nothing.
+    batches = itertools.cycle(
+        [
+            (library.randn(size, *network.example), library.randint(CLASSES, (size,)))
+            for _ in range(8)
+        ]
+    )
+
+    def step(inputs: Any, labels: Any) -> Any:
+        optimizer.zero_grad()
+        loss = library.nn.functional.cross_entropy(model(inputs), labels)
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    run = library.compile(step) if compiled else step
+    return lambda: (run(*next(batches)),)
+
+
+def _inference(network: Network, library: ModuleType) -> Work:
+    library.manual_seed(0)
+    model, example = network.build(library.nn).eval(), library.randn(1, *network.example)
+
+    def work() -> Sequence[Any]:
+        with library.inference_mode():
+            return (model(example),)
+
+    return work
+
+
+def cases() -> Iterator[Case]:
+    """Yield each model's step, with PyTorch's default and fused Adam, and then its inference."""
+    for name, network in NETWORKS.items():
+        fused = on_library("torch", partial(training_step, network), fused=True)
+        yield Case("Model step", name, on_both(training_step, network) | {"torch fused": fused})
+    for name, network in NETWORKS.items():
+        yield Case("Inference at batch 1", name, on_both(_inference, network))
