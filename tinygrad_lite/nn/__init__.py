@@ -19,5 +19,6 @@ from tinygrad_lite.nn.modules.losses.multiclass_margin import *
 from tinygrad_lite.nn.modules.losses.regression import *
 from tinygrad_lite.nn.modules.module import *
 from tinygrad_lite.nn.modules.normalization import *
+from tinygrad_lite.nn.modules.padding import *
 from tinygrad_lite.nn.modules.reshaping import *
 from tinygrad_lite.nn.parameter import *

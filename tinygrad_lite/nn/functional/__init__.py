@@ -17,6 +17,7 @@ from tinygrad_lite.nn.functional.losses.margin import *
 from tinygrad_lite.nn.functional.losses.multiclass_margin import *
 from tinygrad_lite.nn.functional.losses.regression import *
 from tinygrad_lite.nn.functional.normalization import *
+from tinygrad_lite.nn.functional.padding import *
 from tinygrad_lite.ops.activations import sigmoid as sigmoid
 from tinygrad_lite.ops.products import linear as linear
 from tinygrad_lite.ops.transcendental import tanh as tanh
