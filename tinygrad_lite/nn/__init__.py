@@ -5,6 +5,7 @@ from tinygrad_lite.nn.modules.activations import *
 from tinygrad_lite.nn.modules.containers import *
 from tinygrad_lite.nn.modules.distances import *
 from tinygrad_lite.nn.modules.dropout import *
+from tinygrad_lite.nn.modules.embeddings import *
 from tinygrad_lite.nn.modules.linear import *
 from tinygrad_lite.nn.modules.losses.binary import *
 from tinygrad_lite.nn.modules.losses.categorical import *

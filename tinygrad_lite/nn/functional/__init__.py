@@ -3,6 +3,7 @@
 from tinygrad_lite.nn.functional.activations import *
 from tinygrad_lite.nn.functional.distances import *
 from tinygrad_lite.nn.functional.dropout import *
+from tinygrad_lite.nn.functional.embeddings import *
 from tinygrad_lite.nn.functional.encodings import *
 from tinygrad_lite.nn.functional.losses.binary import *
 from tinygrad_lite.nn.functional.losses.categorical import *
@@ -18,6 +19,7 @@ from tinygrad_lite.nn.functional.losses.multiclass_margin import *
 from tinygrad_lite.nn.functional.losses.regression import *
 from tinygrad_lite.nn.functional.normalization import *
 from tinygrad_lite.nn.functional.padding import *
+from tinygrad_lite.nn.functional.unit_vectors import *
 from tinygrad_lite.ops.activations import sigmoid as sigmoid
 from tinygrad_lite.ops.products import linear as linear
 from tinygrad_lite.ops.transcendental import tanh as tanh

@@ -1,11 +1,25 @@
-"""Modules that change a tensor's shape and nothing else."""
+"""Modules that change a tensor's shape at most."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn.modules.module import Module
 
-__all__ = ["Flatten"]
+__all__ = ["Flatten", "Identity", "Unflatten"]
+
+
+class Identity(Module):
+    """Returns its input. It takes any arguments, so that it can stand in for any layer."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input
 
 
 class Flatten(Module):
@@ -20,3 +34,24 @@ class Flatten(Module):
 
     def extra_repr(self) -> str:
         return f"start_dim={self.start_dim}, end_dim={self.end_dim}"
+
+
+class Unflatten(Module):
+    """Splits dimension `dim` into several. One of the sizes may be -1."""
+
+    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
+        super().__init__()
+        if not isinstance(unflattened_size, tuple | list) or not all(
+            isinstance(number, Integral) for number in (dim, *unflattened_size)
+        ):
+            raise TypeError(
+                f"Unflatten expects an int and a tuple of ints, got {dim!r} and "
+                f"{unflattened_size!r}"
+            )
+        self.dim, self.unflattened_size = dim, unflattened_size
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input.unflatten(self.dim, self.unflattened_size)
+
+    def extra_repr(self) -> str:
+        return f"dim={self.dim}, unflattened_size={self.unflattened_size}"
