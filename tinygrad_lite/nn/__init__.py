@@ -2,7 +2,9 @@
 
 from tinygrad_lite.nn import functional as functional, init as init, utils as utils
 from tinygrad_lite.nn.modules.activations import *
+from tinygrad_lite.nn.modules.attention import *
 from tinygrad_lite.nn.modules.containers import *
+from tinygrad_lite.nn.modules.convolution import *
 from tinygrad_lite.nn.modules.distances import *
 from tinygrad_lite.nn.modules.dropout import *
 from tinygrad_lite.nn.modules.embeddings import *
@@ -21,5 +23,8 @@ from tinygrad_lite.nn.modules.losses.regression import *
 from tinygrad_lite.nn.modules.module import *
 from tinygrad_lite.nn.modules.normalization import *
 from tinygrad_lite.nn.modules.padding import *
+from tinygrad_lite.nn.modules.parameter_containers import *
 from tinygrad_lite.nn.modules.reshaping import *
+from tinygrad_lite.nn.modules.transformer import *
+from tinygrad_lite.nn.modules.transformer_layers import *
 from tinygrad_lite.nn.parameter import *

@@ -1,6 +1,8 @@
 """Layers, activations and losses as functions."""
 
 from tinygrad_lite.nn.functional.activations import *
+from tinygrad_lite.nn.functional.attention import *
+from tinygrad_lite.nn.functional.convolution import *
 from tinygrad_lite.nn.functional.distances import *
 from tinygrad_lite.nn.functional.dropout import *
 from tinygrad_lite.nn.functional.embeddings import *
@@ -17,6 +19,7 @@ from tinygrad_lite.nn.functional.losses.linear import *
 from tinygrad_lite.nn.functional.losses.margin import *
 from tinygrad_lite.nn.functional.losses.multiclass_margin import *
 from tinygrad_lite.nn.functional.losses.regression import *
+from tinygrad_lite.nn.functional.multi_head import *
 from tinygrad_lite.nn.functional.normalization import *
 from tinygrad_lite.nn.functional.padding import *
 from tinygrad_lite.nn.functional.unit_vectors import *

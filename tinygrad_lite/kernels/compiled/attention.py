@@ -1,0 +1,248 @@
+"""Attention and its gradients, for a block of queries at a time.
+
+Only one block's rows of the weights exist at once, and the backward pass computes them again
+(Rabe and Staats, 2021). Rows are whole, so the softmax needs no rescaling as it goes.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numba
+import numpy as np
+
+from tinygrad_lite.kernels.compiled.elementary import exp_of_nonpositive, multiply_add
+from tinygrad_lite.kernels.compiled.lanes import Pointer
+from tinygrad_lite.kernels.compiled.launch import Launch, kernel
+from tinygrad_lite.kernels.compiled.matmul import (
+    _DEPTH,
+    _VECTORS,
+    _copy_rows,
+    _multiply_block,
+    _panel_room,
+)
+from tinygrad_lite.kernels.compiled.native import OPTIONS, inline, lanewise
+from tinygrad_lite.kernels.compiled.transposes import transpose
+from tinygrad_lite.kernels.compiled.vectors import (
+    clear,
+    filled,
+    first_lanes,
+    given,
+    lane_count,
+    lane_max,
+    lane_sum,
+    larger,
+    load,
+    store,
+    where,
+)
+
+# An address, the step between rows and the step between columns. One of the steps is 1.
+Matrix = tuple[Pointer, int, int]
+
+
+@lanewise
+def _null(like: Pointer) -> Pointer:
+    return Pointer(like.builder, like.value.type(None), like.element)
+
+
+@inline
+def _matrix(address: Pointer, step: int) -> Any:
+    return address, step, np.int64(1)  # a literal would compile `_product` once more
+
+
+@inline
+def _flipped(matrix: Matrix) -> Matrix:
+    return matrix[0], matrix[2], matrix[1]
+
+
+@inline
+def _row(matrix: Matrix, row: int) -> Pointer:
+    return matrix[0] + row * matrix[1] if given(matrix[0]) else matrix[0]
+
+
+@inline
+def _from_row(matrix: Matrix, row: int) -> Matrix:
+    return _row(matrix, row), matrix[1], matrix[2]
+
+
+@inline
+def _row_product(a: Pointer, b: Matrix, out: Pointer, columns: int, depth: int) -> None:
+    """Multiply a lone row, as in generating a token. Copying `b` to panels would cost more."""
+    lanes = lane_count(out)
+    if b[2] == 1:
+        for at in range(0, columns, lanes):
+            total = filled(out, 0)
+            for term in range(depth):
+                terms = load(b[0] + (term * b[1] + at), columns - at, 0.0)
+                total = multiply_add(terms, a[term], total)
+            store(out + at, columns - at, total)
+    else:
+        for column in range(columns):
+            total = filled(out, 0)
+            for at in range(0, depth, lanes):
+                terms = load(b[0] + (column * b[2] + at), depth - at, 0.0)
+                total = multiply_add(terms, load(a + at, depth - at, 0.0), total)
+            out[column] = lane_sum(total)
+
+
+# Not inlined, because six copies would take six times as long to compile.
+@numba.njit(no_cpython_wrapper=True, **OPTIONS)  # type: ignore[untyped-decorator]
+def _product(a: Matrix, b: Matrix, out: Matrix, size: tuple[int, int, int], add: Pointer) -> None:
+    """Set `out` to a @ b. `add` is null, or the address of `out` to add to what it holds."""
+    rows, columns, terms = size
+    if rows == 1 and a[2] == 1 and not given(add):
+        _row_product(a[0], b, out[0], columns, terms)
+        return
+    lanes, panel = lane_count(add), _panel_room(add)
+    for term in range(0, terms, _DEPTH):
+        depth, left = min(_DEPTH, terms - term), (a[0] + term * a[2], a[1], a[2])
+        for column in range(0, columns, _VECTORS * lanes):
+            count = min(_VECTORS * lanes, columns - column)
+            width = (count + lanes - 1) // lanes * lanes
+            corner, target = b[0] + (term * b[1] + column * b[2]), out[0] + column
+            if b[2] == 1:
+                _copy_rows(corner, b[1], depth, count, panel, width)
+            else:
+                for at in range(0, count, lanes):
+                    for done in range(0, depth, lanes):
+                        source, square = corner + (at * b[2] + done), panel + (done * width + at)
+                        transpose(source, b[2], count - at, depth - done, square, width)
+            addend = target if term or given(add) else add
+            _multiply_block(left, panel, (rows, count, depth), target, out[1], addend, out[1])
+
+
+@inline
+def _keys_in_use(mask: Matrix, rows: int, keys: int) -> int:
+    """Leave out the last keys if the mask hides them from all these rows. Keep at least one."""
+    lanes = lane_count(mask[0])
+    for at in range((keys - 1) // lanes * lanes, 0, -lanes):
+        shown = filled(mask[0], 0)
+        for row in range(rows):
+            shown = where(load(_row(mask, row) + at, keys - at, -np.inf) == -np.inf, shown, 1)
+        if lane_max(shown) > 0:
+            break
+        keys = at
+    return keys
+
+
+@inline
+def _softmax(row: Pointer, mask: Pointer, keys: int, visible: int, scale: float) -> None:
+    """Turn scores into weights. The row has room for whole vectors; a hidden row becomes 0."""
+    lanes, top, total = lane_count(row), filled(row, -np.inf), filled(row, 0)
+    for at in range(0, keys, lanes):
+        score = load(row + at, lanes, 0.0) * scale
+        if given(mask):
+            score += load(mask + at, keys - at, 0.0)
+        if at + lanes > visible:
+            score = where(first_lanes(score, visible - at), score, -np.inf)
+        top = larger(score, top)
+        store(row + at, lanes, score)
+    top = filled(row, lane_max(top))
+    top = where(top == -np.inf, 0, top)
+    for at in range(0, keys, lanes):
+        exponential = exp_of_nonpositive(load(row + at, lanes, 0.0) - top)
+        total += exponential
+        store(row + at, lanes, exponential)
+    total = filled(row, lane_sum(total))
+    _scale(row, keys, where(total == 0, 0, 1 / total))
+
+
+@inline
+def _scale(row: Pointer, keys: int, factor: Any) -> None:
+    lanes = lane_count(row)
+    for at in range(0, keys, lanes):
+        store(row + at, lanes, load(row + at, lanes, 0.0) * factor)
+
+
+@inline
+def _drop(row: Pointer, coins: Pointer, keys: int) -> None:
+    lanes = lane_count(row)
+    if given(coins):
+        for at in range(0, keys, lanes):
+            store(row + at, lanes, load(row + at, lanes, 0.0) * load(coins + at, keys - at, 0.0))
+
+
+@inline
+def _softmax_gradient(weights: Pointer, grad: Pointer, keys: int, scale: float) -> None:
+    """Turn the gradient of a row of weights into that of its scores."""
+    lanes, mean = lane_count(grad), filled(grad, 0)
+    for at in range(0, keys, lanes):
+        mean = multiply_add(load(weights + at, lanes, 0.0), load(grad + at, keys - at, 0.0), mean)
+    mean = filled(grad, lane_sum(mean))
+    for at in range(0, keys, lanes):
+        slope = load(grad + at, keys - at, 0.0) - mean
+        store(grad + at, lanes, load(weights + at, lanes, 0.0) * slope * scale)
+
+
+@inline
+def _operand(arrays: Any, which: int, steps: Pointer, axes: int, index: int) -> Any:
+    """Find one matrix of a stack. `steps` holds the batch's shape, then each array's strides."""
+    own, offset = steps + (axes + which * (axes + 1)), 0
+    if given(arrays[which]):
+        for axis in range(axes - 1, -1, -1):
+            index, place = divmod(index, steps[axis])
+            offset += place * own[axis]
+    return _matrix(arrays[which] + offset, own[axes])
+
+
+@inline
+def _attend(
+    start: int, stop: int, arrays: Any, room: Pointer, steps: Pointer, plan: Any, scale: float
+) -> float:
+    (queries, all_keys, depth, value_depth), (axes, causal, height, pitch, items, parts) = plan
+    blocks, backward, fresh = (queries + height - 1) // height, given(arrays[6]), _null(room)
+    weights = _matrix(room + start * (2 if backward else 1) * height * pitch, pitch)
+    slopes = _from_row(weights, height)
+    # Every block adds to the gradients of the keys and values, so one thread takes them all.
+    span = blocks if backward else 1
+    for item in range(items * start // parts * span, items * stop // parts * span):
+        index, turn = divmod(item, blocks)
+        # Early and late blocks alternate, as late ones are more work under a causal mask.
+        first = height * (blocks - 1 - turn // 2 if turn % 2 else turn // 2)
+        rows = min(height, queries - first)
+        query = _from_row(_operand(arrays, 0, steps, axes, index), first)
+        key = _operand(arrays, 1, steps, axes, index)
+        value = _operand(arrays, 2, steps, axes, index)
+        mask = _from_row(_operand(arrays, 3, steps, axes, index), first)
+        coins = _from_row(_operand(arrays, 4, steps, axes, index), first)
+        out = _from_row(_operand(arrays, 5, steps, axes, index), first)
+        keys = min(all_keys, first + rows) if causal else all_keys
+        if given(mask[0]):
+            keys = _keys_in_use(mask, rows, keys)
+
+        _product(query, _flipped(key), weights, (rows, keys, depth), fresh)
+        if backward:
+            _product(out, _flipped(value), slopes, (rows, keys, value_depth), fresh)
+        for row in range(rows):
+            visible = min(keys, first + row + 1) if causal else keys
+            _softmax(_row(weights, row), _row(mask, row), keys, visible, scale)
+            if backward:
+                _drop(_row(slopes, row), _row(coins, row), keys)
+                _softmax_gradient(_row(weights, row), _row(slopes, row), keys, scale)
+            _drop(_row(weights, row), _row(coins, row), keys)
+        if not backward:
+            _product(weights, value, out, (rows, value_depth, keys), fresh)
+            continue
+
+        query_grad = _from_row(_operand(arrays, 6, steps, axes, index), first)
+        key_grad = _operand(arrays, 7, steps, axes, index)
+        value_grad = _operand(arrays, 8, steps, axes, index)
+        for row in range(keys, all_keys if turn == 0 else 0):
+            clear(_row(key_grad, row), depth)
+            clear(_row(value_grad, row), value_depth)
+        key_sum, value_sum = (key_grad[0], value_grad[0]) if turn else (fresh, fresh)
+        _product(slopes, key, query_grad, (rows, depth, keys), fresh)
+        _product(_flipped(slopes), query, key_grad, (keys, depth, rows), key_sum)
+        _product(_flipped(weights), out, value_grad, (keys, value_depth, rows), value_sum)
+    return 0.0
+
+
+def attention(dtype: np.dtype[Any]) -> Launch:
+    """Build `launch(parts, 1, arrays, room, steps, plan, scale)`.
+
+    The arrays are query, key, value, mask, coins, the output, and the gradients of the first
+    three. If those are given, the sixth is the output's gradient, and is read.
+    """
+    kinds = [[dtype] * 9, dtype, np.dtype(np.int64), [[int] * 4, [int] * 6], float]
+    return kernel(_attend, kinds)

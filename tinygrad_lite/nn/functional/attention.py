@@ -1,0 +1,251 @@
+"""Scaled dot-product attention (Vaswani et al., 2017)."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.fused import Fused, KernelResult
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.attention import attend
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.ops.creation import zeros
+from tinygrad_lite.ops.sampling import COINS
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+__all__ = ["scaled_dot_product_attention"]
+
+Shape = tuple[int, ...]
+
+
+def additive_mask(mask: Tensor, like: Tensor, hidden: bool, name: str) -> Tensor:
+    """Return what to add to the scores. A bool mask gives -inf where it equals `hidden`."""
+    given, wanted = array_of(mask, name).dtype, like._array.dtype
+    if given == wanted:
+        return mask
+    if given == np.bool_:
+        zero, never = like.new_zeros(()), like.new_full((), -math.inf)
+        return never.where(mask, zero) if hidden else zero.where(mask, never)
+    if given != np.float32:
+        raise RuntimeError(
+            f"{name} must be bool, float32 or of the query's dtype {like.dtype}, got {mask.dtype}"
+        )
+    return mask.to(like.dtype)
+
+
+def dropout_factors(shape: Shape, dtype: np.dtype[Any], p: float) -> Tensor | None:
+    """Draw what `dropout` would multiply weights of this shape by, or None if it keeps them all."""
+    if not 0 <= p <= 1:
+        raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {p}")
+    if p == 0:
+        return None
+    if p == 1:
+        return zeros(shape, dtype=dtypes.from_numpy(dtype))
+    keep = 1 - float(p)
+    return COINS.sample(None, shape, None, dtype, keep, 1 / float(dtype.type(keep)))
+
+
+def _definition(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    factors: Tensor | None,
+    causal: bool,
+    scale: float,
+) -> Tensor:
+    scores = (query * scale) @ key.mT
+    if causal:
+        earlier = scores.new_ones(scores.shape[-2:]).tril().bool()
+        mask = (scores.new_zeros(()) if mask is None else mask).where(earlier, -math.inf)
+    sighted = None
+    if mask is not None:
+        # A query that sees no key would get NaN from the softmax, and so would every gradient.
+        sighted = (mask != -math.inf).any(-1, keepdim=True)
+        scores = scores + mask.where(sighted, 0)
+    weights = scores.softmax(-1)
+    out = (weights if factors is None else weights * factors) @ value
+    return out if sighted is None else out.where(sighted, 0)
+
+
+def _batch_of(*arrays: Array) -> Shape:
+    shapes = {array.shape[:-2] for array in arrays}
+    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+
+
+def _empty_as(like: Array, shape: Shape) -> Array:
+    """Allocate with the heads of a token side by side if they are in `like`, so joining is free."""
+    if like.ndim == 4 == len(shape) and 0 < like.strides[1] < like.strides[2]:
+        return memory.empty((shape[0], shape[2], shape[1], shape[3]), like.dtype).swapaxes(1, 2)
+    return memory.empty(shape, like.dtype)
+
+
+def _kernel(edges: Any, *arguments: Any) -> KernelResult:
+    *inputs, causal, scale = arguments
+    query, key, value, _, factors = inputs
+    if not (query.size and key.size and value.size) or (edges and edges[3] is not None):
+        return None
+    batch = _batch_of(query, key, value)
+    shape = (*batch, query.shape[-2], value.shape[-1])
+    # The layout is PyTorch's, on which the success of a later `view` depends.
+    follows_query = factors is None and shape == query.shape
+    out = _empty_as(query, shape) if follows_query else memory.empty(shape, query.dtype)
+    attend(inputs, causal, scale, out)
+
+    def pull_back(grad: Array) -> list[Array | None]:
+        grads = [_empty_as(array, batch + array.shape[-2:]) for array in inputs[:3]]
+        attend(inputs, causal, scale, grad, grads)
+        return [*grads, None, None, None, None]
+
+    return out, pull_back
+
+
+def _split_heads(packed: Any, heads: int, batch_first: bool) -> Any:
+    """View (L, N, 3 * E) or (N, L, 3 * E) as (3, N, heads, L, E / heads)."""
+    first, second, width = packed.shape
+    parts = packed.reshape(first, second, 3, heads, width // (3 * heads))
+    order = (2, 0, 3, 1, 4) if batch_first else (2, 1, 3, 0, 4)
+    return parts.transpose(order) if isinstance(parts, np.ndarray) else parts.permute(order)
+
+
+def join_heads(attended: Tensor) -> Tensor:
+    """Turn (N, heads, L, D) into (L, N, heads * D)."""
+    return attended.permute(2, 0, 1, 3).flatten(2)
+
+
+def _packed_definition(
+    packed: Tensor, mask: Tensor | None, factors: Tensor | None, causal: bool, *layout: Any
+) -> Tensor:
+    query, key, value = _split_heads(packed, *layout)
+    return join_heads(_definition(query, key, value, mask, factors, causal, key.shape[-1] ** -0.5))
+
+
+def _packed_kernel(
+    edges: Any, packed: Array, mask: Array | None, factors: Array | None, causal: bool, *layout: Any
+) -> KernelResult:
+    if not packed.size or (edges and edges[1] is not None):
+        return None
+    parts = _split_heads(packed, *layout)
+    _, batch, heads, length, depth = parts.shape
+    inputs, scale = (parts[0], parts[1], parts[2], mask, factors), depth**-0.5
+    out = memory.empty((length, batch, heads * depth), packed.dtype)
+
+    def by_head(joined: Array) -> Array:
+        return joined.reshape(length, batch, heads, depth).transpose(1, 2, 0, 3)
+
+    def pull_back(grad: Array) -> list[Array | None]:
+        packed_grad = memory.empty(packed.shape, packed.dtype)
+        attend(inputs, causal, scale, by_head(grad), list(_split_heads(packed_grad, *layout)))
+        return [packed_grad, None, None, None, None, None]
+
+    attend(inputs, causal, scale, by_head(out))
+    return out, pull_back
+
+
+_ATTENTION = Fused("scaled_dot_product_attention", _definition, _kernel)
+# Takes (packed, mask, factors, causal, heads, batch_first) to (L, N, E). The projection that holds
+# queries, keys and values gets its gradient in one piece, where three slices would be added up.
+PACKED_ATTENTION = Fused("self_attention", _packed_definition, _packed_kernel)
+
+
+def _scores_shape(query: Array, key: Array, value: Array) -> Shape:
+    """Check that the three fit together, and return the shape of the attention weights."""
+    if not query.dtype == key.dtype == value.dtype or query.dtype.kind != "f":
+        raise RuntimeError(
+            "query, key and value must have the same floating point dtype, got "
+            f"{query.dtype}, {key.dtype} and {value.dtype}"
+        )
+    if min(query.ndim, key.ndim, value.ndim) > 1:
+        if query.shape[-1] == key.shape[-1] and key.shape[-2] == value.shape[-2]:
+            try:
+                _batch_of(query, key, value)
+                return (*_batch_of(query, key), query.shape[-2], key.shape[-2])
+            except ValueError:
+                pass
+    raise RuntimeError(
+        "expected query (*, L, E), key (*, S, E) and value (*, S, Ev) whose leading dimensions "
+        f"broadcast, got {query.shape}, {key.shape} and {value.shape}"
+    )
+
+
+def _checked_mask(mask: Tensor, query: Tensor, scores: Shape) -> Tensor:
+    """Return an additive mask with an entry for every key."""
+    shape = array_of(mask, "attn_mask").shape
+    sizes = zip(shape[::-1], scores[::-1], strict=False)
+    if len(shape) > len(scores) or any(own not in (1, size) for own, size in sizes):
+        raise RuntimeError(f"attn_mask of shape {shape} does not broadcast to the scores' {scores}")
+    mask = additive_mask(mask, query, False, "attn_mask")
+    return mask if shape[-1:] == scores[-1:] else mask.expand(*shape[:-1], scores[-1])
+
+
+def _grouped(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, *options: Any
+) -> Tensor:
+    """Give each group of query heads an axis, along which their key and value broadcast."""
+    shapes = [array_of(tensor).shape for tensor in (query, key, value)]
+    if min(map(len, shapes)) < 3 or any(not s[-3] or shapes[0][-3] % s[-3] for s in shapes[1:]):
+        raise RuntimeError(
+            "enable_gqa needs shapes (*, heads, length, features) in which the heads of key and "
+            f"value divide those of query, got {shapes[0]}, {shapes[1]} and {shapes[2]}"
+        )
+    heads, groups = shapes[0][-3], math.lcm(shapes[1][-3], shapes[2][-3])
+    key, value = (
+        x if x.shape[-3] == groups else x.repeat_interleave(groups // x.shape[-3], -3)
+        for x in (key, value)
+    )
+    if mask is not None and array_of(mask, "attn_mask").ndim > 2:
+        if mask.shape[-3] not in (1, heads):
+            raise RuntimeError(f"attn_mask must have 1 or {heads} heads, got shape {mask.shape}")
+        mask = mask.unflatten(-3, (groups, heads // groups) if mask.shape[-3] > 1 else (1, 1))
+    query = query.unflatten(-3, (groups, heads // groups))
+    return _attention(query, key.unsqueeze(-3), value.unsqueeze(-3), mask, *options).flatten(-4, -3)
+
+
+def _attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    dropout_p: float,
+    causal: bool,
+    scale: float | None,
+) -> Tensor:
+    array = array_of(query, "query")
+    scores = _scores_shape(array, array_of(key, "key"), array_of(value, "value"))
+    if mask is not None:
+        mask = _checked_mask(mask, query, scores)
+    scale = max(array.shape[-1], 1) ** -0.5 if scale is None else float(scale)
+    factors = dropout_factors(scores, array.dtype, dropout_p)
+    return _ATTENTION.apply(query, key, value, mask, factors, bool(causal), scale)
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """Return `dropout(softmax(scale * query @ key.mT + attn_mask)) @ value`.
+
+    `query` is (*, L, E), `key` (*, S, E) and `value` (*, S, Ev), and the result is (*, L, Ev).
+    `scale` defaults to 1 / sqrt(E). `attn_mask` broadcasts to (*, L, S); a bool mask is True
+    where a query may see a key. `is_causal` also hides the keys after i from query i. A query
+    that sees no key gives zeros. With `enable_gqa`, consecutive heads (dimension -3) of `query`
+    share a head of `key` and `value`.
+
+    Memory is linear in L and S, except with dropout, a mask that requires a gradient, second
+    derivatives, or the kernels turned off.
+    """
+    attention = _grouped if enable_gqa else _attention
+    return attention(query, key, value, attn_mask, dropout_p, is_causal, scale)
