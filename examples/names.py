@@ -21,13 +21,13 @@ EPOCHS = 15
 class NextLetter(nn.Module):
     def __init__(self, width=12, hidden=96):
         super().__init__()
-        self.embeddings = nn.Parameter(torch.randn(len(ALPHABET), width))
+        self.embeddings = nn.Embedding(len(ALPHABET), width)
         self.layers = nn.Sequential(
             nn.Linear(CONTEXT * width, hidden), nn.Tanh(), nn.Linear(hidden, len(ALPHABET))
         )
 
     def forward(self, contexts):
-        return self.layers(self.embeddings[contexts].flatten(1))
+        return self.layers(self.embeddings(contexts).flatten(1))
 
 
 def load_words():

@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 import operator
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, KeysView, Mapping
 from typing import Any, Self
 
 from tinygrad_lite.nn.modules.module import Module
 
-__all__ = ["ModuleList", "Sequential"]
+__all__ = ["ModuleDict", "ModuleList", "Sequential"]
 
 
 class _ModuleSequence(Module):
@@ -133,3 +133,75 @@ class ModuleList(_ModuleSequence):
             lines.append(f"{label} {text}")
             first += count
         return lines
+
+
+class Keyed(Module):
+    """The part of a dict's behaviour that the containers share. Each key is an attribute too.
+
+    It is no `Mapping`, because modules are compared and hashed by identity.
+    """
+
+    def _names(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        raise NotImplementedError
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self._names():
+            raise KeyError(key)
+        return getattr(self, key)
+
+    def __delitem__(self, key: str) -> None:
+        self.pop(key)
+
+    def __len__(self) -> int:
+        return len(self._names())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names())
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._names()
+
+    def keys(self) -> KeysView[str]:
+        """Return the keys, in the order in which they were added."""
+        return self._names().keys()
+
+    def values(self) -> list[Any]:
+        """Return the values."""
+        return [self[key] for key in self]
+
+    def items(self) -> list[tuple[str, Any]]:
+        """Return pairs of a key and its value."""
+        return [(key, self[key]) for key in self]
+
+    def update(self, entries: Any) -> None:
+        """Add or replace entries, from a mapping or from pairs."""
+        for key, value in dict(entries).items():
+            self[key] = value
+
+    def pop(self, key: str) -> Any:
+        """Remove and return a value."""
+        value = self[key]
+        delattr(self, key)
+        return value
+
+    def clear(self) -> None:
+        """Remove all entries."""
+        for key in list(self):
+            del self[key]
+
+
+class ModuleDict(Keyed):
+    """A dict whose modules are registered, so that their parameters are found."""
+
+    def __init__(self, modules: Any = None) -> None:
+        super().__init__()
+        self.update(() if modules is None else modules)
+
+    def _names(self) -> dict[str, Any]:
+        return self._modules
+
+    def __setitem__(self, key: str, module: Module | None) -> None:
+        self.add_module(key, module)
