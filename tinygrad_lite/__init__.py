@@ -88,6 +88,6 @@ float, double, short, int, long = float32, float64, int16, int32, int64
 
 
 def __getattr__(name: str) -> _Any:
-    if name not in ("explain", "testing"):  # few programs use these, so they load on demand
+    if name not in ("explain", "testing", "vision"):  # few programs use these: load on demand
         _missing_name(name)
     return _import_module(f"{__name__}.{name}")

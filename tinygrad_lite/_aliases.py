@@ -18,6 +18,7 @@ from tinygrad_lite._tensor import Tensor
 # Each entry covers its submodules too, and the longest match wins.
 SERVED = {
     "torch": "tinygrad_lite",
+    "torchvision": "tinygrad_lite.vision",
     "safetensors.torch": "tinygrad_lite.serialization.safetensors",
 }
 
