@@ -1,0 +1,257 @@
+"""Convolutions and their transposes.
+
+A convolution ties together an input, a weight and an output. One primitive finds each of the
+three from the other two, and their rules are one another, which gives every higher derivative.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.dtypes import require_same
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels import unfolding as kernel
+from tinygrad_lite.kernels.unfolding import Axis, Geometry
+from tinygrad_lite.ops.reductions import SUM
+
+__all__ = ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"]
+
+Sizes = int | Sequence[int]
+Shape = tuple[int, ...]
+
+
+def _same_dtypes(values: list[Any]) -> None:
+    require_same(values[:-1])  # the last is the geometry
+
+
+def _bias_rule(grad: Any, geometry: Geometry) -> Any:
+    channel_axis = grad.ndim - len(geometry.weight_shape) + 1
+    return SUM(grad, tuple(axis for axis in range(grad.ndim) if axis != channel_axis), False)
+
+
+CONVOLUTION: Primitive = Primitive(
+    "convolution",
+    kernel.forward,
+    [
+        lambda grad, weight, geometry: TRANSPOSED(grad, weight, None, geometry),
+        lambda grad, x, geometry: WEIGHT_GRADIENT(x, grad, geometry),
+        _bias_rule,
+    ],
+    _same_dtypes,
+)
+TRANSPOSED: Primitive = Primitive(
+    "convolution_transposed",
+    kernel.transposed,
+    [
+        lambda grad, weight, geometry: CONVOLUTION(grad, weight, None, geometry),
+        lambda grad, y, geometry: WEIGHT_GRADIENT(grad, y, geometry),
+        _bias_rule,
+    ],
+    _same_dtypes,
+)
+WEIGHT_GRADIENT: Primitive = Primitive(
+    "convolution_weight_gradient",
+    kernel.weight_gradient,
+    [
+        lambda grad, y, geometry: TRANSPOSED(y, grad, None, geometry),
+        lambda grad, x, geometry: CONVOLUTION(x, grad, None, geometry),
+    ],
+    _same_dtypes,
+)
+
+
+def per_axis(name: str, given: Sizes, dims: int, least: int | None = None) -> Shape:
+    """Return an option as one integer for each of `dims` axes."""
+    try:
+        sizes = tuple(map(operator.index, given if isinstance(given, Sequence) else [given]))
+    except TypeError:
+        raise TypeError(f"{name} must be an int or a tuple of ints, got {given!r}") from None
+    if len(sizes) not in (1, dims):
+        raise RuntimeError(f"expected {name} to be one integer or {dims} of them, got {given}")
+    if least is not None and min(sizes) < least:
+        raise RuntimeError(f"{name} must be at least {least}, got {given}")
+    return sizes * (dims // len(sizes))
+
+
+def margins(padding: Sizes | str, taps: Shape, dilation: Shape) -> list[tuple[int, int]]:
+    """Return the padding before and after each axis. An odd total puts more after."""
+    if padding == "same":
+        totals = [step * (size - 1) for size, step in zip(taps, dilation, strict=True)]
+        return [(total // 2, total - total // 2) for total in totals]
+    if isinstance(padding, str):
+        if padding != "valid":
+            raise RuntimeError(f"padding must be 'same', 'valid' or integers, got {padding!r}")
+        padding = 0
+    return [(size, size) for size in per_axis("padding", padding, len(taps), 0)]
+
+
+def _check_shapes(
+    dims: int, x: Shape, weight: Shape, bias: Shape | None, groups: int, transposed: bool
+) -> None:
+    if len(x) not in (dims + 1, dims + 2):
+        wanted = f"{dims + 1}D (unbatched) or {dims + 2}D (batched)"
+        raise RuntimeError(f"Expected {wanted} input, but got input of size {list(x)}")
+    if len(weight) != dims + 2 or 0 in weight:
+        raise RuntimeError(f"expected a non-empty {dims + 2}D weight, got size {list(weight)}")
+    if operator.index(groups) < 1 or weight[0] % groups:
+        wanted = f"a positive divisor of the first size of the weight, {list(weight)}"
+        raise RuntimeError(f"groups must be {wanted}, got {groups}")
+    sizes = weight[1] * groups, weight[0]
+    taken, made = sizes[::-1] if transposed else sizes
+    if x[-dims - 1] != taken:
+        raise RuntimeError(
+            f"Given groups={groups}, weight of size {list(weight)}, expected input{list(x)} "
+            f"to have {taken} channels, but got {x[-dims - 1]} channels instead"
+        )
+    if bias not in (None, (made,)):
+        raise RuntimeError(f"expected a bias of size [{made}], got size {list(bias or ())}")
+    if 0 in x[-dims:] and x[0]:
+        raise RuntimeError(f"only the batch of an input may be empty, got size {list(x)}")
+
+
+def _geometry(batch: Shape, weight: Shape, groups: int, axes: list[Axis]) -> Geometry:
+    down, across = [Axis(), *axes][-2:]
+    x = (*batch, weight[1] * groups, *(axis.inputs for axis in axes))
+    y = (*batch, weight[0], *(axis.outputs for axis in axes))
+    images = batch[0] if batch else 1
+    return Geometry(images, groups, weight[1], weight[0] // groups, down, across, x, weight, y)
+
+
+@functools.lru_cache(maxsize=1024)
+def _checked(dims: int, x: Shape, weight: Shape, bias: Shape | None, *options: Any) -> Geometry:
+    stride, padding, dilation, groups = options
+    _check_shapes(dims, x, weight, bias, groups, transposed=False)
+    stride, dilation = per_axis("stride", stride, dims, 1), per_axis("dilation", dilation, dims, 1)
+    if padding == "same" and max(stride) > 1:
+        raise RuntimeError(f"padding='same' needs a stride of 1, got {stride}")
+    sides = margins(padding, weight[2:], dilation)
+    padded = [size + sum(both) for size, both in zip(x[-dims:], sides, strict=True)]
+    spans = [step * (taps - 1) + 1 for taps, step in zip(weight[2:], dilation, strict=True)]
+    if any(map(operator.gt, spans, padded)):
+        raise RuntimeError(
+            f"Kernel size can't be greater than actual input size: the kernel spans {spans}, "
+            f"and the padded input is {padded}"
+        )
+    outputs = [(padded[at] - spans[at]) // stride[at] + 1 for at in range(dims)]
+    before = [both[0] for both in sides]
+    axes = list(map(Axis, x[-dims:], outputs, weight[2:], stride, dilation, before))
+    return _geometry(x[: -dims - 1], weight, int(groups), axes)
+
+
+@functools.lru_cache(maxsize=1024)
+def _checked_transposed(
+    dims: int, y: Shape, weight: Shape, bias: Shape | None, *options: Any
+) -> Geometry:
+    stride, padding, extra, groups, dilation = options
+    _check_shapes(dims, y, weight, bias, groups, transposed=True)
+    stride, dilation = per_axis("stride", stride, dims, 1), per_axis("dilation", dilation, dims, 1)
+    padding = per_axis("padding", padding, dims, 0)
+    extra = per_axis("output_padding", extra, dims, 0)
+    if any(map(operator.ge, extra, map(max, stride, dilation))):
+        raise RuntimeError(
+            f"output padding must be smaller than either stride or dilation, got "
+            f"output_padding={extra}, stride={stride} and dilation={dilation}"
+        )
+    least = transposed_sizes(y[-dims:], weight[2:], stride, padding, dilation)
+    sizes = list(map(operator.add, least, extra))
+    if min(sizes) < 1:
+        raise RuntimeError(f"Output size is too small: an input of size {list(y)} gives {sizes}")
+    axes = list(map(Axis, sizes, y[-dims:], weight[2:], stride, dilation, padding))
+    return _geometry(y[: -dims - 1], weight, int(groups), axes)
+
+
+def transposed_sizes(
+    sizes: Shape, taps: Shape, stride: Shape, padding: Shape, dilation: Shape
+) -> list[int]:
+    """Return the spatial sizes of a transposed convolution's result, before output padding."""
+    return [
+        (size - 1) * stride[at] + dilation[at] * (taps[at] - 1) + 1 - 2 * padding[at]
+        for at, size in enumerate(sizes)
+    ]
+
+
+def _convolve(
+    primitive: Primitive, dims: int, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any
+) -> Tensor:
+    array = array_of(x)
+    if array.dtype.kind == "b":
+        raise RuntimeError("convolutions do not take bool tensors; convert them with .float()")
+    if list in map(type, options):  # the checks are cached, and a list has no hash
+        options = tuple(tuple(option) if type(option) is list else option for option in options)
+    check = _checked if primitive is CONVOLUTION else _checked_transposed
+    bias_shape = None if bias is None else array_of(bias, "bias").shape
+    geometry = check(dims, array.shape, array_of(weight, "weight").shape, bias_shape, *options)
+    return apply(primitive, x, weight, bias, geometry)
+
+
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters along signals of shape ([batch,] channels, length). See `conv2d`."""
+    return _convolve(CONVOLUTION, 1, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters, unflipped, over images of shape ([batch,] channels, height, width).
+
+    `weight` has shape (filters, channels / groups, height, width), and each filter sees only the
+    channels of its group. `padding` is a number of zeros on both sides, "valid" for none, or
+    "same" to keep the size. Along each axis, the result has
+    `(size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1` elements.
+    """
+    return _convolve(CONVOLUTION, 2, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv_transpose1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor:
+    """Apply the transpose of `conv1d`. See `conv_transpose2d`."""
+    options = stride, padding, output_padding, groups, dilation
+    return _convolve(TRANSPOSED, 1, input, weight, bias, *options)
+
+
+def conv_transpose2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor:
+    """Apply the transpose of `conv2d`, which is its gradient with respect to its input.
+
+    `weight` has shape (channels, output channels / groups, height, width). A strided `conv2d`
+    takes several sizes to the same one, and `output_padding` picks among them: the result has
+    `(size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1`
+    elements along each axis.
+    """
+    options = stride, padding, output_padding, groups, dilation
+    return _convolve(TRANSPOSED, 2, input, weight, bias, *options)
