@@ -97,7 +97,7 @@ class Normalize(Module):
         if pixels.ndim < 3:
             raise ValueError(f"Normalize expects shape (..., C, H, W), got {pixels.shape}")
         mean, std = _by_channel("mean", self.mean, tensor), _by_channel("std", self.std, tensor)
-        if not np.all(self.std):
+        if not std.numpy(force=True).all():
             raise ValueError(f"Normalize divides by std, which must not hold 0, got {self.std}")
         return tensor.sub_(mean).div_(std) if self.inplace else (tensor - mean) / std
 
