@@ -8,6 +8,7 @@ from tinygrad_lite.nn.modules.convolution import *
 from tinygrad_lite.nn.modules.distances import *
 from tinygrad_lite.nn.modules.dropout import *
 from tinygrad_lite.nn.modules.embeddings import *
+from tinygrad_lite.nn.modules.interpolation import *
 from tinygrad_lite.nn.modules.linear import *
 from tinygrad_lite.nn.modules.losses.binary import *
 from tinygrad_lite.nn.modules.losses.categorical import *
@@ -24,6 +25,7 @@ from tinygrad_lite.nn.modules.module import *
 from tinygrad_lite.nn.modules.normalization import *
 from tinygrad_lite.nn.modules.padding import *
 from tinygrad_lite.nn.modules.parameter_containers import *
+from tinygrad_lite.nn.modules.pooling import *
 from tinygrad_lite.nn.modules.reshaping import *
 from tinygrad_lite.nn.modules.transformer import *
 from tinygrad_lite.nn.modules.transformer_layers import *

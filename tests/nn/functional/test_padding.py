@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 import tinygrad_lite as tl
-import tinygrad_lite.nn.functional as F
 from tests.strategies import DTYPES, arrays, sample, shapes
 from tests.support import check_parity
+from tinygrad_lite.nn import functional as F
 
 MODES = ("constant", "reflect", "replicate", "circular")
 
@@ -16,7 +16,7 @@ def check_pad(torch, x, *options, order=2):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_every_pair_of_amounts(torch, mode):
+def test_every_pair_of_amounts(torch, kernels, mode):
     for before, after in itertools.product(range(-4, 5), repeat=2):
         # PyTorch reads memory that it has not written when a crop leaves too little to wrap.
         if mode != "circular" or max(before, after) <= 3 + min(before, after, 0):

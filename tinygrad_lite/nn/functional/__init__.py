@@ -7,6 +7,8 @@ from tinygrad_lite.nn.functional.distances import *
 from tinygrad_lite.nn.functional.dropout import *
 from tinygrad_lite.nn.functional.embeddings import *
 from tinygrad_lite.nn.functional.encodings import *
+from tinygrad_lite.nn.functional.gated import *
+from tinygrad_lite.nn.functional.interpolation import *
 from tinygrad_lite.nn.functional.losses.binary import *
 from tinygrad_lite.nn.functional.losses.categorical import *
 from tinygrad_lite.nn.functional.losses.classification import *
@@ -22,6 +24,7 @@ from tinygrad_lite.nn.functional.losses.regression import *
 from tinygrad_lite.nn.functional.multi_head import *
 from tinygrad_lite.nn.functional.normalization import *
 from tinygrad_lite.nn.functional.padding import *
+from tinygrad_lite.nn.functional.pooling import *
 from tinygrad_lite.nn.functional.unit_vectors import *
 from tinygrad_lite.ops.activations import sigmoid as sigmoid
 from tinygrad_lite.ops.products import linear as linear

@@ -1,0 +1,72 @@
+import pytest
+from hypothesis import given, strategies as st
+
+import tinygrad_lite as tl
+from tests.strategies import arrays, sample
+from tests.support import check_parity
+from tinygrad_lite.nn import functional as F
+
+MODES = [
+    ("nearest", 1), ("nearest", 2), ("nearest-exact", 1), ("nearest-exact", 2), ("linear", 1),
+    ("bilinear", 2),
+]  # fmt: skip
+
+
+def check(torch, x, order=2, **options):
+    check_parity(
+        torch, lambda lib, x: lib.nn.functional.interpolate(x, **options) ** 2, x, order=order
+    )
+
+
+@pytest.mark.parametrize(("mode", "rank"), MODES)
+@given(data=st.data(), leading=st.sampled_from([(1, 2), (3, 7), (0, 2)]))
+def test_parity(torch, kernels, mode, rank, data, leading):
+    def each(strategy):
+        return data.draw(st.tuples(*[strategy] * rank))
+
+    x, options = data.draw(arrays(leading + each(st.integers(1, 9)))), {}
+    if data.draw(st.booleans()):
+        options["size"] = each(st.integers(1, 13))
+    else:
+        options["scale_factor"] = each(st.sampled_from([2, 0.5, 1, 1.5, 0.7, 2.6, 3]))
+        options["recompute_scale_factor"] = data.draw(st.sampled_from([None, True]))
+    if "linear" in mode:
+        options["align_corners"] = data.draw(st.sampled_from([None, False, True]))
+    check(torch, x, mode=mode, **options)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact", "bilinear"])
+@pytest.mark.parametrize("size", [(97, 150), (7, 11)])
+def test_many_tiles(torch, mode, size):
+    # In float64, PyTorch's gradient may go to another neighbour than the one that it read.
+    dtype = "float64" if mode == "bilinear" else "float32"
+    check(torch, sample((2, 9, 50, 61), dtype), 1, size=size, mode=mode)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact", "bilinear"])
+def test_factors_that_round_to_the_same_or_twice_the_size(torch, mode):
+    check(torch, sample((1, 2, 8, 4)), 0, scale_factor=(1.1, 2.1), mode=mode)
+
+
+def test_nearest_keeps_integers(torch):
+    check(torch, sample((2, 9, 3, 4), "uint8"), scale_factor=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({}, ValueError, "either size or scale_factor"),
+        ({"size": 2, "scale_factor": 2}, ValueError, "either size or scale_factor"),
+        ({"size": (2,)}, ValueError, "each of 2 axes"),
+        ({"size": 2.5}, TypeError, "size must be an int"),
+        ({"size": 2, "align_corners": True}, ValueError, "align_corners"),
+        ({"size": 2, "recompute_scale_factor": True}, ValueError, "needs a scale_factor"),
+        ({"scale_factor": 0.1}, RuntimeError, "above 0"),
+        ({"size": 2, "mode": "bicubic"}, NotImplementedError, "supports the modes"),
+        ({"size": 2, "mode": "linear"}, NotImplementedError, "N, C, L"),
+        ({"size": 2, "mode": "bilinear", "antialias": True}, NotImplementedError, "antialias"),
+    ],
+)
+def test_errors(options, error, message):
+    with pytest.raises(error, match=message):
+        F.interpolate(tl.ones(1, 2, 4, 4), **options)
