@@ -4,6 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from scipy import special
 
 import tinygrad_lite as tl
 from tests.strategies import arrays, sample
@@ -176,3 +177,15 @@ def test_normalize_takes_zero_and_huge_vectors():
 def test_bad_options_are_explained(call, error, message):
     with pytest.raises(error, match=message):
         call(tl.ones(2, 3))
+
+
+def test_the_compiled_float32_gelu_is_accurate_over_its_whole_range():
+    points = np.linspace(-13, 13, 20001, dtype="float32")
+    x = points.astype("float64")
+    error = abs(F.gelu(tl.from_numpy(points)).numpy() - x * special.ndtr(x))
+    # The exponential magnifies the rounding of x² / 2.
+    assert (error <= abs(x * special.ndtr(x)) * (6e-7 + 4e-8 * x * x)).all()
+
+
+def test_glu_matches_pytorch_on_a_large_input(torch):
+    check_parity(torch, lambda lib, x: activate(lib, x, "glu"), sample((70, 128), "float32"))

@@ -1,0 +1,145 @@
+"""Activations that multiply by a gate, which rises smoothly from 0 to 1."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.builtin_ops import along
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.shapes import axis_of
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.symbols import Symbol
+from tinygrad_lite.nn.functional.activations import activate, of_floats
+from tinygrad_lite.ops.activations import LOGISTIC
+from tinygrad_lite.ops.joining import CAT
+from tinygrad_lite.ops.pointwise import Formula, Pointwise, fuse
+from tinygrad_lite.ops.selection import CLAMP
+from tinygrad_lite.ops.transcendental import ERFC, EXP
+
+__all__ = ["gelu", "glu", "mish", "silu"]
+
+# This far out every gate is exactly 0 or 1, so stopping here changes nothing but inf · 0.
+_FAR = 800.0
+_CUBIC, _TWICE_ROOT = 0.044715, 2 * math.sqrt(2 / math.pi)
+
+
+def _gated(name: str, gate: Formula, slope: Formula) -> Pointwise:
+    return of_floats(
+        name,
+        lambda x: np.maximum(x, -_FAR) * gate(x),
+        lambda grad, x: grad * slope(CLAMP(x, -_FAR, _FAR)),
+    )
+
+
+# Φ(-x) exp(x² / 2) / t in powers of t = 3 / (x + 3), highest first. It is a Chebyshev fit for
+# 0 <= x <= 14.5, beyond which Φ(-x) is 0 in float32, with a relative error under 4e-7.
+_FLOAT32_TAIL = (
+    -0.0231454056, 0.131228685, -0.274189651, 0.221750423, -0.0549372025, 0.120432541, 0.11232204,
+    0.133583978, 0.132954597,
+)  # fmt: skip
+
+
+def _bell(x: Any) -> Any:
+    return EXP(-0.5 * x * x)
+
+
+def _normal_cdf(x: Any) -> Any:
+    if type(x) is not Symbol or x.dtype != np.float32:
+        return 0.5 * ERFC(x * -math.sqrt(0.5))  # 1 + erf would cancel in the left tail
+    # For the compiled loop: half the work of erfc, and the slope shares its exponential.
+    t = 3 / (abs(x) + 3)
+    tail = functools.reduce(lambda total, term: total * t + term, _FLOAT32_TAIL) * t * _bell(x)
+    return np.where(x > 0, 1 - tail, tail)
+
+
+def _gelu_slope(x: Any) -> Any:
+    return _normal_cdf(x) + x * _bell(x) * (1 / math.sqrt(2 * math.pi))
+
+
+def _gelu_logit(x: Any) -> Any:
+    """Return 2u, because `(1 + tanh(u)) / 2` is `sigmoid(2u)`, which does not cancel."""
+    return x * (_TWICE_ROOT + _TWICE_ROOT * _CUBIC * (x * x))
+
+
+def _tanh_gelu_slope(x: Any) -> Any:
+    logit, rise = _gelu_logit(x), _TWICE_ROOT + 3 * _TWICE_ROOT * _CUBIC * (x * x)
+    return LOGISTIC(logit) * (1 + x * rise * LOGISTIC(-logit))
+
+
+# Mish's gate and slope round to 1 from here on, and exp(x)² is still far from overflowing.
+_MISH_IS_LINEAR = 21.0
+
+
+def _mish_gate(x: Any) -> Any:
+    """Return `tanh(softplus(x))` with a single exponential."""
+    power = EXP(CLAMP(x, -_FAR, _MISH_IS_LINEAR))
+    lift = power * (power + 2)
+    return lift / (lift + 2)
+
+
+def _mish_slope(x: Any) -> Any:
+    x = CLAMP(x, -_FAR, _MISH_IS_LINEAR)
+    power = EXP(x)
+    lift = power * (power + 2)
+    return (lift + 4 * x * (power * (power + 1) / (lift + 2))) / (lift + 2)
+
+
+GELU = _gated("gelu", _normal_cdf, _gelu_slope)
+TANH_GELU = _gated("gelu", lambda x: LOGISTIC(_gelu_logit(x)), _tanh_gelu_slope)
+SILU = _gated("silu", LOGISTIC, lambda x: LOGISTIC(x) * (1 + x * LOGISTIC(-x)))
+MISH = _gated("mish", _mish_gate, _mish_slope)
+
+
+def _halves(x: Any, axis: int) -> tuple[Any, Any]:
+    half = x.shape[axis] // 2
+    return x[along(axis, slice(half))], x[along(axis, slice(half, None))]
+
+
+def _glu_rule(grad: Any, x: Any, axis: int) -> Any:
+    (value, gate), half = _halves(x, axis), grad.shape[axis]
+    gate = gate if isinstance(gate, Tensor) else memory.contiguous(gate)  # it is read twice
+    return CAT(axis, [0, half, 2 * half], _GATE(grad, gate), _GATE_SLOPE(grad, value, gate))
+
+
+_GATE = fuse(lambda x, gate: x * LOGISTIC(gate))
+_GATE_SLOPE = fuse(lambda grad, x, gate: grad * x * (LOGISTIC(gate) * LOGISTIC(-gate)))
+GLU = Primitive(
+    "glu", lambda x, axis: _GATE(*map(memory.contiguous, _halves(x, axis))), [_glu_rule]
+)
+
+
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """Return `input · Φ(input)`, where Φ is the standard normal distribution function.
+
+    With `approximate="tanh"`, Φ(x) is `(1 + tanh(sqrt(2 / π) · (x + 0.044715 x³))) / 2`.
+    """
+    if approximate not in ("none", "tanh"):
+        raise RuntimeError(f"gelu: approximate must be 'none' or 'tanh', got {approximate!r}")
+    return apply(GELU if approximate == "none" else TANH_GELU, input)
+
+
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    """Return `input · sigmoid(input)`, also known as swish."""
+    return activate(SILU, input, inplace)
+
+
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """Return `input · tanh(softplus(input))`."""
+    return activate(MISH, input, inplace)
+
+
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """Return `a · sigmoid(b)`, where a and b are the two halves of `input` along `dim`."""
+    x = array_of(input)
+    axis = axis_of(dim, x.ndim)
+    if not x.ndim or x.shape[axis] % 2:
+        raise RuntimeError(f"glu halves dimension {dim}, which must be even, got shape {x.shape}")
+    if x.dtype.kind != "f":
+        raise NotImplementedError(f"glu needs a floating point input, got {x.dtype}; use .float()")
+    return apply(GLU, input, axis)
