@@ -3,6 +3,7 @@
 from tinygrad_lite.nn import functional as functional, init as init, utils as utils
 from tinygrad_lite.nn.modules.activations import *
 from tinygrad_lite.nn.modules.attention import *
+from tinygrad_lite.nn.modules.batchnorm import *
 from tinygrad_lite.nn.modules.containers import *
 from tinygrad_lite.nn.modules.convolution import *
 from tinygrad_lite.nn.modules.distances import *

@@ -1,0 +1,133 @@
+"""The operations behind the normalisation layers. Their callers have checked the arguments."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tinygrad_lite.core.fused import Fused, KernelResult
+from tinygrad_lite.core.primitive import Primitive
+from tinygrad_lite.kernels import normalization, settings, statistics, sums
+from tinygrad_lite.kernels.memory import Array
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+Sizes = tuple[int, int, int]  # groups, channels in a group, elements in a channel
+
+
+def _standardised(x: Tensor, axes: tuple[int, ...], eps: float, centred: bool = True) -> Tensor:
+    gaps = x.double()
+    if centred:
+        gaps = gaps - gaps.mean(axes, True)
+        gaps = gaps - gaps.mean(axes, True)  # what rounding left of a large mean
+    return gaps / ((gaps * gaps).mean(axes, True) + eps).sqrt()
+
+
+def _finished(
+    unit: Tensor, weight: Tensor | None, bias: Tensor | None, layout: tuple[int, ...], like: Tensor
+) -> Tensor:
+    """Apply the parameters, viewed as `layout`, and return to the input's shape and dtype."""
+    if weight is not None:
+        unit = unit * weight.reshape(layout)
+    if bias is not None:
+        unit = unit + bias.reshape(layout)
+    return unit.reshape(like.shape).to(like.dtype)
+
+
+def _by_group(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, sizes: Sizes, eps: float, centred: bool
+) -> Tensor:
+    unit = _standardised(x.reshape(-1 if x.numel() else 0, *sizes), (2, 3), eps, centred)
+    return _finished(unit, weight, bias, (*sizes[:2], 1), x)
+
+
+def _by_group_kernel(
+    edges: Any, x: Array, weight: Any, bias: Any, sizes: Sizes, eps: float, centred: bool
+) -> KernelResult:
+    if not x.size:
+        return None
+    return normalization.by_group(x, weight, bias, sizes, eps, centred, edges is not None)
+
+
+# One operation under four names, so that graphs and errors say which layer it was.
+LAYER_NORM, RMS_NORM, GROUP_NORM, INSTANCE_NORM = (
+    Fused(f"{kind}_norm", _by_group, _by_group_kernel)
+    for kind in ("layer", "rms", "group", "instance")
+)
+
+
+def _all_but_channels(ndim: int) -> tuple[int, ...]:
+    return (0, *range(2, ndim))
+
+
+def _along_channels(x: Tensor) -> tuple[int, ...]:
+    return (x.shape[1], *(1,) * (x.ndim - 2))
+
+
+def _batch_statistics(x: Array, running_mean: Any, running_var: Any, momentum: Any) -> Array:
+    momentum = float(momentum)
+    if settings.enabled and x.size:
+        table = normalization.batch_statistics(x, running_mean, running_var, momentum)
+        if table is not None:
+            return table
+    table, axes = np.zeros((5, x.shape[1])), _all_but_channels(x.ndim)
+    if running_mean is not None:
+        table[3:] = running_mean, running_var
+    if x.size:
+        wide, count = x.astype(np.float64), x.size // x.shape[1]
+        mean = sums.total(wide, axes).ravel() / count
+        variance = statistics.variance(wide, axes, count, count).ravel()
+        centre = mean.astype(x.dtype)
+        table[:3] = centre, mean - centre, variance
+        table[3:] *= 1 - momentum
+        table[3:] += momentum * np.array([mean, variance * (count / (count - 1))])
+    return table.astype(x.dtype)
+
+
+# The table of `kernels.normalization.batch_statistics`. No gradient passes through it.
+BATCH_STATISTICS = Primitive("batch_statistics", _batch_statistics)
+# On tensors this small, indexing and `add_` would take longer than the layer's kernels.
+NEXT_MEAN = Primitive("next_mean", lambda table: table[3].copy())
+NEXT_VARIANCE = Primitive("next_variance", lambda table: table[4].copy())
+NEXT_COUNT = Primitive("next_count", lambda count: np.array(count.item() + 1))
+
+
+def _by_batch(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, table: Tensor, eps: float
+) -> Tensor:
+    # The table only spares the kernel a pass. Here the statistics have to be differentiable.
+    unit = _standardised(x, _all_but_channels(x.ndim), eps) if x.numel() else x
+    return _finished(unit, weight, bias, _along_channels(x), x)
+
+
+def _by_batch_kernel(
+    edges: Any, x: Array, weight: Any, bias: Any, table: Array, eps: float
+) -> KernelResult:
+    return _by_channel(edges, x, weight, bias, (table[0], table[1], table[2]), eps)
+
+
+def _by_given(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, mean: Tensor, var: Tensor, eps: float
+) -> Tensor:
+    layout = _along_channels(x)
+    unit = (x.double() - mean.reshape(layout)) / (var.double().reshape(layout) + eps).sqrt()
+    return _finished(unit, weight, bias, layout, x)
+
+
+def _by_given_kernel(
+    edges: Any, x: Array, weight: Any, bias: Any, mean: Array, var: Array, eps: float
+) -> KernelResult:
+    return _by_channel(edges, x, weight, bias, (mean, None, var), eps)
+
+
+def _by_channel(
+    edges: Any, x: Array, weight: Any, bias: Any, moments: Any, eps: float
+) -> KernelResult:
+    input_wanted = edges is not None and edges[0] is not None
+    return normalization.by_channel(x, weight, bias, moments, eps, input_wanted) if x.size else None
+
+
+BATCH_NORM = Fused("batch_norm", _by_batch, _by_batch_kernel)
+FROZEN_BATCH_NORM = Fused("batch_norm", _by_given, _by_given_kernel)
