@@ -40,6 +40,10 @@ def test_digits_refuses_a_missing_folder_before_training(tmp_path):
     assert not finished.stdout
 
 
+def test_cnn_reaches_98_percent(tmp_path):
+    assert accuracy(run_example("cnn.py", tmp_path).stdout) >= 0.98
+
+
 def test_xor_learns_the_truth_table(tmp_path):
     rows = re.findall(r"(\d) xor (\d) = (\S+)", run_example("xor.py", tmp_path).stdout)
     assert len(set(rows)) == 4
