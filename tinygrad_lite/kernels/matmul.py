@@ -41,6 +41,8 @@ def matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None =
         result = np.matmul(a, b)
     elif settings.enabled and b.ndim == 2 and len(a) == 1 and b.flags.f_contiguous:
         result = _matrix_times_vector(b.T, a).reshape(1, -1)
+    elif settings.enabled and b.ndim == 2 and len(a) == 1 and b.flags.c_contiguous:
+        result = _vector_times_matrix(a, b)
     elif settings.enabled and b.shape == (b.size, 1) and a.flags.c_contiguous:
         result = _matrix_times_vector(a, b)
     elif settings.enabled:
@@ -73,6 +75,16 @@ def _matrix_times_vector(matrix: Array, vector: Array) -> Array:
         (1 << 16) // vector.size,
     )
     kernel(out.size, grain + 1, matrix, memory.contiguous(vector), out, vector.size)
+    return out
+
+
+def _vector_times_matrix(vector: Array, matrix: Array) -> Array:
+    k, n = matrix.shape
+    out = memory.empty((1, n), matrix.dtype)
+    # One wide strip for each thread, since memory is read fastest in long runs.
+    grain = _share(n, settings.threads, 64)
+    kernel = load_kernel("matmul", "vector_times_matrix", out.dtype)
+    kernel(n, grain, memory.contiguous(vector), matrix, out, k, n)
     return out
 
 

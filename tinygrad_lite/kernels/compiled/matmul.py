@@ -19,6 +19,7 @@ from tinygrad_lite.kernels.compiled.native import inline, lanewise
 from tinygrad_lite.kernels.compiled.running_sums import added, empty_sum, finished
 from tinygrad_lite.kernels.compiled.transposes import transpose
 from tinygrad_lite.kernels.compiled.vectors import (
+    clear,
     filled,
     given,
     lane_count,
@@ -36,6 +37,9 @@ _VECTORS = 4 if HAS_AVX512 else 1
 _DEPTH = 256
 # Room for a transposed left operand's rows. The odd length spreads them over the cache's sets.
 _LEFT_VECTORS = 25
+# A product with a vector waits for memory. It asks this many vectors ahead, or reads this many
+# rows side by side.
+_AHEAD, _STREAMS = 64, 8
 
 _panel_room = reserve(_DEPTH * _VECTORS)
 _left_room = reserve(_DEPTH * _LEFT_VECTORS)
@@ -158,11 +162,40 @@ def _dots(start: int, stop: int, matrix: Pointer, vector: Pointer, out: Pointer,
         for chunk in range(0, k, _DEPTH):
             partial = zero
             for at in range(chunk, min(chunk + _DEPTH, k), lanes):
+                prefetch(matrix + (row * k + at + _AHEAD * lanes))
                 terms = load(matrix + (row * k + at), k - at, 0.0)
                 partial = multiply_add(terms, load(vector + at, k - at, 0.0), partial)
             running = added(running, partial)
         out[row] = lane_sum(finished(running, zero))
     return 0.0
+
+
+@inline
+def _weighted_rows(
+    start: int, stop: int, vector: Pointer, matrix: Pointer, out: Pointer, k: int, n: int
+) -> float:
+    lanes, partial = lane_count(out), _panel_room(out)
+    for column in range(start, stop, _DEPTH * lanes):
+        count = min(_DEPTH * lanes, stop - column)
+        for chunk in range(0, k, _DEPTH):
+            end = min(chunk + _DEPTH, k)
+            clear(partial, count)
+            for first in range(chunk, end, _STREAMS):
+                for at in range(0, count, lanes):
+                    total = load(partial + at, count - at, 0.0)
+                    for term in range(first, min(first + _STREAMS, end)):
+                        terms = load(matrix + (term * n + column + at), count - at, 0.0)
+                        total = multiply_add(terms, vector[term], total)
+                    store(partial + at, count - at, total)
+            for at in range(0, count, lanes):
+                earlier = load(out + (column + at), count - at if chunk else 0, 0.0)
+                store(out + (column + at), count - at, earlier + load(partial + at, lanes, 0.0))
+    return 0.0
+
+
+def vector_times_matrix(dtype: np.dtype[Any]) -> Launch:
+    """Build `launch(columns, grain, vector, matrix, out, rows, columns)`, which needs no panels."""
+    return kernel(_weighted_rows, [dtype, dtype, dtype, int, int])
 
 
 def matrix_times_vector(dtype: np.dtype[Any]) -> Launch:
