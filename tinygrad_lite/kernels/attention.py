@@ -32,7 +32,8 @@ def attend(
     may be None. None is empty, and their batch axes broadcast to those of `out`. `grads` are for
     the query, key and value, and have the whole batch. What is filled has contiguous rows.
     """
-    arrays, layouts = [*inputs, out, *grads], []
+    arrays = [*inputs, out, *grads]
+    layouts: list[Any] = []
     for place, array in enumerate(arrays):
         if array is None:
             layouts.append(None)
@@ -49,11 +50,12 @@ def attend(
 def _plan(layouts: tuple[Any, ...], itemsize: int, causal: bool, threads: int) -> tuple[Any, ...]:
     """Return the number of parts, the shape of their scratch space, and the kernel's layout."""
     (*batch, queries, value_depth), (keys, depth) = layouts[5][0], layouts[1][0][-2:]
-    steps = list(batch)
+    table = []
     for layout in layouts:
         shape, strides = layout or ((), ())
         own = [step // itemsize * (size > 1) for size, step in zip(shape, strides, strict=True)]
-        steps += [0] * (len(batch) + 2 - max(len(own), 1)) + own[:-1]
+        table.append([0] * (len(batch) + 2 - max(len(own), 1)) + own[:-1])
+    steps = np.array([*batch, *np.transpose(table).flat], np.int64)
 
     # An odd number of cache lines spreads the rows over the cache's sets.
     pitch = (-(-keys * itemsize // 64) | 1) * 64 // itemsize
@@ -66,4 +68,4 @@ def _plan(layouts: tuple[Any, ...], itemsize: int, causal: bool, threads: int) -
     most = threads if long_rows or threads == 1 else 4 * threads
     parts = max(1, min(items, most, work // _WORTH_A_THREAD))
     plan = (queries, keys, depth, value_depth), (len(batch), causal, height, pitch, items, parts)
-    return parts, (parts, 1 + backward, height, pitch), np.array(steps, np.int64), plan
+    return parts, (parts, 1 + backward, height, pitch), steps, plan

@@ -121,6 +121,22 @@ def test_static_keys_and_values(torch):
     check_parity(torch, call, *map(np.random.default_rng(0).standard_normal, shapes), order=2)
 
 
+def test_a_bias_that_would_broadcast_is_refused():
+    layer, x = nn.MultiheadAttention(4, 2), tl.zeros(3, 1, 4)
+    layer.in_proj_bias = nn.Parameter(tl.zeros(5, 12))
+    with pytest.raises(AssertionError, match="in_proj_bias"):
+        layer(x, x, x, need_weights=False)
+
+
+def test_second_derivatives_of_self_attention(torch, kernels):
+    def call(lib, x):
+        lib.manual_seed(0)
+        layer = lib.nn.MultiheadAttention(4, 2, 0.2, batch_first=True, dtype=lib.float64)
+        return layer(x, x, x, lib.tensor(hiding(2, 3)), need_weights=False)[0]
+
+    check_parity(torch, call, sequence(3, 4, (2,), True), order=2)
+
+
 def test_a_module_as_activation_is_a_child(torch):
     ours, theirs = (
         lib.nn.TransformerEncoderLayer(4, 2, 8, activation=lib.nn.Tanh()) for lib in (tl, torch)

@@ -33,6 +33,7 @@ from tinygrad_lite.kernels.compiled.vectors import (
     lane_sum,
     larger,
     load,
+    reserve,
     store,
     where,
 )
@@ -40,28 +41,32 @@ from tinygrad_lite.kernels.compiled.vectors import (
 # An address, the step between rows and the step between columns. One of the steps is 1.
 Matrix = tuple[Pointer, int, int]
 
+# An array that is absent has a null address and steps of 0, so all its rows are null too.
+_ARRAYS = 9
+_offsets_room = reserve(2)
+
 
 @lanewise
 def _null(like: Pointer) -> Pointer:
     return Pointer(like.builder, like.value.type(None), like.element)
 
 
-@inline
-def _matrix(address: Pointer, step: int) -> Any:
-    return address, step, np.int64(1)  # a literal would compile `_product` once more
+@lanewise
+def _matrix(address: Pointer, step: Any) -> Matrix:
+    return address, step, step.like(1)  # a literal 1 would compile `_product` once more
 
 
-@inline
+@lanewise
 def _flipped(matrix: Matrix) -> Matrix:
     return matrix[0], matrix[2], matrix[1]
 
 
-@inline
+@lanewise
 def _row(matrix: Matrix, row: int) -> Pointer:
-    return matrix[0] + row * matrix[1] if given(matrix[0]) else matrix[0]
+    return matrix[0] + row * matrix[1]
 
 
-@inline
+@lanewise
 def _from_row(matrix: Matrix, row: int) -> Matrix:
     return _row(matrix, row), matrix[1], matrix[2]
 
@@ -176,14 +181,13 @@ def _softmax_gradient(weights: Pointer, grad: Pointer, keys: int, scale: float) 
 
 
 @inline
-def _operand(arrays: Any, which: int, steps: Pointer, axes: int, index: int) -> Any:
-    """Find one matrix of a stack. `steps` holds the batch's shape, then each array's strides."""
-    own, offset = steps + (axes + which * (axes + 1)), 0
-    if given(arrays[which]):
-        for axis in range(axes - 1, -1, -1):
-            index, place = divmod(index, steps[axis])
-            offset += place * own[axis]
-    return _matrix(arrays[which] + offset, own[axes])
+def _locate(steps: Pointer, axes: int, index: int, offsets: Pointer) -> None:
+    """Find one matrix in each stack. `steps` holds the batch's shape, then each axis's strides."""
+    clear(offsets, _ARRAYS)
+    for axis in range(axes - 1, -1, -1):
+        place, index = index % steps[axis], index // steps[axis]
+        for which in range(_ARRAYS):
+            offsets[which] += place * steps[axes + axis * _ARRAYS + which]
 
 
 @inline
@@ -194,19 +198,21 @@ def _attend(
     blocks, backward, fresh = (queries + height - 1) // height, given(arrays[6]), _null(room)
     weights = _matrix(room + start * (2 if backward else 1) * height * pitch, pitch)
     slopes = _from_row(weights, height)
+    offsets, row_steps = _offsets_room(steps), steps + axes * (_ARRAYS + 1)
     # Every block adds to the gradients of the keys and values, so one thread takes them all.
     span = blocks if backward else 1
     for item in range(items * start // parts * span, items * stop // parts * span):
-        index, turn = divmod(item, blocks)
+        index, turn = item // blocks, item % blocks
         # Early and late blocks alternate, as late ones are more work under a causal mask.
         first = height * (blocks - 1 - turn // 2 if turn % 2 else turn // 2)
         rows = min(height, queries - first)
-        query = _from_row(_operand(arrays, 0, steps, axes, index), first)
-        key = _operand(arrays, 1, steps, axes, index)
-        value = _operand(arrays, 2, steps, axes, index)
-        mask = _from_row(_operand(arrays, 3, steps, axes, index), first)
-        coins = _from_row(_operand(arrays, 4, steps, axes, index), first)
-        out = _from_row(_operand(arrays, 5, steps, axes, index), first)
+        _locate(steps, axes, index, offsets)
+        query = _from_row(_matrix(arrays[0] + offsets[0], row_steps[0]), first)
+        key = _matrix(arrays[1] + offsets[1], row_steps[1])
+        value = _matrix(arrays[2] + offsets[2], row_steps[2])
+        mask = _from_row(_matrix(arrays[3] + offsets[3], row_steps[3]), first)
+        coins = _from_row(_matrix(arrays[4] + offsets[4], row_steps[4]), first)
+        out = _from_row(_matrix(arrays[5] + offsets[5], row_steps[5]), first)
         keys = min(all_keys, first + rows) if causal else all_keys
         if given(mask[0]):
             keys = _keys_in_use(mask, rows, keys)
@@ -225,9 +231,9 @@ def _attend(
             _product(weights, value, out, (rows, value_depth, keys), fresh)
             continue
 
-        query_grad = _from_row(_operand(arrays, 6, steps, axes, index), first)
-        key_grad = _operand(arrays, 7, steps, axes, index)
-        value_grad = _operand(arrays, 8, steps, axes, index)
+        query_grad = _from_row(_matrix(arrays[6] + offsets[6], row_steps[6]), first)
+        key_grad = _matrix(arrays[7] + offsets[7], row_steps[7])
+        value_grad = _matrix(arrays[8] + offsets[8], row_steps[8])
         for row in range(keys, all_keys if turn == 0 else 0):
             clear(_row(key_grad, row), depth)
             clear(_row(value_grad, row), value_depth)
@@ -244,5 +250,5 @@ def attention(dtype: np.dtype[Any]) -> Launch:
     The arrays are query, key, value, mask, coins, the output, and the gradients of the first
     three. If those are given, the sixth is the output's gradient, and is read.
     """
-    kinds = [[dtype] * 9, dtype, np.dtype(np.int64), [[int] * 4, [int] * 6], float]
+    kinds = [[dtype] * _ARRAYS, dtype, np.dtype(np.int64), [[int] * 4, [int] * 6], float]
     return kernel(_attend, kinds)

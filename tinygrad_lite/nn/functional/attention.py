@@ -14,6 +14,7 @@ from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.attention import attend
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.ops.creation import zeros
+from tinygrad_lite.ops.repeating import repeat_interleave
 from tinygrad_lite.ops.sampling import COINS
 
 if TYPE_CHECKING:
@@ -74,9 +75,11 @@ def _definition(
     return out if sighted is None else out.where(sighted, 0)
 
 
-def _batch_of(*arrays: Array) -> Shape:
-    shapes = {array.shape[:-2] for array in arrays}
-    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+def _batch_of(query: Array, key: Array, value: Array) -> Shape:
+    batch: Shape = query.shape[:-2]
+    if batch == key.shape[:-2] == value.shape[:-2]:
+        return batch
+    return np.broadcast_shapes(batch, key.shape[:-2], value.shape[:-2])
 
 
 def _empty_as(like: Array, shape: Shape) -> Array:
@@ -106,7 +109,7 @@ def _kernel(edges: Any, *arguments: Any) -> KernelResult:
     return out, pull_back
 
 
-def _split_heads(packed: Any, heads: int, batch_first: bool) -> Any:
+def split_heads(packed: Any, heads: int, batch_first: bool) -> Any:
     """View (L, N, 3 * E) or (N, L, 3 * E) as (3, N, heads, L, E / heads)."""
     first, second, width = packed.shape
     parts = packed.reshape(first, second, 3, heads, width // (3 * heads))
@@ -122,7 +125,7 @@ def join_heads(attended: Tensor) -> Tensor:
 def _packed_definition(
     packed: Tensor, mask: Tensor | None, factors: Tensor | None, causal: bool, *layout: Any
 ) -> Tensor:
-    query, key, value = _split_heads(packed, *layout)
+    query, key, value = split_heads(packed, *layout)
     return join_heads(_definition(query, key, value, mask, factors, causal, key.shape[-1] ** -0.5))
 
 
@@ -131,7 +134,7 @@ def _packed_kernel(
 ) -> KernelResult:
     if not packed.size or (edges and edges[1] is not None):
         return None
-    parts = _split_heads(packed, *layout)
+    parts = split_heads(packed, *layout)
     _, batch, heads, length, depth = parts.shape
     inputs, scale = (parts[0], parts[1], parts[2], mask, factors), depth**-0.5
     out = memory.empty((length, batch, heads * depth), packed.dtype)
@@ -141,7 +144,7 @@ def _packed_kernel(
 
     def pull_back(grad: Array) -> list[Array | None]:
         packed_grad = memory.empty(packed.shape, packed.dtype)
-        attend(inputs, causal, scale, by_head(grad), list(_split_heads(packed_grad, *layout)))
+        attend(inputs, causal, scale, by_head(grad), list(split_heads(packed_grad, *layout)))
         return [packed_grad, None, None, None, None, None]
 
     attend(inputs, causal, scale, by_head(out))
@@ -161,11 +164,14 @@ def _scores_shape(query: Array, key: Array, value: Array) -> Shape:
             "query, key and value must have the same floating point dtype, got "
             f"{query.dtype}, {key.dtype} and {value.dtype}"
         )
+    shape: Shape = query.shape
+    if len(shape) > 1 and shape == key.shape == value.shape:
+        return (*shape[:-1], shape[-2])
     if min(query.ndim, key.ndim, value.ndim) > 1:
         if query.shape[-1] == key.shape[-1] and key.shape[-2] == value.shape[-2]:
             try:
                 _batch_of(query, key, value)
-                return (*_batch_of(query, key), query.shape[-2], key.shape[-2])
+                return (*_batch_of(query, key, key), query.shape[-2], key.shape[-2])
             except ValueError:
                 pass
     raise RuntimeError(
@@ -196,7 +202,7 @@ def _grouped(
         )
     heads, groups = shapes[0][-3], math.lcm(shapes[1][-3], shapes[2][-3])
     key, value = (
-        x if x.shape[-3] == groups else x.repeat_interleave(groups // x.shape[-3], -3)
+        x if x.shape[-3] == groups else repeat_interleave(x, groups // x.shape[-3], -3)
         for x in (key, value)
     )
     if mask is not None and array_of(mask, "attn_mask").ndim > 2:

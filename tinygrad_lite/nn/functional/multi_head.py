@@ -12,6 +12,7 @@ from tinygrad_lite.nn.functional.attention import (
     dropout_factors,
     join_heads,
     scaled_dot_product_attention,
+    split_heads,
 )
 from tinygrad_lite.nn.functional.dropout import dropout
 from tinygrad_lite.ops.joining import cat
@@ -100,6 +101,23 @@ def _projections(
     return weights
 
 
+def _project_apart(
+    inputs: Sequence[Tensor],
+    weights: Sequence[Tensor],
+    bias: Tensor | None,
+    heads: int,
+    batch_first: bool,
+) -> list[Tensor]:
+    """Project the query, key and value one by one, each to (N, heads, length, E / heads)."""
+    weights = weights if len(weights) == 3 else weights[0].chunk(3)
+    biases = [None] * 3 if bias is None else bias.chunk(3)
+    order = (0, 2, 1, 3) if batch_first else (1, 2, 0, 3)
+    return [
+        linear(x, weight, own_bias).unflatten(2, (heads, len(weight) // heads)).permute(order)
+        for x, weight, own_bias in zip(inputs, weights, biases, strict=True)
+    ]
+
+
 def multi_head_attention_forward(
     query: Tensor,
     key: Tensor,
@@ -145,6 +163,10 @@ def multi_head_attention_forward(
     batch, queries, keys = _sizes(inputs, width, heads, 0 if batch_first else 1)
     separate = (q_proj_weight, k_proj_weight, v_proj_weight)
     projections = _projections(in_proj_weight, separate, use_separate_proj_weight, width)
+    if in_proj_bias is not None and array_of(in_proj_bias, "in_proj_bias").shape != (3 * width,):
+        raise AssertionError(
+            f"in_proj_bias must have shape ({3 * width},), got {in_proj_bias.shape}"
+        )
     batched, depth = query.ndim == 3, width // heads
     static = static_k is not None or static_v is not None
     if static_k is not None:
@@ -175,24 +197,18 @@ def multi_head_attention_forward(
     dropout_p, weights = dropout_p if training else 0.0, None
 
     one_product = query is key is value and not use_separate_proj_weight
-    if one_product and not (need_weights or tokens or static):
-        packed = linear(query if batched else query.unsqueeze(1), projections[0], in_proj_bias)
+    layout = heads, batch_first and batched
+    if not batched:
+        inputs = query.unsqueeze(1), key.unsqueeze(1), value.unsqueeze(1)
+    packed = linear(inputs[0], projections[0], in_proj_bias) if one_product else None
+    if packed is not None and not (need_weights or tokens or static):
         factors = dropout_factors(scores, packed._array.dtype, dropout_p)
-        out = PACKED_ATTENTION.apply(packed, mask, factors, causal, heads, batch_first and batched)
+        out = PACKED_ATTENTION.apply(packed, mask, factors, causal, *layout)
     else:
-        if one_product:
-            projected: Sequence[Tensor] = linear(query, projections[0], in_proj_bias).chunk(3, -1)
+        if packed is None:
+            query, key, value = _project_apart(inputs, projections, in_proj_bias, *layout)
         else:
-            matrices = projections if use_separate_proj_weight else projections[0].chunk(3)
-            biases = [None] * 3 if in_proj_bias is None else in_proj_bias.chunk(3)
-            projected = [
-                linear(*operands) for operands in zip(inputs, matrices, biases, strict=True)
-            ]
-        order = (0, 2, 1, 3) if batch_first and batched else (1, 2, 0, 3)
-        query, key, value = (
-            x.reshape(*(x.shape[:2] if batched else (len(x), 1)), heads, depth).permute(order)
-            for x in projected
-        )
+            query, key, value = split_heads(packed, *layout).unbind()
         key, value = key if static_k is None else static_k, value if static_v is None else static_v
         for key_token, value_token in tokens:
             key, value = _with_token(key, key_token), _with_token(value, value_token)
