@@ -27,6 +27,8 @@ from tinygrad_lite.nn.modules.normalization import *
 from tinygrad_lite.nn.modules.padding import *
 from tinygrad_lite.nn.modules.parameter_containers import *
 from tinygrad_lite.nn.modules.pooling import *
+from tinygrad_lite.nn.modules.recurrent import *
+from tinygrad_lite.nn.modules.recurrent_cells import *
 from tinygrad_lite.nn.modules.reshaping import *
 from tinygrad_lite.nn.modules.transformer import *
 from tinygrad_lite.nn.modules.transformer_layers import *

@@ -25,6 +25,8 @@ from tinygrad_lite.nn.functional.multi_head import *
 from tinygrad_lite.nn.functional.normalization import *
 from tinygrad_lite.nn.functional.padding import *
 from tinygrad_lite.nn.functional.pooling import *
+from tinygrad_lite.nn.functional.recurrent.cells import *
+from tinygrad_lite.nn.functional.recurrent.layers import *
 from tinygrad_lite.nn.functional.unit_vectors import *
 from tinygrad_lite.ops.activations import sigmoid as sigmoid
 from tinygrad_lite.ops.products import linear as linear

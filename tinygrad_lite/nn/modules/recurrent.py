@@ -1,0 +1,187 @@
+"""Recurrent layers, which take whole sequences."""
+
+from __future__ import annotations
+
+import numbers
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.devices import Device
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.nn.functional.recurrent import cells, layers
+from tinygrad_lite.nn.functional.recurrent.scan import Cell
+from tinygrad_lite.nn.modules.recurrent_cells import Recurrent, check_nonlinearity
+from tinygrad_lite.nn.parameter import Parameter
+from tinygrad_lite.nn.utils.rnn import PackedSequence
+from tinygrad_lite.ops.creation import empty
+
+__all__ = ["GRU", "LSTM", "RNN", "RNNBase"]
+
+_MODES: dict[str, tuple[Cell, Callable[..., tuple[Any, ...]]]] = {
+    "RNN_TANH": (cells.RNN_TANH, layers.rnn_tanh),
+    "RNN_RELU": (cells.RNN_RELU, layers.rnn_relu),
+    "GRU": (cells.GRU, layers.gru),
+    "LSTM": (cells.LSTM, layers.lstm),
+}
+
+
+class RNNBase(Recurrent):
+    """What `RNN`, `GRU` and `LSTM` share. `mode` is "RNN_TANH", "RNN_RELU", "GRU" or "LSTM".
+
+    The input is (steps, batch, input_size), (batch, steps, input_size) if `batch_first`,
+    (steps, input_size), or a `PackedSequence`. The output has the same form, with the two
+    directions side by side if `bidirectional`. A state is (num_layers * directions, batch, width)
+    whatever `batch_first` is, and starts at zero unless given. `dropout` acts between layers.
+    """
+
+    _shown = (
+        ("proj_size", 0),
+        ("num_layers", 1),
+        ("bias", True),
+        ("batch_first", False),
+        ("dropout", 0),
+        ("bidirectional", False),
+    )
+
+    def __init__(
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Device = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias)
+        self.mode, self.num_layers, self.batch_first = mode, num_layers, batch_first
+        self.dropout, self.bidirectional, self.proj_size = dropout, bidirectional, proj_size
+        self._check_options()
+        self.dropout = float(dropout)
+
+        rows, out_width = _MODES[mode][0].gates * hidden_size, proj_size or hidden_size
+        suffixes = ["", "_reverse"] if bidirectional else [""]
+        self._all_weights: list[list[str]] = []
+        for layer in range(num_layers):
+            shapes: dict[str, tuple[int, ...]] = {
+                "weight_ih": (rows, out_width * len(suffixes) if layer else input_size),
+                "weight_hh": (rows, out_width),
+            }
+            if bias:
+                shapes |= {"bias_ih": (rows,), "bias_hh": (rows,)}
+            if proj_size:
+                shapes["weight_hr"] = (proj_size, hidden_size)
+            for suffix in suffixes:
+                self._all_weights.append([f"{kind}_l{layer}{suffix}" for kind in shapes])
+                for name, shape in zip(self._all_weights[-1], shapes.values(), strict=True):
+                    setattr(self, name, Parameter(empty(shape, device=device, dtype=dtype)))
+        self.reset_parameters()
+
+    def _check_options(self) -> None:
+        if self.mode not in _MODES:
+            raise ValueError(f"mode must be one of {list(_MODES)}, got {self.mode!r}")
+        for name in ("bias", "batch_first"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise TypeError(f"{name} must be a bool, got {value!r}")
+        for name in ("input_size", "hidden_size", "num_layers"):
+            if not isinstance(value := getattr(self, name), numbers.Integral):
+                raise TypeError(f"{name} must be an int, got {value!r}")
+            if value <= 0:
+                raise ValueError(f"{name} must be greater than zero, got {value}")
+        if self.proj_size and self.mode != "LSTM":
+            raise ValueError("proj_size is only supported for LSTM, not RNN or GRU")
+        if not 0 <= self.proj_size < self.hidden_size:
+            wanted = f"at least 0 and smaller than hidden_size={self.hidden_size}"
+            raise ValueError(f"proj_size must be {wanted}, got {self.proj_size}")
+        p: Any = self.dropout
+        if isinstance(p, bool) or not isinstance(p, numbers.Real) or not 0 <= float(p) <= 1:
+            raise ValueError(f"dropout must be a probability between 0 and 1, got {p!r}")
+        if p and self.num_layers == 1:
+            message = f"dropout acts between layers, so dropout={p} does nothing with num_layers=1"
+            warnings.warn(message, stacklevel=4)
+
+    @property
+    def all_weights(self) -> list[list[Parameter]]:
+        """The parameters of each direction of each layer."""
+        return [[getattr(self, name) for name in names] for names in self._all_weights]
+
+    def flatten_parameters(self) -> None:
+        """Do nothing. In PyTorch this is a speed hint that matters only on a GPU."""
+
+    def _run(self, input: Tensor | PackedSequence, hx: Any) -> tuple[Any, ...]:
+        params = [getattr(self, name) for names in self._all_weights for name in names]
+        given = array_of(input.data if isinstance(input, PackedSequence) else input)
+        if given.dtype != (dtype := params[0]._array.dtype):
+            raise ValueError(
+                f"the input is {given.dtype} but the weights are {dtype}; convert one with .to()"
+            )
+        if given.ndim in (2, 3) and given.shape[-1] != self.input_size:
+            raise RuntimeError(
+                f"input.size(-1) must be equal to input_size={self.input_size}, "
+                f"got shape {given.shape}"
+            )
+        options = (self.num_layers, self.dropout, self.training, self.bidirectional)
+        return _MODES[self.mode][1](input, hx, params, self.bias, *options, self.batch_first)
+
+
+class RNN(RNNBase):
+    """Layers of `RNNCell`. Returns (output, h_n). `RNNBase` has the shapes and other options."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        check_nonlinearity(nonlinearity)
+        mode = f"RNN_{nonlinearity.upper()}"
+        super().__init__(mode, input_size, hidden_size, num_layers, *args, **kwargs)
+        self.nonlinearity = nonlinearity
+
+    def forward(
+        self, input: Tensor | PackedSequence, hx: Tensor | None = None
+    ) -> tuple[Any, Tensor]:
+        return self._run(input, hx)
+
+
+class GRU(RNNBase):
+    """Layers of `GRUCell`. Returns (output, h_n). `RNNBase` has the shapes and the options."""
+
+    def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
+        super().__init__("GRU", input_size, hidden_size, *args, **kwargs)
+
+    def forward(
+        self, input: Tensor | PackedSequence, hx: Tensor | None = None
+    ) -> tuple[Any, Tensor]:
+        return self._run(input, hx)
+
+
+class LSTM(RNNBase):
+    """Layers of `LSTMCell`. Takes `hx=(h_0, c_0)`, and returns (output, (h_n, c_n)).
+
+    With `proj_size`, each step's output is projected to that width (Sak et al., 2014), while c
+    keeps `hidden_size`. `RNNBase` has the shapes and the other options.
+
+    >>> output, (h_n, c_n) = LSTM(3, 8, num_layers=2)(torch.zeros(5, 4, 3))
+    >>> tuple(output.shape), tuple(h_n.shape)
+    ((5, 4, 8), (2, 4, 8))
+    """
+
+    def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
+        super().__init__("LSTM", input_size, hidden_size, *args, **kwargs)
+
+    def forward(
+        self, input: Tensor | PackedSequence, hx: Sequence[Tensor] | None = None
+    ) -> tuple[Any, tuple[Tensor, Tensor]]:
+        output, hidden, memory = self._run(input, hx)
+        return output, (hidden, memory)
