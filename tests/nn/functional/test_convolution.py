@@ -1,11 +1,10 @@
-import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
 import tinygrad_lite as tl
 import tinygrad_lite.nn.functional as F
 from tests.strategies import FLOATS, arrays, sample
-from tests.support import check_parity
+from tests.support import check_expression, check_parity
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 
@@ -48,3 +47,39 @@ def check(torch, name, tensors, options, order):
 @given(data=st.data())
 def test_matches_pytorch(torch, kernels, transposed, data):
     check(torch, *data.draw(convolutions(transposed)), order=2)
+
+
+ROWS = [
+    "F.conv2d(x, w, b, [2, 1], [1], 1)", "F.conv2d(x, w, b, np.int64(2))",
+    "F.conv2d(x[:, :, ::2].flip(3), w.mT, b[:1].expand(4))", "F.conv2d(x, w).sum()",
+    "F.conv2d(x, w, padding=9)", "F.conv2d(x, w, stride=20)", "F.conv2d(x[:, :2], w)",
+    "F.conv2d(x[0, 0], w)", "F.conv2d(x, w[0])", "F.conv2d(x, w[:0])", "F.conv2d(x, w, b[:3])",
+    "F.conv2d(x, w, b[None])", "F.conv2d(x, w.float())", "F.conv2d(x, w, b.float())",
+    "F.conv2d(x > 0, w > 0)", "F.conv2d(x, w, stride=0)", "F.conv2d(x, w, stride=(1, 1, 1))",
+    "F.conv2d(x, w, stride=1.5)", "F.conv2d(x, w, padding=-1)", "F.conv2d(x, w, padding='full')",
+    "F.conv2d(x, w, None, 2, 'same')", "F.conv2d(x, w, dilation=0)", "F.conv2d(x, w, dilation=4)",
+    "F.conv2d(x, w, groups=0)", "F.conv2d(x, w[:, :1], groups=3)", "F.conv2d(x, 1)",
+    "F.conv2d(x[:, :, :0], w, padding=2)", "F.conv2d(x[:0, :, :0], w, b, padding=2)",
+    "F.conv2d(x.long(), w.long())", "F.conv1d(x, w)",
+    "F.conv_transpose2d(x, w)", "F.conv_transpose2d(x, w[:3], padding=9)",
+    "F.conv_transpose2d(x, w[:3], output_padding=1)",
+    "F.conv_transpose2d(x, w[:3], b[:3], output_padding=1, dilation=2)",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_odd_arguments_and_errors_match_pytorch(torch, row):
+    tensors = {"x": sample((2, 3, 6, 7)), "w": sample((4, 3, 3, 2)), "b": sample(4)}
+    check_expression(torch, row.replace("F.", "lib.nn.functional."), **tensors)
+
+
+@pytest.mark.parametrize(
+    ("weight", "message"),
+    [
+        ((4, 2, 3, 3), r"input\[1, 3, 4, 4\] to have 2 channels, but got 3"),
+        ((4, 3, 5, 3), r"kernel spans \[5, 3\], and the padded input is \[4, 4\]"),
+    ],
+)
+def test_errors_name_the_sizes(weight, message):
+    with pytest.raises(RuntimeError, match=message):
+        F.conv2d(tl.ones(1, 3, 4, 4), tl.ones(weight))

@@ -15,7 +15,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import require_same
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import unfolding as kernel
+from tinygrad_lite.kernels import convolution as kernel
 from tinygrad_lite.kernels.unfolding import Axis, Geometry
 from tinygrad_lite.ops.reductions import SUM
 
@@ -159,7 +159,7 @@ def _checked_transposed(
         )
     least = transposed_sizes(y[-dims:], weight[2:], stride, padding, dilation)
     sizes = list(map(operator.add, least, extra))
-    if min(sizes) < 1:
+    if min(sizes) < (1 if y[0] else 0):
         raise RuntimeError(f"Output size is too small: an input of size {list(y)} gives {sizes}")
     axes = list(map(Axis, sizes, y[-dims:], weight[2:], stride, dilation, padding))
     return _geometry(y[: -dims - 1], weight, int(groups), axes)

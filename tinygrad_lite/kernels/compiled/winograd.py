@@ -1,0 +1,307 @@
+"""3x3 convolutions by Winograd's F(2x2, 3x3), with neighbouring channels in a vector's lanes.
+
+Sums and differences take each 4x4 tile of inputs, and each filter, to 16 *components*. A matrix
+product over the channels for each component, and more sums, give the tile's 2x2 outputs. The
+weight's gradient runs the same steps backwards.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, Pointer
+from tinygrad_lite.kernels.compiled.launch import Launch, kernel
+from tinygrad_lite.kernels.compiled.native import inline, lanewise
+from tinygrad_lite.kernels.compiled.registers import Sums, cases, counting, read, within, write
+from tinygrad_lite.kernels.compiled.transposes import transpose
+from tinygrad_lite.kernels.compiled.vectors import (
+    filled,
+    first_lanes,
+    given,
+    lane_sum,
+    load,
+    reserve,
+    store,
+)
+from tinygrad_lite.kernels.winograd import COMPONENTS, LANES, MOST_TILES, SIDE, TILE_VECTORS
+
+_ROWS, _VECTORS = (8, 2) if HAS_AVX512 else (4, 1)  # of the sums held in registers
+_PANEL = _VECTORS * LANES
+
+# From one component to the next. The spare vector spreads them over the cache's sets.
+_INPUT_STEP, _PRODUCT_STEP = (TILE_VECTORS + 1) * LANES, MOST_TILES * _PANEL + LANES
+_RUN_STEP, _SUM_STEP = MOST_TILES * SIDE + LANES, SIDE * SIDE + LANES
+
+_inputs_room, _products_room, _run_room, _gradient_room = (
+    reserve(COMPONENTS * step // LANES)
+    for step in (_INPUT_STEP, _PRODUCT_STEP, _RUN_STEP, _SUM_STEP)
+)
+_square_room = reserve(LANES)
+
+
+def _from_inputs(a: Any, b: Any, c: Any, d: Any) -> list[Any]:
+    return [a - c, b + c, c - b, b - d]
+
+
+def _from_taps(a: Any, b: Any, c: Any) -> list[Any]:
+    return [a, (a + c + b) * 0.5, (a + c - b) * 0.5, c]
+
+
+def _to_taps(a: Any, b: Any, c: Any, d: Any) -> list[Any]:
+    return [a + (b + c) * 0.5, (b - c) * 0.5, (b + c) * 0.5 + d]
+
+
+def _from_outputs(a: Any, b: Any) -> list[Any]:
+    return [a, a + b, a - b, -b]
+
+
+def _to_outputs(a: Any, b: Any, c: Any, d: Any) -> list[Any]:
+    return [a + b + c, b - c - d]
+
+
+def _both_ways(step: Callable[..., list[Any]], square: list[Any]) -> list[Any]:
+    """Apply a step to the rows of a flattened square, and then to the columns."""
+    side = step.__code__.co_argcount
+    rows = [step(*square[at : at + side]) for at in range(0, len(square), side)]
+    columns = [step(*column) for column in zip(*rows, strict=True)]
+    return [item for row in zip(*columns, strict=True) for item in row]
+
+
+def _spaced(first: Pointer, step: Any, count: int = COMPONENTS) -> list[Pointer]:
+    return [first + step * number for number in range(count)]
+
+
+def _pixels(image: Pointer, shape: Any, corner: Any, side: int) -> list[tuple[Pointer, Any]]:
+    """Return the address of each pixel of a square, and whether it is inside the image."""
+    (height, width, channels), (top, left) = shape, corner
+    return [
+        (image + y * width * channels + x * channels, within(y, height) & within(x, width))
+        for y in (top + row for row in range(side))
+        for x in (left + column for column in range(side))
+    ]
+
+
+def _tile_transform(step: Callable[..., list[Any]]) -> Any:
+    @lanewise
+    def transform(image: Pointer, shape: Any, corner: Any, count: Any, target: Any) -> None:
+        """Write the components of a tile's first `count` channels."""
+        (out, component_step, vector_step), zero = target, image.blank()
+        pixels = _pixels(image, shape, corner, step.__code__.co_argcount)
+        nothing = _square_room(image)
+        write(nothing, zero)
+        for vector in counting((count + (LANES - 1)) / LANES):
+            mask, square = first_lanes(zero, count - vector * LANES), []
+            for pixel, inside in pixels:
+                chosen = out.builder.select(
+                    inside.value, (pixel + vector * LANES).value, nothing.value
+                )
+                square.append(read(Pointer(out.builder, chosen, out.element), mask))
+            places = _spaced(out + vector * vector_step, component_step)
+            for place, component in zip(places, _both_ways(step, square), strict=True):
+                write(place, component)
+
+    return transform
+
+
+_transform_inputs = _tile_transform(_from_inputs)
+_transform_outputs = _tile_transform(_from_outputs)
+
+
+@lanewise
+def _write_outputs(
+    products: Any, bias: Any, image: Pointer, shape: Any, corner: Any, count: Any
+) -> Any:
+    """Finish a vector of channels of a tile. Return the sum of its outputs."""
+    outputs = _both_ways(_to_outputs, [read(place) for place in _spaced(*products)])
+    mask = first_lanes(bias, count)
+    for (pixel, inside), output in zip(_pixels(image, shape, corner, 2), outputs, strict=True):
+        with image.builder.if_then(inside.value):
+            write(pixel, output + bias, mask)
+    return sum(outputs[1:], outputs[0])
+
+
+def _product(row_step: int, term_step: int) -> Any:
+    @lanewise
+    def multiply(left: Any, right: Any, terms: Any, vectors: Any, target: Any) -> None:
+        """Multiply `_ROWS` rows by some vectors, over runs of consecutive terms."""
+        (a, run_step), (b, b_step, b_vector), (runs, length) = left, right, terms
+        out, out_row, out_vector, adding = target
+        for width in cases(range(1, _VECTORS + 1), vectors):
+            sums = Sums(out, _ROWS, width)
+            for run in counting(runs):
+                for term in counting(length):
+                    first = b + (run * length + term) * b_step
+                    factors = [read(place) for place in _spaced(first, b_vector, width)]
+                    column = a + (run * run_step + term * term_step)
+                    for row in range(_ROWS):
+                        sums.add(row, column[row * row_step], factors)
+            places = [_spaced(row, out_vector, width) for row in _spaced(out, out_row, _ROWS)]
+            with out.builder.if_then(adding.value):
+                for row in range(_ROWS):
+                    sums.add(row, 1, [read(place) for place in places[row]])
+            for row in range(_ROWS):
+                for place, total in zip(places[row], sums.row(row), strict=True):
+                    write(place, total)
+
+    return multiply
+
+
+# Components are stored as (component, vector of channels, tile, lane).
+_over_channels, _over_tiles = _product(LANES, 1), _product(1, LANES)
+
+
+@inline
+def _locate(tile: int, down: int, across: int) -> Any:
+    """Return a tile's image, and its first output's row and column."""
+    return tile // (down * across), tile // across % down * 2, tile % across * 2
+
+
+@inline
+def _next(place: Any, down: int, across: int) -> Any:
+    image, y, x = place
+    if x + 2 < 2 * across:
+        return image, y, x + 2
+    return (image, y + 2, 0) if y + 2 < 2 * down else (image + 1, 0, 0)
+
+
+@lanewise
+def _write_filter(taps: Any, target: Any) -> None:
+    square = [read(place) for place in _spaced(taps[0], taps[1], 9)]
+    for place, component in zip(_spaced(*target), _both_ways(_from_taps, square), strict=True):
+        write(place, component)
+
+
+@inline
+def _filters(start: int, stop: int, weight: Pointer, out: Pointer, sizes: Any) -> float:
+    """Write components as (panel of filters, component, channel, filter)."""
+    channels, filters, channel_step, filter_step, flipped = sizes
+    square, depth = _square_room(out), (channels + LANES - 1) // LANES * LANES
+    taps = (square + 8 * LANES, -LANES) if flipped else (square, LANES)
+    component_step = depth * _PANEL + LANES
+    for vector in range(start, stop):
+        first = vector * LANES
+        panel = out + (first // _PANEL * COMPONENTS * component_step + first % _PANEL)
+        for channel in range(depth):
+            source = weight + (first * filter_step + channel * channel_step)
+            transpose(source, filter_step, filters - first, 9 * (channel < channels), square, LANES)
+            _write_filter(taps, (panel + channel * _PANEL, component_step))
+    return 0.0
+
+
+@inline
+def _convolve(start: int, stop: int, arrays: Any, x_shape: Any, shape: Any, plan: Any) -> float:
+    (x, weight, bias, out), (top, left, tiles, run) = arrays, plan
+    (height, width, filters), channels = shape, x_shape[2]
+    down, across, x_size = (height + 1) // 2, (width + 1) // 2, x_shape[0] * x_shape[1] * channels
+    inputs, products, check = _inputs_room(out), _products_room(out), filled(out, 0)
+    depth, strip = (channels + LANES - 1) // LANES, run * LANES
+    weight_step = (depth * _PANEL + 1) * LANES
+    for task in range(start, stop):
+        count, origin = min(run, tiles - task * run), _locate(task * run, down, across)
+        place = origin
+        for tile in range((count + _ROWS - 1) // _ROWS * _ROWS):
+            image, y, column = place
+            corner = y - top if tile < count else -4, column - left  # spare rows hold zeros
+            target = inputs + tile * LANES, _INPUT_STEP, strip
+            _transform_inputs(x + image * x_size, x_shape, corner, channels, target)
+            place = _next(place, down, across)
+        for first in range(0, filters, _PANEL):
+            vectors = min(_VECTORS, (filters - first + LANES - 1) // LANES)
+            for component in range(COMPONENTS):
+                panel = weight + (first // _PANEL * COMPONENTS + component) * weight_step
+                for at in range(0, count * LANES, _ROWS * LANES):
+                    _over_channels(
+                        (inputs + (component * _INPUT_STEP + at), strip),
+                        (panel, _PANEL, LANES),
+                        (depth, LANES),
+                        vectors,
+                        (products + (component * _PRODUCT_STEP + at), LANES, strip, False),
+                    )
+            for vector in range(vectors):
+                at, place = first + vector * LANES, origin
+                biases = load(bias + at, filters - at, 0.0) if given(bias) else filled(out, 0)
+                for tile in range(count):
+                    image, y, column = place
+                    source = products + (vector * strip + tile * LANES), _PRODUCT_STEP
+                    plane = out + (image * height * width * filters + at)
+                    check += _write_outputs(source, biases, plane, shape, (y, column), filters - at)
+                    place = _next(place, down, across)
+    return np.float64(lane_sum(check))
+
+
+@lanewise
+def _write_taps(components: Any, square: Pointer) -> Any:
+    taps = _both_ways(_to_taps, [read(place) for place in _spaced(*components)])
+    for number, tap in enumerate(taps):
+        write(square + number * LANES, tap)
+    return sum(taps[1:], taps[0])
+
+
+@inline
+def _gradients(start: int, stop: int, arrays: Any, x_shape: Any, shape: Any, plan: Any) -> float:
+    (x, y, out), (top, left, tiles, run, parts) = arrays, plan
+    (height, width, filters), channels = shape, x_shape[2]
+    down, across, x_size = (height + 1) // 2, (width + 1) // 2, x_shape[0] * x_shape[1] * channels
+    inputs, outputs, sums = _run_room(out), _run_room(out), _gradient_room(out)
+    square, check, strip = _square_room(out), filled(out, 0), run * LANES
+    channel_blocks, filter_blocks = (channels + SIDE - 1) // SIDE, (filters + SIDE - 1) // SIDE
+    for task in range(start, stop):
+        rest, channel = task // channel_blocks, task % channel_blocks * SIDE
+        part, first = rest // filter_blocks, rest % filter_blocks * SIDE
+        rows, columns = min(SIDE, channels - channel), min(SIDE, filters - first)
+        vectors = (columns + LANES - 1) // LANES
+        row_step = vectors * LANES
+        begin, end = part * tiles // parts, (part + 1) * tiles // parts
+        place = _locate(begin, down, across)
+        for done in range(begin, end, run):
+            count = min(run, end - done)
+            for at in range(0, count * LANES, LANES):
+                image, row, column = place
+                source, corner = x + (image * x_size + channel), (row - top, column - left)
+                _transform_inputs(source, x_shape, corner, rows, (inputs + at, _RUN_STEP, strip))
+                source, target = y + (image * height * width * filters + first), outputs + at
+                _transform_outputs(
+                    source, shape, (row, column), columns, (target, _RUN_STEP, strip)
+                )
+                place = _next(place, down, across)
+            for component in range(COMPONENTS):
+                for row in range(0, rows, _ROWS):
+                    factors = inputs + (component * _RUN_STEP + row // LANES * strip + row % LANES)
+                    block = sums + (component * _SUM_STEP + row * row_step)
+                    for vector in range(0, vectors, _VECTORS):
+                        _over_tiles(
+                            (factors, 0),
+                            (outputs + (component * _RUN_STEP + vector * strip), LANES, strip),
+                            (1, count),
+                            min(_VECTORS, vectors - vector),
+                            (block + vector * LANES, row_step, LANES, done > begin),
+                        )
+        for at in range(0, columns, LANES):
+            for row in range(rows):
+                check += _write_taps((sums + (row * row_step + at), _SUM_STEP), square)
+                transpose(square, LANES, 9, LANES, square, LANES)
+                taps = out + ((part * filters + first + at) * channels + channel + row) * 9
+                for lane in range(min(LANES, columns - at)):
+                    store(taps + lane * channels * 9, 9, read(square + lane * LANES))
+    return np.float64(lane_sum(check))
+
+
+def filter_components(dtype: np.dtype[Any]) -> Launch:
+    """Build `launch(vectors_of_filters, grain, weight, out, sizes)`."""
+    return kernel(_filters, [dtype, dtype, [int] * 5])
+
+
+def convolve(dtype: np.dtype[Any]) -> Launch:
+    """Build `launch(runs, grain, (x, components, bias, out), x_shape, out_shape, plan)`.
+
+    It returns a sum that is finite if all the outputs are.
+    """
+    return kernel(_convolve, [[dtype] * 4, [int] * 3, [int] * 3, [int] * 4])
+
+
+def weight_gradients(dtype: np.dtype[Any]) -> Launch:
+    """Build `launch(tasks, grain, (x, y, partial_sums), x_shape, y_shape, plan)`, likewise."""
+    return kernel(_gradients, [[dtype] * 3, [int] * 3, [int] * 3, [int] * 5])
