@@ -172,7 +172,7 @@ class LSTM(RNNBase):
     With `proj_size`, each step's output is projected to that width (Sak et al., 2014), while c
     keeps `hidden_size`. `RNNBase` has the shapes and the other options.
 
-    >>> output, (h_n, c_n) = LSTM(3, 8, num_layers=2)(torch.zeros(5, 4, 3))
+    >>> output, (h_n, c_n) = LSTM(3, 8, num_layers=2)(empty(5, 4, 3).normal_())
     >>> tuple(output.shape), tuple(h_n.shape)
     ((5, 4, 8), (2, 4, 8))
     """
