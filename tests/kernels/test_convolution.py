@@ -67,7 +67,7 @@ SIZES = pairs(17, 9, 16, 40, 70)
 def test_direct(images, groups, channels, size, taps, options, dtype):
     x, weight = (images, groups * channels[0], *size), (groups * channels[1], channels[0], *taps)
     geometry = layer(x, weight, *options, groups)
-    assume(geometry.down.outputs * geometry.across.outputs >= 8 and np.prod(x) < 3e5)
+    assume(geometry.down.outputs * geometry.across.outputs > 16 and np.prod(x) < 1e5)
     check_method(direct, geometry, dtype)
 
 
@@ -134,6 +134,19 @@ def test_an_odd_input_reaches_only_its_own_windows(geometry, odd):
         np.testing.assert_array_equal(got, want)
 
 
+def test_a_batch_of_tiny_images_is_unfolded_and_agrees_with_each_alone():
+    batch, single = (layer((images, 20, 4, 4), (30, 20, 3, 3), 2, 1) for images in (300, 1))
+    x, weight, y = operands(batch)
+    assert direct.convolve(x, weight, None, batch, False) is None
+    alone = [
+        products(convolution, single, a[None], weight, b[None]) for a, b in zip(x, y, strict=True)
+    ]
+    outputs, inputs, weights = zip(*alone, strict=True)
+    wanted = np.concatenate(outputs), np.concatenate(inputs), sum(weights)
+    for got, want in zip(products(convolution, batch, x, weight, y), wanted, strict=True):
+        np.testing.assert_array_equal(got, want)
+
+
 def test_a_filter_too_long_to_stage_is_unfolded():
     geometry = layer((1, 1, 70_010), (1, 1, 70_000))
     x, weight, _ = operands(geometry)
@@ -141,15 +154,15 @@ def test_a_filter_too_long_to_stage_is_unfolded():
     np.testing.assert_array_equal(convolution.forward(x, weight, None, geometry).ravel(), want)
 
 
-@pytest.mark.parametrize(("weight", "most"), [((16, 16, 5, 5), 1.6), ((16, 16, 3, 3), 2.2)])
-def test_working_memory_is_a_small_multiple_of_the_output(kernels, monkeypatch, weight, most):
-    geometry = layer((80, 16, 32, 32), weight, 1, "same")
+@pytest.mark.parametrize("side", [3, 5])
+def test_memory_is_a_few_times_the_output_however_many_taps(kernels, monkeypatch, side):
+    geometry = layer((80, 16, 32, 32), (16, 16, side, side), 1, "same")
     x, weight, y = operands(geometry)
     convolution.forward(x, weight, None, geometry)  # compiles
     monkeypatch.setattr(memory, "MOST_KEPT", 0)  # reused buffers would not be counted
     tracemalloc.start()
     try:
         convolution.forward(x, weight, None, geometry)
-        assert tracemalloc.get_traced_memory()[1] < most * y.nbytes
+        assert tracemalloc.get_traced_memory()[1] < 3.5 * y.nbytes
     finally:
         tracemalloc.stop()

@@ -24,7 +24,7 @@ _BLOCK = 6  # the filters, or the gradient's terms, that the kernels take at onc
 _STAGING_COST = 6  # in filters
 _WORTH_A_THREAD = 1 << 18  # multiply-adds
 _GRADIENT_TASKS, _MOST_VISITS = 32, 256
-_FEWEST_POSITIONS = 8  # fewer leave most lanes idle, where unfolding takes many images at once
+_TINY_IMAGE, _FEW_IMAGES = 16, 4
 _LARGEST_PLANE = 1 << 30  # the kernels compare places as 32-bit integers
 
 _Plan = tuple[int, int, tuple[Any, ...]]  # tasks, grain, and the kernel's last arguments
@@ -61,7 +61,10 @@ def _staged(
     outputs = axes[0].outputs * axes[1].outputs
     if not geometry.images or plane > _LARGEST_PLANE:
         return None
-    if outputs < min(_FEWEST_POSITIONS, geometry.images * outputs) and geometry.groups == 1:
+    # A tiny image fills one vector at most, where unfolding takes the whole batch at once.
+    # That pays for its overhead in a layer that is wide, or whose images are smaller still.
+    wide = geometry.channels * geometry.filters >= _TINY_IMAGE * outputs**2
+    if outputs <= _TINY_IMAGE and geometry.images >= _FEW_IMAGES and wide:
         return None
     if all(axis == Axis(axis.inputs, axis.inputs) for axis in axes):
         axes = Axis(), Axis(outputs, outputs)  # 1x1, to which an image is one long row

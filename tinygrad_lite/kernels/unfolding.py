@@ -1,21 +1,24 @@
 """Convolutions as matrix products with unfolded windows, a cache-sized block at a time.
 
-This is the definition. It serves when kernels are off, and for shapes that they decline.
+This is the definition. It serves when kernels are off, and for shapes that they decline. The
+batch is moved to the last axis, which gives NumPy long runs to copy however small the images are.
 """
 
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels import copies, memory
 from tinygrad_lite.kernels.matmul import matmul
 from tinygrad_lite.kernels.memory import Array
 
 _ELEMENTS_PER_BLOCK = 1 << 18
+_FEWEST_POSITIONS = 192  # with fewer, a product spends its time reading the weight
 
 
 class Axis(NamedTuple):
@@ -47,14 +50,14 @@ class Geometry(NamedTuple):
     output_shape: tuple[int, ...]
 
     def as_input(self, array: Array) -> Array:
-        """Reshape to (groups, channels, images, rows, columns)."""
+        """Reshape to (groups, channels, rows, columns, images)."""
         shape = self.images, self.groups, self.channels, self.down.inputs, self.across.inputs
-        return array.reshape(shape).transpose(1, 2, 0, 3, 4)
+        return array.reshape(shape).transpose(1, 2, 3, 4, 0)
 
     def as_output(self, array: Array) -> Array:
-        """Reshape to (groups, filters, images, rows, columns)."""
+        """Reshape to (groups, filters, rows, columns, images)."""
         shape = self.images, self.groups, self.filters, self.down.outputs, self.across.outputs
-        return array.reshape(shape).transpose(1, 2, 0, 3, 4)
+        return array.reshape(shape).transpose(1, 2, 3, 4, 0)
 
     def as_weight(self, array: Array) -> Array:
         """Reshape to (groups, filters, terms)."""
@@ -62,15 +65,14 @@ class Geometry(NamedTuple):
         return array.reshape(self.groups, self.filters, terms)
 
 
-_Block = tuple[slice, slice, slice]  # images, and rows and columns of the output
+_Block = tuple[slice, slice, slice]  # rows and columns of the output, and images
 
 
 def _blocks(geometry: Geometry) -> Iterator[_Block]:
     down, across = geometry.down, geometry.across
     terms = max(geometry.channels * down.taps * across.taps, geometry.filters, 1)
-    # Fewer positions than this would spend their time reading the weight.
-    room, cuts = max(_ELEMENTS_PER_BLOCK // (geometry.groups * terms), 64), []
-    for length in (across.outputs, down.outputs, geometry.images):
+    room, cuts = max(_ELEMENTS_PER_BLOCK // (geometry.groups * terms), _FEWEST_POSITIONS), []
+    for length in (geometry.images, across.outputs, down.outputs):
         cuts.append([slice(at, min(at + room, length)) for at in range(0, length, room)])
         room = max(room // max(length, 1), 1)
     return itertools.product(cuts[2], cuts[1], cuts[0])
@@ -92,9 +94,9 @@ def _reads(axis: Axis, outputs: slice) -> Iterator[tuple[int, slice, slice]]:
 
 def _pairs(x: Array, windows: Array, geometry: Geometry, block: _Block) -> Iterator[list[Array]]:
     """Yield, tap by tap, matching views of the input and of a block's windows."""
-    down, across = _reads(geometry.down, block[1]), _reads(geometry.across, block[2])
+    down, across = _reads(geometry.down, block[0]), _reads(geometry.across, block[1])
     for (i, rows, x_rows), (j, columns, x_columns) in itertools.product(down, across):
-        yield [x[:, :, block[0], x_rows, x_columns], windows[:, :, i, j, :, rows, columns]]
+        yield [x[:, :, x_rows, x_columns, block[2]], windows[:, :, i, j, rows, columns]]
 
 
 def _windows_shape(geometry: Geometry, block: _Block) -> tuple[int, ...]:
@@ -104,49 +106,52 @@ def _windows_shape(geometry: Geometry, block: _Block) -> tuple[int, ...]:
 
 def _as_matrices(array: Array) -> Array:
     """Reshape to (groups, anything, positions)."""
-    images, rows, columns = array.shape[-3:]
-    return array.reshape(len(array), -1, images * rows * columns)
+    return array.reshape(len(array), -1, math.prod(array.shape[-3:]))
 
 
 def _unfolded(x: Array, geometry: Geometry, block: _Block) -> Array:
     windows = memory.zeros(_windows_shape(geometry, block), x.dtype)
-    for inputs, taps in _pairs(geometry.as_input(x), windows, geometry, block):
+    for inputs, taps in _pairs(x, windows, geometry, block):
         taps[...] = inputs
     return _as_matrices(windows)
 
 
-def _fill(by_channel: Array, bias: Array | None) -> None:
-    by_channel[...] = 0 if bias is None else bias.reshape(*by_channel.shape[:2], 1, 1, 1)
+def _biases(like: Array, bias: Array | None) -> Array:
+    array = memory.empty(like.shape, like.dtype)
+    array[...] = 0 if bias is None else bias.reshape(*like.shape[:2], 1, 1, 1)
+    return array
 
 
 def forward(x: Array, weight: Array, bias: Array | None, geometry: Geometry) -> Array:
     """Correlate the input with the weight, and add a bias to each channel."""
     out = memory.empty(geometry.output_shape, x.dtype)
-    by_filter, matrices = geometry.as_output(out), geometry.as_weight(weight)
-    _fill(by_filter, bias)
+    x, matrices = memory.contiguous(geometry.as_input(x)), geometry.as_weight(weight)
+    sums = _biases(geometry.as_output(out), bias)
     for block in _blocks(geometry):
-        target = by_filter[:, :, *block]
+        target = sums[:, :, *block]
         target += matmul(matrices, _unfolded(x, geometry, block)).reshape(target.shape)
+    copies.write(geometry.as_output(out), sums)
     return out
 
 
 def transposed(y: Array, weight: Array, bias: Array | None, geometry: Geometry) -> Array:
     """Spread each output over the inputs that it read, and add a bias to each channel."""
     out = memory.empty(geometry.input_shape, y.dtype)
-    by_channel, matrices = geometry.as_input(out), geometry.as_weight(weight).mT
-    _fill(by_channel, bias)
+    y, matrices = memory.contiguous(geometry.as_output(y)), geometry.as_weight(weight).mT
+    sums = _biases(geometry.as_input(out), bias)
     for block in _blocks(geometry):
-        product = matmul(matrices, _as_matrices(geometry.as_output(y)[:, :, *block]))
+        product = matmul(matrices, _as_matrices(y[:, :, *block]))
         windows = product.reshape(_windows_shape(geometry, block))
-        for inputs, taps in _pairs(by_channel, windows, geometry, block):
+        for inputs, taps in _pairs(sums, windows, geometry, block):
             inputs += taps
+    copies.write(geometry.as_input(out), sums)
     return out
 
 
 def weight_gradient(x: Array, y: Array, geometry: Geometry) -> Array:
     """Sum, for each weight, the products of the inputs and outputs that it connects."""
-    total = geometry.as_weight(np.zeros(geometry.weight_shape, x.dtype))
+    x, y = memory.contiguous(geometry.as_input(x)), memory.contiguous(geometry.as_output(y))
+    total = geometry.as_weight(memory.zeros(geometry.weight_shape, x.dtype))
     for block in _blocks(geometry):
-        outputs = _as_matrices(geometry.as_output(y)[:, :, *block])
-        matmul(outputs, _unfolded(x, geometry, block).mT, add_to=total)
+        matmul(_as_matrices(y[:, :, *block]), _unfolded(x, geometry, block).mT, add_to=total)
     return total.reshape(geometry.weight_shape)
