@@ -61,6 +61,8 @@ def _staged(
     outputs = axes[0].outputs * axes[1].outputs
     if not geometry.images or plane > _LARGEST_PLANE:
         return None
+    if transposing and any(axis.stride > 2 * axis.inputs for axis in axes):
+        return None  # most phases would be empty, and yet take memory
     # A tiny image fills one vector at most, where unfolding takes the whole batch at once.
     # That pays for its overhead in a layer that is wide, or whose images are smaller still.
     wide = geometry.channels * geometry.filters >= _TINY_IMAGE * outputs**2

@@ -11,8 +11,6 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from tinygrad_lite.kernels import copies, memory
 from tinygrad_lite.kernels.matmul import matmul
 from tinygrad_lite.kernels.memory import Array

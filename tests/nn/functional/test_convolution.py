@@ -52,7 +52,7 @@ def test_matches_pytorch(torch, kernels, transposed, data):
 ROWS = [
     "F.conv2d(x, w, b, [2, 1], [1], 1)", "F.conv2d(x, w, b, np.int64(2))",
     "F.conv2d(x[:, :, ::2].flip(3), w.mT, b[:1].expand(4))", "F.conv2d(x, w).sum()",
-    "F.conv2d(x, w, padding=9)", "F.conv2d(x, w, stride=20)", "F.conv2d(x[:, :2], w)",
+    "F.conv2d(x, w, padding=9)", "F.conv2d(x, w, stride=10**5)", "F.conv2d(x[:, :2], w)",
     "F.conv2d(x[0, 0], w)", "F.conv2d(x, w[0])", "F.conv2d(x, w[:0])", "F.conv2d(x, w, b[:3])",
     "F.conv2d(x, w, b[None])", "F.conv2d(x, w.float())", "F.conv2d(x, w, b.float())",
     "F.conv2d(x > 0, w > 0)", "F.conv2d(x, w, stride=0)", "F.conv2d(x, w, stride=(1, 1, 1))",
