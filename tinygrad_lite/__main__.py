@@ -15,9 +15,10 @@ from pathlib import Path
 from types import ModuleType, TracebackType
 from typing import NoReturn
 
+import tinygrad_lite
 from tinygrad_lite import _aliases, _not_planned
 
-_HIDDEN_FRAMES = (globals(), vars(runpy), vars(_aliases), vars(_not_planned))
+_HIDDEN_FRAMES = (globals(), *map(vars, (runpy, tinygrad_lite, _aliases, _not_planned)))
 
 
 def _refuse(message: str, status: int = 2) -> NoReturn:

@@ -73,5 +73,5 @@ def test_bad_input_leaves_the_old_file(tmp_path):
 
 def test_a_missing_library_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "safetensors", None)
-    with pytest.raises(ModuleNotFoundError, match="pip install safetensors"):
+    with pytest.raises(ModuleNotFoundError, match="needs the safetensors extra"):
         safetensors.load(b"")

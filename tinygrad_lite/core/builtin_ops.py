@@ -102,7 +102,8 @@ def along(axis: int, item: Any) -> Index:
     return (slice(None),) * axis + (item, ...)
 
 
-def _index_rule(grad: Any, x_shape: tuple[int, ...], index: Index) -> Any:
+def index_rule(grad: Any, x_shape: tuple[int, ...], index: Index) -> Any:
+    """Return the gradient of an array of which `index` was read."""
     if isinstance(grad, TensorState):
         return SCATTER(grad, x_shape, index)
     return Scattered(grad, index)
@@ -114,7 +115,7 @@ def _overwrite(x: Array, value: Any, index: Index) -> Array:
     return result
 
 
-INDEX = Primitive("index", lambda x, index: x[index], [_index_rule], view=True)
+INDEX = Primitive("index", lambda x, index: x[index], [index_rule], view=True)
 SCATTER = Primitive(
     "scatter",
     lambda x, shape, index: Scattered(x, index).add_to(memory.zeros(shape, x.dtype)),

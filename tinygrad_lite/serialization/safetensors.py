@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Mapping
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 
+from tinygrad_lite._extras import from_extra
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.devices import Device, require_cpu
 from tinygrad_lite.core.state import wrap
@@ -38,14 +37,6 @@ _CONVERTED = {
 }
 
 
-def _library(name: str = "safetensors") -> ModuleType:
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        error.add_note("safetensors files need their own library: pip install safetensors")
-        raise
-
-
 def _arrays(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
     if not isinstance(tensors, Mapping):
         raise ValueError(f"expected a dict of tensors by name, got {type(tensors).__name__}")
@@ -60,7 +51,7 @@ def _arrays(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
 
 def save(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
     """Return the bytes of a safetensors file. Tensors that share memory are each written whole."""
-    data: bytes = _library("safetensors.numpy").save(_arrays(tensors), metadata)
+    data: bytes = from_extra("safetensors", "safetensors.numpy").save(_arrays(tensors), metadata)
     return data
 
 
@@ -70,13 +61,13 @@ def save_file(
     """Write a safetensors file, replacing any old one atomically."""
     arrays = _arrays(tensors)
     with replacing(filename) as draft:
-        _library("safetensors.numpy").save_file(arrays, draft, metadata)
+        from_extra("safetensors", "safetensors.numpy").save_file(arrays, draft, metadata)
 
 
 def load(data: bytes) -> dict[str, Tensor]:
     """Return the tensors in the bytes of a safetensors file. Half precision becomes float32."""
     tensors, names = {}, _AS_STORED | _CONVERTED
-    for name, entry in sorted(_library().deserialize(data)):
+    for name, entry in sorted(from_extra("safetensors", "safetensors").deserialize(data)):
         if entry["dtype"] not in names:
             raise CheckpointError(
                 f"{name!r} has the dtype {entry['dtype']}, which is not supported"
@@ -91,7 +82,7 @@ def load(data: bytes) -> dict[str, Tensor]:
 def load_file(filename: FileName, device: Device = "cpu") -> dict[str, Tensor]:
     """Return the tensors in a safetensors file. Half precision becomes float32."""
     require_cpu(device)
-    with _library().safe_open(filename, framework="np") as file:
+    with from_extra("safetensors", "safetensors").safe_open(filename, framework="np") as file:
         names = file.keys()
         if all(file.get_slice(name).get_dtype() in _AS_STORED for name in names):
             return {name: from_numpy(file.get_tensor(name)) for name in names}

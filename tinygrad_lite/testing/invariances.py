@@ -32,7 +32,8 @@ def precisions_agree(trial: Trial, case: Case) -> Failure | None:
     On extreme inputs only the outputs are compared. A gradient there is often the small
     difference of huge terms, which no implementation gets right in float32.
     """
-    if len(trial.dtypes) < 2:
+    # A layer whose `eps` is left to the dtype, as RMSNorm's is, is another function in each.
+    if len(trial.dtypes) < 2 or any(getattr(p, "eps", 0) is None for p in trial.subject.parts):
         return None
     point, backward = trial.point(case, FLOAT32), case.is_ordinary
     single, double = (trial.subject.run(point, dtype, backward).results for dtype in trial.dtypes)

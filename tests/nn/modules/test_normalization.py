@@ -60,7 +60,8 @@ def test_repr_state_and_reset_match_pytorch(torch, source, shape):
     ("layer", "shape"),
     [
         (nn.LayerNorm(5), (4, 5)),
-        (nn.RMSNorm(5, 1e-5), (4, 5)),  # the default eps differs between the dtypes compared
+        (nn.RMSNorm(5), (4, 5)),
+        (nn.RMSNorm(5, 1e-5), (4, 5)),
         (nn.GroupNorm(2, 4), (3, 4, 3)),
         (nn.InstanceNorm1d(2, affine=True), (3, 2, 5)),
         (nn.BatchNorm1d(3), (6, 3)),
@@ -135,3 +136,9 @@ def test_explaining_a_model_leaves_its_statistics_untouched(inspect, momentum):
     inspect(model, x, lambda: model(x).square().mean())
     assert state_of(model) == before
     assert model.training
+
+
+def test_weights_without_a_count_of_batches_load():
+    state = nn.BatchNorm2d(3).state_dict()
+    del state["num_batches_tracked"]
+    assert nn.BatchNorm2d(3).load_state_dict(state).missing_keys == []

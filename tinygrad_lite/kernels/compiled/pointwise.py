@@ -105,7 +105,8 @@ def _mask(value: Any) -> Any:
     return value if value.element == BIT else value != 0
 
 
-def _evaluate(program: Program, zero: Lanes, read: Callable[[int], Lanes]) -> list[Any]:
+def evaluate(program: Program, zero: Lanes, read: Callable[[int], Lanes]) -> list[Any]:
+    """Write a program's instructions for vectors like `zero`, and return its results."""
     values: list[Any] = []
     for operation, *places in program.instructions:
         if operation == "input":
@@ -159,7 +160,7 @@ def compile_program(
             result: Lanes = _mask(value) if operand_dtype == BOOL else value
             return result
 
-        results = _evaluate(program, zero, read)
+        results = evaluate(program, zero, read)
         if summed:
             value = zero.like(results.pop(0))
             value = where(first_lanes(zero, count), value, 0)

@@ -15,7 +15,7 @@ from tinygrad_lite.kernels.compiled.elementary import multiply_add
 from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, VECTOR_BYTES, Lanes, Pointer
 from tinygrad_lite.kernels.compiled.launch import Launch, kernel
 from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.pointwise import _evaluate
+from tinygrad_lite.kernels.compiled.pointwise import evaluate
 from tinygrad_lite.kernels.compiled.vectors import (
     given,
     lane_count,
@@ -111,7 +111,7 @@ def _formula(program: Program, gates: int, separate: bool, slopes: bool) -> Any:
         sources = gate_places + [array + (row * width + column) for array in inputs]
         targets = gate_places * slopes + [array + (row * width + column) for array in outputs]
         zero, count = parts[0].blank(), width - column
-        results = _evaluate(program, zero, lambda place: load(sources[place], count, zero))
+        results = evaluate(program, zero, lambda place: load(sources[place], count, zero))
         for target, result in zip(targets, results, strict=False):
             store(target, count, result)
 

@@ -121,8 +121,10 @@ class Module(Registry, Hookable):
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"expected state_dict to be dict-like, got {type(state_dict).__name__}")
         own = dict(self._named_state())
+        # Many published weights are older than batch norm's count of batches.
+        needed = [key for key in own if not key.endswith("num_batches_tracked")]
         keys = IncompatibleKeys(
-            [key for key in own if key not in state_dict],
+            [key for key in needed if key not in state_dict],
             [key for key in state_dict if key not in own],
         )
         problems = [

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import engine
-from tinygrad_lite.core.builtin_ops import _index_rule
+from tinygrad_lite.core.builtin_ops import index_rule
 from tinygrad_lite.core.fused import Fused, KernelResult
 from tinygrad_lite.core.modes import enable_grad, listening
 from tinygrad_lite.core.primitive import Primitive, apply
@@ -29,7 +29,7 @@ Shape = tuple[int, ...]
 _PIECE = Primitive(
     "slice_copy",
     lambda x, index, shape: x[index].reshape(shape).copy(),
-    [lambda grad, x_shape, index: _index_rule(grad.reshape(-1), x_shape, index)],
+    [lambda grad, x_shape, index: index_rule(grad.reshape(-1), x_shape, index)],
 )
 
 
