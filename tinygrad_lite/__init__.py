@@ -20,6 +20,7 @@ from tinygrad_lite._not_planned import missing_name as _missing_name
 from tinygrad_lite._printing import set_printoptions as set_printoptions
 from tinygrad_lite._tensor import Tensor as Tensor, is_tensor as is_tensor
 from tinygrad_lite._typed_tensors import *
+from tinygrad_lite.compiler import compile as compile
 from tinygrad_lite.core.devices import (
     device as device,
     get_default_device as get_default_device,

@@ -14,6 +14,7 @@ from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.primitive import refresh_view
 from tinygrad_lite.core.shapes import Size, axis_of
 from tinygrad_lite.core.state import TensorState, array_of, wrap
+from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.memory import Array
 
 if TYPE_CHECKING:
@@ -121,6 +122,8 @@ class TensorBase(TensorState):
     @property
     def grad(self) -> Tensor | None:
         """The sum of the gradients that `backward` has found for this tensor."""
+        if self._grad is not None and self._grad._lent:
+            self._grad = wrap(memory.copy_like(self._grad._array, self._array))
         return self._grad
 
     @grad.setter

@@ -16,9 +16,11 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import anomaly, writes
+from tinygrad_lite.core.engine import own_copy
 from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import enable_grad, mode, no_grad, set_grad_enabled
 from tinygrad_lite.core.primitive import unpack
+from tinygrad_lite.core.recorder import constant
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.symbols import NotPointwiseError, Symbol
@@ -255,10 +257,9 @@ class _CallNode(Node):
         for place, kind in enumerate(self.output_kinds):
             part = grad.grads.get(place)
             if part is not None:
-                # A copy, since `backward` may write to a gradient that other edges share.
-                given.append(part if create_graph else wrap(memory.copy(np.asarray(part))))
+                given.append(part if create_graph else own_copy(part))
             elif kind is not None and self.ctx._materialize_grads:
-                given.append(wrap(memory.zeros(*kind)))
+                given.append(wrap(constant(memory.zeros(*kind))))
             else:
                 given.append(None)
         with set_grad_enabled(create_graph):
@@ -280,7 +281,8 @@ class _CallNode(Node):
             )
         if part is None or shape is None or self.edges[place] is None:
             return None
-        array = array_of(part, f"gradient {place} of {self.name()}").view()
+        array_of(part, f"gradient {place} of {self.name()}")
+        array = view_as(part.detach(), part)._array
         pairs = zip(reversed(shape), reversed(array.shape), strict=False)
         if array.ndim < len(shape) or any(size not in (1, got) for size, got in pairs):
             raise RuntimeError(

@@ -15,6 +15,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.autograd.gradients import grad
 from tinygrad_lite.core.modes import enable_grad
+from tinygrad_lite.core.recorder import constant
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.ops.creation import ones_like, zeros_like
 from tinygrad_lite.ops.joining import stack
@@ -85,7 +86,9 @@ class _Evaluation:
         for place in range(output.numel()):
             unit = np.zeros(output._array.shape, output._array.dtype)
             unit.flat[place] = 1
-            rows.append(self.pull((output,), self.inputs, [wrap(unit)], self.create_graph))
+            rows.append(
+                self.pull((output,), self.inputs, [wrap(constant(unit))], self.create_graph)
+            )
         blocks = []
         for place, x in enumerate(self.inputs):
             block = stack([row[place] for row in rows]) if rows else zeros_like(x).flatten()[:0]

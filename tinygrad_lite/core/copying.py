@@ -29,7 +29,7 @@ def take_apart(tensor: Tensor) -> tuple[tuple[Any, ...], dict[str, Any]]:
     attributes = {
         name: value for name, value in vars(tensor).items() if name not in ("_leaf_hooks", "_whole")
     }
-    grad = tensor._grad
+    grad = tensor.grad
     attributes["_grad"] = grad if grad is None or grad.is_leaf else grad.detach()
     attributes["_requires_grad"] = tensor.requires_grad
     memory = array if layout is None else whole

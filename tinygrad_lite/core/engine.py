@@ -19,6 +19,7 @@ from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.hooks import RETAIN
 from tinygrad_lite.core.modes import mode, quiet, set_grad_enabled
 from tinygrad_lite.core.primitive import refresh_view
+from tinygrad_lite.core.recorder import Recorder, constant
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels import copies, memory, settings
 from tinygrad_lite.kernels.pointwise import Loop
@@ -55,7 +56,7 @@ def seed(output: Tensor, gradient: Tensor | None, create_graph: bool) -> tuple[A
                 f"{array.shape}; reduce it with .sum() or .mean(), or pass a gradient"
             )
         one = np.ones_like(array) if array.ndim or create_graph else _ONE[array.itemsize]
-        return edge, wrap(one) if create_graph else one
+        return edge, wrap(constant(one)) if create_graph else constant(one)
     if array_of(gradient, "gradient").shape != array.shape:
         raise RuntimeError(
             f"Mismatch in shape: the gradient has shape {gradient._array.shape} "
@@ -86,14 +87,15 @@ def _propagate(
     sums: Sums = {}
     # A node was made after all its inputs, so in order of rank its gradient is complete.
     heap: list[tuple[int, Node]] = []
+    listener = mode.listener
+    add = _add_recorded if isinstance(listener, Recorder) and not create_graph else _add
     for edge, grad in seeds:
         if not sums and not create_graph and isinstance(edge, Node) and grad.dtype is edge.dtype:
             sums[edge] = (grad, False)
             heap.append((edge.rank, edge))
         else:
-            _add(sums, heap, edge, grad, grad, create_graph)
+            add(sums, heap, edge, grad, grad, create_graph)
     useful = None if targets is None else _leading_to(targets, list(sums))
-    listener = mode.listener
 
     while heap:
         node = heappop(heap)[1]
@@ -111,13 +113,13 @@ def _propagate(
                 continue
         if node.watched:
             node.check_saved()
-        if listener is not None and isinstance(listener, Detector):
+        if listener is not None and isinstance(listener, Detector | Recorder):
             parts = listener.pull_back(node, grad, edges, create_graph)
         else:
             parts = node.pull_back(grad, edges, create_graph)
         for edge, part in zip(edges, parts):  # noqa: B905
             if part is not None and edge is not None:
-                _add(sums, heap, edge, part, grad, create_graph)
+                add(sums, heap, edge, part, grad, create_graph)
         if node.watched and not retain_graph:
             node.saved = None
 
@@ -174,6 +176,22 @@ def _add(
         sums[edge] = (part, part.flags.writeable and not _overlaps(part, source))
 
 
+def _add_recorded(
+    sums: Sums, heap: list[tuple[int, Node]], edge: Any, part: Any, source: Any, create_graph: bool
+) -> None:
+    recorder: Any = mode.listener
+    is_leaf = isinstance(edge, TensorState)
+    if not is_leaf and edge not in sums:
+        heappush(heap, (edge.rank, edge))
+    sums[edge] = recorder.add(sums.get(edge), part, edge._array if is_leaf else edge)
+
+
+def own_copy(grad: Any) -> Tensor:
+    """Return a gradient as a tensor that the user may write to, as other edges may share it."""
+    copy: Tensor = CAST(wrap(np.asarray(grad)), grad.dtype)
+    return copy
+
+
 def _sum(first: Any, second: Any) -> Any:
     if type(first) is ndarray is type(second) and first.nbytes >= memory.SMALLEST_KEPT:
         if settings.enabled:
@@ -204,8 +222,7 @@ def _leading_to(targets: Collection[Any], roots: Sequence[Any]) -> set[Edge]:
 
 
 def _run_hooks(hooks: Iterable[Callable[..., Any]], grad: Any, create_graph: bool) -> Any:
-    # A copy, since a hook may write to a gradient that other edges share.
-    tensor = grad if create_graph else wrap(memory.copy(grad))
+    tensor = grad if create_graph else own_copy(grad)
     with set_grad_enabled(create_graph):
         for hook in list(hooks):
             result = hook(tensor)
@@ -234,6 +251,8 @@ def _accumulate(tensor: Tensor, grad: Any, owned: bool, create_graph: bool) -> N
     if create_graph:
         with set_grad_enabled(True):
             tensor._grad = CAST(grad, grad._array.dtype) if current is None else current + grad
+    elif mode.listener is not None and isinstance(mode.listener, Recorder):
+        mode.listener.accumulate(tensor, grad)
     elif current is not None:
         quiet().run(np.add, current._array, grad, out=current._array)
         current._version_counter[0] += 1

@@ -13,6 +13,7 @@ from tinygrad_lite.core.engine import propagate
 from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import enable_grad, listening, mode, no_grad, quiet
 from tinygrad_lite.core.primitive import unpack
+from tinygrad_lite.core.recorder import Recorder
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.memory import Array
@@ -50,6 +51,7 @@ class Fused:
     `kernel(edges, *arrays)` returns the value and a pullback, or None to decline. `edges` is
     None if no gradient is wanted, and otherwise holds None for each argument that needs none.
     With `always`, `kernel` runs even when kernels are off, as it saves memory and not just time.
+    `taped` says that `kernel` does nothing to values but launch kernels, which a tape can repeat.
     """
 
     def __init__(
@@ -58,14 +60,19 @@ class Fused:
         definition: Callable[..., Tensor],
         kernel: Callable[..., KernelResult],
         always: bool = False,
+        taped: bool = False,
     ) -> None:
         self.name = name
         self.definition = definition
         self.kernel = kernel
         self.always = always
+        self.taped = taped
 
     def apply(self, *arguments: Any) -> Tensor:
         """Run on tensors, and record a single node."""
+        listener = mode.listener
+        if listener is not None and isinstance(listener, Recorder):
+            return listener.fused(self, arguments)
         values, edges = unpack(arguments)
         result: tuple[Array, Pullback | None] | None = None
         if settings.enabled or self.always:
@@ -79,20 +86,29 @@ class Fused:
             edges = edges if result[0].dtype.kind == "f" else None
         out = wrap(result[0])
         if edges is not None:
-            watched = []
-            for place, argument in enumerate(arguments):
-                if argument is not values[place]:  # only tensors were unpacked
-                    watched.append((place, argument._version_counter, argument._version_counter[0]))
-            _FusedNode(self, edges, [values, result[1]], watched, out)
-        if mode.listener is not None:
-            mode.listener(self, arguments, out)
+            self.record(arguments, values, edges, result[1], out)
+        if listener is not None:
+            listener(self, arguments, out)
         return out
 
+    def record(
+        self, arguments: Any, values: list[Any], edges: Any, pullback: Pullback | None, out: Tensor
+    ) -> Node:
+        """Give `out` its node. Without a pullback, the kernel will run again to make one."""
+        watched = []
+        for place, argument in enumerate(arguments):
+            if argument is not values[place]:  # only tensors were unpacked
+                watched.append((place, argument._version_counter, argument._version_counter[0]))
+        return FusedNode(self, edges, [values, pullback], watched, out)
 
-class _FusedNode(Node):
+
+class FusedNode(Node):
+    """The record of a fused operation."""
+
     __slots__ = ()
 
     def pull_back(self, grad: Any, edges: Sequence[Edge], create_graph: bool) -> Sequence[Any]:
+        """Use the kernel's pullback where it will do, and otherwise the definition."""
         if not create_graph:
             values, pullback = self.saved
             self.saved[1] = None

@@ -25,6 +25,11 @@ Watch = tuple[int, list[int], int]
 _ranks = itertools.count(0, -1)
 
 
+def next_rank() -> int:
+    """Return a rank between those of the nodes made so far and those to come."""
+    return next(_ranks)
+
+
 class Node:
     """Maps the gradient of an output to those of the inputs. Users see it as `grad_fn`."""
 

@@ -12,6 +12,7 @@ from numpy import ndarray
 
 from tinygrad_lite.core.graph import Edge, Node, Watch, keep_retaining
 from tinygrad_lite.core.modes import enable_grad, mode, quiet
+from tinygrad_lite.core.recorder import Recorder
 from tinygrad_lite.core.state import Step, TensorState, View, wrap
 from tinygrad_lite.kernels.memory import overlaps
 
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 Promotion = Callable[[list[Any]], None]
 
 _record_of = tuple.__new__  # makes a named tuple in a third of the time
+
+
+class BadValueError(ValueError):
+    """A ValueError that `apply` lets through as it is."""
 
 
 class _Rule:
@@ -85,6 +90,7 @@ class Primitive:
             signature = inspect.signature(forward, follow_wrapped=True)
             inputs = list(signature.parameters)
             self.variadic = any(p.kind is p.VAR_POSITIONAL for p in signature.parameters.values())
+        self.inputs = inputs
         self.rules = [rule and _Rule(rule, inputs) for rule in rules]
         self.rules += [None] * (len(inputs) - len(rules))
 
@@ -160,11 +166,16 @@ def unpack(arguments: tuple[Any, ...]) -> tuple[list[Any], list[Edge] | None]:
 
 def apply(primitive: Primitive, *arguments: Any) -> Tensor:
     """Run a primitive on tensors, and record it if any of them requires a gradient."""
+    listener = mode.listener
+    if listener is not None and isinstance(listener, Recorder):
+        return listener.apply(apply, primitive, arguments)
     values, edges = unpack(arguments)
     if primitive.promotion is not None:
         primitive.promotion(values)
     try:
         result = quiet().run(primitive.forward, *values)
+    except BadValueError:
+        raise
     except ValueError as error:  # NumPy's word for shapes that do not fit
         raise RuntimeError(f"{primitive.name}: {error}") from None
     if type(result) is not ndarray and isinstance(result, np.generic):
@@ -174,8 +185,8 @@ def apply(primitive: Primitive, *arguments: Any) -> Tensor:
         _mark_as_view(out, primitive, arguments)
     if edges is not None and result.dtype.kind == "f":
         record(primitive, arguments, values, edges, out)
-    if mode.listener is not None:
-        mode.listener(primitive, arguments, out)
+    if listener is not None:
+        listener(primitive, arguments, out)
     return out
 
 

@@ -51,6 +51,7 @@ class TensorState:
     _view: View | None
     # Few tensors have these, so the defaults live here and cost nothing per tensor.
     _leaf_hooks: Hooks | None = None
+    _lent = False  # true of a gradient whose memory a compiled step will use again
     _whole: Array | None = None  # for a copied or unpickled tensor, the array that it lies in
 
 

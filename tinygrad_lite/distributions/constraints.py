@@ -6,18 +6,15 @@ from collections.abc import Callable
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.primitive import BadValueError, Primitive, apply
 from tinygrad_lite.kernels.memory import Array
 
 
-class _OutsideError(Exception):
-    """Stands in for ValueError, which `apply` would take for NumPy's complaint about shapes."""
-
-
-def _require(values: Array, test: Callable[..., Any], *bounds: Any) -> Array:
+def _require(values: Array, test: Callable[..., Any], demand: str, *bounds: Any) -> Array:
     inside: Array = test(values, *bounds).all()
     if not inside:
-        raise _OutsideError
+        limits = ", ".join(map(str, bounds))
+        raise BadValueError(f"Expected {demand}({limits}), but found invalid values:\n{values}")
     return inside
 
 
@@ -37,13 +34,8 @@ class Constraint:
 
     def require(self, value: Tensor, role: str) -> None:
         """Raise ValueError unless all of `value` lies in the set."""
-        try:
-            apply(_REQUIRE, value, self._test, *self._bounds)
-        except _OutsideError:
-            raise ValueError(
-                f"Expected {role} to satisfy the constraint {self}, but found invalid values:\n"
-                f"{value}"
-            ) from None
+        demand = f"{role} to satisfy the constraint {self._name}"
+        apply(_REQUIRE, value, self._test, demand, *self._bounds)
 
     def __repr__(self) -> str:
         return f"{self._name}({', '.join(map(str, self._bounds))})"

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.tape import recording, spoil
 
 SMALLEST_FOR_KERNEL = 1 << 17
 # A copy only moves bits, so the kernels for floats serve integers of the same width.
@@ -31,19 +32,28 @@ _ABSENT = _Axis(1, 0, 0)
 
 def write(target: NDArray[Any], source: Any) -> None:
     """Do `target[...] = source`, for a source that shares no memory with the target."""
-    if target.size < SMALLEST_FOR_KERNEL or not _ran_kernel(target, source, False):
+    if target.size < SMALLEST_FOR_KERNEL and recording.tape is None:
+        target[...] = source
+    elif not _ran_kernel(target, source, False):
+        spoil()
         target[...] = source
 
 
 def add(target: NDArray[Any], source: Any) -> None:
     """Do `target += source`, for floats that share no memory."""
-    if target.size < SMALLEST_FOR_KERNEL or not _ran_kernel(target, source, True):
+    if target.size < SMALLEST_FOR_KERNEL and recording.tape is None:
+        target += source
+    elif not _ran_kernel(target, source, True):
+        spoil()
         target += source
 
 
 def _ran_kernel(target: NDArray[Any], source: Any, adding: bool) -> bool:
+    tape = recording.tape
     if type(source) is not np.ndarray:
         source = np.asarray(source, target.dtype)
+        if tape is not None:
+            tape.keep(source)
     width = target.itemsize
     if not (settings.enabled and source.dtype == target.dtype and width in CARRIERS):
         return False
@@ -52,6 +62,8 @@ def _ran_kernel(target: NDArray[Any], source: Any, adding: bool) -> bool:
     if source.shape != target.shape:
         source = np.broadcast_to(source, target.shape)
     tiles, grain, *layout = _plan(target.shape, source.strides, target.strides, width)
+    if tape is not None:
+        tape.keep(layout[0])
     _kernel(width)(tiles, grain, source, target, *layout, int(adding))
     return True
 
@@ -98,4 +110,11 @@ def _plan(
     tiles = math.prod(axis.size for axis in others)
     tiles *= -(-down.size // rows) * -(-across.size // columns)
     grain = _ELEMENTS_PER_BLOCK // (rows * min(columns, across.size))
-    return tiles, grain, np.array(others, np.int64), len(others), (*down, rows), (*across, columns)
+    return (
+        tiles,
+        grain,
+        np.array([*others, _ABSENT], np.int64),
+        len(others),
+        (*down, rows),
+        (*across, columns),
+    )

@@ -17,6 +17,7 @@ from tinygrad_lite.kernels.symbols import BOOL
 FULL = "full"
 ROW = "row"  # one row, repeated
 COLUMN = "column"  # one value for each row
+SCALAR = "scalar"  # one value, in an array
 NUMBER = "number"
 ABSENT = "absent"
 
@@ -66,9 +67,9 @@ def plan_for(layouts: tuple[Any, ...]) -> Plan:
         if place in arrays:
             element = BOOL if layout[2] == BOOL else dtype
             kind = _array_kind(varying[place], split) if math.prod(shape) else FULL
-            axes = order[split if kind == ROW else 0 : split if kind == COLUMN else None]
+            axes = order[split if kind == ROW else 0 : {COLUMN: split, SCALAR: 0}.get(kind)]
             in_order = _is_contiguous([(original[a], steps[place][a]) for a in axes], element)
-            if kind == NUMBER or layout[2] != element or not in_order:
+            if layout[2] != element or not in_order:
                 arrangers[place] = functools.partial(
                     _arrange, kind, original, order, split, element
                 )
@@ -97,7 +98,7 @@ def _row_start(shape: tuple[int, ...], varying: list[set[int]]) -> int:
 
 def _array_kind(varying: set[int], split: int) -> str:
     if not varying:
-        return NUMBER
+        return SCALAR
     if max(varying) < split:
         return COLUMN
     return ROW if 0 < split <= min(varying) else FULL
@@ -120,8 +121,8 @@ def _arrange(
     dtype: np.dtype[Any],
     array: Array,
 ) -> Any:
-    if kind == NUMBER:
-        return array.item(0)
+    if kind == SCALAR:
+        return memory.copy(array[(0,) * array.ndim + (...,)], dtype)
     if array.shape != shape:
         array = np.broadcast_to(array, shape)
     array = array.transpose(order)

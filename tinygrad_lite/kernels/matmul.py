@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels import memory, settings
+from tinygrad_lite.kernels import copies, memory, settings
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.rows import load_kernel
+from tinygrad_lite.kernels.tape import recording
 
 # In multiply-adds. Up to the first, OpenBLAS stays on the calling thread.
 _SMALL_PRODUCT, _SMALL_STACK, _WORTH_A_THREAD = 1 << 18, 1 << 15, 1 << 19
@@ -29,9 +30,9 @@ def matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None =
 
     With `add_to`, a C-contiguous array, the result is added to it in place.
     """
-    if a.ndim == 2 == b.ndim and a.size * b.shape[1] <= _SMALL_PRODUCT:
+    if a.ndim == 2 == b.ndim and a.size * b.shape[1] <= _SMALL_PRODUCT and recording.tape is None:
         result: Array = a.dot(b)
-    elif a.ndim > 2 < b.ndim and (a.size * b.shape[-1] + b.size * a.shape[-2]) <= _SMALL_STACK:
+    elif a.ndim > 2 < b.ndim and _is_small_stack(a, b):
         result = np.matmul(a, b)
     elif a.ndim != 2 == b.ndim:  # rows in any shape times one matrix: a single product
         rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
@@ -54,11 +55,15 @@ def matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None =
         with _limiting_blas, _blas().limit(limits=1, user_api="blas"):
             result = np.matmul(a, b)
     if bias is not None:
-        result += bias
+        copies.add(result, bias)
     if add_to is None:
         return result
     add_to += result
     return add_to
+
+
+def _is_small_stack(a: Array, b: Array) -> bool:
+    return a.size * b.shape[-1] + b.size * a.shape[-2] <= _SMALL_STACK and recording.tape is None
 
 
 @functools.cache

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tinygrad_lite.kernels import copies
+from tinygrad_lite.kernels.tape import recording
 
 Array = NDArray[Any]
 
@@ -33,6 +34,8 @@ _lent: dict[int, tuple[weakref.ref[Array], memoryview]] = {}
 
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """Return an uninitialised C-contiguous array."""
+    if recording.tape is not None:
+        return recording.tape.empty(shape, dtype)
     count = math.prod(shape)
     size = count * dtype.itemsize
     if size < SMALLEST_KEPT or size > MOST_KEPT:
@@ -56,7 +59,7 @@ def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
 
 def copy(array: Array, dtype: np.dtype[Any] | None = None) -> Array:
     """Return a C-contiguous copy, cast to `dtype` if one is given."""
-    if type(array) is np.ndarray and array.size < _FEWEST_KEPT:
+    if type(array) is np.ndarray and array.size < _FEWEST_KEPT and recording.tape is None:
         return array.astype(array.dtype if dtype is None else dtype, "C")
     result = empty(array.shape, array.dtype if dtype is None else dtype)
     copies.write(result, array)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels import copies, memory
 from tinygrad_lite.kernels.layouts import ABSENT, FULL, NUMBER, kind_of, plan_for
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.symbols import BOOL, Symbol, flatten
@@ -116,7 +116,7 @@ class Loop:
             return total, [output.transpose(original_order) for output in outputs]
         if not direct:
             for destination, output in zip(into, outputs, strict=True):
-                destination[...] = output.transpose(original_order)
+                copies.write(destination, output.transpose(original_order))
         return total, into
 
     def _compile(self, dtype: np.dtype[Any], kinds: Sequence[tuple[str, Any]]) -> _Variant:

@@ -9,6 +9,7 @@ import numpy as np
 from tinygrad_lite.kernels import memory, settings
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.rows import load_kernel
+from tinygrad_lite.kernels.tape import recording
 
 _SMALLEST_FOR_KERNEL = 1 << 13
 _ELEMENTS_PER_BLOCK = 1 << 15
@@ -21,15 +22,16 @@ def down_columns(matrix: Array) -> Array:
     """Sum over the rows. For a few, a product with ones takes a third of the time."""
     rows = len(matrix)
     if rows <= 2 * _TERMS_ACROSS and matrix.size < _SMALLEST_FOR_KERNEL and matrix.dtype in _ONES:
-        sums: Array = _ONES[matrix.dtype][:rows].dot(matrix)
-        return sums
+        if recording.tape is None:
+            sums: Array = _ONES[matrix.dtype][:rows].dot(matrix)
+            return sums
     return total(matrix, (0,)).reshape(matrix.shape[1])
 
 
 def total(array: Array, axes: tuple[int, ...]) -> Array:
     """Sum over `axes`, which are sorted and stay in the result with length 1."""
     if array.dtype.kind == "f" and axes:
-        if array.size >= _SMALLEST_FOR_KERNEL and settings.enabled:
+        if (array.size >= _SMALLEST_FOR_KERNEL or recording.tape is not None) and settings.enabled:
             return _kernel_total(array, axes)
         if math.prod([array.shape[axis] for axis in axes]) > _TERMS_ACROSS:
             # NumPy adds pairwise only along contiguous memory.

@@ -11,6 +11,7 @@ import numpy as np
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device, require_cpu
 from tinygrad_lite.core.modes import quiet
+from tinygrad_lite.core.recorder import constant
 from tinygrad_lite.core.shapes import Size, new_shape
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels import copies, memory
@@ -50,7 +51,8 @@ def element_type(options: Options, otherwise: np.dtype[Any] | None = None) -> np
 
 def new_leaf(array: Array, options: Options) -> Tensor:
     """Wrap a new array as the options ask."""
-    return wrap(array).requires_grad_() if options.get("requires_grad") else wrap(array)
+    leaf = wrap(constant(array))
+    return leaf.requires_grad_() if options.get("requires_grad") else leaf
 
 
 def _natural_type(data: Any, array: Array) -> np.dtype[Any]:
@@ -72,7 +74,7 @@ def _natural_type(data: Any, array: Array) -> np.dtype[Any]:
 
 def _without_tensors(data: Any) -> Any:
     if isinstance(data, TensorState):
-        return data._array
+        return data.numpy(force=True)  # type: ignore[attr-defined]
     if isinstance(data, Sequence) and not isinstance(data, str | bytes | range):
         if not set(map(type, data)) <= {float, int, bool}:
             # PyTorch reads a tensor of one element inside a sequence as a number.
@@ -103,7 +105,8 @@ def from_numpy(ndarray: Array) -> Tensor:
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"expected np.ndarray, got {type(ndarray).__name__}")
     # A view of our own, as reshaping theirs in place must not reach us.
-    return wrap(ndarray.view(dtypes.from_numpy(ndarray.dtype).numpy, np.ndarray))
+    array = ndarray.view(dtypes.from_numpy(ndarray.dtype).numpy, np.ndarray)
+    return wrap(constant(array, borrowed=True))
 
 
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Device = None) -> Tensor:

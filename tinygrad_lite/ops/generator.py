@@ -15,6 +15,7 @@ import numpy as np
 from tinygrad_lite.core import devices
 from tinygrad_lite.core.modes import mode, quiet
 from tinygrad_lite.core.primitive import Primitive
+from tinygrad_lite.core.recorder import Recorder
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.twister import KEY_WORDS, Twister
@@ -189,7 +190,10 @@ class Draw(Primitive):
 
     def sample(self, *arguments: Any) -> Tensor:
         """Draw a tensor. This is `apply` for a primitive that has no tensor among its inputs."""
+        listener = mode.listener
+        if listener is not None and isinstance(listener, Recorder):
+            return listener.apply(Draw.sample, self, arguments)
         out = wrap(quiet().run(self.forward, *arguments))
-        if mode.listener is not None:
-            mode.listener(self, arguments, out)
+        if listener is not None:
+            listener(self, arguments, out)
         return out

@@ -11,6 +11,7 @@ import numpy as np
 
 from tinygrad_lite.core.builtin_ops import INDEX, Index, along
 from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.recorder import constant
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.lookups import Lookup, check_range
@@ -63,8 +64,8 @@ def _read_item(item: Any) -> Any:
             f"are valid indices, got {type(item).__name__} of {array.dtype}"
         )
     if array.ndim == 0 and not _is_mask(array):
-        return int(array)
-    return item if isinstance(item, TensorState) else wrap(array)
+        return int(item)
+    return item if isinstance(item, TensorState) else wrap(constant(array))
 
 
 def _items_of(key: Any) -> Sequence[Any]:

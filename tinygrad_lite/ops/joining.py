@@ -17,6 +17,7 @@ from tinygrad_lite.core.shapes import axis_of, integers
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels import copies, memory
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.tape import recording
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reshaping import atleast_1d, atleast_2d, atleast_3d
 
@@ -41,7 +42,7 @@ def _promote_parts(values: list[Any]) -> None:
 def _cat(axis: int, bounds: list[int], *parts: Array) -> Array:
     old = parts[0].shape
     out = memory.empty((*old[:axis], bounds[-1], *old[axis + 1 :]), parts[0].dtype)
-    if out.size < copies.SMALLEST_FOR_KERNEL * len(parts):
+    if out.size < copies.SMALLEST_FOR_KERNEL * len(parts) and recording.tape is None:
         return np.concatenate(parts, axis, out)
     for part, pair in zip(parts, itertools.pairwise(bounds), strict=True):
         copies.write(out[along(axis, slice(*pair))], part)
@@ -49,7 +50,8 @@ def _cat(axis: int, bounds: list[int], *parts: Array) -> Array:
 
 
 def _stack(axis: int, shape: tuple[int, ...], *parts: Array) -> Array:
-    if math.prod(shape) < copies.SMALLEST_FOR_KERNEL and (axis == 0 or len(parts) > _FEW_PARTS):
+    small = math.prod(shape) < copies.SMALLEST_FOR_KERNEL and recording.tape is None
+    if small and (axis == 0 or len(parts) > _FEW_PARTS):
         order = (*range(1, axis + 1), 0, *range(axis + 1, len(shape)))
         return memory.contiguous(np.array(parts).transpose(order))
     out = memory.empty(shape, parts[0].dtype)
@@ -190,7 +192,7 @@ def tensor_split(
     axis, length = _axis_to_cut("tensor_split", input, dim)
     given: Any = indices_or_sections
     if isinstance(given, TensorState):
-        given = given._array.tolist()
+        given = given.tolist()  # type: ignore[attr-defined]
     if isinstance(given, Sequence):
         return _cut(input, axis, [0, *integers(given), length])
     if operator.index(given) <= 0:

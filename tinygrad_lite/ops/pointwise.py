@@ -15,6 +15,7 @@ from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.pointwise import Loop, can_loop
 from tinygrad_lite.kernels.symbols import Symbol, flatten
+from tinygrad_lite.kernels.tape import recording
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -73,6 +74,8 @@ def fuse(formula: Formula) -> Formula:
                 return result[1][0]
             if size >= _WORTH_PLANNING and can_loop(operands):
                 return loop(operands)[1][0]
+        if recording.tape is not None and can_loop(operands):
+            return loop(operands)[1][0]
         return formula(*operands)
 
     return fused

@@ -51,10 +51,11 @@ def count_along(shape: tuple[int, ...], axes: Axes) -> int:
     return math.prod([shape[axis] for axis in axes])
 
 
+_divided = fuse(np.divide)
 SUM = Primitive("sum", _sum, [_spread])
 MEAN = Primitive(
     "mean",
-    lambda x, axes, keepdim: _sum(x, axes, keepdim) / count_along(x.shape, axes),
+    lambda x, axes, keepdim: _divided(_sum(x, axes, keepdim), count_along(x.shape, axes)),
     [lambda grad, x_shape, axes: _spread(grad / count_along(x_shape, axes), x_shape, axes)],
 )
 

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
-from tinygrad_lite.core.modes import enable_grad, quiet
+from tinygrad_lite.core.modes import enable_grad, mode, quiet
+from tinygrad_lite.core.recorder import Recorder
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.pointwise import Loop
 from tinygrad_lite.ops.creation import full, zeros, zeros_like
 from tinygrad_lite.optim.optimizer import Group, Optimizer, check_at_least
 
-BoundUpdate = Callable[[Tensor, Sequence[Tensor | None]], None]
+BoundUpdate = tuple["Update", tuple[Any, ...]]
 
 
 class Update:
@@ -30,27 +31,23 @@ class Update:
         self._loop = Loop(self._formula)
 
     def bind(self, *numbers: Any) -> BoundUpdate:
-        """Return a function that overwrites a parameter and its states, using these numbers."""
-        return functools.partial(self._run, numbers, (*map(type, numbers),))
+        """Pair the formula with the numbers of one step."""
+        return self, numbers
 
-    def _run(
-        self, numbers: Any, number_types: Any, param: Tensor, states: Sequence[Tensor | None]
-    ) -> None:
-        written = [param._array]
-        arrays = [param._array, param._grad._array]  # type: ignore[union-attr]
-        for state in states:
-            if state is None:
-                arrays.append(None)
-            else:
-                arrays.append(state._array)
-                written.append(state._array)
+    def overwrite(self, arrays: list[Any], numbers: Any, number_types: tuple[type, ...]) -> None:
+        """Update a parameter and its states, given `[param, grad, *states]`."""
+        written = [arrays[0]]
+        for state in arrays[2:]:
+            if state is not None:
+                written.append(state)
         if not settings.enabled:
             results = [np.array(x) for x in quiet().run(self._formula, *arrays, *numbers)]
             for array, result in zip(written, results, strict=True):
                 array[...] = result
-        elif self._loop.if_aligned(arrays, written, numbers, number_types) is None:
+        elif ndarray in number_types or not self._loop.if_aligned(
+            arrays, written, numbers, number_types
+        ):
             self._loop((*arrays, *numbers), written)
-        param._version_counter[0] += 1
 
 
 def descent_direction(param: Any, grad: Any, maximize: Any, weight_decay: Any) -> Any:
@@ -118,12 +115,20 @@ class PointwiseOptimizer(Optimizer):
                     if not param._array.flags.writeable:
                         writes.check_writable(param, recorded=False)
                     work.append((param, group))
+        if isinstance(mode.listener, Recorder):
+            mode.listener.update(self, work)
+            return loss
         bound_group = bound_step = None
         for param, group in work:
             step, states = self._states(param, group)
             if group is not bound_group or step != bound_step:
-                update, bound_group, bound_step = self._bind(group, step), group, step
-            update(param, states)
+                (update, numbers), bound_group, bound_step = self._bind(group, step), group, step
+                number_types = (*map(type, numbers),)
+            arrays: list[Any] = [param._array, param._grad._array]  # type: ignore[union-attr]
+            for state in states:
+                arrays.append(None if state is None else state._array)
+            update.overwrite(arrays, numbers, number_types)
+            param._version_counter[0] += 1
         return loss
 
     def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:

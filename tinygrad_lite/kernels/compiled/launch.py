@@ -14,8 +14,9 @@ from numba.extending import intrinsic
 
 from tinygrad_lite.kernels.compiled import cache, pool
 from tinygrad_lite.kernels.compiled.lanes import INT64, Pointer
-from tinygrad_lite.kernels.compiled.native import PointerType
+from tinygrad_lite.kernels.compiled.native import PointerType, lanewise
 from tinygrad_lite.kernels.compiled.pool import run_blocks
+from tinygrad_lite.kernels.tape import recording
 
 Launch = Callable[..., float]
 
@@ -23,13 +24,25 @@ Launch = Callable[..., float]
 _bind: Any = None
 
 
+@lanewise
+def word_at(address: Any) -> Any:
+    """Read the 64 bits at an address that is held as an integer."""
+    place = address.builder.inttoptr(address.value, INT64.as_pointer())
+    return Pointer(address.builder, place, INT64)[0]
+
+
 def _entry(state: Pointer, count: int, grain: int, arguments: Any) -> float:
-    body, frame = _bind(arguments)
+    body, frame, size = _bind(arguments)
+    if count < 0:  # a tape asks what would be called, with which arguments
+        state[0] = body
+        for word in range(size // 8):
+            state[1 + word] = word_at(frame + 8 * word)
+        return 0.0
     return run_blocks(state, body, frame, count, grain)
 
 
 def _binder(body: Any) -> Any:
-    """Make an intrinsic that returns two addresses: a C wrapper of `body`, and its arguments."""
+    """Make an intrinsic that returns where a C wrapper of `body` is, its arguments, their size."""
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         body_types = (types.int64, types.int64, *signature.args[0])
@@ -48,10 +61,11 @@ def _binder(body: Any) -> Any:
         )
         inside.ret(total)
         addresses = [builder.ptrtoint(pointer, INT64) for pointer in (wrapper, frame)]
-        return context.make_tuple(builder, signature.return_type, addresses)
+        size = INT64(context.get_abi_sizeof(values[0].type))
+        return context.make_tuple(builder, signature.return_type, [*addresses, size])
 
     def bind(typing_context: Any, arguments: Any) -> Any:
-        return types.UniTuple(types.int64, 2)(arguments), write
+        return types.UniTuple(types.int64, 3)(arguments), write
 
     return intrinsic(bind)
 
@@ -79,6 +93,8 @@ def kernel(body: Callable[..., float], argument_kinds: Sequence[Any]) -> Launch:
         total: float = entry(
             pool.shared_state() if count > grain else None, count, grain, arguments
         )
+        if recording.tape is not None:
+            recording.tape.note(entry, count, grain, arguments, total)
         return total
 
     return launch

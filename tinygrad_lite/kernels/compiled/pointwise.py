@@ -156,7 +156,8 @@ def compile_program(
             if kind in (FULL, ROW):
                 value = load(operand + (index if kind == FULL else column), count, zero)
             else:
-                value = zero.like(operand[row] if kind == COLUMN else operand)
+                at = row if kind == COLUMN else 0
+                value = zero.like(operand if kind == NUMBER else operand[at])
             result: Lanes = _mask(value) if operand_dtype == BOOL else value
             return result
 

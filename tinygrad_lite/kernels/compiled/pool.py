@@ -71,7 +71,8 @@ def _results(state: Pointer) -> Pointer:
 
 
 @lanewise
-def _call_body(body: Any, arguments: Any, start: Any, stop: Any) -> Any:
+def call_body(body: Any, arguments: Any, start: Any, stop: Any) -> Any:
+    """Run one block, given the addresses of a kernel's body and of its arguments."""
     function = body.builder.inttoptr(body.value, BLOCK_TYPE.as_pointer())
     return body.new(body.builder.call(function, [arguments.value, start.value, stop.value]))
 
@@ -109,7 +110,7 @@ def _wake(state: Pointer, workers: int) -> None:
 def _work_on(state: Pointer, block: int) -> None:
     start = block * state[_BLOCK_SIZE]
     stop = min(start + state[_BLOCK_SIZE], state[_COUNT])
-    _results(state)[block] = _call_body(state[_BODY], state[_ARGUMENTS], start, stop)
+    _results(state)[block] = call_body(state[_BODY], state[_ARGUMENTS], start, stop)
     _count_down(state + _UNFINISHED)
 
 
@@ -128,7 +129,7 @@ def run_blocks(state: Pointer, body: int, arguments: int, count: int, grain: int
     total = error = 0.0
     if not given(state) or _exchange(state + _BUSY, 1):
         for block in range(blocks):
-            result = _call_body(body, arguments, block * size, min(block * size + size, count))
+            result = call_body(body, arguments, block * size, min(block * size + size, count))
             total, error = add_exactly(total, error, result)
         return float(corrected(total, error))
 

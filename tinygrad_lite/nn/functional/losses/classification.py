@@ -18,6 +18,7 @@ from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.pointwise import Loop
 from tinygrad_lite.kernels.rows import Rows, load_kernel
+from tinygrad_lite.kernels.tape import as_scalar
 from tinygrad_lite.nn.functional.losses.class_targets import (
     at_labels,
     check_class_weight,
@@ -174,7 +175,7 @@ def _cross_entropy_kernel(
         return None
     slopes = [slope] if target_slope is None else [slope, target_slope]
     if value is None:
-        return np.array(total * scale, rows.dtype), functools.partial(scaled, slopes)
+        return as_scalar(total, scale, rows.dtype), functools.partial(scaled, slopes)
     return value, lambda grad: scaled(slopes, grad[:, None] if rows.axis else grad)
 
 
@@ -222,7 +223,7 @@ def _nll_kernel(
 
 
 # An optional last argument replaces the mean's divisor, so that a batch can be taken in parts.
-CROSS_ENTROPY = Fused("cross_entropy", _cross_entropy_definition, _cross_entropy_kernel)
+CROSS_ENTROPY = Fused("cross_entropy", _cross_entropy_definition, _cross_entropy_kernel, taped=True)
 _NLL = Fused("nll_loss", _nll_definition, _nll_kernel)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.nn.functional.losses.binary import BAD_TARGET, check_binary_target, logistic_loss
 from tinygrad_lite.nn.functional.losses.class_targets import (
@@ -86,7 +87,7 @@ def softmax_focal_loss(
     if weight is not None:
         check_class_weight(weight, classes, input)
     losses = cross_entropy(input, target, ignore_index=ignore_index, reduction="none")
-    if weight is None:
+    if weight is None and mode.listener is None:  # a shortcut that no listener could follow
         kept = np.asarray(target._array != ignore_index)
         count = int(np.count_nonzero(kept))
         return _SOFTMAX_FOCAL(

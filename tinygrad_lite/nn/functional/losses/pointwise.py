@@ -21,6 +21,7 @@ from tinygrad_lite.core.modes import enable_grad, listening
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels.pointwise import Loop
 from tinygrad_lite.kernels.symbols import BOOL, Symbol
+from tinygrad_lite.kernels.tape import as_scalar
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, reduced, widened
 from tinygrad_lite.ops.pointwise import Pointwise, unchanged
 
@@ -66,7 +67,7 @@ class PointwiseLoss:
         self._scaling = scaling
         self._wide = wide
         self._weight = weight
-        self._fused = Fused(name, self._definition, self._kernel)
+        self._fused = Fused(name, self._definition, self._kernel, taped=True)
         self._loop = functools.cache(self._make_loop)
 
     def __call__(
@@ -164,7 +165,7 @@ class PointwiseLoss:
         else:
             scale = 1 / count if reduction == "mean" else 1.0
             total, slopes = self._loop(places, "total")((scale, *operands))
-            value = np.array(total * scale, operands[0].dtype)
+            value = as_scalar(total, scale, operands[0].dtype)
 
             def pullback(grad: Any) -> list[Any]:
                 return _at(places, slopes if grad.item() == 1 else scaled(slopes, grad))

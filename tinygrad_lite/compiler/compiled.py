@@ -1,0 +1,94 @@
+"""A compiled function: its recent replays, and the choice of when to capture another."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import types
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from tinygrad_lite.compiler.capture import Capture
+from tinygrad_lite.compiler.replay import MISS, Replay
+from tinygrad_lite.compiler.watcher import users_line
+from tinygrad_lite.core.modes import listening, mode
+
+_MOST_REPLAYS = 8
+# A capture costs as much as many eager calls. Replays earn the right to make further ones.
+_MOST_CAPTURES, _REPLAYS_PER_CAPTURE = 32, 16
+_SHORTEST_WAIT, _LONGEST_WAIT = 8, 4096
+
+
+class Compiled:
+    """Calls `function`, or replays what it did in an earlier call whose guards still hold."""
+
+    def __init__(self, function: Callable[..., Any], fullgraph: bool) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._fullgraph = function, fullgraph
+        self._replays: list[Replay] = []  # the latest first
+        self._credit = float(_MOST_CAPTURES)
+        self._wait, self._next_wait = 0, _SHORTEST_WAIT  # eager calls before the next capture
+        self._warned = False
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self._function, self._fullgraph)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Do what the function would."""
+        if mode.listener is not None:  # which has to hear of every operation
+            return self._function(*args, **kwargs)
+        replays = self._replays
+        for replay in replays:
+            result = replay(args, kwargs)
+            if result is not MISS:
+                self._credit += 1 / _REPLAYS_PER_CAPTURE
+                if replay is not replays[0]:
+                    self._replays = [replay, *(other for other in replays if other is not replay)]
+                return result
+        if self._wait > 0:
+            self._wait -= 1
+            return self._function(*args, **kwargs)
+        self._credit = min(self._credit, _MOST_CAPTURES) - 1
+        if self._credit >= 0:
+            return self._capture(args, kwargs)
+        self._credit = 2  # enough to settle, if things have stopped changing by then
+        guard = replays[0].guards.broken(args, kwargs) if replays else None
+        what = f"{guard.subject}, read at\n  {guard.line}" if guard else "an optimizer"
+        self._give_up(f"something keeps changing between calls: {what}\nA tensor's values may.")
+        return self._function(*args, **kwargs)
+
+    def _capture(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        capture = Capture(self._fullgraph)
+        guards, watcher = capture.guards, capture.watcher
+        guards.line = users_line(sys._getframe())
+        capture.sources.settings()
+        for value in (*capture.sources.arguments(args, kwargs), self._function):
+            watcher.reach.visit(value, "an argument")
+        for source in list(capture.sources.tensors.values()):
+            watcher.reach.visit(source.tensor._leaf_hooks, "a tensor's hooks")
+        with listening(capture), watcher.watching():
+            result = self._function(*args, **kwargs)
+
+        if watcher.refusal is None and (guard := guards.broken(args, kwargs, only_lasting=True)):
+            watcher.refuse(f"changes {guard.subject}, which a replay would not", guard.line)
+        if not all(schedule.still_as_recorded() for schedule in capture.schedules):
+            watcher.refuse("changes an optimizer's options")
+        capture.check_borrowed()
+        replay = Replay(capture, self._function, result) if watcher.refusal is None else None
+        if watcher.refusal is not None:
+            self._give_up(watcher.refusal)
+        elif replay is not None and watcher.settled:
+            self._replays = [replay, *self._replays[: _MOST_REPLAYS - 1]]
+        return result
+
+    def _give_up(self, reason: str) -> None:
+        """Run eagerly for a while, which grows with each failure."""
+        self._wait, self._next_wait = self._next_wait, min(4 * self._next_wait, _LONGEST_WAIT)
+        if not self._warned:
+            self._warned = True
+            name = getattr(self, "__name__", type(self._function).__name__)
+            warnings.warn(f"compile: {name} runs eagerly, because {reason}", stacklevel=3)

@@ -1,0 +1,108 @@
+"""Conditions on Python's state, gathered one by one and then tested in a single expression."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# Equal values of these types serve alike. For any other, only the same object will do.
+PLAIN = (type(None), int, float, complex, str, bytes, range, slice, type(...), np.generic)
+
+
+def same(value: Any, recorded: Any) -> bool:
+    """Tell whether code could not tell two values apart. `==` would take 1 for 1.0 and True."""
+    if type(value) is not type(recorded):
+        return False
+    if isinstance(recorded, tuple):
+        return len(value) == len(recorded) and all(map(same, value, recorded))
+    return value is recorded or (isinstance(recorded, PLAIN) and repr(value) == repr(recorded))
+
+
+class Guard(NamedTuple):
+    """What a condition is about, and where the call first depended on it."""
+
+    subject: str
+    line: str
+    lasting: bool  # whether the call itself has to leave it true
+
+
+class Guards:
+    """Conditions as Python source over `args` and `kwargs`. Users' values appear only by name."""
+
+    def __init__(self) -> None:
+        self.line = ""  # for the conditions that are added next
+        self._guards: dict[str, Guard] = {}
+        self._names: dict[int, str] = {}
+        self._namespace: dict[str, Any] = {"same": same}
+
+    def name(self, value: Any) -> str:
+        """Return the name under which conditions know an object."""
+        name = self._names.setdefault(id(value), f"_{len(self._names)}")
+        self._namespace[name] = value
+        return name
+
+    def require(self, condition: str, subject: str, lasting: bool = True) -> None:
+        """Add a condition."""
+        self._guards.setdefault(condition, Guard(subject, self.line, lasting))
+
+    def pin(self, source: str, value: Any, subject: str) -> None:
+        """Require an expression to go on giving this value."""
+        name = self.name(value)
+        if isinstance(value, (*PLAIN, tuple)) and value is not None and type(value) is not bool:
+            self.require(f"({source} is {name} or same({source}, {name}))", subject)
+        else:
+            self.require(f"{source} is {name}", subject)
+
+    def entry(self, table: Any, key: Any, subject: str) -> None:
+        """Require a mapping to keep its value for a key, or to go on having none."""
+        if key not in table:
+            self.require(f"{self.name(key)} not in {self.name(table)}", subject)
+        elif hasattr(table, "__missing__"):  # looking must not add an entry
+            self.pin(f"{self.name(table)}.get({self.name(key)})", table[key], subject)
+        else:
+            self.pin(f"{self.name(table)}[{self.name(key)}]", table[key], subject)
+
+    def contents(self, container: Any, subject: str) -> None:
+        """Require a container to keep its items, in their order."""
+        name = self.name(container)
+        if isinstance(container, tuple | frozenset):
+            return
+        if not container:
+            self.require(f"not {name}", subject)
+        elif isinstance(container, dict):
+            self.require(f"[*{name}] == {self.name([*container])}", subject)
+            for key in container:
+                self.entry(container, key, f"{subject}[{key!r}]" if type(key) is str else subject)
+        elif isinstance(container, list):
+            self.require(f"len({name}) == {len(container)}", subject)
+            for place, item in enumerate(container):
+                self.pin(f"{name}[{place}]", item, subject)
+        else:
+            self.require(f"same((*{name},), {self.name((*container,))})", subject)
+
+    def broken(self, args: Any, kwargs: Any, only_lasting: bool = False) -> Guard | None:
+        """Return the first guard that does not hold."""
+        scope = self._namespace | {"args": args, "kwargs": kwargs}
+        for condition, guard in self._guards.items():
+            try:
+                if (guard.lasting or not only_lasting) and not eval(condition, scope):
+                    return guard
+            except Exception:  # such as a key that has gone
+                return guard
+        return None
+
+    def loader(self, sources: Sequence[str], only_lasting: bool = False) -> Callable[..., Any]:
+        """Make `load(args, kwargs)`: the values of these expressions, or None if a guard fails."""
+        tests = [test for test, guard in self._guards.items() if guard.lasting or not only_lasting]
+        code = f"""def load(args, kwargs):
+            try:
+                if {" and ".join(tests)}:
+                    return [{", ".join(sources)}]
+            except Exception:
+                return None"""
+        scope = self._namespace.copy()
+        exec(code, scope)
+        load: Callable[..., Any] = scope["load"]
+        return load

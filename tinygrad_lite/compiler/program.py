@@ -1,0 +1,232 @@
+"""Running steps again. The first run plans buffers, and notes which kernels it launches on them.
+
+A value is *static* if it lies at the same address in every run. A step that only launches kernels
+on static values joins its neighbours in one native call. Any other step stays a Python call.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from tinygrad_lite.compiler import passes
+from tinygrad_lite.compiler.trace import Step, Trace
+from tinygrad_lite.core.modes import quiet
+from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.tape import Launch, Tape
+
+# Beyond these, copying or holding on to memory costs more than a Python call does.
+_MOST_COPIED_IN, _MOST_STATIC_ELEMENTS, _MOST_STATIC_BYTES = 1 << 14, 1 << 20, 1 << 26
+
+# Changes the slots. A true result is the number, from 1, of a step whose replay went otherwise.
+Action = Callable[[list[Any]], Any]
+
+
+class Program:
+    """Turns the values of the slots `inputs` into those of `outputs`, and then of `kept`.
+
+    The caller owns each of `outputs`. Those of `kept` only outlive the next run. `lent` are valid
+    until it starts, and are named in `static` if they are the same arrays each time.
+    """
+
+    def __init__(
+        self,
+        trace: Trace,
+        steps: Sequence[Step],
+        constants: dict[int, Any],
+        inputs: Sequence[int],
+        outputs: Sequence[int],
+        kept: Sequence[int] = (),
+        lent: Sequence[int] = (),
+    ) -> None:
+        self._results = results = [*outputs, *kept, *lent]
+        steps = passes.needed(steps, results, constants)
+        steps = passes.fuse_chains(trace, passes.without_copies(trace, steps, results), results)
+        self.steps, self._inputs, self._layouts = steps, inputs, trace.layouts
+        self._constants = constants.keys()
+        used = {*results, *(slot for step in steps for slot in step.inputs)}
+        self._fixed = {slot: x for slot, x in (trace.fixed | constants).items() if slot in used}
+        self._blank = [self._fixed.get(slot) for slot in range(trace.size)]
+        self._last_read = {slot: at for at, step in enumerate(steps) for slot in step.inputs}
+        self._last_read |= dict.fromkeys(results, len(steps))
+
+        made, sharers = {step.output for step in steps}, Counter(map(trace.root, results))
+        self._shared = {
+            slot
+            for slot in (*outputs, *lent)
+            if trace.root(slot) not in made or sharers[trace.root(slot)] > 1
+        }
+        self._lent = set(lent) - self._shared
+        # A kept pullback would still point into buffers that the next run overwrites.
+        self._native = settings.enabled and all(slot in trace.layouts for slot in kept)
+        self._avoided: set[int] = set()
+        self._actions: list[Action] | None = None
+        self.static: dict[int, Any] = {}
+
+    def run(self, inputs: Sequence[Any]) -> list[Any]:
+        """Return the results for these inputs."""
+        if self._actions is None:
+            return quiet().run(self._plan, inputs)
+        values = self._start.copy()
+        for slot, value in zip(self._inputs, inputs):  # noqa: B905
+            values[slot] = value
+        for action in self._actions:
+            if missed := action(values):
+                return quiet().run(self._resume, values, missed - 1)
+        return self._handed_over(values)
+
+    def _handed_over(self, values: list[Any]) -> list[Any]:
+        results = []
+        for slot, copied in self._handing:
+            results.append(values[slot].copy("K") if copied else values[slot])
+        return results
+
+    def _resume(self, values: list[Any], first: int) -> list[Any]:
+        """Finish in Python, from a step whose kernel met a bad label, an overflow or the like."""
+        for step in self.steps[first:]:
+            values[step.output] = _result(step.function(*[values[slot] for slot in step.inputs]))
+        self._avoided.add(first)
+        self._actions, self.static = None, {}
+        return [np.array(values[slot]) for slot in self._results]
+
+    def _plan(self, inputs: Sequence[Any]) -> list[Any]:
+        plan, values = _Plan(self._blank, self._fixed), self._blank.copy()
+        for slot, value in zip(self._inputs, inputs, strict=True):
+            values[slot] = value
+        early = {slot for step in self.steps if self._suits(plan, step) for slot in step.inputs}
+        for slot in early.intersection(self._inputs):  # so that no copy splits a native call
+            if self._layouts[slot].size <= _MOST_COPIED_IN:
+                plan.static_form(values, slot)
+
+        for at, step in enumerate(self.steps):
+            if at not in self._avoided and self._suits(plan, step) and self._can_read(plan, step):
+                plan.record(values, step, at)
+            else:
+                plan.call(values, step)
+            for slot in {step.output, *step.inputs}:
+                if self._last_read.get(slot, at) == at and slot not in self._fixed:
+                    plan.release(values, slot)
+
+        held = {slot for slot in self._results if plan.tape.holds(values[slot])}
+        self.static = {slot: plan.start[slot] for slot in self._lent & plan.static}
+        copied = (self._shared | held) - self.static.keys()
+        self._handing = [(slot, slot in copied) for slot in self._results]
+        self._start, self._planned, self._actions = plan.start, plan, plan.finish()
+        return self._handed_over(
+            [plan.start[at] if at in plan.static else x for at, x in enumerate(values)]
+        )
+
+    def _suits(self, plan: _Plan, step: Step) -> bool:
+        layouts = [self._layouts.get(slot) for slot in (step.output, *step.inputs)]
+        sized = all(0 < x.size <= _MOST_STATIC_ELEMENTS for x in layouts if x is not None)
+        return self._native and step.taped and sized and plan.tape.size < _MOST_STATIC_BYTES
+
+    def _can_read(self, plan: _Plan, step: Step) -> bool:
+        """Tell whether each input is static, or may as well be a static copy."""
+        layout = self._layouts.get(step.output)
+        is_view = layout is not None and layout.root != step.output
+        for slot in step.inputs:
+            if slot not in plan.static:
+                if is_view or slot in step.writes or slot not in self._layouts:
+                    return False
+                if self._layouts[slot].size > _MOST_COPIED_IN:
+                    return False
+        return all(slot in self._constants for slot in step.reads)
+
+
+def _result(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, np.generic) else value
+
+
+class _Plan:
+    """The actions of later runs, gathered while the first one does its steps."""
+
+    def __init__(self, blank: list[Any], fixed: dict[int, Any]) -> None:
+        self.tape = Tape()
+        self.start, self.static = blank.copy(), set(fixed)
+        self._actions: list[Action] = []
+        self._copies: dict[int, Any] = {}  # static copies of other values
+        self._pinned: list[Any] = []  # Python may hold on to these, so their buffers stay theirs
+        self._launches: list[tuple[int, Launch]] = []
+        self._dead: list[int] = []
+
+    def static_form(self, values: list[Any], slot: int) -> Any:
+        """Return the value if it is static, and otherwise a copy that each run makes afresh."""
+        if slot in self.static:
+            return values[slot]
+        if slot not in self._copies:
+            self._end_native_call()
+            value = values[slot]
+            order = sorted(
+                range(value.ndim), key=lambda axis: -(abs(value.strides[axis]) or np.inf)
+            )
+            stored = self.tape.empty(tuple(value.shape[axis] for axis in order), value.dtype)
+            self._copies[slot] = stored.transpose(np.argsort(order).tolist())
+            buffer = self.tape.alias(self._copies[slot])
+
+            def copy_in(values: list[Any]) -> None:
+                buffer[...] = values[slot]
+
+            copy_in(values)
+            self._actions.append(copy_in)
+        return self._copies[slot]
+
+    def record(self, values: list[Any], step: Step, at: int) -> None:
+        """Run a step under the tape. If its launches were all that it did, keep them."""
+        operands = [self.static_form(values, slot) for slot in step.inputs]
+        result, complete = self.tape.record(step.function, operands)
+        values[step.output] = _result(result)
+        if not complete:
+            self._add_call(values, step)
+            return
+        self._launches += [(at, launch) for launch in self.tape.launches]
+        self.static.add(step.output)
+        self.start[step.output] = self.tape.alias(result) if type(result) is ndarray else result
+        if step.writes:
+            self._copies.clear()
+
+    def call(self, values: list[Any], step: Step) -> None:
+        """Run a step as it is, now and in every run."""
+        values[step.output] = _result(step.function(*[values[slot] for slot in step.inputs]))
+        self._add_call(values, step)
+
+    def _add_call(self, values: list[Any], step: Step) -> None:
+        self._end_native_call()
+        self._pinned += [values[slot] for slot in step.inputs if slot in self.static]
+        if step.writes:
+            self._copies.clear()
+        function, output, dead = step.function, step.output, self._dead
+        read, self._dead = operator.itemgetter(*step.inputs, output), []
+
+        def call(values: list[Any]) -> None:
+            for slot in dead:
+                values[slot] = None
+            result = quiet().run(function, *read(values)[:-1])
+            values[output] = result if type(result) is ndarray else _result(result)
+
+        self._actions.append(call)
+
+    def release(self, values: list[Any], slot: int) -> None:
+        """Forget a value that no later step reads, so that its memory can serve another."""
+        values[slot] = None
+        self._copies.pop(slot, None)
+        if slot not in self.static:
+            self._dead.append(slot)
+
+    def _end_native_call(self) -> None:
+        if self._launches:
+            from tinygrad_lite.kernels.compiled.replay import replayer
+
+            launches, self._launches = self._launches, []
+            replay = replayer([launch for _, launch in launches])
+            self._actions.append(lambda _: (row := replay()) >= 0 and launches[row][0] + 1)
+
+    def finish(self) -> list[Action]:
+        """Return the actions."""
+        self._end_native_call()
+        return self._actions

@@ -1,0 +1,216 @@
+"""Guarding the Python state that a call can reach, just before it does.
+
+An object is *old* if it was there before the call. Following a read guards each link from an old
+object. The value at its end may go anywhere, so it is *visited*: a container is guarded whole, and
+any other object on every attribute that the call names without showing on what.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import functools
+import types
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.compiler import purity
+from tinygrad_lite.compiler.guards import PLAIN, Guards
+from tinygrad_lite.compiler.purity import CONTAINERS, PACKAGE, REFLECTIVE, is_trusted
+from tinygrad_lite.compiler.reads import Link
+from tinygrad_lite.compiler.sources import Sources
+
+_MOST_ITEMS, _MOST_ARRAY_BYTES = 10_000, 1 << 16
+_MISSING = object()
+_CHANGELESS = (*PLAIN, enum.Enum, np.dtype, np.ufunc)
+# Their objects, such as dtypes and generators, have nothing for a call to read.
+_SEALED_PARTS = (f"{PACKAGE}.core", f"{PACKAGE}.ops", f"{PACKAGE}.kernels")
+_WRAPPERS: dict[type, tuple[str, ...]] = {
+    types.MethodType: ("__self__", "__func__"),
+    types.MethodWrapperType: ("__self__",),
+    functools.partial: ("func", "args", "keywords"),
+    property: ("fget", "fset"),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    type(functools.cache(abs)): ("__wrapped__",),
+}
+
+
+def _classes(owner: Any) -> tuple[type, ...]:
+    return (owner if isinstance(owner, type) else type(owner)).__mro__
+
+
+def _own(owner: Any) -> dict[str, Any] | None:
+    """Return the attributes of an instance, a module or a function."""
+    return None if isinstance(owner, type) or not type(owner).__dictoffset__ else vars(owner)
+
+
+class Reach:
+    """Adds guards as the watcher reports reads. What it cannot guard, it refuses."""
+
+    def __init__(self, guards: Guards, sources: Sources, refuse: Callable[[str], None]) -> None:
+        self._guards, self._sources, self._refuse = guards, sources, refuse
+        self.old: dict[int, Any] = {}
+        self._visited: set[int] = set()
+        self._owners: list[Any] = []  # the visited objects that have attributes
+        self._names: set[str] = set()
+        self._uncalled: defaultdict[int, list[types.FunctionType]] = defaultdict(list)
+        self._cells: defaultdict[str, list[types.CellType]] = defaultdict(list)
+
+    def follow(self, value: Any, links: Sequence[Link], subject: str, old: bool) -> None:
+        """Guard a read that starts at `value`."""
+        for at, (is_attribute, key) in enumerate(links):
+            if old := old or id(value) in self.old:
+                self.old[id(value)] = value
+            found = _MISSING
+            if is_attribute and key in REFLECTIVE:
+                self.name(key)
+            elif is_attribute:
+                found = self._attribute(value, key, old)
+            elif type(value) is dict and key in value:
+                found = value[key]
+                if old:
+                    self._guards.entry(value, key, f"{subject}[{key!r}]")
+            if found is _MISSING:  # what it gives is up to code that gets the whole object
+                for link in links[at + 1 :]:
+                    if link.is_attribute:
+                        self.name(link.key)
+                break
+            value, subject = found, key if is_attribute else f"{subject}[{key!r}]"
+        if old or id(value) in self.old:
+            self.visit(value, subject)
+
+    def _attribute(self, owner: Any, name: str, old: bool) -> Any:
+        """Guard an attribute. Return it if it is the object's own, and visit it if a class's."""
+        guards, own = self._guards, _own(owner)
+        if own is not None:
+            is_constant = isinstance(owner, types.ModuleType) and is_trusted(owner)
+            if old and not is_constant and (name in own or not isinstance(owner, Tensor)):
+                guards.entry(own, name, name)
+            if name in own and not hasattr(getattr(type(owner), name, None), "__set__"):
+                return own[name]
+        for kind in _classes(owner):  # all of them, as `super` may pass over the first
+            member = vars(kind).get(name, _MISSING)
+            if is_trusted(kind):
+                if type(member) is bool:  # a switch, such as whether distributions validate
+                    guards.entry(vars(kind), name, name)
+            elif isinstance(member, types.MemberDescriptorType) and not isinstance(owner, type):
+                value = getattr(owner, name, _MISSING)
+                if old:
+                    arguments = ", ".join(map(guards.name, (owner, name, _MISSING)))
+                    guards.pin(f"getattr({arguments})", value, name)
+                return value
+            elif old or id(kind) in self.old:
+                guards.entry(vars(kind), name, name)
+                self.visit(member, name)
+        return _MISSING
+
+    def name(self, name: str) -> None:
+        """Guard an attribute on every visited object, now and from now on."""
+        if name not in self._names:
+            self._names.add(name)
+            for owner in list(self._owners):
+                self._if_present(owner, name)
+
+    def _if_present(self, owner: Any, name: str) -> None:
+        if name in REFLECTIVE:
+            self.every_attribute(owner)
+        elif name in (_own(owner) or ()) or any(name in vars(kind) for kind in _classes(owner)):
+            self.visit(self._attribute(owner, name, old=True), name)
+
+    def every_attribute(self, owner: Any) -> None:
+        """Guard all the attributes of an object, if it is old."""
+        if id(owner) in self.old and not isinstance(owner, types.ModuleType):
+            tables = [vars(kind) for kind in _classes(owner) if not is_trusted(kind)]
+            for name in [name for table in (_own(owner) or (), *tables) for name in table]:
+                if not name.startswith(("__", "_abc_")) and name not in REFLECTIVE:
+                    self._if_present(owner, name)
+
+    def called(self, code: types.CodeType) -> None:
+        """Take in the defaults and the closures of the old functions that have this code."""
+        for function in self._uncalled.pop(id(code), ()):
+            self.visit((function.__defaults__, function.__kwdefaults__), "a default argument")
+            for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+                self._cells[name].append(cell)
+
+    def cell(self, name: str) -> list[Any]:
+        """Guard the closure variables of this name, and return their values."""
+        values = []
+        for cell in self._cells[name]:
+            with contextlib.suppress(ValueError):  # an empty cell
+                values.append(cell.cell_contents)
+                self._guards.pin(f"{self._guards.name(cell)}.cell_contents", values[-1], name)
+        return values
+
+    def visit(self, value: Any, subject: str) -> None:
+        """Guard an old value against all that the call could do with it."""
+        kind = type(value)
+        if id(value) in self._visited or kind is object or isinstance(value, _CHANGELESS):
+            return
+        self._visited.add(id(value))
+        self.old[id(value)] = value
+        bound_to = value.__self__ if kind is types.BuiltinFunctionType else None
+        if kind in _WRAPPERS:
+            for part in _WRAPPERS[kind]:
+                self.visit(getattr(value, part), subject)
+        elif not isinstance(bound_to, types.ModuleType | None):
+            self.visit(bound_to, subject)
+        elif isinstance(value, types.ModuleType | type) or (
+            callable(value) and purity.hides_state(kind)
+        ):
+            self._visit_code(value, getattr(value, "__name__", subject))
+        elif purity.hides_state(kind):
+            self._refuse(f"uses {subject}, a {kind.__name__} whose state cannot be watched")
+        elif not purity.home(kind).startswith(_SEALED_PARTS):
+            self._visit_contents(value, subject)
+            if kind not in CONTAINERS:
+                self._adopt(value)
+
+    def _visit_code(self, code: Any, name: str) -> None:
+        if purity.is_impure(getattr(code, "__objclass__", code)):
+            self._refuse(f"uses {name}, which has effects or state outside the call")
+        elif name in REFLECTIVE:
+            self.name(name)
+        elif isinstance(code, types.FunctionType):
+            self._uncalled[id(code.__code__)].append(code)
+            self.visit(vars(code).get("__wrapped__"), name)
+        elif isinstance(code, types.ModuleType) or not is_trusted(code):
+            self._adopt(code)
+
+    def _adopt(self, owner: Any) -> None:
+        """Guard the attributes of a visited object that the call has named, or will."""
+        self._owners.append(owner)
+        for kind in _classes(owner):
+            for name, member in () if is_trusted(kind) else vars(kind).items():
+                # Special methods, and a Function's, are called without being named.
+                if isinstance(member, types.FunctionType | staticmethod):
+                    self.visit(member, name)
+        own = _own(owner)
+        if own is not None and not isinstance(owner, Tensor | types.ModuleType):
+            subject = f"the attributes of a {type(owner).__name__}"
+            self._guards.require(f"len({self._guards.name(own)}) == {len(own)}", subject)
+            self.visit(own.get("__wrapped__"), subject)
+        for name in list(self._names):
+            self._if_present(owner, name)
+
+    def _visit_contents(self, value: Any, subject: str) -> None:
+        guards = self._guards
+        if isinstance(value, Tensor):
+            self._sources.reached(value)
+            self.visit(value._leaf_hooks, "a tensor's hooks")
+        elif isinstance(value, np.ndarray):
+            if value.nbytes > _MOST_ARRAY_BYTES or value.dtype.hasobject:
+                self._refuse(f"uses {subject}, a NumPy array too large to watch; make it a tensor")
+            else:
+                now = f"({guards.name(value)}.shape, {guards.name(value)}.tobytes())"
+                guards.require(f"{now} == {guards.name((value.shape, value.tobytes()))}", subject)
+        elif isinstance(value, CONTAINERS) and len(value) > _MOST_ITEMS:
+            self._refuse(f"uses {subject}, which has more than {_MOST_ITEMS:,} items to watch")
+        elif isinstance(value, CONTAINERS):
+            guards.contents(value, subject)
+            for item in [*value, *(value.values() if isinstance(value, dict) else ())]:
+                self.visit(item, subject)

@@ -1,0 +1,178 @@
+"""A finished capture as something to call: programs, and what to do with their results."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.compiler import passes
+from tinygrad_lite.compiler.capture import Capture
+from tinygrad_lite.compiler.graphs import Derivative, Spent, is_spent
+from tinygrad_lite.compiler.guards import PLAIN
+from tinygrad_lite.compiler.program import Program
+from tinygrad_lite.compiler.sources import Source, mapped
+from tinygrad_lite.core.dtypes import dtype
+from tinygrad_lite.core.state import wrap
+
+MISS: Any = object()  # what a replay returns, having done nothing, if its guards fail
+_OUTPUT_VALUES = (*PLAIN, tuple, dtype)  # a tuple such as `Size`, since nests are taken apart
+
+
+class _Output:
+    """Stands for a tensor in the result: one of the program's outputs, or one that was given."""
+
+    def __init__(self, place: int, is_given: bool) -> None:
+        self.place, self.is_given = place, is_given
+
+
+class Replay:
+    """Does what the captured call did, to other values. `runs_eagerly` if that would not pay."""
+
+    def __init__(self, capture: Capture, function: Callable[..., Any], result: Any) -> None:
+        self.guards, self._schedules = capture.guards, capture.schedules
+        self._function, self._lock = function, threading.Lock()
+        trace, refuse = capture.trace, capture.watcher.refuse
+        self._sources = list(capture.sources.tensors.values())
+        self._expressions: list[str] = []
+
+        made: dict[Tensor, _Output] = {}
+        self._result = mapped(result, lambda value: self._stand_in(capture, made, value))
+        outputs = [capture.slot_of(tensor._array) for tensor in made]
+        outside = {*trace.fixed, *capture.sources.inputs}
+        if any(trace.root(slot) in outside for slot in outputs):
+            refuse("returns a view of a tensor that it did not make")
+        # For each output, whether it requires a gradient, and its node.
+        self._histories = [(x.requires_grad, x._node and Spent(x)) for x in made]
+
+        new_grads = self._note_effects(capture)
+        grads = [capture.slot_of(source.tensor._grad._array) for source in new_grads]  # type: ignore[union-attr]
+        live = [tensor for tensor in made if tensor._node is not None and not is_spent(tensor)]
+        forward, kept = list(trace.steps), []
+        self._derivative = None
+        self.runs_eagerly = bool(live) and (bool(grads) or not Derivative.suits(capture, live))
+        if live and not self.runs_eagerly:
+            self._derivative = Derivative(capture, function, live[0], list(made), outputs + grads)
+            self._edges = [self._loaded(source.expression) for source in self._derivative.sources]
+            kept = self._derivative.kept
+
+        constants = passes.fold_constants(trace, outputs + grads)
+        used = {
+            slot
+            for step in passes.needed(forward, outputs + grads + kept, constants)
+            for slot in step.inputs
+        }
+        inputs = [slot for slot in capture.sources.inputs if slot in used or slot in kept + grads]
+        self._program = Program(trace, forward, constants, inputs, outputs, kept, grads)
+        self._grads = [
+            (self._loaded(source.expression), slot, at, source.is_argument)
+            for at, (source, slot) in enumerate(
+                zip(new_grads, grads, strict=True), len(outputs + kept)
+            )
+        ]
+        self._lent: dict[int, Tensor] = {}
+        self._first_input = len(self._expressions)
+        self._load = self.guards.loader(
+            self._expressions + [capture.sources.inputs[x] for x in inputs]
+        )
+
+    def _loaded(self, expression: str) -> int:
+        """Have each call look an object up, and return its place among those."""
+        if expression not in self._expressions:
+            self._expressions.append(expression)
+        return self._expressions.index(expression)
+
+    def _stand_in(self, capture: Capture, made: dict[Tensor, _Output], value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            if not isinstance(value, _OUTPUT_VALUES) and id(value) not in capture.watcher.reach.old:
+                capture.watcher.refuse(f"returns a {type(value).__name__}; return its tensors")
+            return value
+        if source := capture.sources.tensors.get(id(value)):
+            return _Output(self._loaded(source.expression), is_given=True)
+        owners = [x for x in self._sources if value is x.grad or value is x.tensor._grad]
+        if owners:
+            capture.watcher.refuse("returns a tensor's own `grad`; return a clone() of it")
+        if value._grad is not None or (
+            value._node is not None and getattr(value._node, "hooks", None)
+        ):
+            capture.watcher.refuse("returns a new tensor that has a `grad` or a hook")
+        return made.setdefault(value, _Output(len(made), is_given=False))
+
+    def _note_effects(self, capture: Capture) -> list[Source]:
+        """Find what the call did to given tensors, and return those that got a new gradient."""
+        written, refuse = capture.trace.written(), capture.watcher.refuse
+        counters = {id(x.tensor._version_counter) for x in self._sources if x.slot in written}
+        self._changed: list[int] = []
+        self._cleared: list[int] = []
+        new_grads = []
+        for source in self._sources:
+            tensor, grad = source.tensor, source.tensor._grad
+            if tensor._node is not source.node:
+                refuse("changes the history of a tensor that it did not make")
+            if source.slot in written and source.is_argument:
+                self.guards.require(f"{source.expression}._array.flags.writeable", "an argument")
+            if tensor._version_counter[0] != source.version:
+                if id(tensor._version_counter) not in counters:
+                    refuse("changes a tensor in a way that cannot be followed")
+                self._changed.append(self._loaded(f"{source.expression}._version_counter"))
+            if grad is None and source.grad is not None:
+                self._cleared.append(self._loaded(source.expression))
+            elif grad is not None and grad.requires_grad:
+                refuse("leaves a `grad` that has a graph; use autograd.grad")
+            elif grad is not source.grad:
+                new_grads.append(source)
+            elif grad is not None and capture.trace.find(grad._array) in written:
+                self._changed.append(self._loaded(f"{source.expression}.grad._version_counter"))
+        return new_grads
+
+    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Return the result, or `MISS`."""
+        loaded = self._load(args, kwargs)
+        if loaded is None:
+            return MISS
+        # There is one set of buffers, so a second thread does without.
+        if self.runs_eagerly or not self._lock.acquire(False):
+            return self._function(*args, **kwargs)
+        try:
+            for schedule in self._schedules:
+                if not schedule.refresh():
+                    return MISS
+            for place in self._changed:
+                loaded[place][0] += 1
+            for place, _, _, _ in self._grads:  # on an error, none is left half overwritten
+                loaded[place]._grad = None
+            results = self._program.run(loaded[self._first_input :])
+            self._set_grads(loaded, results)
+        finally:
+            self._lock.release()
+
+        tensors = []
+        for place, (requires_grad, node) in enumerate(self._histories):
+            tensors.append(tensor := wrap(results[place]))
+            tensor._requires_grad, tensor._node = requires_grad, node
+        if self._derivative is not None:
+            given = [loaded[place] for place in self._edges]
+            self._derivative.connect(tensors, results[len(tensors) :], given, args, kwargs)
+        if type(self._result) is _Output and tensors:
+            return tensors[0]
+        return mapped(
+            self._result,
+            lambda x: (loaded if x.is_given else tensors)[x.place] if type(x) is _Output else x,
+        )
+
+    def _set_grads(self, loaded: list[Any], results: list[Any]) -> None:
+        for place in self._cleared:
+            loaded[place]._grad = None
+        static = self._program.static
+        for place, slot, at, is_argument in self._grads:
+            array = results[at]
+            if slot not in static:
+                grad = wrap(array)
+            elif is_argument:
+                grad = wrap(array.copy("K"))
+            elif (grad := self._lent.get(slot)) is None or grad._array is not array:  # type: ignore[assignment]
+                # Reading `grad` copies it. A loop that never looks is spared that.
+                grad = self._lent[slot] = wrap(array)
+                grad._lent = True
+            loaded[place]._grad = grad

@@ -1,0 +1,169 @@
+"""The tensors that a call did not make itself: its arguments, and those that it reached."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.compiler.guards import Guards
+from tinygrad_lite.compiler.trace import Trace
+from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.modes import mode
+from tinygrad_lite.kernels import settings
+
+
+class Source(NamedTuple):
+    """A tensor as it was when first met, and an expression that gives it in later calls."""
+
+    tensor: Tensor
+    expression: str
+    is_argument: bool
+    slot: int
+    version: int
+    grad: Tensor | None
+    node: Any
+
+
+class Sources:
+    """Gives each such tensor a slot, and guards all about it but its values."""
+
+    def __init__(self, trace: Trace, guards: Guards) -> None:
+        self._trace, self._guards = trace, guards
+        self.tensors: dict[int, Source] = {}
+        self.inputs: dict[int, str] = {}  # the slots that each call fills, and from where
+        self._arrays: dict[int, str] = {}
+
+    def settings(self) -> None:
+        """Guard the switches that change what operations do."""
+        name, pin = self._guards.name, self._guards.pin
+        pin(f"{name(mode)}.grad_enabled", mode.grad_enabled, "the grad mode")
+        pin(f"{name(settings)}.enabled", settings.enabled, "the use of kernels")
+        pin(f"{name(dtypes)}._default", dtypes.get_default_dtype(), "the default dtype")
+
+    def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        """Guard the arguments, and return the other objects that are among them."""
+        others = [*self._argument(args, "args"), *self._argument(kwargs, "kwargs")]
+        tensors = [source.expression for source in self.tensors.values()]
+        if len(tensors) > 3:
+            self._guards.require(
+                f"len({{*map(id, [{', '.join(tensors)}])}}) == {len(tensors)}", "an argument"
+            )
+        else:
+            for first, second in itertools.combinations(tensors, 2):
+                self._guards.require(f"{first} is not {second}", "an argument")
+        return others
+
+    def _argument(self, value: Any, expression: str) -> Iterator[Any]:
+        name, require, subject = self._guards.name, self._guards.require, "an argument"
+        if isinstance(value, Tensor):
+            if id(value) in self.tensors:
+                require(f"{expression} is {self.tensors[id(value)].expression}", subject)
+                return
+            array = value._array
+            require(f"type({expression}) is {name(type(value))}", subject)
+            require(
+                f"((array := {expression}._array).shape == {name(array.shape)} and array.dtype == "
+                f"{name(array.dtype)} and array.strides == {name(array.strides)})",
+                "an argument's shape, dtype or layout",
+            )
+            if any(not key.startswith("_") for key in vars(value)):
+                yield from self._argument(vars(value), f"vars({expression})")
+            self._tensor(value, expression, is_argument=True)
+        elif is_nest(value):
+            require(f"type({expression}) is {name(type(value))}", subject)
+            if isinstance(value, dict):
+                require(
+                    f"[*{expression}] == {name([*value])}" if value else f"not {expression}",
+                    subject,
+                )
+            else:
+                require(f"len({expression}) == {len(value)}", subject)
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from self._argument(item, f"{expression}[{name(key)}]")
+        else:
+            self._guards.pin(expression, value, subject)
+            yield value
+
+    def reached(self, tensor: Tensor) -> None:
+        """Take in a tensor that the call found by itself, such as a parameter."""
+        expression, subject = self._guards.name(tensor), "a tensor's data"
+        known = self.tensors.get(id(tensor))
+        if known is None:
+            self._guards.pin(f"{expression}._array", tensor._array, subject)
+            self._tensor(tensor, expression, is_argument=False)
+        elif known.is_argument:  # from here on, the two ways to it cannot be told apart
+            self._guards.require(f"{known.expression} is {expression}", "an argument")
+            self._guards.pin(f"{expression}._array", tensor._array, subject)
+
+    def _tensor(self, tensor: Tensor, expression: str, is_argument: bool) -> None:
+        require, subject = self._guards.require, "whether a tensor requires a gradient"
+        # A view learns of a write to its base only when asked.
+        flag = "requires_grad" if is_argument or tensor._view is not None else "_requires_grad"
+        require(f"{expression}.{flag} is {tensor.requires_grad}", subject)
+        if tensor.requires_grad:
+            require(f"{expression}._node is {'' if tensor.is_leaf else 'not '}None", subject)
+            self._guards.pin(f"{expression}._leaf_hooks", tensor._leaf_hooks, "a tensor's hooks")
+        slot, grad = (
+            self._array(tensor._array, f"{expression}._array", not is_argument),
+            tensor.grad,
+        )
+        require(f"{expression}._grad is {'' if grad is None else 'not '}None", "a gradient", False)
+        if grad is not None:
+            self._array(grad._array, f"{expression}.grad._array", False)
+        version = tensor._version_counter[0]
+        source = Source(tensor, expression, is_argument, slot, version, grad, tensor._node)
+        self.tensors[id(tensor)] = source
+
+    def _array(self, array: Any, expression: str, stays_put: bool) -> int:
+        slot = self._trace.find(array)
+        if slot is None:
+            slot = self._trace.fix(array) if stays_put else self._trace.new_slot(array)
+            self._arrays[slot] = expression
+            if not stays_put:
+                self.inputs[slot] = expression
+        elif self._arrays.get(slot, expression) != expression:
+            self._guards.require(f"{expression} is {self._arrays[slot]}", "shared memory", False)
+        return slot
+
+    def optimizer(self, optimizer: Any) -> list[Tensor]:
+        """Guard which parameters an optimizer has, and return them. Its numbers stay free."""
+        name, subject = self._guards.name, "an optimizer's groups"
+        groups, pin = optimizer.param_groups, self._guards.pin
+        pin(f"{name(optimizer)}.param_groups", groups, subject)
+        self._guards.contents(groups, subject)
+        for group in groups:
+            self._guards.entry(group, "params", subject)
+            self._guards.contents(group["params"], subject)
+            for key in group.keys() & {"amsgrad", "centered", "momentum"}:  # each adds a state
+                self._guards.require(f"(not {name(group)}['{key}']) is {not group[key]}", subject)
+        return [param for group in groups for param in group["params"]]
+
+    def optimizer_state(self, optimizer: Any, param: Tensor) -> None:
+        """Give slots to what an optimizer keeps for a parameter."""
+        name, subject = self._guards.name, "an optimizer's state"
+        self._guards.pin(f"{name(optimizer)}.state", optimizer.state, subject)
+        self._guards.entry(optimizer.state, param, subject)
+        state = optimizer.state.get(param, {})
+        for key, tensor in state.items():
+            if isinstance(tensor, Tensor):
+                expression = f"{name(state)}[{name(key)}]._array"
+                self._guards.pin(expression, tensor._array, subject)
+                self._array(tensor._array, expression, True)
+
+
+def is_nest(value: Any) -> bool:
+    """Tell whether a value is a tuple, named tuple, list or dict, and nothing more."""
+    return type(value) in (tuple, list, dict) or (
+        isinstance(value, tuple) and hasattr(value, "_make")
+    )
+
+
+def mapped(nest: Any, function: Callable[[Any], Any]) -> Any:
+    """Return a nest of the same form, with a function applied to each value in it."""
+    if not is_nest(nest):
+        return function(nest)
+    if type(nest) is dict:
+        return {key: mapped(item, function) for key, item in nest.items()}
+    return getattr(nest, "_make", type(nest))([mapped(item, function) for item in nest])

@@ -1,0 +1,121 @@
+"""What a call did to arrays: a list of steps over numbered slots."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.memory import Array
+
+
+@dataclass(frozen=True)
+class Step:
+    """`slots[output] = function(*slots[inputs])`."""
+
+    function: Callable[..., Any]
+    inputs: tuple[int, ...]
+    output: int
+    pure: bool = True  # draws nothing and checks nothing, so it may be dropped or done early
+    taped: bool = False  # under a tape it only launches kernels, or else spoils the tape
+    pointwise: bool = False  # a formula that also runs on symbols
+    writes: tuple[int, ...] = ()  # the inputs that it overwrites
+    reads: tuple[int, ...] = ()  # those that Python looks at, which a tape needs to be constant
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What is known of a slot that holds an array."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    strides: tuple[int, ...]
+    size: int
+    root: int  # the slot whose memory it lies in
+
+
+def duplicate(array: Array) -> Array:
+    """Return a copy with the same order in memory."""
+    return memory.copy_like(array, array)
+
+
+class Trace:
+    """Steps as they happen. An array is recognised by its identity for as long as it lives."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.size = 0
+        self.layouts: dict[int, Layout] = {}
+        # Options, and arrays that stay where they are from call to call, such as parameters.
+        self.fixed: dict[int, Any] = {}
+        # Values that depend on no tensor, unless their memory turns out to be written to.
+        self.foreseen: dict[int, Any] = {}
+        self._known: dict[int, tuple[weakref.ref[Array], int]] = {}
+
+    def find(self, array: Array) -> int | None:
+        """Return the slot of an array that has been seen."""
+        reference, slot = self._known.get(id(array), (None, None))
+        return slot if reference is not None and reference() is array else None
+
+    def name(self, array: Array, slot: int) -> None:
+        """Let an array stand for a slot."""
+        self._known[id(array)] = (weakref.ref(array), slot)
+
+    def new_slot(self, value: Any, sources: Sequence[Any] = ()) -> int:
+        """Give a value a slot. An array may be a view of one of `sources`."""
+        slot, self.size = self.size, self.size + 1
+        if isinstance(value, np.ndarray):
+            root = slot
+            for source in sources:
+                if isinstance(source, np.ndarray) and np.may_share_memory(value, source):
+                    found = self.find(source)
+                    root = root if found is None else self.root(found)
+            self.layouts[slot] = Layout(value.shape, value.dtype, value.strides, value.size, root)
+            self.name(value, slot)
+        return slot
+
+    def root(self, slot: int) -> int:
+        """Return the slot whose memory this one lies in."""
+        return self.layouts[slot].root if slot in self.layouts else slot
+
+    def fix(self, value: Any) -> int:
+        """Give a slot to a value that is the same object in every call."""
+        slot = self.new_slot(value)
+        self.fixed[slot] = value
+        return slot
+
+    def option(self, value: Any) -> int:
+        """Give a slot to a value that will never change."""
+        slot = self.fix(value)
+        self.foreseen[slot] = value
+        return slot
+
+    def constant(self, array: Array) -> None:
+        """Note a new array that every call would fill with the same values."""
+        if self.find(array) is None:
+            self.add(duplicate, [self.option(duplicate(array))], array, taped=True)
+
+    def add(
+        self,
+        function: Callable[..., Any],
+        inputs: Sequence[int],
+        result: Any,
+        sources: Sequence[Any] = (),
+        **traits: Any,
+    ) -> int:
+        """Note a step that has run, and return the slot of its result."""
+        if isinstance(result, np.ndarray) and (slot := self.find(result)) is not None:
+            return slot  # it handed on an array as it was
+        step = Step(function, tuple(inputs), self.new_slot(result, sources), **traits)
+        self.steps.append(step)
+        if step.pure and not step.writes and all(slot in self.foreseen for slot in inputs):
+            self.foreseen[step.output] = result
+        return step.output
+
+    def written(self) -> set[int]:
+        """Return the roots of all that is overwritten."""
+        return {self.root(slot) for step in self.steps for slot in step.writes}

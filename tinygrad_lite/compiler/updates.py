@@ -1,0 +1,101 @@
+"""An optimizer's step within a trace. Its options and step counts are read anew for each replay."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import struct
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.compiler import jobs
+from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.optim.pointwise import Update
+
+if TYPE_CHECKING:
+    from tinygrad_lite.compiler.capture import Capture
+
+
+class Schedule:
+    """The numbers that parameters of one group, dtype and step count are updated with."""
+
+    def __init__(self, optimizer: Any, group: Any, step: float, dtype: np.dtype[Any]) -> None:
+        self._bind, self._group, self._step = optimizer._bind, group, step
+        self.counts: list[Array] = []  # none, if the optimizer does not count
+        self.steps_ahead = 1.0  # of the counts at the start of a call
+        self.update, self._recorded = self._bind(group, step)
+        given = [place for place, number in enumerate(self._recorded) if number is not None]
+        self._absent = len(self._recorded) - len(given)
+        self._pick = operator.itemgetter(*given, given[0])  # a tuple even for a single one
+        array = np.array(self._pick(self._recorded), dtype)
+        self._store = functools.partial(
+            struct.Struct(dtype.char * len(array)).pack_into, array.data, 0
+        )
+        # As 0-d arrays, which kernels read at every launch.
+        self.numbers = [
+            array[given.index(place), ...] if place in given else None
+            for place in range(len(self._recorded))
+        ]
+
+    def still_as_recorded(self) -> bool:
+        """Tell whether the call left the group's options as the update saw them."""
+        return bool(self._bind(self._group, self._step)[1] == self._recorded)
+
+    def refresh(self) -> bool:
+        """Work out the numbers for the coming call. False means that another trace is needed."""
+        step = self._step
+        if self.counts:
+            step = self.counts[0].item()
+            for count in self.counts:
+                if count.item() != step:
+                    return False
+            step += self.steps_ahead
+        numbers = self._bind(self._group, step)[1]
+        try:
+            self._store(*self._pick(numbers))
+        except (struct.error, OverflowError):  # an option has been turned off, or is huge
+            return False
+        return bool(numbers.count(None) == self._absent)
+
+
+def _overwrite(update: Update, arrays: int, *operands: Any) -> None:
+    numbers = operands[arrays:]
+    update.overwrite(list(operands[:arrays]), numbers, (*map(type, numbers),))
+
+
+def record_update(capture: Capture, optimizer: Any, work: Sequence[tuple[Tensor, Any]]) -> None:
+    """Do what `optimizer.step` does, as steps of the capture."""
+    trace = capture.trace
+    schedules: dict[tuple[Any, ...], Schedule] = {}
+    for param, group in work:
+        before = [*optimizer.state.get(param, {}).values()]
+        step, states = optimizer._states(param, group)
+        state = optimizer.state.get(param, {})
+        if [*map(id, state.values())] != [*map(id, before)]:
+            capture.watcher.settled = False  # the first step makes the state, and is unlike others
+        capture.sources.optimizer_state(optimizer, param)
+
+        count = state["step"]._array if "step" in state else None
+        taken = sum(count is other for each in capture.schedules for other in each.counts)
+        key = (id(group), step, taken, param.dtype)
+        if key not in schedules:
+            schedule = schedules[key] = Schedule(optimizer, group, step, param._array.dtype)
+            capture.schedules.append(schedule)
+            schedule.steps_ahead += taken
+            for number in schedule.numbers:
+                if number is not None:
+                    trace.fix(number)
+        schedule = schedules[key]
+        if count is not None:  # which `_states` has already counted
+            schedule.counts.append(count)
+            inputs = [*map(capture.slot_of, (count, 1.0, ...))]
+            trace.add(jobs.add_at, inputs, None, taped=True, writes=(inputs[0],))
+
+        arrays = [x if x is None else x._array for x in (param, param._grad, *states)]
+        written = [place for place, x in enumerate(arrays) if place != 1 and x is not None]
+        job = functools.partial(_overwrite, schedule.update, len(arrays))
+        capture.run(job, *arrays, *schedule.numbers, taped=True, writes=written)
+        param._version_counter[0] += 1
