@@ -41,6 +41,14 @@ def on_both(prepare: Callable[..., Work], *arguments: Any) -> dict[str, Prepare]
     return {name: on_library(name, partial(prepare, *arguments)) for name in (OURS, "torch")}
 
 
+def compile_afresh(library: ModuleType, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile with either library."""
+    if library.__name__ == "torch":
+        library.compiler.reset()  # or later shapes would get slower, shape-generic code
+    compiled: Callable[..., Any] = library.compile(function, dynamic=False)
+    return compiled
+
+
 def forward_and_backward(function: Callable[..., Any], tensors: Sequence[Any]) -> Work:
     """Call `function`, and find the gradients of the tensors that require one."""
     leaves = [tensor for tensor in tensors if tensor.requires_grad]

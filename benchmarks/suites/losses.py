@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import loss_inputs
-from benchmarks.case import Case, Work, as_tensors, forward_and_backward, label, on_both, on_library
+from benchmarks.case import (
+    Case,
+    Work,
+    as_tensors,
+    compile_afresh,
+    forward_and_backward,
+    label,
+    on_both,
+    on_library,
+)
 from benchmarks.loss_inputs import Shape
 
 SHAPES = [(32, 10), (100, 100), (256, 1000), (65536, 10), (1024, 1024), (512, 50257)]
@@ -37,8 +46,7 @@ def torch_style(loss: Loss, shape: Shape, library: ModuleType, compiled: bool = 
     """Call the loss through `nn.functional`."""
     function = getattr(library.nn.functional, loss.name)
     if compiled:
-        library.compiler.reset()  # or later shapes would get slower, shape-generic code
-        function = library.compile(partial(function), dynamic=False)
+        function = compile_afresh(library, partial(function))
     return forward_and_backward(function, as_tensors(library, loss.inputs(shape)))
 
 

@@ -34,7 +34,7 @@ def training_step(
         optimizer.step()
         return loss
 
-    run = library.compile(step) if compiled else step
+    run = library.compile(step, fullgraph=True) if compiled else step
     return lambda: (run(*next(batches)),)
 
 

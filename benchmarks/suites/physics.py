@@ -44,12 +44,21 @@ def _burgers(points: int, widths: Sequence[int], library: ModuleType) -> tuple[A
     return model, closure
 
 
-def _adam_step(points: int, widths: Sequence[int], library: ModuleType, **options: Any) -> Work:
+def name_of(points: int, widths: Sequence[int]) -> str:
+    """Name a model."""
+    return f"{'-'.join(map(str, widths))}, {points} points"
+
+
+def adam_step(
+    points: int, widths: Sequence[int], library: ModuleType, compiled: bool = False, **options: Any
+) -> Work:
+    """Prepare a step on the same points each time."""
     model, closure = _burgers(points, widths, library)
-    optimizer = library.optim.Adam(model.parameters(), **options)
-    for _ in range(3):  # so that the loss that is compared has been through the optimizer
-        optimizer.step(closure)
-    return lambda: (optimizer.step(closure),)
+    step = partial(library.optim.Adam(model.parameters(), **options).step, closure)
+    step = library.compile(step, fullgraph=True) if compiled else step
+    for _ in range(4):  # so that the loss that is compared has been through the optimizer
+        step()
+    return lambda: (step(),)
 
 
 def _lbfgs_step(points: int, widths: Sequence[int], library: ModuleType) -> Work:
@@ -70,10 +79,10 @@ def _lbfgs_step(points: int, widths: Sequence[int], library: ModuleType) -> Work
 
 def cases() -> Iterator[Case]:
     """Yield each model with Adam, PyTorch's default and fused, and the smallest with L-BFGS."""
-    names = [f"{'-'.join(map(str, widths))}, {points} points" for points, widths in MODELS]
+    names = [name_of(*model) for model in MODELS]
     for name, model in zip(names, MODELS, strict=True):
-        fused = on_library("torch", partial(_adam_step, *model), fused=True)
-        contenders = on_both(_adam_step, *model) | {"torch fused": fused}
+        fused = on_library("torch", partial(adam_step, *model), fused=True)
+        contenders = on_both(adam_step, *model) | {"torch fused": fused}
         yield Case("Physics-informed step", name, contenders)
     contenders = on_both(_lbfgs_step, *MODELS[0])
     yield Case(f"Physics-informed L-BFGS, {_LBFGS_MOVES} moves", names[0], contenders)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.case import Case, Work, on_both, on_library
+from benchmarks.case import Case, Work, compile_afresh, on_both, on_library
 
 MODELS = [
     (32, (2, 16, 2)),
@@ -20,33 +20,49 @@ MODELS = [
     (256, (300, 500, 200, 30)),
     (512, (1024, 1024, 1000)),
 ]
+WARM_UP = 4  # steps, so that the loss that is compared has been through the optimizer
 
 
-def _step(batch: int, widths: Sequence[int], library: ModuleType, **adam_options: Any) -> Work:
+def name_of(batch: int, widths: Sequence[int]) -> str:
+    """Name a model."""
+    return f"{'-'.join(map(str, widths))}, batch {batch}"
+
+
+def model_and_batches(batch: int, widths: Sequence[int], library: ModuleType) -> tuple[Any, Any]:
+    """Make many batches, since on a single one the gradients would dwindle to nothing."""
     nn = library.nn
     library.manual_seed(0)
     layers = [m for pair in itertools.pairwise(widths) for m in (nn.Linear(*pair), nn.ReLU())]
-    model, criterion = nn.Sequential(*layers[:-1]), nn.CrossEntropyLoss()
-    optimizer = library.optim.Adam(model.parameters(), **adam_options)
-    # Fresh batches, as in real training. On a single one the gradients would dwindle to nothing.
-    batches = itertools.cycle(
-        [
-            (library.randn(batch, widths[0]), library.randint(widths[-1], (batch,)))
-            for _ in range(64)
-        ]
-    )
+    batches = [
+        (library.randn(batch, widths[0]), library.randint(widths[-1], (batch,))) for _ in range(64)
+    ]
+    return nn.Sequential(*layers[:-1]), batches
 
-    def work() -> Sequence[Any]:
-        inputs, labels = next(batches)
+
+def adam_step(
+    batch: int,
+    widths: Sequence[int],
+    library: ModuleType,
+    compiled: bool = False,
+    warm_up: int = WARM_UP,
+    **adam_options: Any,
+) -> Work:
+    """Prepare a step that takes the batches in turn."""
+    model, batches = model_and_batches(batch, widths, library)
+    criterion, cycle = library.nn.CrossEntropyLoss(), itertools.cycle(batches)
+    optimizer = library.optim.Adam(model.parameters(), **adam_options)
+
+    def step(inputs: Any, labels: Any) -> Any:
         optimizer.zero_grad()
         loss = criterion(model(inputs), labels)
         loss.backward()
         optimizer.step()
-        return (loss,)
+        return loss
 
-    for _ in range(3):  # so that the loss that is compared has been through the optimizer
-        work()
-    return work
+    run = compile_afresh(library, step) if compiled else step
+    for _ in range(warm_up):
+        run(*next(cycle))
+    return lambda: (run(*next(cycle)),)
 
 
 def _products(batch: int, widths: Sequence[int]) -> Work:
@@ -64,10 +80,10 @@ def _products(batch: int, widths: Sequence[int]) -> Work:
 def cases() -> Iterator[Case]:
     """Yield each model, with PyTorch's default and fused Adam, and its bare matrix products."""
     for batch, widths in MODELS:
-        fused = on_library("torch", partial(_step, batch, widths), fused=True)
+        fused = on_library("torch", partial(adam_step, batch, widths), fused=True)
         yield Case(
             "Adam step",
-            f"{'-'.join(map(str, widths))}, batch {batch}",
-            on_both(_step, batch, widths) | {"torch fused": fused},
+            name_of(batch, widths),
+            on_both(adam_step, batch, widths) | {"torch fused": fused},
             {"NumPy products alone": partial(_products, batch, widths)},
         )

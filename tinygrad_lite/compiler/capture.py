@@ -54,8 +54,9 @@ class Capture(Recorder):
     def slot_of(self, value: Any) -> int:
         """Return the slot of an array, or make one for an option."""
         if not isinstance(value, ndarray):
-            if type(value) is tuple and ndarray in map(type, value):
-                self.watcher.refuse("indexes with arrays in a way that cannot be followed")
+            for part in value if type(value) is tuple else ():
+                if type(part) is ndarray and self.trace.find(part) not in self.trace.foreseen:
+                    self.watcher.refuse("indexes with arrays in a way that cannot be followed")
             return self.trace.option(value)
         slot = self.trace.find(value)
         if slot is None:
@@ -221,7 +222,7 @@ class Capture(Recorder):
     def accumulate(self, leaf: Tensor, grad: Array) -> None:
         """Add to the `grad` of a leaf."""
         if leaf._grad is not None:
-            self.run(jobs.add_at, leaf._grad._array, grad, ..., taped=True, writes=[0])
+            self.run(jobs.add_at, leaf._grad._array, grad, (...,), taped=True, writes=[0])
             leaf._grad._version_counter[0] += 1
         elif grad.strides == leaf._array.strides:
             leaf._grad = wrap(self.run(duplicate, grad, taped=True))

@@ -95,7 +95,7 @@ class Derivative:
         seed = memory.zeros(output._array.shape, output._array.dtype)
         seed_slot = trace.new_slot(seed)
         with listening(capture):
-            sums = engine.propagate([(output._node, seed)], True, False, edges.keys())
+            sums = engine.propagate([(output._node, seed)], True, False, edges.keys(), final=True)
         reached = [edge for edge in edges if edge in sums]
         grads = [capture.slot_of(sums[edge][0]) for edge in reached]
         self._wanted = len(reached)
@@ -153,27 +153,17 @@ class Derivative:
                     "this derivative of a compiled function needs to run it again, but a tensor "
                     "or a value that it read has been modified since the forward pass"
                 )
-            # Each argument gets a node of its own, which is cut off while it is differentiated.
+            # Each argument gets a node of its own, or the hooks on its node would run twice.
             wanted = list(zip(self.sources, given[: self._wanted], strict=False))
             own = {id(x): CAST(x, x._array.dtype) for source, x in wanted if source.is_argument}
             args, kwargs = mapped((args, kwargs), lambda value: own.get(id(value), value))
-            outputs: dict[int, Tensor] = {}
-            mapped(
-                self._function(*args, **kwargs),
-                lambda x: isinstance(x, Tensor) and outputs.setdefault(id(x), x),
-            )
-        output = next(
-            x
-            for x in outputs.values()
-            if x._node is not None and id(x) not in {*map(id, given), *map(id, own.values())}
-        )
+            results: list[Any] = []
+            mapped(self._function(*args, **kwargs), results.append)
+        passed_on = {*map(id, given), *map(id, own.values())}
+        made = [x for x in results if isinstance(x, Tensor) and id(x) not in passed_on]
+        seeds = [(next(tensor._node for tensor in made if tensor._node is not None), grad)]
         stops = [engine.edge_of(own.get(id(tensor), tensor)) for _, tensor in wanted]
-        cut = [(stop, stop.edges) for stop in stops if isinstance(stop, Node)]
-        for stop, _ in cut:
-            stop.edges = [None, None]
-        sums = engine.propagate([(output._node, grad)], True, create_graph, set(stops))
-        for stop, edges in cut:
-            stop.edges = edges
+        sums = engine.propagate(seeds, True, create_graph, set(stops), final=True)
         return [sums[stop][0] for stop in stops]
 
 

@@ -79,7 +79,7 @@ def forward_of(
 def assign(target: Array, value: Any, index: Any) -> None:
     """Do `target[index] = value`."""
     region = target[index]
-    if type(region) is not ndarray or np.ndim(value) > region.ndim or not region.size:
+    if not np.may_share_memory(region, target) or np.ndim(value) > region.ndim:
         spoil()
         target[index] = value
     else:
@@ -87,8 +87,8 @@ def assign(target: Array, value: Any, index: Any) -> None:
 
 
 def add_at(target: Array, value: Array, index: Any) -> None:
-    """Do `target[index] += value`, for an index that gives a view."""
-    copies.add(target[index], value)
+    """Do `target[index] += value`, for a tuple `index`. Repeated positions add up."""
+    Scattered(value, index).add_to(target)
 
 
 class Sparse(NamedTuple):

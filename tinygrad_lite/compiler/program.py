@@ -95,12 +95,12 @@ class Program:
         return [np.array(values[slot]) for slot in self._results]
 
     def _plan(self, inputs: Sequence[Any]) -> list[Any]:
-        plan, values = _Plan(self._blank, self._fixed), self._blank.copy()
+        plan, values = _Plan(self._blank, self._fixed, self._inputs), self._blank.copy()
         for slot, value in zip(self._inputs, inputs, strict=True):
             values[slot] = value
         early = {slot for step in self.steps if self._suits(plan, step) for slot in step.inputs}
         for slot in early.intersection(self._inputs):  # so that no copy splits a native call
-            if self._layouts[slot].size <= _MOST_COPIED_IN:
+            if slot in self._layouts and self._layouts[slot].size <= _MOST_COPIED_IN:
                 plan.static_form(values, slot)
 
         for at, step in enumerate(self.steps):
@@ -146,8 +146,8 @@ def _result(value: Any) -> Any:
 class _Plan:
     """The actions of later runs, gathered while the first one does its steps."""
 
-    def __init__(self, blank: list[Any], fixed: dict[int, Any]) -> None:
-        self.tape = Tape()
+    def __init__(self, blank: list[Any], fixed: dict[int, Any], inputs: Sequence[int]) -> None:
+        self.tape, self._inputs = Tape(), inputs
         self.start, self.static = blank.copy(), set(fixed)
         self._actions: list[Action] = []
         self._copies: dict[int, Any] = {}  # static copies of other values
@@ -187,8 +187,14 @@ class _Plan:
         self._launches += [(at, launch) for launch in self.tape.launches]
         self.static.add(step.output)
         self.start[step.output] = self.tape.alias(result) if type(result) is ndarray else result
+        self._forget_copies(values, step)
+
+    def _forget_copies(self, values: list[Any], step: Step) -> None:
+        """Drop the copies that a write may have outdated. No input lies in the tape's memory."""
         if step.writes:
-            self._copies.clear()
+            inside = all(self.tape.holds(values[slot]) for slot in step.writes)
+            spared = self._inputs if inside else ()
+            self._copies = {slot: x for slot, x in self._copies.items() if slot in spared}
 
     def call(self, values: list[Any], step: Step) -> None:
         """Run a step as it is, now and in every run."""
@@ -198,8 +204,7 @@ class _Plan:
     def _add_call(self, values: list[Any], step: Step) -> None:
         self._end_native_call()
         self._pinned += [values[slot] for slot in step.inputs if slot in self.static]
-        if step.writes:
-            self._copies.clear()
+        self._forget_copies(values, step)
         function, output, dead = step.function, step.output, self._dead
         read, self._dead = operator.itemgetter(*step.inputs, output), []
 
@@ -224,7 +229,12 @@ class _Plan:
 
             launches, self._launches = self._launches, []
             replay = replayer([launch for _, launch in launches])
-            self._actions.append(lambda _: (row := replay()) >= 0 and launches[row][0] + 1)
+
+            def launch(values: list[Any]) -> int:
+                row = replay()
+                return 0 if row < 0 else launches[row][0] + 1
+
+            self._actions.append(launch)
 
     def finish(self) -> list[Action]:
         """Return the actions."""

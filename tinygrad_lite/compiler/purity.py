@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import types
 from collections import OrderedDict, defaultdict, deque
 from typing import Any, Generic
@@ -42,6 +43,9 @@ def home(value: Any) -> str:
 def is_trusted(value: Any) -> bool:
     """Tell whether a module, class or function can be taken to stay as it is."""
     name = home(value)
+    if isinstance(value, type) and not _is_native(value):  # `exec` gives classes a false home
+        if getattr(sys.modules.get(name), value.__name__, None) is not value:
+            return False
     return name.partition(".")[0].lstrip("_") in _TRUSTED and not name.startswith("numpy.random")
 
 

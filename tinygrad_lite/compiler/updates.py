@@ -91,7 +91,7 @@ def record_update(capture: Capture, optimizer: Any, work: Sequence[tuple[Tensor,
         schedule = schedules[key]
         if count is not None:  # which `_states` has already counted
             schedule.counts.append(count)
-            inputs = [*map(capture.slot_of, (count, 1.0, ...))]
+            inputs = [*map(capture.slot_of, (count, 1.0, (...,)))]
             trace.add(jobs.add_at, inputs, None, taped=True, writes=(inputs[0],))
 
         arrays = [x if x is None else x._array for x in (param, param._grad, *states)]

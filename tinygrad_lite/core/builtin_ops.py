@@ -14,6 +14,7 @@ from tinygrad_lite.core.state import TensorState
 from tinygrad_lite.kernels import copies, lookups, memory, sums
 from tinygrad_lite.kernels.lookups import Lookup
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.tape import spoil
 
 Index = tuple[Any, ...]  # as NumPy takes it
 
@@ -81,10 +82,12 @@ class Scattered(NamedTuple):
         if lookup is not None:
             return lookups.put(memory.contiguous(array), where, lookup, values, True)
         if np.ndarray in map(type, where):
+            spoil()
             np.add.at(array, where, values)
         elif type(region := array[where]) is np.ndarray:
             copies.add(region, values)
         else:
+            spoil()
             array[where] += values
         return array
 

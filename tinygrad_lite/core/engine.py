@@ -70,12 +70,16 @@ def propagate(
     retain_graph: bool,
     create_graph: bool,
     targets: Collection[Any] | None = None,
+    final: bool = False,
 ) -> Sums:
-    """Return the gradient of each leaf, or of each edge in `targets`, that the seeds reach."""
+    """Return the gradient of each leaf, or of each edge in `targets`, that the seeds reach.
+
+    If the targets are `final`, no gradient passes through one on its way to another.
+    """
     if create_graph:
         with set_grad_enabled(True):
-            return quiet().run(_propagate, seeds, retain_graph, True, targets)
-    return quiet().run(_propagate, seeds, retain_graph, False, targets)
+            return quiet().run(_propagate, seeds, retain_graph, True, targets, final)
+    return quiet().run(_propagate, seeds, retain_graph, False, targets, final)
 
 
 def _propagate(
@@ -83,6 +87,7 @@ def _propagate(
     retain_graph: bool,
     create_graph: bool,
     targets: Collection[Any] | None,
+    final: bool,
 ) -> Sums:
     sums: Sums = {}
     # A node was made after all its inputs, so in order of rank its gradient is complete.
@@ -109,7 +114,7 @@ def _propagate(
             if node in targets:
                 sums[node] = (grad, False)
             edges = [edge if edge in useful else None for edge in edges]
-            if useful.isdisjoint(edges):
+            if useful.isdisjoint(edges) or (final and node in targets):
                 continue
         if node.watched:
             node.check_saved()
@@ -285,7 +290,7 @@ def backward(
 ) -> None:
     """Add to the `grad` of every leaf, or only of `inputs`. On an error, no leaf's has changed."""
     if inputs is None and not create_graph:
-        sums = quiet().run(_propagate, seeds, retain_graph, False, None)
+        sums = quiet().run(_propagate, seeds, retain_graph, False, None, False)
     elif inputs is None:
         sums = propagate(seeds, retain_graph, create_graph)
     else:

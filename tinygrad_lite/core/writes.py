@@ -10,6 +10,7 @@ from tinygrad_lite.core.builtin_ops import INDEX, OVERWRITE, Index
 from tinygrad_lite.core.graph import Edge, keep_retaining
 from tinygrad_lite.core.modes import mode, quiet
 from tinygrad_lite.core.primitive import record, replay_view, unpack
+from tinygrad_lite.core.recorder import constant
 from tinygrad_lite.core.state import TensorState, View
 
 if TYPE_CHECKING:
@@ -118,4 +119,4 @@ def _region(view: View) -> Index:
     positions = replay_view(view.step, np.arange(array.size).reshape(array.shape))
     if array.ndim == 0:
         return (*(None,) * positions.ndim, ...)
-    return tuple(np.asarray(part) for part in np.unravel_index(positions, array.shape))
+    return tuple(constant(np.asarray(part)) for part in np.unravel_index(positions, array.shape))

@@ -124,7 +124,7 @@ class PointwiseOptimizer(Optimizer):
             if group is not bound_group or step != bound_step:
                 (update, numbers), bound_group, bound_step = self._bind(group, step), group, step
                 number_types = (*map(type, numbers),)
-            arrays: list[Any] = [param._array, param._grad._array]  # type: ignore[union-attr]
+            arrays: list[Any] = [param._array, param._grad._array]
             for state in states:
                 arrays.append(None if state is None else state._array)
             update.overwrite(arrays, numbers, number_types)

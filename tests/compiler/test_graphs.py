@@ -1,0 +1,117 @@
+"""Compiled modules and functions inside an eager loop."""
+
+import copy
+import pickle
+
+import pytest
+
+import tinygrad_lite as tl
+from tests.compiler.test_training import MODELS, batch, classifier, state, step_for
+from tests.compiler.twins import check_twins
+from tinygrad_lite import nn
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+MODULES = MODELS | {"plain": lambda: classifier(nn.Tanh())}
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_an_eager_loop_trains_a_compiled_module(name):
+    def program(compile):
+        model = MODULES[name]()
+        optimizer = tl.optim.SGD(model.parameters(), 0.1)
+        step = step_for(compile(model), optimizer)
+        for number in range(8):
+            model.train(number < 4)
+            yield step(*batch()), state(model, optimizer)
+
+    check_twins(program)
+
+
+@pytest.mark.parametrize("name", ["plain", "layer norm"])
+def test_several_calls_retained_graphs_and_second_derivatives(name):
+    def program(compile):
+        model = MODULES[name]()
+        compiled = compile(model)
+        for _ in range(4):
+            model.zero_grad()
+            x = tl.randn(5, 4, requires_grad=True)
+            inner = x * model[0].bias[:4]
+            inner.register_hook(lambda grad: grad * 2) if _ == 3 else None
+            loss = (compiled(inner) * compiled(x.sin())).sum()
+            (slope,) = tl.autograd.grad(loss, x, create_graph=True)
+            loss.backward(retain_graph=True)
+            (loss + slope.square().sum()).backward()
+            yield loss, slope, x.grad, [param.grad for param in model.parameters()]
+
+    (compiled,) = check_twins(program)
+    outputs = [compiled(tl.randn(5, 4, requires_grad=True).sin()) for _ in range(2)]
+    assert outputs[-1].grad_fn.name() == "CompiledBackward0"
+
+
+def test_a_function_with_several_outputs():
+    def program(compile):
+        w, unused = tl.randn(3, requires_grad=True), tl.randn(3, requires_grad=True)
+        one = compile(lambda x: ((x * w).sum(), x.argmax()))
+        two = compile(lambda x: (x * w, x * unused))
+        for _ in range(4):
+            x = tl.randn(3)
+            (one(x)[0] + two(x)[0].sum()).backward()
+            yield w.grad, unused.grad, one(x)[1]
+
+    check_twins(program)
+
+
+def test_changing_a_saved_weight_raises_at_backward():
+    model = classifier()
+    compiled = tl.compile(model)
+    for _ in range(3):
+        loss = compiled(batch()[0]).sum()
+    with tl.no_grad():
+        model[1].weight.mul_(2)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_the_wrapper_behaves_as_pytorchs(torch):
+    model = nn.LeakyReLU()
+    compiled = tl.compile(model)
+    compiled.negative_slope = 0.5
+    assert (model.negative_slope, compiled.inplace) == (0.5, False)
+    assert not compiled.eval()._orig_mod.training
+    theirs = torch.compile(torch.nn.Linear(2, 2), backend="eager")
+    assert list(tl.compile(nn.Linear(2, 2)).state_dict()) == list(theirs.state_dict())
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_has_weights_of_its_own(clone):
+    compiled, x = tl.compile(classifier()), batch()[0]
+    before = [compiled(x) for _ in range(3)][-1]
+    other = clone(compiled)
+    nn.init.zeros_(compiled._orig_mod[1].weight)
+    assert other(x).allclose(before, atol=1e-6)
+
+
+def test_methods_decorators_and_nesting():
+    def program(compile):
+        class Trainer:
+            def __init__(self):
+                self.model, self.step = compile(classifier()), 0
+                self.optimizer = tl.optim.SGD(self.model.parameters(), 0.1)
+
+            @compile
+            def train(self, x, y):
+                self.optimizer.zero_grad()
+                nn.functional.cross_entropy(self.model(x), y).backward()
+                self.optimizer.step()
+
+        trainer = Trainer()
+        for trainer.step in range(6):
+            trainer.train(*batch())
+        yield list(trainer.model.parameters())
+
+    assert len(check_twins(program)[0]._replays) == 2
+    assert tl.compile(fullgraph=True, mode="max-autotune")(tl.sin)(tl.zeros(())) == 0
+    assert tl.compile(tl.sin, disable=True) is tl.sin
+    with pytest.raises(TypeError, match="got int"):
+        tl.compile(3)
