@@ -9,6 +9,7 @@ from tinygrad_lite import (
     autograd as autograd,
     backends as backends,
     cuda as cuda,
+    distributed as distributed,
     distributions as distributions,
     linalg as linalg,
     nn as nn,

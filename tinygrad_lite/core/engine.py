@@ -8,6 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
 from heapq import heappop, heappush
+from traceback import walk_stack
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -305,6 +306,13 @@ def backward(
         for leaf, (grad, owned) in sums.items():
             if leaf._requires_grad:
                 _accumulate(leaf, grad, owned, create_graph)
+    while (waiting := mode.after_backward) and not _within_a_pass():
+        waiting.pop(next(iter(waiting)))()
+
+
+def _within_a_pass() -> bool:
+    """Tell whether a hook or a custom Function has started this backward pass inside another."""
+    return any(frame.f_code is _propagate.__code__ for frame, _ in walk_stack(sys._getframe()))
 
 
 def clear_gradients(leaves: Iterable[Tensor], set_to_none: bool) -> None:

@@ -22,6 +22,8 @@ class _Mode(threading.local):
         self.outer_grad_modes: list[bool] = []
         # Called with (operation, arguments, result) after every operation on tensors.
         self.listener: Callable[[Any, tuple[Any, ...], Any], None] | None = None
+        # Called once each, when the next backward pass has filled in every `grad`.
+        self.after_backward: dict[int, Callable[[], None]] = {}
         # Called with a tensor that is about to be written to, while it has its old values.
         self.before_write: Callable[[Any], None] | None = None
 

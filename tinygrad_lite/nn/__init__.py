@@ -1,6 +1,11 @@
 """Building networks: modules, parameters and losses."""
 
-from tinygrad_lite.nn import functional as functional, init as init, utils as utils
+from tinygrad_lite.nn import (
+    functional as functional,
+    init as init,
+    parallel as parallel,
+    utils as utils,
+)
 from tinygrad_lite.nn.modules.activations import *
 from tinygrad_lite.nn.modules.attention import *
 from tinygrad_lite.nn.modules.batchnorm import *

@@ -3,4 +3,5 @@
 from tinygrad_lite.utils.data.collate import *
 from tinygrad_lite.utils.data.dataloader import *
 from tinygrad_lite.utils.data.dataset import *
+from tinygrad_lite.utils.data.distributed import *
 from tinygrad_lite.utils.data.sampler import *

@@ -1,0 +1,4 @@
+"""Several processes that work together, through MPI: `mpiexec -n 2 python train.py`."""
+
+from tinygrad_lite.distributed.collectives import *
+from tinygrad_lite.distributed.group import *

@@ -1,0 +1,174 @@
+"""Joining the job that `mpiexec` started, and making sure that it ends."""
+
+from __future__ import annotations
+
+import atexit
+import datetime
+import functools
+import importlib.util
+import os
+import sys
+import time
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite._extras import from_extra
+from tinygrad_lite.kernels import settings
+
+__all__ = [
+    "destroy_process_group", "get_backend", "get_rank", "get_world_size", "init_process_group",
+    "is_available", "is_initialized",
+]  # fmt: skip
+
+_HEADER_BYTES, _ENDED = 128, "has ended"
+_POLL_SECONDS = 0.001
+
+
+class Job:
+    """All ranks. They announce each collective first, so a mismatch is an error and not a hang."""
+
+    def __init__(self) -> None:
+        self.mpi = from_extra("distributed", "mpi4py.MPI")
+        self.world = self.mpi.COMM_WORLD.Dup()  # so that the user's own messages stay apart
+        self.rank, self.size = self.world.Get_rank(), self.world.Get_size()
+        self.joined, self.timeout, self.own_threads = False, float("inf"), settings.threads
+        self._broken: str | None = None
+        self._process, self._report = os.getpid(), sys.excepthook
+        if self.size > 1:
+            sys.excepthook = self._abort
+            atexit.register(self._end)
+
+    def announce(self, action: str) -> None:
+        """Wait for all ranks, and raise unless they are about to do the same."""
+        if self._broken is not None:
+            raise RuntimeError(self._broken)
+        actions = self._exchange(action, self.timeout)
+        if len(set(actions)) > 1:
+            listed = "; ".join(f"rank {rank} {each}" for rank, each in enumerate(actions))
+            message = f"all ranks must make the same call, but {listed}"
+            self._broken = message if _ENDED in actions else None
+            raise RuntimeError(message)
+
+    def _exchange(self, action: str, timeout: float) -> list[str]:
+        own, heard = (
+            np.array([action], f"S{_HEADER_BYTES}"),
+            np.empty(self.size, f"S{_HEADER_BYTES}"),
+        )
+        request, start = (
+            self.world.Iallgather(own.view(np.uint8), heard.view(np.uint8)),
+            time.monotonic(),
+        )
+        while not request.Test():
+            waited = time.monotonic() - start
+            if waited > timeout:
+                self._broken = f"rank {self.rank} waited {timeout:g} s for the others, and gave up"
+                self._unfinished = request  # MPI may yet write to its buffers
+                raise TimeoutError(self._broken)
+            if waited > 50 * _POLL_SECONDS:  # a long wait leaves the core to others
+                time.sleep(_POLL_SECONDS)
+        return [each.decode() for each in heard.tolist()]
+
+    def _abort(self, *error: Any) -> None:
+        self._report(*error)
+        if os.getpid() == self._process:
+            print(f"Rank {self.rank} failed, so the job ends.", file=sys.stderr, flush=True)
+            sys.stdout.flush()
+            time.sleep(0.1)  # mpiexec drops what it has not yet passed on
+            self.world.Abort(1)
+
+    def _end(self) -> None:
+        if os.getpid() == self._process and not self.mpi.Is_finalized():
+            if self._broken is None:
+                self._exchange(_ENDED, float("inf"))
+            elif _ENDED not in self._broken:
+                self.world.Abort(1)
+
+    def share_of_cores(self) -> int:
+        """Return how many threads this rank can run without crowding the others on its host."""
+        is_bound = hasattr(os, "sched_getaffinity")
+        cores = os.sched_getaffinity(0) if is_bound else set(range(os.cpu_count() or 1))
+        host = self.world.Split_type(self.mpi.COMM_TYPE_SHARED)
+        sharers = sum(not cores.isdisjoint(other) for other in host.allgather(cores))
+        host.Free()
+        return max(len(cores) // sharers, 1)
+
+
+_job = functools.cache(Job)  # MPI starts only once in a process
+
+
+def is_available() -> bool:
+    """Tell whether mpi4py is installed."""
+    return importlib.util.find_spec("mpi4py") is not None
+
+
+def is_initialized() -> bool:
+    """Tell whether `init_process_group` has been called, and not undone."""
+    return _job.cache_info().currsize > 0 and _job().joined
+
+
+def joined_job(group: None = None) -> Job:
+    """Return the job, which must have been joined."""
+    if group is not None:
+        raise NotImplementedError(f"the only group is that of all ranks, None; got {group!r}")
+    if not is_initialized():
+        raise ValueError("there is no process group; call distributed.init_process_group() first")
+    return _job()
+
+
+def init_process_group(
+    backend: str | None = None,
+    init_method: str | None = None,
+    timeout: datetime.timedelta | None = None,
+    world_size: int = -1,
+    rank: int = -1,
+) -> None:
+    """Join the processes that `mpiexec` started. Without it, this is a job of one rank.
+
+    MPI serves for the backend "gloo" too. A `world_size` or `rank` has to be the one that MPI
+    gives. A collective raises TimeoutError if the other ranks take over `timeout` to reach it.
+    """
+    if backend not in (None, "mpi", "gloo") or init_method not in (None, "env://"):
+        raise ValueError(
+            f"expected the backend 'mpi' or 'gloo' and no init_method, as mpiexec connects the "
+            f"ranks; got {backend!r} and {init_method!r}"
+        )
+    if is_initialized():
+        raise ValueError("the process group has been initialised already")
+    job, seconds = _job(), float("inf") if timeout is None else timeout.total_seconds()
+    if world_size == -1:
+        world_size = int(os.environ.get("WORLD_SIZE", job.size))  # as torchrun would set it
+    if world_size != job.size or rank not in (-1, job.rank):
+        raise ValueError(
+            f"got world_size={world_size} and rank={rank}, but this is rank {job.rank} of "
+            f"{job.size}; start the job with `mpiexec -n {world_size} python ...`"
+        )
+    job.timeout = seconds
+    job.announce("calls init_process_group")
+    job.joined, job.own_threads = True, settings.threads
+    settings.set_num_threads(min(settings.threads, job.share_of_cores()))
+
+
+def destroy_process_group(group: None = None) -> None:
+    """Leave the job, and take back the threads that were given up for its other ranks."""
+    job = joined_job(group)
+    job.joined = False
+    settings.set_num_threads(job.own_threads)
+
+
+def get_rank(group: None = None) -> int:
+    """Return this process's number, from 0."""
+    rank: int = joined_job(group).rank
+    return rank
+
+
+def get_world_size(group: None = None) -> int:
+    """Return the number of processes."""
+    size: int = joined_job(group).size
+    return size
+
+
+def get_backend(group: None = None) -> str:
+    """Return "mpi"."""
+    joined_job(group)
+    return "mpi"
