@@ -9,7 +9,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 _SCOPES = {"GLOBAL": "global", "NAME": "global", "DEREF": "cell", "FAST": "local"}
-_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
+_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT")
 _CALLS = ("PRECALL", "CALL")
 _SILENT = ("EXTENDED_ARG", "NOP", "PUSH_NULL")
 
@@ -52,6 +52,8 @@ def reads_by_line(code: CodeType, filename: str) -> dict[int | None, list[Read]]
         if scope is not None and verb in ("LOAD", "STORE", "DELETE"):
             if verb != "LOAD":
                 assigned[line].update(names)
+            # From Python 3.13 one instruction may take two variables. Links follow the second.
+            reads[line] += [Read(scope, first, []) for first in names[:-1]]
             links = []
             if name := _constant_attribute(each, ahead):
                 reads[line].append(Read("attribute", name, []))
@@ -89,8 +91,8 @@ def _constant_attribute(first: dis.Instruction, ahead: list[dis.Instruction]) ->
     """Return the name in a call such as `getattr(self, "name", None)`, if `first` starts one."""
     if first.opname == "LOAD_GLOBAL" and first.argval in ("getattr", "hasattr") and len(ahead) > 3:
         owner, name, *rest = ahead
-        rest = rest[1:] if rest[0].opname in _CONSTANTS else rest
+        call, count = (rest[1], 3) if rest[0].opname in _CONSTANTS else (rest[0], 2)
         if owner.opname.startswith("LOAD_") and name.opname == "LOAD_CONST":
-            if rest[0].opname in _CALLS and rest[0].arg in (2, 3) and isinstance(name.argval, str):
+            if call.opname in _CALLS and call.arg == count and isinstance(name.argval, str):
                 return name.argval
     return None
