@@ -33,10 +33,22 @@ def probe(package, factors):
 def test_a_second_process_loads_kernels_until_a_helper_is_edited(package):
     assert probe(package, [2]) == "[2.0] 0"
     assert probe(package, [3, 2]) == "[3.0, 2.0] 1"
+    before = set(package.rglob("*.nb[ic]"))
+    assert len(before) == 4  # an index and the code, for each formula
 
     helper = package / "kernels" / "compiled" / "lanes.py"
     helper.write_text(helper.read_text().replace('"fmul"', '"fdiv"'))
     assert probe(package, [2]) == "[0.5] 0"
+    after = set(package.rglob("*.nb[ic]"))
+    assert len(after) == 2
+    assert not after & before
+
+
+def test_a_kernel_whose_code_was_deleted_is_compiled_again(package):
+    probe(package, [2])
+    (code,) = package.rglob("*.nbc")
+    code.unlink()
+    assert probe(package, [2]) == "[2.0] 0"
 
 
 def test_kernels_run_where_no_cache_can_be_written(package):

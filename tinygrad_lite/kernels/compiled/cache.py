@@ -24,6 +24,16 @@ def _sources_digest() -> str:
     return digest(*(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
 
 
+@functools.cache
+def _delete_outdated(folder: str) -> None:
+    """Delete the machine code of other sources. Numba gives each installation its own folder."""
+    # A process that still runs those sources takes a missing file as a miss, and compiles again.
+    for path in Path(folder).glob("*.nb[ic]"):
+        if _sources_digest() not in path.name:
+            with contextlib.suppress(OSError):  # another process was first, or owns the file
+                path.unlink()
+
+
 def compiled(
     function: Callable[..., Any],
     argument_types: Sequence[Any],
@@ -34,7 +44,7 @@ def compiled(
 
     `name` must tell apart functions that differ only in their `extra_globals`.
     """
-    name = f"{name or function.__name__}_{digest(_sources_digest(), list(argument_types))}"
+    name = f"{name or function.__name__}_{digest(list(argument_types))}_{_sources_digest()}"
     with lock:
         if name not in _entry_points:
             # Under its own name it gets its own cache files, which processes cannot mix up.
@@ -44,5 +54,7 @@ def compiled(
             with contextlib.suppress(RuntimeError):  # no folder is writable: compile each time
                 dispatcher.enable_caching()
             _entry_points[name] = (dispatcher.compile(tuple(argument_types)), dispatcher)
+            if dispatcher.stats.cache_misses and dispatcher.stats.cache_path:
+                _delete_outdated(dispatcher.stats.cache_path)
         entry_point: Callable[..., Any] = _entry_points[name][0]
     return entry_point
