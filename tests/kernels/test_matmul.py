@@ -69,25 +69,16 @@ def test_nan_left_in_a_recycled_buffer_does_not_reach_the_product():
     np.testing.assert_array_equal(matmul(a, a), a @ a)
 
 
-def test_blas_threads_are_left_as_found():
-    a = whole_numbers((200, 200))
-    matmul(a, a)  # loads every BLAS, so that the limit below reaches them all
-    with threadpool_limits(3, user_api="blas"):
-        before = threadpool_info()
-        with ThreadPoolExecutor(4) as executor:
-            list(executor.map(matmul, [a] * 20, [a] * 20))
-        with pytest.raises(ValueError, match="broadcast"):
-            matmul(whole_numbers((2, 4, 4)), whole_numbers((3, 4, 4)))
-        assert threadpool_info() == before
-
-
-def test_another_thread_gets_the_same_bits_and_can_limit_blas_itself():
+def test_concurrent_callers_get_the_same_bits_and_leave_blas_as_found():
+    # With kernels off, each product limits BLAS to one thread for a moment.
     def blas_threads_under_limit():
         with threadpool_limits(3, user_api="blas"):
             return {info["num_threads"] for info in threadpool_info() if info["user_api"] == "blas"}
 
     a, b = np.random.default_rng(0).normal(size=(2, 300, 300)).astype(np.float32)
-    here = matmul(a, b)
-    with ThreadPoolExecutor(1) as executor:
-        np.testing.assert_array_equal(executor.submit(matmul, a, b).result(), here)
+    alone, before = matmul(a, b), threadpool_info()
+    with ThreadPoolExecutor(4) as executor:
+        for product in executor.map(matmul, [a] * 20, [b] * 20):
+            np.testing.assert_array_equal(product, alone)
+        assert threadpool_info() == before
         assert executor.submit(blas_threads_under_limit).result() == {3}

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import load_kernel
 from tinygrad_lite.kernels.unfolding import Axis, Geometry
 
 SHEET_VECTORS, MOST_TAPS = 4096, 256  # what a thread's stack holds

@@ -12,8 +12,8 @@ import math
 from typing import Any
 
 from tinygrad_lite.kernels import memory, settings
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import load_kernel
 from tinygrad_lite.kernels.staging import ROOM_BYTES, Reads, Stage, Taps
 from tinygrad_lite.kernels.unfolding import Axis, Geometry
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import copies, memory, settings
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import load_kernel
 from tinygrad_lite.kernels.tape import recording
 
 # In multiply-adds. Up to the first, OpenBLAS stays on the calling thread.

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array, contiguous
-from tinygrad_lite.kernels.rows import load_kernel
 from tinygrad_lite.kernels.sums import down_columns
 
 # The output, and a function from its gradient to those of the input, the weight and the bias.

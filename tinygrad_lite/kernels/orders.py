@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from tinygrad_lite.kernels import memory, settings
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import load_kernel
 
 _WORTH_PACKING, _ELEMENTS_PER_BLOCK = 1 << 10, 1 << 15
 _FEW = 16  # up to here, inserting each element into the best so far is fastest

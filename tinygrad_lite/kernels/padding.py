@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import copies, memory, settings
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import load_kernel
 
 _ELEMENTS_PER_BLOCK = 1 << 15
 

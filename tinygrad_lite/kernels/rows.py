@@ -2,26 +2,15 @@
 
 from __future__ import annotations
 
-import functools
-import importlib
 import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.loading import load_kernel as load_kernel
 from tinygrad_lite.kernels.memory import Array
 
 _ELEMENTS_PER_BLOCK = 1 << 13
-
-
-@functools.cache
-def load_kernel(module: str, name: str, dtype: np.dtype[Any]) -> Callable[..., float]:
-    """Return the kernel that `compiled.<module>.<name>` builds, importing Numba if need be."""
-    build = getattr(importlib.import_module(f"tinygrad_lite.kernels.compiled.{module}"), name)
-    kernel: Callable[..., float] = build(dtype)
-    return kernel
 
 
 class Rows:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import memory, settings, sums
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import Rows, load_kernel
+from tinygrad_lite.kernels.rows import Rows
 
 Axes = tuple[int, ...]
 

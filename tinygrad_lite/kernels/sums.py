@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from tinygrad_lite.kernels import memory, settings
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import load_kernel
 from tinygrad_lite.kernels.tape import recording
 
 _SMALLEST_FOR_KERNEL = 1 << 13

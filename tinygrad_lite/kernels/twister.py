@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import memory, settings
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import load_kernel
 
 KEY_WORDS = 624
 NORMAL_BLOCK = 16

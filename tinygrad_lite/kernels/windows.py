@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygrad_lite.kernels import memory, settings, sums
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import load_kernel
 
 _VECTOR_BYTES = 64
 VECTORS_ON_STACK = 1 << 11

@@ -13,8 +13,8 @@ import math
 import numpy as np
 
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import load_kernel
 from tinygrad_lite.kernels.unfolding import Geometry
 
 LANES, COMPONENTS = 16, 16

@@ -14,15 +14,15 @@ import numpy as np
 from tinygrad_lite.kernels.compiled.elementary import exp_of_nonpositive, multiply_add
 from tinygrad_lite.kernels.compiled.lanes import Pointer
 from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.matmul import (
-    _DEPTH,
-    _VECTORS,
-    _copy_rows,
-    _multiply_block,
-    _panel_room,
-)
 from tinygrad_lite.kernels.compiled.native import OPTIONS, inline, lanewise
-from tinygrad_lite.kernels.compiled.transposes import transpose
+from tinygrad_lite.kernels.compiled.panels import (
+    DEPTH,
+    VECTORS,
+    copy_columns,
+    copy_rows,
+    multiply_block,
+    panel_room,
+)
 from tinygrad_lite.kernels.compiled.vectors import (
     clear,
     filled,
@@ -99,22 +99,19 @@ def _product(a: Matrix, b: Matrix, out: Matrix, size: tuple[int, int, int], add:
     if rows == 1 and a[2] == 1 and not given(add):
         _row_product(a[0], b, out[0], columns, terms)
         return
-    lanes, panel = lane_count(add), _panel_room(add)
-    for term in range(0, terms, _DEPTH):
-        depth, left = min(_DEPTH, terms - term), (a[0] + term * a[2], a[1], a[2])
-        for column in range(0, columns, _VECTORS * lanes):
-            count = min(_VECTORS * lanes, columns - column)
+    lanes, panel = lane_count(add), panel_room(add)
+    for term in range(0, terms, DEPTH):
+        depth, left = min(DEPTH, terms - term), (a[0] + term * a[2], a[1], a[2])
+        for column in range(0, columns, VECTORS * lanes):
+            count = min(VECTORS * lanes, columns - column)
             width = (count + lanes - 1) // lanes * lanes
             corner, target = b[0] + (term * b[1] + column * b[2]), out[0] + column
             if b[2] == 1:
-                _copy_rows(corner, b[1], depth, count, panel, width)
+                copy_rows(corner, b[1], depth, count, panel, width)
             else:
-                for at in range(0, count, lanes):
-                    for done in range(0, depth, lanes):
-                        source, square = corner + (at * b[2] + done), panel + (done * width + at)
-                        transpose(source, b[2], count - at, depth - done, square, width)
+                copy_columns(corner, b[2], depth, count, panel, width)
             addend = target if term or given(add) else add
-            _multiply_block(left, panel, (rows, count, depth), target, out[1], addend, out[1])
+            multiply_block(left, panel, (rows, count, depth), target, out[1], addend, out[1])
 
 
 @inline

@@ -13,7 +13,7 @@ import numpy as np
 from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.compiled.launch import Launch, kernel
 from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.registers import Sums, counting, read, write
+from tinygrad_lite.kernels.compiled.registers import Sums, counting
 from tinygrad_lite.kernels.compiled.transposes import transpose
 from tinygrad_lite.kernels.compiled.vectors import (
     clear,
@@ -22,8 +22,10 @@ from tinygrad_lite.kernels.compiled.vectors import (
     given,
     lane_count,
     load,
+    read,
     reserve,
     where,
+    write,
 )
 from tinygrad_lite.kernels.depthwise import MOST_TAPS, SHEET_VECTORS
 

@@ -13,12 +13,14 @@ import numpy as np
 from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, Lanes, Pointer
 from tinygrad_lite.kernels.compiled.launch import Launch, kernel
 from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.registers import Sums, cases, counting, read, write
+from tinygrad_lite.kernels.compiled.registers import Sums, cases, counting
 from tinygrad_lite.kernels.compiled.staging import stage, stage_room
 from tinygrad_lite.kernels.compiled.vectors import (
     first_lanes,
     given,
+    read,
     where,
+    write,
 )
 
 # The sizes of the blocks of sums that are held in registers.

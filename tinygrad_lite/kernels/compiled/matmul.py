@@ -1,8 +1,6 @@
-"""Matrix products, laid out as by Goto and van de Geijn (2008).
+"""Matrix products, a tile of the result at a time, and products with a single vector.
 
-A narrow panel of the right operand is copied where it stays in cache, and a few rows of the left
-at a time are multiplied into it, with the sums held in registers. Each element of the result is
-added up in the same order however the work is divided.
+Each element of the result is added up in the same order however the work is divided.
 """
 
 from __future__ import annotations
@@ -10,14 +8,20 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba.core import cgutils
 
 from tinygrad_lite.kernels.compiled.elementary import multiply_add
-from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, Lanes, Pointer
+from tinygrad_lite.kernels.compiled.lanes import Pointer
 from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
+from tinygrad_lite.kernels.compiled.native import inline
+from tinygrad_lite.kernels.compiled.panels import (
+    DEPTH,
+    VECTORS,
+    copy_columns,
+    copy_rows,
+    multiply_block,
+    panel_room,
+)
 from tinygrad_lite.kernels.compiled.running_sums import added, empty_sum, finished
-from tinygrad_lite.kernels.compiled.transposes import transpose
 from tinygrad_lite.kernels.compiled.vectors import (
     clear,
     filled,
@@ -28,80 +32,15 @@ from tinygrad_lite.kernels.compiled.vectors import (
     prefetch,
     reserve,
     store,
-    where,
 )
 
-_ROWS = 6
-# Six rows of sums fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16.
-_VECTORS = 4 if HAS_AVX512 else 1
-_DEPTH = 256
 # Room for a transposed left operand's rows. The odd length spreads them over the cache's sets.
 _LEFT_VECTORS = 25
 # A product with a vector waits for memory. It asks this many vectors ahead, or reads this many
 # rows side by side.
 _AHEAD, _STREAMS = 64, 8
 
-_panel_room = reserve(_DEPTH * _VECTORS)
-_left_room = reserve(_DEPTH * _LEFT_VECTORS)
-_sums_room = reserve(_ROWS * _VECTORS)
-
-
-@lanewise
-def _multiply(left: Any, rows: Any, panel: Pointer, depth: Any, vectors: Any, sums: Any) -> None:
-    """Store the products of `_ROWS` rows with the panel's first `vectors` columns of vectors."""
-    builder, zero = panel.builder, panel.blank()
-    a, row_step, term_step = left
-    starts = [a + where(rows > row, row, rows - 1) * row_step for row in range(_ROWS)]
-    for width in range(1, _VECTORS + 1):
-        with builder.if_then((vectors == width).value):
-            slots = [
-                [cgutils.alloca_once_value(builder, zero.value) for _ in range(width)]
-                for _ in starts
-            ]
-            with cgutils.for_range(builder, depth.value) as loop:
-                term = Lanes(builder, loop.index)
-                addresses = [panel + (term * width + at) * zero.count for at in range(width)]
-                right = [zero.new(builder.load(place.to_vector(zero))) for place in addresses]
-                for start, row_slots in zip(starts, slots, strict=True):
-                    factor = zero.like(start[term * term_step])
-                    for vector, slot in zip(right, row_slots, strict=True):
-                        total = multiply_add(vector, factor, zero.new(builder.load(slot)))
-                        builder.store(total.value, slot)
-            for place, slot in enumerate(slot for row_slots in slots for slot in row_slots):
-                builder.store(builder.load(slot), (sums + place * zero.count).to_vector(zero))
-
-
-@inline
-def _copy_rows(
-    source: Pointer, step: int, rows: int, columns: int, out: Pointer, width: int
-) -> None:
-    for row in range(rows):
-        for at in range(0, columns, lane_count(out)):
-            prefetch(source + ((row + 8) * step + at))
-            vector = load(source + (row * step + at), columns - at, 0.0)
-            store(out + (row * width + at), lane_count(out), vector)
-
-
-@inline
-def _multiply_block(
-    left: Any, panel: Pointer, size: Any, out: Pointer, n: int, addend: Pointer, addend_step: int
-) -> None:
-    """Set a block of `out` to the product with one panel, plus `addend` if there is one."""
-    (a, row_step, term_step), (rows, columns, depth) = left, size
-    lanes, sums = lane_count(out), _sums_room(out)
-    vectors = (columns + lanes - 1) // lanes
-    for first in range(0, rows, _ROWS):
-        count = min(_ROWS, rows - first)
-        for row in range(first, first + count):
-            for at in range(0, columns, lanes):
-                prefetch(out + (row * n + at))
-        _multiply((a + first * row_step, row_step, term_step), count, panel, depth, vectors, sums)
-        for row in range(count):
-            for at in range(0, columns, lanes):
-                total = load(sums + (row * vectors * lanes + at), lanes, 0.0)
-                if given(addend):
-                    total += load(addend + ((first + row) * addend_step + at), columns - at, 0.0)
-                store(out + ((first + row) * n + at), columns - at, total)
+_left_room = reserve(DEPTH * _LEFT_VECTORS)
 
 
 @inline
@@ -109,27 +48,23 @@ def _tile(
     a: Pointer, b: Pointer, bias: Pointer, out: Pointer, rows: int, columns: int, layout: Any
 ) -> None:
     m, n, k, a_transposed, b_transposed, add = layout
-    lanes, panel, copied = lane_count(out), _panel_room(out), _left_room(out)
-    for term in range(0, k, _DEPTH):
-        depth, left = min(_DEPTH, k - term), (a + term, k, 1)
+    lanes, panel, copied = lane_count(out), panel_room(out), _left_room(out)
+    for term in range(0, k, DEPTH):
+        depth, left = min(DEPTH, k - term), (a + term, k, 1)
         if a_transposed:
-            _copy_rows(a + term * m, m, depth, rows, copied, _LEFT_VECTORS * lanes)
+            copy_rows(a + term * m, m, depth, rows, copied, _LEFT_VECTORS * lanes)
             left = (copied, 1, _LEFT_VECTORS * lanes)
-        for column in range(0, columns, _VECTORS * lanes):
-            count = min(_VECTORS * lanes, columns - column)
+        for column in range(0, columns, VECTORS * lanes):
+            count = min(VECTORS * lanes, columns - column)
             width = (count + lanes - 1) // lanes * lanes
             if b_transposed:
-                for at in range(0, count, lanes):
-                    for done in range(0, depth, lanes):
-                        source = b + ((column + at) * k + term + done)
-                        target = panel + (done * width + at)
-                        transpose(source, k, count - at, depth - done, target, width)
+                copy_columns(b + (column * k + term), k, depth, count, panel, width)
             else:
-                _copy_rows(b + (term * n + column), n, depth, count, panel, width)
+                copy_rows(b + (term * n + column), n, depth, count, panel, width)
             addend, step = bias + (column if given(bias) else 0), 0
             if add or term:
                 addend, step = out + column, n
-            _multiply_block(left, panel, (rows, count, depth), out + column, n, addend, step)
+            multiply_block(left, panel, (rows, count, depth), out + column, n, addend, step)
 
 
 @inline
@@ -159,9 +94,9 @@ def _dots(start: int, stop: int, matrix: Pointer, vector: Pointer, out: Pointer,
     lanes, zero = lane_count(out), filled(out, 0)
     for row in range(start, stop):
         running = empty_sum(out)
-        for chunk in range(0, k, _DEPTH):
+        for chunk in range(0, k, DEPTH):
             partial = zero
-            for at in range(chunk, min(chunk + _DEPTH, k), lanes):
+            for at in range(chunk, min(chunk + DEPTH, k), lanes):
                 prefetch(matrix + (row * k + at + _AHEAD * lanes))
                 terms = load(matrix + (row * k + at), k - at, 0.0)
                 partial = multiply_add(terms, load(vector + at, k - at, 0.0), partial)
@@ -174,11 +109,11 @@ def _dots(start: int, stop: int, matrix: Pointer, vector: Pointer, out: Pointer,
 def _weighted_rows(
     start: int, stop: int, vector: Pointer, matrix: Pointer, out: Pointer, k: int, n: int
 ) -> float:
-    lanes, partial = lane_count(out), _panel_room(out)
-    for column in range(start, stop, _DEPTH * lanes):
-        count = min(_DEPTH * lanes, stop - column)
-        for chunk in range(0, k, _DEPTH):
-            end = min(chunk + _DEPTH, k)
+    lanes, partial = lane_count(out), panel_room(out)
+    for column in range(start, stop, DEPTH * lanes):
+        count = min(DEPTH * lanes, stop - column)
+        for chunk in range(0, k, DEPTH):
+            end = min(chunk + DEPTH, k)
             clear(partial, count)
             for first in range(chunk, end, _STREAMS):
                 for at in range(0, count, lanes):

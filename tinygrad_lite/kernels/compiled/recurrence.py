@@ -9,50 +9,31 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba.core import cgutils
 
-from tinygrad_lite.kernels.compiled.elementary import multiply_add
-from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, VECTOR_BYTES, Lanes, Pointer
+from tinygrad_lite.kernels.compiled.lanes import VECTOR_BYTES, Pointer
 from tinygrad_lite.kernels.compiled.launch import Launch, kernel
 from tinygrad_lite.kernels.compiled.native import inline, lanewise
+from tinygrad_lite.kernels.compiled.panels import ROWS, VECTORS, sums_room, write_products
 from tinygrad_lite.kernels.compiled.pointwise import evaluate
+from tinygrad_lite.kernels.compiled.registers import cases
 from tinygrad_lite.kernels.compiled.vectors import (
     given,
     lane_count,
     load,
     prefetch,
-    reserve,
     store,
 )
 from tinygrad_lite.kernels.symbols import Program
 
-# The sums that fit in registers, as in `matmul`.
-_ROWS, _VECTORS = 6, 4 if HAS_AVX512 else 1
-PANEL_BYTES = _VECTORS * VECTOR_BYTES
-
-_sums_room = reserve(_ROWS * _VECTORS)
+PANEL_BYTES = VECTORS * VECTOR_BYTES
 
 
 @lanewise
 def _multiply(left: Pointer, rows: Any, panel: Pointer, depth: Any, sums: Pointer) -> None:
     """Store the products of some rows with a panel. A thread has too few rows to pad them."""
-    builder, zero = panel.builder, panel.blank()
-    for height in range(1, _ROWS + 1):
-        with builder.if_then((rows == height).value):
-            slots = [
-                cgutils.alloca_once_value(builder, zero.value) for _ in range(height * _VECTORS)
-            ]
-            with cgutils.for_range(builder, depth.value) as loop:
-                term = Lanes(builder, loop.index)
-                addresses = [panel + (term * _VECTORS + at) * zero.count for at in range(_VECTORS)]
-                right = [zero.new(builder.load(at.to_vector(zero), align=1)) for at in addresses]
-                for row in range(height):
-                    factor = zero.like(left[depth * row + term])
-                    for vector, slot in zip(right, slots[row * _VECTORS :], strict=False):
-                        total = multiply_add(vector, factor, zero.new(builder.load(slot)))
-                        builder.store(total.value, slot)
-            for place, slot in enumerate(slots):
-                builder.store(builder.load(slot), (sums + place * zero.count).to_vector(zero))
+    for height in cases(range(1, ROWS + 1), rows):
+        starts = [left + depth * row for row in range(height)]
+        write_products(starts, 1, panel, VECTORS, depth, sums)
 
 
 @inline
@@ -61,9 +42,9 @@ def _product(
 ) -> None:
     """Set `out` to a product, plus `addend` if there is one. No sum depends on other rows."""
     rows, columns, depth, turn = size
-    lanes, sums = lane_count(out), _sums_room(out)
-    groups = (rows + _ROWS - 1) // _ROWS
-    height, width = (rows + groups - 1) // groups, _VECTORS * lanes
+    lanes, sums = lane_count(out), sums_room(out)
+    groups = (rows + ROWS - 1) // ROWS
+    height, width = (rows + groups - 1) // groups, VECTORS * lanes
     for done in range(0, columns, width):
         # Going back and forth, each turn starts with the panels that are still in cache.
         column = (columns - 1) // width * width - done if turn & 1 else done

@@ -5,34 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from llvmlite import ir
 from numba.core import cgutils
 
 from tinygrad_lite.kernels.compiled.elementary import multiply_add
-from tinygrad_lite.kernels.compiled.lanes import INT32, Lanes, Pointer, call, mangled
+from tinygrad_lite.kernels.compiled.lanes import Lanes, Pointer
 from tinygrad_lite.kernels.compiled.native import lanewise
-
-
-@lanewise
-def read(source: Pointer, mask: Any = None) -> Any:
-    """Read a vector. Lanes outside the mask are 0, and their addresses need not be valid."""
-    zero = source.blank()
-    builder, address, kind = source.builder, source.to_vector(zero), zero.value.type
-    if mask is None:
-        return zero.new(builder.load(address, align=1))
-    name = f"llvm.masked.load.{mangled(kind)}.p0"
-    return zero.new(call(builder, name, kind, address, INT32(1), mask.value, zero.value))
-
-
-@lanewise
-def write(target: Pointer, vector: Lanes, mask: Any = None) -> None:
-    """Write a vector, or only its lanes within the mask."""
-    address = target.to_vector(vector)
-    if mask is None:
-        target.builder.store(vector.value, address, align=1)
-    else:
-        name = f"llvm.masked.store.{mangled(vector.value.type)}.p0"
-        call(target.builder, name, ir.VoidType(), vector.value, address, INT32(1), mask.value)
 
 
 @lanewise

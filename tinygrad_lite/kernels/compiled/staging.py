@@ -12,14 +12,16 @@ import numpy as np
 from tinygrad_lite.kernels.compiled.lanes import VECTOR_BYTES, Lanes, Pointer
 from tinygrad_lite.kernels.compiled.launch import Launch, kernel
 from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.registers import read, within, write
+from tinygrad_lite.kernels.compiled.registers import within
 from tinygrad_lite.kernels.compiled.vectors import (
     filled,
     lane_count,
     lane_numbers,
     load,
+    read,
     reserve,
     store,
+    write,
 )
 from tinygrad_lite.kernels.staging import ROOM_BYTES
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tinygrad_lite.kernels.compiled.lanes import Pointer
 from tinygrad_lite.kernels.compiled.native import lanewise
-from tinygrad_lite.kernels.compiled.vectors import load, where
+from tinygrad_lite.kernels.compiled.vectors import load, where, write
 
 
 @lanewise
@@ -34,5 +34,4 @@ def transpose(
                 vectors[row] = first.shuffled(upper, second)
                 vectors[row + block] = first.shuffled(lower, second)
     for row, vector in enumerate(vectors):
-        address = (target + row * target_step).to_vector(vector)
-        target.builder.store(vector.value, address, align=1)
+        write(target + row * target_step, vector)

@@ -66,33 +66,50 @@ def first_lanes(like: Lanes, count: Any) -> Any:
 
 
 @lanewise
+def read(source: Pointer, mask: Any = None, fill: Any = None) -> Any:
+    """Read a vector, without a branch. Lanes outside the mask come from `fill`, or are 0."""
+    fill = source.blank() if fill is None else fill
+    builder, address, kind = source.builder, source.to_vector(fill), fill.value.type
+    if mask is None:
+        return fill.new(builder.load(address, align=1))
+    name = f"llvm.masked.load.{mangled(kind)}.p0"
+    return fill.new(call(builder, name, kind, address, INT32(1), mask.value, fill.value))
+
+
+@lanewise
+def write(target: Pointer, vector: Lanes, mask: Any = None) -> None:
+    """Write a vector, or only its lanes within the mask, without a branch."""
+    address = target.to_vector(vector)
+    if mask is None:
+        target.builder.store(vector.value, address, align=1)
+    else:
+        name = f"llvm.masked.store.{mangled(vector.value.type)}.p0"
+        call(target.builder, name, ir.VoidType(), vector.value, address, INT32(1), mask.value)
+
+
+@lanewise
 def load(pointer: Pointer, count: Any, fill: Any) -> Any:
     """Read a vector's worth, but at most `count` elements; other lanes come from `fill`."""
     builder = pointer.builder
     fill = fill.to(pointer.element) if fill.count else filled(pointer, fill)
-    address, result = pointer.to_vector(fill), cgutils.alloca_once(builder, fill.value.type)
+    result = cgutils.alloca_once(builder, fill.value.type)
     with builder.if_else((count >= fill.count).value, likely=True) as (whole, partial):
         with whole:
-            builder.store(builder.load(address, align=1), result)
+            builder.store(read(pointer, None, fill).value, result)
         with partial:
-            name, mask = f"llvm.masked.load.{mangled(fill.value.type)}.p0", first_lanes(fill, count)
-            masked = call(builder, name, fill.value.type, address, INT32(1), mask.value, fill.value)
-            builder.store(masked, result)
+            builder.store(read(pointer, first_lanes(fill, count), fill).value, result)
     return fill.new(builder.load(result))
 
 
 @lanewise
 def store(pointer: Pointer, count: Any, vector: Any) -> None:
     """Write a vector, but at most `count` elements."""
-    builder, vector = pointer.builder, vector.to(pointer.element)
-    address = pointer.to_vector(vector)
-    with builder.if_else((count >= vector.count).value, likely=True) as (whole, partial):
+    vector = vector.to(pointer.element)
+    with pointer.builder.if_else((count >= vector.count).value, likely=True) as (whole, partial):
         with whole:
-            builder.store(vector.value, address, align=1)
+            write(pointer, vector)
         with partial:
-            name = f"llvm.masked.store.{mangled(vector.value.type)}.p0"
-            mask = first_lanes(vector, count)
-            call(builder, name, ir.VoidType(), vector.value, address, INT32(1), mask.value)
+            write(pointer, vector, first_lanes(vector, count))
 
 
 @lanewise

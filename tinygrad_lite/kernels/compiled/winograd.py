@@ -15,7 +15,7 @@ import numpy as np
 from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.compiled.launch import Launch, kernel
 from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.registers import Sums, cases, counting, read, within, write
+from tinygrad_lite.kernels.compiled.registers import Sums, cases, counting, within
 from tinygrad_lite.kernels.compiled.transposes import transpose
 from tinygrad_lite.kernels.compiled.vectors import (
     filled,
@@ -23,8 +23,10 @@ from tinygrad_lite.kernels.compiled.vectors import (
     given,
     lane_sum,
     load,
+    read,
     reserve,
     store,
+    write,
 )
 from tinygrad_lite.kernels.winograd import COMPONENTS, LANES, MOST_TILES, SIDE, TILE_VECTORS
 

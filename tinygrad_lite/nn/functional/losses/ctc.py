@@ -27,8 +27,8 @@ from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import load_kernel
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.selection import where

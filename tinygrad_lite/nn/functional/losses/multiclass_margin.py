@@ -13,8 +13,8 @@ from tinygrad_lite.core.fused import Fused, KernelResult, scaled
 from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import load_kernel
 from tinygrad_lite.nn.functional.losses.class_targets import at_labels, check_class_weight
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced
 from tinygrad_lite.ops.arithmetic import weighted
