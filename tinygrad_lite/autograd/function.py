@@ -1,28 +1,20 @@
-"""Operations whose derivative the user writes.
-
-A call is recorded as one `_CallNode`, and an `_OutputNode` for each differentiable output. Each
-of those passes its gradient on in a `_Bundle`, and the engine merges bundles by adding them.
-"""
+"""Operations whose derivative the user writes."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.autograd.function_nodes import CallNode, OutputNode, among
 from tinygrad_lite.core import anomaly, writes
-from tinygrad_lite.core.engine import own_copy
-from tinygrad_lite.core.graph import Edge, Node
-from tinygrad_lite.core.modes import enable_grad, mode, no_grad, set_grad_enabled
+from tinygrad_lite.core.modes import enable_grad, mode, no_grad
 from tinygrad_lite.core.primitive import unpack
-from tinygrad_lite.core.recorder import constant
-from tinygrad_lite.core.state import array_of, wrap
-from tinygrad_lite.kernels import memory
+from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels.symbols import NotPointwiseError, Symbol
 from tinygrad_lite.ops.reshaping import view_as
 
@@ -36,7 +28,7 @@ class FunctionCtx:
         self._dirty: tuple[Tensor, ...] = ()
         self._non_differentiable: tuple[Tensor, ...] = ()
         self._materialize_grads = True
-        self._call: Callable[[], _CallNode | None] | None = None
+        self._call: Callable[[], CallNode | None] | None = None
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `saved_tensors`. Changing one in place is an error at backward."""
@@ -116,14 +108,14 @@ class Function:
                 cls.setup_context(ctx, args, result)
         outputs = result if isinstance(result, tuple) else (result,)
         for tensor in ctx._dirty:
-            if not (_among(tensor, args) and _among(tensor, outputs)):
+            if not (among(tensor, args) and among(tensor, outputs)):
                 raise RuntimeError(
                     f"{cls.__name__} marked a tensor as dirty that is not both an input and an "
                     "output"
                 )
             writes.check_writable(tensor, recorded=edges is not None)
             tensor._version_counter[0] += 1
-        call = None if edges is None else _CallNode(cls, ctx, edges, args, outputs)
+        call = None if edges is None else CallNode(cls, ctx, edges, args, outputs)
         connected = [
             _connect(output, place, call, ctx, (*args, *outputs[:place], *outputs[place + 1 :]))
             for place, output in enumerate(outputs)
@@ -141,17 +133,13 @@ class Function:
 _signature = functools.lru_cache(maxsize=256)(inspect.signature)
 
 
-def _among(tensor: Any, values: Sequence[Any]) -> bool:
-    return any(tensor is value for value in values)
-
-
 def _connect(
-    output: Any, place: int, call: _CallNode | None, ctx: FunctionCtx, others: Sequence[Any]
+    output: Any, place: int, call: CallNode | None, ctx: FunctionCtx, others: Sequence[Any]
 ) -> Any:
     """Return what the caller gets for one output of `forward`."""
     if not isinstance(output, Tensor):
         return output
-    dirty, before = _among(output, ctx._dirty), output._node
+    dirty, before = among(output, ctx._dirty), output._node
     if not dirty:
         counter = output._version_counter
         if any(isinstance(other, Tensor) and other._version_counter is counter for other in others):
@@ -163,151 +151,12 @@ def _connect(
     else:
         result = output
     if call is not None and call.differentiable[place]:
-        _OutputNode(call, place, result)
+        OutputNode(call, place, result)
         if dirty:
             writes.announce(result, before)
     elif call is not None and dirty:
         result._node, result._requires_grad = None, False
     return result
-
-
-class _Bundle:
-    """The gradients of a call's outputs, by place. The engine takes it for a gradient."""
-
-    shape = dtype = None
-
-    def __init__(self, grads: dict[int, Any]) -> None:
-        self.grads = grads
-
-    @property
-    def _array(self) -> _Bundle:
-        return self
-
-    def __add__(self, other: _Bundle) -> _Bundle:
-        grads = dict(self.grads)
-        for place, grad in other.grads.items():
-            grads[place] = grads[place] + grad if place in grads else grad
-        return _Bundle(grads)
-
-
-class _CallNode(Node):
-    """The record of a call of a `Function`."""
-
-    def __init__(
-        self,
-        function: type[Function],
-        ctx: FunctionCtx,
-        edges: list[Edge],
-        inputs: Sequence[Any],
-        outputs: Sequence[Any],
-    ) -> None:
-        self.differentiable = [
-            isinstance(output, Tensor)
-            and output.is_floating_point()
-            and not _among(output, ctx._non_differentiable)
-            for output in outputs
-        ]
-        # An output will point at this node, so only its memory and its place are kept.
-        places = {
-            id(output): place
-            for place, output in enumerate(outputs)
-            if self.differentiable[place]
-            and (_among(output, ctx._dirty) or not _among(output, inputs))
-        }
-        saved, watched = [], []
-        for number, tensor in enumerate(ctx._to_save):
-            place = places.get(id(tensor))
-            if tensor is not None:
-                watched.append((number, tensor._version_counter, tensor._version_counter[0]))
-            saved.append((tensor if tensor is None or place is None else tensor.detach(), place))
-        super().__init__(function, edges, saved, watched, wrap(_Bundle({})))
-        self.ctx, ctx._call = ctx, weakref.ref(self)
-        self.input_shapes = [arg.shape if isinstance(arg, Tensor) else None for arg in inputs]
-        self.output_kinds = [
-            (output._array.shape, output._array.dtype) if isinstance(output, Tensor) else None
-            for output in outputs
-        ]
-        self.output_nodes: dict[int, Callable[[], _OutputNode | None]] = {}
-
-    def name(self) -> str:
-        return f"{self.operation.__name__}Backward"
-
-    def input_edges(self) -> list[Edge]:
-        pairs = zip(self.edges, self.input_shapes, strict=True)
-        return [edge for edge, shape in pairs if shape is not None]
-
-    def describe_saved(self, place: int) -> str:
-        return f"saved tensor {place}"
-
-    def saved_tensors(self) -> tuple[Any, ...]:
-        self.check_saved()
-        return tuple(
-            tensor if place is None else self._as_output(tensor.detach(), place)
-            for tensor, place in self.saved
-        )
-
-    def _as_output(self, tensor: Tensor, place: int) -> Tensor:
-        tensor._node, tensor._requires_grad = self.output_nodes[place](), True
-        if tensor._node is None:
-            _OutputNode(self, place, tensor)
-        return tensor
-
-    def pull_back(self, grad: Any, edges: Sequence[Edge], create_graph: bool) -> list[Any]:
-        given: list[Tensor | None] = []
-        for place, kind in enumerate(self.output_kinds):
-            part = grad.grads.get(place)
-            if part is not None:
-                given.append(part if create_graph else own_copy(part))
-            elif kind is not None and self.ctx._materialize_grads:
-                given.append(wrap(constant(memory.zeros(*kind))))
-            else:
-                given.append(None)
-        with set_grad_enabled(create_graph):
-            result = self.operation.backward(self.ctx, *given)
-        parts = list(result) if isinstance(result, tuple) else [result]
-        if len(parts) < len(edges) or any(part is not None for part in parts[len(edges) :]):
-            raise RuntimeError(
-                f"function {self.name()} returned an incorrect number of gradients "
-                f"(expected {len(edges)}, got {len(parts)})"
-            )
-        return [self._checked(parts[place], place, create_graph) for place in range(len(edges))]
-
-    def _checked(self, part: Any, place: int, create_graph: bool) -> Any:
-        shape = self.input_shapes[place]
-        if part is not None and shape is None:
-            raise RuntimeError(
-                f"function {self.name()} returned a gradient at position {place}, where the "
-                "input was not a tensor; return None there"
-            )
-        if part is None or shape is None or self.edges[place] is None:
-            return None
-        array_of(part, f"gradient {place} of {self.name()}")
-        array = view_as(part.detach(), part)._array
-        pairs = zip(reversed(shape), reversed(array.shape), strict=False)
-        if array.ndim < len(shape) or any(size not in (1, got) for size, got in pairs):
-            raise RuntimeError(
-                f"function {self.name()} returned an invalid gradient at index {place}: got shape "
-                f"{list(array.shape)} but expected one compatible with {list(shape)}"
-            )
-        array.flags.writeable = False  # the memory may still be the user's
-        return part if create_graph else array
-
-
-class _OutputNode(Node):
-    """Collects the gradient of one output. Users see the call in its stead."""
-
-    __slots__ = ("__weakref__", "call", "place")
-
-    def __init__(self, call: _CallNode, place: int, out: Tensor) -> None:
-        super().__init__(call.operation, [call], (), [], out)
-        self.call, self.place = call, place
-        call.output_nodes[place] = weakref.ref(self)
-
-    def as_shown(self) -> tuple[Node, int]:
-        return self.call, self.place
-
-    def pull_back(self, grad: Any, edges: Sequence[Edge], create_graph: bool) -> list[Any]:
-        return [_Bundle({self.place: grad})]
 
 
 class _Undifferentiable(Function):
