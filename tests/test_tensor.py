@@ -14,7 +14,8 @@ ROWS = [
     "f'{x[0, 0]:.2f}'", "str(x.dtype)", "str(x.shape[1:])", "x.is_leaf", "(x + 1).is_leaf",
     "x.numpy()", "x.long().requires_grad_()", "(x + 1).requires_grad_(False)", "x == None",
     "x.data.requires_grad", "np.float64(2) * x", "x.detach() * np.ones(3)", "x[0, 0] in x",
-    "7 in x", "x[0].mT",
+    "7 in x", "x[0].mT", "x[0].nbytes", "x.is_sparse", "x._version", "(x + 1).mul_(2)[0]._version",
+    "x.T.is_contiguous(memory_format=lib.contiguous_format)", "lib.dropout(x, 0.5, False)",
 ]  # fmt: skip
 
 
@@ -49,3 +50,11 @@ def test_copies_are_independent_leaves(duplicate):
 def test_an_assigned_grad_must_fit():
     with pytest.raises(RuntimeError, match="cannot assign a gradient"):
         tl.ones(2).grad = tl.ones(3)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["conv1d", "conv2d", "conv_transpose2d", "cosine_similarity", "layer_norm", "max_pool2d"],
+)
+def test_layers_at_the_top_level(name):
+    assert getattr(tl, name) is getattr(tl.nn.functional, name)

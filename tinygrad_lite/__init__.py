@@ -21,6 +21,7 @@ from tinygrad_lite._not_planned import missing_name as _missing_name
 from tinygrad_lite._printing import set_printoptions as set_printoptions
 from tinygrad_lite._tensor import Tensor as Tensor, is_tensor as is_tensor
 from tinygrad_lite._typed_tensors import *
+from tinygrad_lite.backends.permissions import *
 from tinygrad_lite.compiler import compile as compile
 from tinygrad_lite.core.devices import (
     device as device,
@@ -54,12 +55,22 @@ from tinygrad_lite.kernels.settings import (
     get_num_threads as get_num_threads,
     set_num_threads as set_num_threads,
 )
+from tinygrad_lite.nn.functional import (
+    conv1d as conv1d,
+    conv2d as conv2d,
+    conv_transpose2d as conv_transpose2d,
+    cosine_similarity as cosine_similarity,
+    dropout as dropout,
+    layer_norm as layer_norm,
+    max_pool2d as max_pool2d,
+)
 from tinygrad_lite.ops.activations import *
 from tinygrad_lite.ops.arithmetic import *
 from tinygrad_lite.ops.conversion import *
 from tinygrad_lite.ops.counting import *
 from tinygrad_lite.ops.creation import *
 from tinygrad_lite.ops.diagonals import *
+from tinygrad_lite.ops.distances import *
 from tinygrad_lite.ops.einsum import *
 from tinygrad_lite.ops.gathering import *
 from tinygrad_lite.ops.generator import *
@@ -78,6 +89,7 @@ from tinygrad_lite.ops.scans import *
 from tinygrad_lite.ops.scattering import *
 from tinygrad_lite.ops.selection import *
 from tinygrad_lite.ops.softmax import *
+from tinygrad_lite.ops.solving import *
 from tinygrad_lite.ops.sorting import *
 from tinygrad_lite.ops.statistics import *
 from tinygrad_lite.ops.transcendental import *

@@ -16,6 +16,7 @@ from tinygrad_lite.core.shapes import Size, axis_of
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.ops.conversion import contiguous_format, in_c_order, memory_format
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -62,11 +63,21 @@ class TensorBase(TensorState):
         """Always the CPU."""
         return devices.CPU
 
-    is_cpu, is_cuda = True, False
+    is_cpu, is_cuda, is_sparse = True, False, False
 
     def element_size(self) -> int:
         """Return the number of bytes in one element."""
         return self._array.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The number of bytes in all the elements."""
+        return self._array.nbytes
+
+    @property
+    def _version(self) -> int:
+        """A count that rises with each write to this tensor or a view of it."""
+        return self._version_counter[0]
 
     def data_ptr(self) -> int:
         """Return the address of the first element."""
@@ -77,8 +88,9 @@ class TensorBase(TensorState):
         strides = tuple(stride // self._array.itemsize for stride in self._array.strides)
         return strides if dim is None else strides[axis_of(dim, len(strides))]
 
-    def is_contiguous(self) -> bool:
+    def is_contiguous(self, *, memory_format: memory_format = contiguous_format) -> bool:
         """Tell whether the elements lie in memory in order, without gaps."""
+        in_c_order(memory_format)  # refuses anything but a format; both mean the same here
         return self._array.flags.c_contiguous
 
     @property

@@ -18,7 +18,9 @@ REFUSED = [
     "Bernoulli(a, a)", "Bernoulli(a + 1)", "Bernoulli(a).log_prob(a)", "Categorical(a, a)",
     "Categorical(a * 0)", "Categorical(a.sum())", "Categorical(a).log_prob(lib.tensor(3))",
     "Categorical(a).log_prob(lib.tensor(-1))", "Categorical(a).log_prob(a[:, 0])",
-    "Independent(Normal(a, 1), 3)",
+    "Independent(Normal(a, 1), 3)", "MultivariateNormal(a)", "MultivariateNormal(a, a[0])",
+    "MultivariateNormal(a, lib.ones(3, 3).tril())",
+    "MultivariateNormal(a, scale_tril=lib.ones(3, 3))",
 ]  # fmt: skip
 
 
@@ -94,3 +96,35 @@ def test_kl_for_a_subclass():
 
 def test_pickling():
     assert pickle.loads(pickle.dumps(Categorical(tl.ones(2)))).probs.tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize("matrix", ["b @ b.mT", "precision_matrix=b @ b.mT", "scale_tril=b.tril()"])
+@pytest.mark.parametrize(("means", "matrices"), [((), ()), ((4,), ()), ((4, 1), (2,))])
+def test_multivariate_normal(torch, matrix, means, matrices):
+    def call(lib, a, b):
+        lib.manual_seed(1)
+        p = build(lib, f"MultivariateNormal(a, {matrix})", a=a, b=b)
+        many, wide = p.sample((5,)), p.expand((2, *p.batch_shape))
+        results = [p.rsample(), p.log_prob(many), p.entropy(), p.mean, p.variance, repr(p)]
+        results += [p.scale_tril, p.covariance_matrix, p.precision_matrix]
+        return [*results, wide.sample(), wide.entropy(), wide.scale_tril]
+
+    random = np.random.default_rng(0)
+    a, b = random.normal(size=(*means, 3)), random.random((*matrices, 3, 3)) + 2 * np.eye(3)
+    check_parity(torch, call, a, b, order=2)
+
+
+@pytest.mark.filterwarnings("error:compile")
+@pytest.mark.parametrize("given", ["probs", "logits"])
+def test_a_compiled_policy_follows_new_data(given):
+    def step(a):
+        policy = Categorical(**{given: a})
+        return policy.log_prob(policy.sample()) + policy.entropy()
+
+    compiled = tl.compile(step)
+    for seed in range(4):
+        a, results = tl.rand(3, requires_grad=True), []
+        for function in (step, compiled):
+            tl.manual_seed(seed)
+            results.append((value := function(a), *tl.autograd.grad(value, a)))
+        tl.testing.assert_close(*results)

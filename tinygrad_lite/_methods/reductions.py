@@ -9,6 +9,7 @@ from tinygrad_lite.ops import (
     reductions,
     scans,
     softmax as normalising,
+    solving,
     sorting,
     statistics,
 )
@@ -66,3 +67,9 @@ class ReductionMethods:
     addmm, addmm_ = products.addmm, in_place(products.addmm)
     addmv, addmv_ = products.addmv, in_place(products.addmv)
     baddbmm, baddbmm_ = products.baddbmm, in_place(products.baddbmm)
+
+    # Square matrices
+    inverse = solving.inverse
+    det = solving.det
+    logdet = solving.logdet
+    slogdet = solving.slogdet

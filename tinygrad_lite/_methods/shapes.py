@@ -99,6 +99,7 @@ class ShapeMethods:
     tril = diagonals.tril
     triu = diagonals.triu
     unfold = diagonals.unfold
+    fill_diagonal_ = diagonals.fill_diagonal_
     tril_ = in_place(tril)
     triu_ = in_place(triu)
 

@@ -2,6 +2,6 @@
 
 from tinygrad_lite.cuda import is_available
 
-__all__ = ["benchmark", "deterministic", "enabled", "is_available"]
+__all__ = ["allow_tf32", "benchmark", "deterministic", "enabled", "is_available"]
 
-enabled, benchmark, deterministic = True, False, False
+enabled, allow_tf32, benchmark, deterministic = True, True, False, False

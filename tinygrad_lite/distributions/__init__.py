@@ -9,5 +9,6 @@ from tinygrad_lite.distributions.kl import (
     kl_divergence as kl_divergence,
     register_kl as register_kl,
 )
+from tinygrad_lite.distributions.multivariate_normal import MultivariateNormal as MultivariateNormal
 from tinygrad_lite.distributions.normal import Normal as Normal
 from tinygrad_lite.distributions.uniform import Uniform as Uniform

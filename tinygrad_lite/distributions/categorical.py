@@ -6,9 +6,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.dtypes import finfo
+from tinygrad_lite.core.dtypes import promote_to_float
+from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.distribution import Distribution
 from tinygrad_lite.distributions.utils import (
@@ -18,6 +22,34 @@ from tinygrad_lite.distributions.utils import (
     probs_to_logits,
 )
 from tinygrad_lite.ops.creation import arange, full
+from tinygrad_lite.ops.reductions import SUM
+from tinygrad_lite.ops.selection import WHERE
+
+
+def _over_classes(x: Any, keepdim: bool = True) -> Any:
+    return SUM(x, (x.ndim - 1,), keepdim)
+
+
+def _possible(logits: Any) -> Any:
+    """Keep an impossible class from giving 0 times infinity."""
+    return WHERE(logits == -np.inf, 0, logits)
+
+
+# A policy makes a tiny distribution at every step, where the number of operations is the cost.
+_NORMALISE = Primitive(
+    "normalise",
+    lambda x: x / _over_classes(x),
+    [lambda grad, x, out: (grad - _over_classes(grad * out)) / _over_classes(x)],
+    promote_to_float,
+)
+_ENTROPY = Primitive(
+    "entropy",
+    lambda logits, probs: -_over_classes(_possible(logits) * probs, False),
+    [
+        lambda grad, probs: -grad[..., None] * probs,
+        lambda grad, logits: -grad[..., None] * _possible(logits),
+    ],
+)
 
 
 class Categorical(Distribution):
@@ -40,7 +72,7 @@ class Categorical(Distribution):
         if probs is None:
             self.logits = given.log_softmax(-1)
         else:
-            self.probs = given / given.sum(-1, keepdim=True)
+            self.probs = apply(_NORMALISE, given)
         self._classes = given.shape[-1]
         super().__init__(given.shape[:-1], (), validate_args)
 
@@ -70,11 +102,15 @@ class Categorical(Distribution):
         return self.probs.argmax(-1)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        if not sample_shape and len(self.batch_shape) < 2:
+            return self.probs.multinomial(1, True).squeeze(-1)
         drawn = self.probs.reshape(-1, self._classes).multinomial(math.prod(sample_shape), True)
         return drawn.t().reshape(self._extended_shape(sample_shape))
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
+        if not (value.ndim or self.batch_shape):
+            return self.logits.gather(0, value.long())
         index, logits = value.long().unsqueeze(-1), self.logits
         if value.shape != self.batch_shape:
             index, logits = broadcast_all(index, logits)
@@ -82,8 +118,7 @@ class Categorical(Distribution):
         return logits.gather(-1, index).squeeze(-1)
 
     def entropy(self) -> Tensor:
-        # The floor keeps an impossible class from giving 0 times infinity.
-        return -(self.logits.clamp(min=finfo(self.logits.dtype).min) * self.probs).sum(-1)
+        return apply(_ENTROPY, self.logits, self.probs)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         """Return every class, along a dimension ahead of the batch."""

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.primitive import BadValueError, Primitive, apply
 from tinygrad_lite.kernels.memory import Array
 
 
 def _require(values: Array, test: Callable[..., Any], demand: str, *bounds: Any) -> Array:
-    inside: Array = test(values, *bounds).all()
+    inside: Array = test(values[()], *bounds)  # a NumPy scalar is faster than a 0-d array
+    inside = inside.all() if inside.ndim else inside  # type: ignore[assignment]
     if not inside:
         limits = ", ".join(map(str, bounds))
         raise BadValueError(f"Expected {demand}({limits}), but found invalid values:\n{values}")
@@ -75,9 +78,16 @@ def independent(base_constraint: Constraint, reinterpreted_batch_ndims: int) -> 
     return Constraint(f"Independent{base_constraint._name}", test, *base_constraint._bounds)
 
 
+def _is_lower_cholesky(x: Any) -> Any:
+    upper = x.triu(1) if isinstance(x, Tensor) else np.triu(x, 1)
+    return (upper == 0).all((-2, -1)) & (x.diagonal(0, -2, -1) > 0).all(-1)
+
+
 real = Constraint("Real", lambda x: x == x)
 real_vector = independent(real, 1)
 positive = greater_than(0.0)
 unit_interval = interval(0.0, 1.0)
 boolean = Constraint("Boolean", lambda x: (x == 0) | (x == 1))
 simplex = Constraint("Simplex", lambda x: (x >= 0).all(-1) & (abs(x.sum(-1) - 1) < 1e-6))
+symmetric = Constraint("Symmetric", lambda x: (abs(x - x.mT) <= 1e-6 + 1e-5 * abs(x)).all((-2, -1)))
+lower_cholesky = Constraint("LowerCholesky", _is_lower_cholesky)

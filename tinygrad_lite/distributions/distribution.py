@@ -121,10 +121,11 @@ class Distribution:
         if not isinstance(value, Tensor):
             raise ValueError(f"the value must be a Tensor, got {type(value).__name__}")
         given, wanted = value.shape, self._extended_shape()
-        ends_in_event = given[len(given) - len(self.event_shape) :] == self.event_shape
-        pairs = zip(reversed(given), reversed(wanted), strict=False)
-        if not (ends_in_event and all(a == b or 1 in (a, b) for a, b in pairs)):
-            raise ValueError(f"a value of {given} does not fit batch and event shape {wanted}")
+        if given != wanted:
+            ends_in_event = given[len(given) - len(self.event_shape) :] == self.event_shape
+            pairs = zip(reversed(given), reversed(wanted), strict=False)
+            if not (ends_in_event and all(a == b or 1 in (a, b) for a, b in pairs)):
+                raise ValueError(f"a value of {given} does not fit batch and event shape {wanted}")
         self.support.require(value, f"the value given to {type(self).__name__}")
 
     def __repr__(self) -> str:

@@ -7,13 +7,24 @@ import numbers
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import finfo
 from tinygrad_lite.core.modes import enable_grad
+from tinygrad_lite.core.primitive import apply
 from tinygrad_lite.ops.creation import tensor
+from tinygrad_lite.ops.pointwise import Pointwise
 from tinygrad_lite.ops.reshaping import broadcast_tensors
+from tinygrad_lite.ops.selection import WHERE
 
 Value = TypeVar("Value")
+
+_CLAMPED_LOG = Pointwise(
+    "clamped_log",
+    lambda p, eps: np.log(np.minimum(np.maximum(p, eps), 1 - eps)),
+    [lambda grad, p, eps: grad / WHERE((p < eps) | (p > 1 - eps), np.inf, p)],
+)
 
 
 def lazy_property(method: Callable[[Any], Value]) -> functools.cached_property[Value]:
@@ -42,5 +53,5 @@ def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
 def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
     """Undo `logits_to_probs`, keeping the probabilities an epsilon away from 0 and 1."""
     eps = finfo(probs.dtype).eps
-    probs = probs.clamp(eps, 1 - eps)
-    return probs.log() - (-probs).log1p() if is_binary else probs.log()
+    logs = apply(_CLAMPED_LOG, probs, eps)
+    return logs - (-probs.clamp(eps, 1 - eps)).log1p() if is_binary else logs

@@ -27,8 +27,12 @@ __all__ = [
 
 Side = Literal["left", "right"]
 
+_FEW_TO_SEARCH = 1 << 10
+
 
 def _nonzero(x: Array) -> Array:
+    if x.ndim > 1 and x.size <= _FEW_TO_SEARCH:
+        return np.array(x.nonzero()).T
     # NumPy's search is free of branches only for a vector of bool.
     flat: Array = (x if x.dtype.kind == "b" else x != 0).ravel().nonzero()[0]
     if x.ndim == 1:

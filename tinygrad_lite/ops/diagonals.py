@@ -84,6 +84,19 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     return apply(DIAGONAL, input, (operator.index(diagonal), 0, 1)).clone()
 
 
+def fill_diagonal_(self: Tensor, fill_value: float, wrap: bool = False) -> Tensor:
+    """Set the elements whose indices are all equal. With `wrap`, a tall matrix starts over."""
+    shape = array_of(self).shape
+    if len(shape) < 2 or (len(shape) > 2 and len(set(shape)) > 1):
+        raise RuntimeError(f"fill_diagonal_ expects a matrix or a cube, got shape {shape}")
+    for start in range(0, shape[0] if wrap else 1, shape[1] + 1):
+        line = self[start:]
+        while line.ndim > 1:
+            line = diagonal(line)
+        line.fill_(fill_value)
+    return self
+
+
 def trace(input: Tensor) -> Tensor:
     """Return the sum of a matrix's diagonal."""
     x = array_of(input)

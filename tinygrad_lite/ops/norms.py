@@ -47,7 +47,8 @@ def _norm(x: Array, p: float, axes: Axes) -> Any:
     return unit * sums.total(np.abs(x / unit) ** p, axes) ** (1 / p)
 
 
-def _norm_rule(grad: Any, x: Any, p: float, axes: Axes) -> Any:
+def norm_rule(grad: Any, x: Any, p: float, axes: Axes) -> Any:
+    """Return the gradient of a norm for `x`, given one for the norm with its axes kept."""
     if p in (0, 1):
         return grad * p * SIGN(x)
     if math.isinf(p):
@@ -65,7 +66,7 @@ def _norm_rule(grad: Any, x: Any, p: float, axes: Axes) -> Any:
 
 
 _UNIT = Primitive("norm_unit", _unit)
-_NORM = Primitive("vector_norm", _norm, [_norm_rule])
+_NORM = Primitive("vector_norm", _norm, [norm_rule])
 _WIDE = dtypes.float64.numpy
 # Euclidean norms between these bounds lose nothing to the overflow or underflow of a square.
 _PLAIN_RANGE = {4: (1e-12, 1e18), 8: (1e-140, 1e150)}
@@ -90,7 +91,7 @@ def _quick_norm_rule(grad: Any, x: Any, p: float, axes: Axes, out: Any) -> Any:
     if p == 2 and type(grad) is np.ndarray and _is_plain(out):
         return MUL(x, restore_axes(np.asarray(grad / out), x.shape, axes))
     grad = restore_axes(grad, x.shape, axes)
-    return _norm_rule(grad, x if p in (0, 1) else CAST(x, _WIDE), p, axes)
+    return norm_rule(grad, x if p in (0, 1) else CAST(x, _WIDE), p, axes)
 
 
 NORM = Primitive("vector_norm", _quick_norm, [_quick_norm_rule])

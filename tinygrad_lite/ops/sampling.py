@@ -153,9 +153,9 @@ def _multinomial(
 ) -> Array:
     if weights.size:
         # NaN fails both comparisons.
-        if not (weights.min() >= 0 and weights.max() < math.inf):
+        if not ((least := weights.min()) >= 0 and weights.max() < math.inf):
             raise RuntimeError("probability tensor contains either `inf`, `nan` or element < 0")
-        if not weights.any(-1).all():
+        if least == 0 and not weights.any(-1).all():
             raise RuntimeError("invalid multinomial distribution (sum of probabilities <= 0)")
     if count == 1 or not replacement:
         return _race(weights, count, generator)

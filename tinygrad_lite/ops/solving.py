@@ -1,9 +1,9 @@
-"""Inverses, linear systems and Cholesky factors, through NumPy's LAPACK."""
+"""Inverses, determinants, linear systems and Cholesky factors, through NumPy's LAPACK."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,12 +16,21 @@ from tinygrad_lite.ops.products import MATMUL
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
+__all__ = ["det", "inverse", "logdet", "slogdet"]
+
+
+class SignAndLog(NamedTuple):
+    """A determinant, as its sign and the logarithm of its magnitude."""
+
+    sign: Tensor
+    logabsdet: Tensor
+
 
 class LinAlgError(RuntimeError):
     """A matrix is singular, or is not positive definite where it has to be."""
 
 
-def _lapack(routine: Callable[..., Array], *arrays: Array) -> Array:
+def _lapack(routine: Callable[..., Any], *arrays: Array) -> Any:
     try:
         return routine(*arrays)
     except np.linalg.LinAlgError as error:
@@ -52,6 +61,32 @@ SOLVE: Primitive = Primitive(
 CHOLESKY = Primitive("linalg_cholesky", lambda a: _lapack(np.linalg.cholesky, a), [_cholesky_rule])
 
 
+def _cofactors(a: Array) -> Any:
+    """Return the slope of the determinant, which singular matrices have too."""
+    if (determinant := np.linalg.det(a)).all():
+        return determinant[..., None, None] * np.linalg.inv(a).mT
+    u, values, v = _lapack(np.linalg.svd, a)
+    others = np.where(np.eye(a.shape[-1], dtype=bool), 1, values[..., None, :]).prod(-1)
+    return np.linalg.det(u @ v)[..., None, None] * (u * others[..., None, :]) @ v
+
+
+def _cofactors_rule(grad: Any, a: Any, out: Any) -> Any:
+    inverted = INVERSE(a).mT
+    return (grad * out).sum((-2, -1), keepdims=True) * inverted - out @ grad.mT @ inverted
+
+
+_COFACTORS = Primitive("cofactors", _cofactors, [_cofactors_rule])
+_DET = Primitive(
+    "linalg_det", np.linalg.det, [lambda grad, a: grad[..., None, None] * _COFACTORS(a)]
+)
+_DET_SIGN = Primitive("det_sign", lambda a: np.linalg.slogdet(a).sign)
+_LOG_ABS_DET = Primitive(
+    "linalg_slogdet",
+    lambda a: np.linalg.slogdet(a).logabsdet,
+    [lambda grad, a: grad[..., None, None] * INVERSE(a).mT],
+)
+
+
 def _square(name: str, matrices: Tensor) -> Tensor:
     array = array_of(matrices, "A")
     if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.dtype.kind != "f":
@@ -64,6 +99,25 @@ def _square(name: str, matrices: Tensor) -> Tensor:
 def inv(A: Tensor) -> Tensor:
     """Return the inverse of each matrix. A singular one raises `LinAlgError`."""
     return apply(INVERSE, _square("inv", A))
+
+
+inverse = inv
+
+
+def det(A: Tensor) -> Tensor:
+    """Return the determinant of each matrix."""
+    return apply(_DET, _square("det", A))
+
+
+def slogdet(A: Tensor) -> SignAndLog:
+    """Return each determinant's sign and the logarithm of its magnitude, without overflow."""
+    return SignAndLog(apply(_DET_SIGN, _square("slogdet", A)), apply(_LOG_ABS_DET, A))
+
+
+def logdet(input: Tensor) -> Tensor:
+    """Return the logarithm of each determinant, which is NaN for a negative one."""
+    sign, magnitude = slogdet(input)
+    return magnitude + sign.log()
 
 
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:

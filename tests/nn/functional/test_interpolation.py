@@ -48,6 +48,11 @@ def test_factors_that_round_to_the_same_or_twice_the_size(torch, mode):
     check(torch, sample((1, 2, 8, 4)), 0, scale_factor=(1.1, 2.1), mode=mode)
 
 
+@pytest.mark.parametrize("shape", [(2, 3, 7), (2, 3, 7, 5)], ids=str)
+def test_area(torch, shape):
+    check(torch, sample(shape), scale_factor=0.6, mode="area")
+
+
 def test_nearest_keeps_integers(torch):
     check(torch, sample((2, 9, 3, 4), "uint8"), scale_factor=2)
 

@@ -24,6 +24,7 @@ from tinygrad_lite.nn.functional.losses.regression import *
 from tinygrad_lite.nn.functional.multi_head import *
 from tinygrad_lite.nn.functional.normalization import *
 from tinygrad_lite.nn.functional.padding import *
+from tinygrad_lite.nn.functional.patches import *
 from tinygrad_lite.nn.functional.pooling import *
 from tinygrad_lite.nn.functional.recurrent.cells import *
 from tinygrad_lite.nn.functional.recurrent.layers import *

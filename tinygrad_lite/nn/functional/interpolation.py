@@ -13,6 +13,7 @@ from tinygrad_lite.core.primitive import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.lookups import Lookup
 from tinygrad_lite.kernels.windows import Grid, Windows
+from tinygrad_lite.nn.functional.pooling import adaptive_avg_pool1d, adaptive_avg_pool2d
 from tinygrad_lite.nn.functional.windows import Ints, per_axis, summing
 from tinygrad_lite.ops.gathering import INDEX_SELECT
 
@@ -23,7 +24,9 @@ __all__ = ["interpolate"]
 
 Factors = float | Sequence[float]
 
-_RANKS = {"nearest": (1, 2), "nearest-exact": (1, 2), "linear": (1,), "bilinear": (2,)}
+_RANKS = {
+    "nearest": (1, 2), "nearest-exact": (1, 2), "linear": (1,), "bilinear": (2,), "area": (1, 2),
+}  # fmt: skip
 # The sums give each plane a lane of a vector. With most lanes idle, a lookup is faster.
 _FEWEST_PLANES_FOR_SUMS = 6
 
@@ -80,7 +83,7 @@ def _check_mode(mode: str, shape: tuple[int, ...], align_corners: bool | None) -
     if len(shape) - 2 not in _RANKS[mode]:
         wanted = " or ".join(("(N, C, L)", "(N, C, H, W)")[rank - 1] for rank in _RANKS[mode])
         raise NotImplementedError(f"mode {mode!r} takes an input of shape {wanted}, got {shape}")
-    if align_corners is not None and mode.startswith("nearest"):
+    if align_corners is not None and not mode.endswith("linear"):
         raise ValueError(f"align_corners is for the modes linear and bilinear, got mode {mode!r}")
     if 0 in shape[1:]:
         raise RuntimeError(f"interpolate allows only the batch to be empty, got shape {shape}")
@@ -110,6 +113,7 @@ def interpolate(
         nearest             floor(i s)
         nearest-exact       floor((i + 1/2) s)
         linear, bilinear    (i + 1/2) s - 1/2, between its two neighbours along each axis
+        area                i s to (i + 1) s, averaged as in adaptive pooling
 
     `align_corners` instead puts the first and last outputs on the first and last inputs.
     s is 1 / `scale_factor`, or with `size` or `recompute_scale_factor` the ratio of the sizes.
@@ -129,6 +133,8 @@ def interpolate(
         raise ValueError(f"recompute_scale_factor needs a scale_factor, got size={size}")
     else:
         shape = per_axis("size", _one_each("size", size, rank), rank)
+    if mode == "area":
+        return (adaptive_avg_pool1d if rank == 1 else adaptive_avg_pool2d)(input, shape)
     options = shape, None if recompute_scale_factor else factors, mode, bool(align_corners)
     floating, nearest = x.dtype.kind == "f", mode.startswith("nearest")
     if not (floating or nearest):

@@ -1,0 +1,44 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import tinygrad_lite as tl
+from tests.support import check_expression
+
+ROWS = [
+    "x, y", "x, y, 1", "x, y, 3", "x, y, 0.5", "x, y, 0", "x, y, np.inf", "x, x", "y, x[:, None]",
+    "x, y.repeat(9, 1)", "x, y, 2, 'use_mm_for_euclid_dist'", "x[:, :0], y",
+    "x, y[:0]", "x, y.repeat(9000, 1), 1", "x, y[0]", "x, y.T", "x, y, -1", "x.long(), y.long()",
+    "x, y.float()", "x, y, 2, 'fast'", "x, y.expand(3, 3, 4)",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_parity(torch, row):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(2, 5, 4)), random.normal(size=(3, 4))
+    check_expression(torch, f"lib.cdist({row})", 1, x=x, y=y)
+
+
+@pytest.mark.parametrize("options", [(3,), (2, "use_mm_for_euclid_dist")])
+def test_second_derivatives(options):
+    tl.manual_seed(0)
+    sets = [tl.randn(size, 2, dtype=tl.float64, requires_grad=True) for size in (2, 3)]
+    assert tl.autograd.gradgradcheck(lambda x, y: tl.cdist(x, y, *options), sets)
+
+
+def test_the_differences_are_never_held_all_at_once():
+    x = tl.randn(200, 200, requires_grad=True)
+    tl.cdist(x[:4], x, 1).sum().backward()
+    tracemalloc.start()
+    tl.cdist(x, x, 1).sum().backward()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200 * x.nbytes / 4
+
+
+@pytest.mark.parametrize("rows", [3, 30])
+def test_float32(torch, rows):
+    x, y = np.random.default_rng(0).normal(size=(2, rows, 4)).astype("float32")
+    check_expression(torch, "lib.cdist(x, y)", 1, x=x, y=y)

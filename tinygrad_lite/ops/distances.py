@@ -1,0 +1,88 @@
+"""The distance from each vector of one set to each of another."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tinygrad_lite.core.dtypes import require_same
+from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.ops.joining import CAT, cat
+from tinygrad_lite.ops.norms import NORM, norm_rule
+from tinygrad_lite.ops.pointwise import Pointwise
+from tinygrad_lite.ops.selection import WHERE
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+__all__ = ["cdist"]
+
+_DIFFERENCES_AT_ONCE = 1 << 17
+# For each mode, how many vectors one of the sets needs before a matrix product is used.
+_FEWEST_FOR_PRODUCT = {
+    "use_mm_for_euclid_dist_if_necessary": 26,
+    "use_mm_for_euclid_dist": 0,
+    "donot_use_mm_for_euclid_dist": np.inf,
+}
+
+
+def _differences(x: Any, y: Any) -> Iterator[tuple[slice, Any]]:
+    """Yield them for a few rows of `x` at a time, as all of them would dwarf the result."""
+    step = _DIFFERENCES_AT_ONCE // (int(np.prod(y.shape)) + 1) + 1
+    for start in range(0, x.shape[-2] or 1, step):
+        rows = slice(start, start + step)
+        yield rows, x[..., rows, None, :] - y[..., None, :, :]
+
+
+def _joined(blocks: list[Any]) -> Any:
+    bounds = [0, *itertools.accumulate(block.shape[-2] for block in blocks)]
+    return CAT(blocks[0].ndim - 2, bounds, *blocks)
+
+
+def _rule(grad: Any, x: Any, y: Any, p: float) -> Any:
+    slopes = (
+        norm_rule(grad[..., rows, :, None], gaps, p, (gaps.ndim - 1,))
+        for rows, gaps in _differences(x, y)
+    )
+    return _joined([slope.sum(-2) for slope in slopes])
+
+
+_CDIST = Primitive(
+    "cdist",
+    lambda x, y, p: _joined([NORM(d, p, (d.ndim - 1,), False) for _, d in _differences(x, y)]),
+    [_rule, lambda grad, x, y, p: _rule(grad.mT, y, x, p)],
+)
+# Rounding can make a squared distance negative, and the slope at 0 is taken to be 0.
+_ROOT = Pointwise(
+    "cdist_root",
+    lambda x: np.sqrt(np.maximum(x, 0)),
+    [lambda grad, out: WHERE(out == 0, 0, grad / WHERE(out == 0, 1, 2 * out))],
+)
+
+
+def cdist(
+    x1: Tensor, x2: Tensor, p: float = 2, compute_mode: str = "use_mm_for_euclid_dist_if_necessary"
+) -> Tensor:
+    """Return the `p`-norm distances (*, P, R) between the rows of (*, P, M) and (*, R, M).
+
+    Euclidean distances among more than 25 vectors come from a matrix product, which is fast but
+    loses digits for close pairs. `compute_mode="donot_use_mm_for_euclid_dist"` keeps them.
+    """
+    x, y = array_of(x1, "x1"), array_of(x2, "x2")
+    if compute_mode not in _FEWEST_FOR_PRODUCT:
+        raise ValueError(f"compute_mode must be in {[*_FEWEST_FOR_PRODUCT]}, got {compute_mode!r}")
+    if min(x.ndim, y.ndim) < 2 or x.shape[-1] != y.shape[-1] or x.dtype.kind != "f" or not p >= 0:
+        raise RuntimeError(
+            f"cdist expects p >= 0 and float matrices of equal width, got p={p} and "
+            f"{x.dtype} of shapes {x.shape} and {y.shape}"
+        )
+    require_same([x, y])
+    if p != 2 or max(x.shape[-2], y.shape[-2]) < _FEWEST_FOR_PRODUCT[compute_mode]:
+        return apply(_CDIST, x1, x2, float(p))
+    left, right = x1.square().sum(-1, True), x2.square().sum(-1, True)
+    left = cat([-2 * x1, left, left.new_ones(left.shape)], -1)
+    return apply(_ROOT, left @ cat([x2, right.new_ones(right.shape), right], -1).mT)
