@@ -31,7 +31,6 @@ from tinygrad_lite.nn.modules.module import *
 from tinygrad_lite.nn.modules.normalization import *
 from tinygrad_lite.nn.modules.padding import *
 from tinygrad_lite.nn.modules.parameter_containers import *
-from tinygrad_lite.nn.modules.patches import *
 from tinygrad_lite.nn.modules.pooling import *
 from tinygrad_lite.nn.modules.recurrent import *
 from tinygrad_lite.nn.modules.recurrent_cells import *

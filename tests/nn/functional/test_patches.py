@@ -7,9 +7,7 @@ from tests.strategies import sample
 ROWS = [
     "unfold(x, 2)", "unfold(x, (3, 2), (1, 2), (2, 1), (2, 3))", "unfold(x[0].mT, 3, padding=1)",
     "unfold(x[:0], 2)", "unfold(x, 5)", "unfold(x, 0)", "unfold(x, 2, stride=0)",
-    "unfold(x, 2, padding=-1)", "unfold(x[None], 1)", "pixel_shuffle(x, 2)", "pixel_shuffle(x, 3)",
-    "pixel_shuffle(x[0].mT.long(), 2)", "pixel_shuffle(x, 0)", "pixel_unshuffle(x[None], 2)",
-    "pixel_unshuffle(x, 3)", "pixel_unshuffle(x[0, 0], 2)",
+    "unfold(x, 2, padding=-1)", "unfold(x[None], 1)",
 ]  # fmt: skip
 
 
@@ -18,8 +16,7 @@ def test_parity(torch, row):
     check_row(torch, f"lib.nn.functional.{row}", x=sample((2, 8, 4, 6)))
 
 
-@pytest.mark.parametrize("name", ["unfold", "pixel_shuffle", "pixel_unshuffle"])
-def test_the_result_is_never_a_view(name):
+def test_the_result_is_never_a_view():
     x = tl.ones(1, 2, 3, 3)
-    getattr(tl.nn.functional, name)(x, 1).zero_()
+    tl.nn.functional.unfold(x, 1).zero_()
     assert x.all()

@@ -15,8 +15,7 @@ MODULES = [
     "AvgPool1d(3, None, 1, True, False)", "AvgPool2d(2)", "AvgPool2d(3, 2, 1, True, False, 5)",
     "AdaptiveMaxPool1d(2, True)", "AdaptiveMaxPool2d((None, 2))", "AdaptiveAvgPool1d(3)",
     "AdaptiveAvgPool2d((1, 1))", "Upsample(scale_factor=2)", "Upsample((3, 7), None, 'bilinear')",
-    "Upsample(None, (1.5, 2), 'bilinear', True, True)", "Unfold((2, 3), 1, 1, 2)",
-    "PixelShuffle(2)", "PixelUnshuffle(2)",
+    "Upsample(None, (1.5, 2), 'bilinear', True, True)",
 ]  # fmt: skip
 
 
@@ -29,6 +28,6 @@ def test_module(torch, source):
     ours, theirs = (eval(f"nn.{source}", {"nn": library}) for library in (nn, torch.nn))
     assert repr(ours) == repr(theirs)
     assert public(ours) == public(theirs)
-    shape = (2, 2, 5) if "1d" in source else (1, 4, 2, 4) if "Pixel" in source else (2, 2, 4, 5)
+    shape = (2, 2, 5) if "1d" in source else (2, 2, 4, 5)
     check_expression(torch, f"lib.nn.{source}(x)", x=sample(shape))
     check_module(ours, shape)

@@ -1,4 +1,4 @@
-"""Turning classes into vectors."""
+"""Turning class indices into vectors."""
 
 from __future__ import annotations
 
@@ -11,9 +11,8 @@ from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.ops.creation import zeros_like
 
-__all__ = ["gumbel_softmax", "one_hot"]
+__all__ = ["one_hot"]
 
 
 def _one_hot(indices: Array, classes: int) -> Array:
@@ -43,15 +42,3 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
     if array_of(input).dtype != np.int64:
         raise RuntimeError(f"one_hot needs int64 class indices, got {input.dtype}; use .long()")
     return apply(_ONE_HOT, input, operator.index(num_classes))
-
-
-def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, *, dim: int = -1) -> Tensor:
-    """Draw a class differentiably, as a softmax of noisy logits at the temperature `tau`.
-
-    With `hard` the result is one-hot, and has the soft one's gradient (Jang et al., 2017).
-    """
-    noise = zeros_like(logits).contiguous().exponential_().log()
-    soft = ((logits - noise) / tau).softmax(dim)
-    if not hard:
-        return soft
-    return zeros_like(soft).scatter_(dim, soft.argmax(dim, True), 1.0) + (soft - soft.detach())

@@ -1,15 +1,14 @@
-"""Moving pixels between an image's plane and its channels."""
+"""Cutting images into patches."""
 
 from __future__ import annotations
-
-import operator
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.padding import pad
 from tinygrad_lite.nn.functional.windows import Ints, per_axis
+from tinygrad_lite.ops.conversion import contiguous_format
 
-__all__ = ["pixel_shuffle", "pixel_unshuffle", "unfold"]
+__all__ = ["unfold"]
 
 
 def unfold(
@@ -28,31 +27,5 @@ def unfold(
     for axis, size, gap, step in zip((-2, -1), sizes, gaps, steps, strict=True):
         patches = patches.unfold(len(shape) + axis, (size - 1) * gap + 1, step)
         patches = patches[..., ::gap] if gap > 1 else patches
-    return _copied(patches, (0, 3, 4, 1, 2)).flatten(-5, -3).flatten(-2)
-
-
-def _copied(input: Tensor, order: tuple[int, ...]) -> Tensor:
-    """Return a contiguous copy with the last five dimensions in `order`."""
-    batch = input.ndim - 5
-    moved = input.permute(*range(batch), *[batch + axis for axis in order])
-    return moved.clone() if moved.is_contiguous() else moved.contiguous()
-
-
-def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
-    """Turn (*, C·r·r, H, W) into (*, C, H·r, W·r), each r·r channels becoming a square."""
-    shape, r = array_of(input).shape, operator.index(upscale_factor)
-    if len(shape) < 3 or r < 1 or shape[-3] % (r * r):
-        raise RuntimeError(f"pixel_shuffle expects r > 0 and (*, C·r·r, H, W), got {r} and {shape}")
-    squares = input.unflatten(-3, (shape[-3] // (r * r), r, r))
-    return _copied(squares, (0, 3, 1, 4, 2)).flatten(-4, -3).flatten(-2)
-
-
-def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
-    """Turn (*, C, H·r, W·r) into (*, C·r·r, H, W), undoing `pixel_shuffle`."""
-    shape, r = array_of(input).shape, operator.index(downscale_factor)
-    if len(shape) < 3 or r < 1 or shape[-2] % r or shape[-1] % r:
-        raise RuntimeError(
-            f"pixel_unshuffle expects r > 0 and (*, C, H·r, W·r), got {r} and {shape}"
-        )
-    squares = input.reshape(*shape[:-2], shape[-2] // r, r, shape[-1] // r, r)
-    return _copied(squares, (0, 2, 4, 1, 3)).flatten(-5, -3)
+    columns = patches.movedim((-4, -3), (-2, -1))
+    return columns.clone(memory_format=contiguous_format).flatten(-5, -3).flatten(-2)
