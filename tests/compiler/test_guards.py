@@ -60,6 +60,7 @@ def slope(function, x):
     x = x.clone().requires_grad_()
     return tl.autograd.grad(function(x).sum(), x)[0]
 bound, partial = thing.method, functools.partial(helper, defaults=table["b"] | {"a": 1.0})
+cached = functools.cache(lambda: types.SimpleNamespace(a=1.0))
 own_loss = nn.functional.pointwise_loss(lambda a, b: (a - b) ** 2 * scale)
 """
 # What a function returns for `x`, and a change that makes that differ.
@@ -79,6 +80,7 @@ READS = [
     ("x * weight", "weight += 1"),
     ("x * weight", "weight = weight + 1"),
     ("x * weight", "weight.data = weight + 1"),
+    ("x * getattr(weight, 'z', 0)", "weight.z = len(vars(weight)) + 1"),
     ("x * space.a", "space.a += 1"),
     ("x * getattr(space, key)", "space.a += 1"),
     ("x * getattr(space, 'z', 0)", "space.z = len(vars(space))"),
@@ -96,6 +98,7 @@ READS = [
     ("x * slotted.a", "slotted.a += 1"),
     ("helper(x)", "table['a'] += 1"),
     ("helper(x)", "helper = lambda x: -x"),
+    ("helper(x)", "helper.__code__ = (lambda x, defaults: -x).__code__"),
     ("partial(x)", "partial.keywords['defaults']['a'] += 1"),
     ("x * read()", "write(read() + 1)"),
     ("x * scaled().__enter__()", "scale += 1"),
@@ -199,6 +202,8 @@ UNREPLAYABLE = [
     ("array[0] += 1; x = x * tl.tensor(array)", "changes array"),
     ("tl.from_numpy(array).add_(x)", "changes array"),
     ("weight.data = weight + x; x = x * weight", "changes a tensor's data"),
+    ("tl.from_numpy(array).add_(x * 0)", "shares with NumPy"),
+    ("x = x * cached().a", "outside the call"),
     ("x = x * next(counter)", "cannot be watched"),
     ("x = x * generator.random()", "cannot be watched|outside the call"),
     ("x = x * random.random()", "cannot be watched|outside the call"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -39,11 +40,12 @@ class Capture(Recorder):
         self.sources = Sources(self.trace, self.guards)
         self.watcher = Watcher(self.guards, self.sources, strict)
         self.schedules: list[Schedule] = []
+        self.steps_taken: Counter[int] = Counter()  # by the identity of an optimizer's count
         self.draws = False
         self._first_rank = next_rank()
         # By the rank of a fused node: the step that made it, and its unused pullback's slot.
         self._fused: dict[int, tuple[Callable[..., Any], list[int], tuple[int, Any] | None]] = {}
-        self._borrowed: list[tuple[Array, Array]] = []
+        self._borrowed: list[tuple[int, Array, Array, str]] = []
 
     @contextlib.contextmanager
     def muted(self) -> Iterator[None]:
@@ -77,12 +79,14 @@ class Capture(Recorder):
         with self.muted():
             self.trace.constant(array)
             if borrowed:
-                self._borrowed.append((array, array.copy()))
+                self._borrowed.append((self.slot_of(array), array, array.copy(), self.guards.line))
 
     def check_borrowed(self) -> None:
-        """Refuse if memory that is shared with NumPy did not keep its first values."""
-        if not all(np.array_equal(*pair, equal_nan=True) for pair in self._borrowed):
-            self.watcher.refuse("writes to an array that it shares with NumPy")
+        """Refuse if memory that is shared with NumPy was written to."""
+        written = self.trace.written()
+        for slot, array, first, line in self._borrowed:
+            if slot in written or not np.array_equal(array, first, equal_nan=True):
+                self.watcher.refuse("writes to an array that it shares with NumPy", line)
 
     # The forward pass
 

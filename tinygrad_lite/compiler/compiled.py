@@ -77,6 +77,8 @@ class Compiled:
             watcher.refuse(f"changes {guard.subject}, which a replay would not", guard.line)
         if not all(schedule.still_as_recorded() for schedule in capture.schedules):
             watcher.refuse("changes an optimizer's options")
+        if capture.sources.arguments_changed():
+            watcher.refuse("replaces an argument's items or `data`; return the new values")
         capture.check_borrowed()
         replay = Replay(capture, self._function, result) if watcher.refusal is None else None
         if watcher.refusal is not None:

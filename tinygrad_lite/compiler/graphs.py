@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from types import SimpleNamespace
 from typing import Any
 
@@ -35,10 +36,10 @@ def _nodes_behind(tensor: Tensor, stops: Sequence[Any] = ()) -> Iterator[Node]:
             yield node
 
 
-def is_spent(tensor: Tensor) -> bool:
-    """Tell whether a backward pass from this tensor would raise, as after a training step."""
+def is_spent(tensor: Tensor, stops: Sequence[Any]) -> bool:
+    """Tell whether a backward pass from here to `stops` would raise, as after a training step."""
     try:
-        for node in _nodes_behind(tensor):
+        for node in _nodes_behind(tensor, stops):
             node.check_saved()
     except RuntimeError:
         return True
@@ -76,7 +77,11 @@ class Derivative:
         unhooked = not any(x.tensor._leaf_hooks or (x.node and x.node.hooks) for x in sources)
         leaves = all(source.is_argument or source.node is None for source in sources)
         writes = not trace.written().isdisjoint({*trace.fixed, *capture.sources.inputs})
-        pure = not (writes or capture.draws or any(x.tensor._grad is not x.grad for x in sources))
+        altered = any(
+            x.tensor._grad is not x.grad or x.tensor.requires_grad != x.requires_grad
+            for x in sources
+        )
+        pure = not (writes or capture.draws or altered)
         return len(outputs) == 1 and plain and unhooked and leaves and pure
 
     def __init__(
@@ -99,8 +104,10 @@ class Derivative:
         reached = [edge for edge in edges if edge in sums]
         grads = [capture.slot_of(sums[edge][0]) for edge in reached]
         self._wanted = len(reached)
-        self.sources = [edges[edge] for edge in reached]
-        self.sources += [x for x in every if not any(x is other for other in self.sources)]
+        ordered = {id(x): x for x in (*map(edges.__getitem__, reached), *every)}.values()
+        # The sources themselves would keep the first call's arguments and their graphs alive.
+        self.expressions = [source.expression for source in ordered]
+        self._are_arguments = [source.is_argument for source in ordered]
 
         constants = passes.fold_constants(trace, handed_out + grads)
         steps = passes.needed(trace.steps[first:], grads, constants)
@@ -110,7 +117,7 @@ class Derivative:
         self._reusable = all(slot in trace.layouts for slot in self.kept)  # no pullback among them
         roots = set(map(trace.root, read))
         self._watched = [
-            at for at, x in enumerate(self.sources) if x.slot in roots or not self._reusable
+            at for at, x in enumerate(ordered) if x.slot in roots or not self._reusable
         ]
         self._program = Program(trace, steps, constants, [seed_slot, *self.kept], grads)
         self._still_holds = capture.guards.loader([], only_lasting=True)
@@ -118,7 +125,7 @@ class Derivative:
     def connect(
         self, outputs: list[Tensor], kept: list[Any], given: list[Tensor], args: Any, kwargs: Any
     ) -> None:
-        """Give the output its node. `given` are this call's tensors for `sources`."""
+        """Give the output its node. `given` are this call's tensors for `expressions`."""
         versions = [tensor._version_counter[0] for tensor in given]
         watched = [(at, given[at]._version_counter, versions[at]) for at in self._watched]
         edges = [engine.edge_of(tensor) for tensor in given[: self._wanted]]
@@ -154,15 +161,15 @@ class Derivative:
                     "or a value that it read has been modified since the forward pass"
                 )
             # Each argument gets a node of its own, or the hooks on its node would run twice.
-            wanted = list(zip(self.sources, given[: self._wanted], strict=False))
-            own = {id(x): CAST(x, x._array.dtype) for source, x in wanted if source.is_argument}
+            wanted = given[: self._wanted]
+            own = {id(x): CAST(x, x._array.dtype) for x in compress(wanted, self._are_arguments)}
             args, kwargs = mapped((args, kwargs), lambda value: own.get(id(value), value))
             results: list[Any] = []
             mapped(self._function(*args, **kwargs), results.append)
         passed_on = {*map(id, given), *map(id, own.values())}
         made = [x for x in results if isinstance(x, Tensor) and id(x) not in passed_on]
         seeds = [(next(tensor._node for tensor in made if tensor._node is not None), grad)]
-        stops = [engine.edge_of(own.get(id(tensor), tensor)) for _, tensor in wanted]
+        stops = [engine.edge_of(own.get(id(tensor), tensor)) for tensor in wanted]
         sums = engine.propagate(seeds, True, create_graph, set(stops), final=True)
         return [sums[stop][0] for stop in stops]
 

@@ -34,6 +34,7 @@ class Guards:
     def __init__(self) -> None:
         self.line = ""  # for the conditions that are added next
         self._guards: dict[str, Guard] = {}
+        self._pinned: set[str] = set()
         self._names: dict[int, str] = {}
         self._namespace: dict[str, Any] = {"same": same}
 
@@ -49,6 +50,9 @@ class Guards:
 
     def pin(self, source: str, value: Any, subject: str) -> None:
         """Require an expression to go on giving this value."""
+        if source in self._pinned and isinstance(value, PLAIN):
+            return  # the call set it, as `eval()` does. The first pin checks that it is put back
+        self._pinned.add(source)
         name = self.name(value)
         if isinstance(value, (*PLAIN, tuple)) and value is not None and type(value) is not bool:
             self.require(f"({source} is {name} or same({source}, {name}))", subject)

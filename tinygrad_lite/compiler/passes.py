@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from tinygrad_lite.compiler.trace import Step, Trace, duplicate
+import numpy as np
+
+from tinygrad_lite.compiler.trace import Layout, Step, Trace, axis_order, duplicate
+from tinygrad_lite.kernels import memory
 from tinygrad_lite.ops.pointwise import fuse
 
-_MOST_FUSED_OPERANDS = 8
+_MOST_FUSED_OPERANDS, _MOST_FUSED_STEPS = 8, 32
 
 
 def fold_constants(trace: Trace, handed_out: Collection[int]) -> dict[int, Any]:
@@ -39,6 +43,9 @@ def without_copies(trace: Trace, steps: Sequence[Step], outputs: Collection[int]
     made = {step.output for step in steps}
     last_read = {trace.root(slot): at for at, step in enumerate(steps) for slot in step.inputs}
     last_read |= dict.fromkeys(map(trace.root, outputs), len(steps))
+    for step in steps:
+        if step.output not in trace.layouts and not step.writes:  # a pullback keeps its operands
+            last_read |= dict.fromkeys(map(trace.root, step.inputs), len(steps))
     result = list(steps)
     for at, step in enumerate(steps):
         if step.function is duplicate:
@@ -59,23 +66,49 @@ def fuse_chains(trace: Trace, steps: Sequence[Step], outputs: Collection[int]) -
     readers = Counter([*outputs, *(slot for step in steps for slot in set(step.inputs))])
     result: dict[int, Step] = {}
     movable: dict[int, Step] = {}
+    lengths: dict[int, int] = {}
     for step in steps:
         if step.writes:  # what came before has to read the old values
             movable.clear()
         if step.pointwise:
             formula, layout = step, trace.layouts[step.output]
+            lengths[step.output] = 1
             for slot in dict.fromkeys(step.inputs):
                 if slot in movable and trace.layouts[slot].shape == layout.shape:
                     merged = _merged(movable[slot], formula)
                     if len(merged.inputs) <= _MOST_FUSED_OPERANDS and _fits(trace, merged):
                         formula = merged
+                        lengths[step.output] += lengths[slot]
                         del result[slot]
-            if readers[step.output] == 1:
+            if readers[step.output] == 1 and lengths[step.output] < _MOST_FUSED_STEPS:
                 movable[step.output] = formula
             if formula is not step:
                 step = dataclasses.replace(formula, function=fuse(formula.function))
         result[step.output] = step
     return list(result.values())
+
+
+def keep_layouts(trace: Trace, steps: Sequence[Step]) -> list[Step]:
+    """Have formulas give the recorded order in memory, on which it depends what is a view.
+
+    Where operands differ in their order, a loop may choose otherwise than NumPy did.
+    """
+    result = list(steps)
+    for at, step in enumerate(steps):
+        if step.pointwise:
+            layouts = [trace.layouts[x] for x in (step.output, *step.inputs) if x in trace.layouts]
+            if any(x.order != sorted(x.order) for x in layouts):
+                function = functools.partial(_laid_out, layouts[0], step.function)
+                result[at] = dataclasses.replace(step, function=function)
+    return result
+
+
+def _laid_out(layout: Layout, function: Callable[..., Any], *values: Any) -> Any:
+    array = function(*values)
+    if axis_order(array.shape, array.strides) == layout.order:
+        return array
+    axes = sorted(range(array.ndim), key=lambda axis: -abs(layout.strides[axis]))
+    return memory.copy(array.transpose(axes)).transpose(np.argsort(axes).tolist())
 
 
 def _fits(trace: Trace, step: Step) -> bool:

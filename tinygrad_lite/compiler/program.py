@@ -47,6 +47,7 @@ class Program:
         self._results = results = [*outputs, *kept, *lent]
         steps = passes.needed(steps, results, constants)
         steps = passes.fuse_chains(trace, passes.without_copies(trace, steps, results), results)
+        steps = passes.keep_layouts(trace, steps)
         self.steps, self._inputs, self._layouts = steps, inputs, trace.layouts
         self._constants = constants.keys()
         used = {*results, *(slot for step in steps for slot in step.inputs)}

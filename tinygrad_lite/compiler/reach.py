@@ -36,7 +36,6 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
     property: ("fget", "fset"),
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
-    type(functools.cache(abs)): ("__wrapped__",),
 }
 
 
@@ -89,8 +88,11 @@ class Reach:
         guards, own = self._guards, _own(owner)
         if own is not None:
             is_constant = isinstance(owner, types.ModuleType) and is_trusted(owner)
-            if old and not is_constant and (name in own or not isinstance(owner, Tensor)):
+            is_method = isinstance(owner, Tensor) and name not in own and hasattr(Tensor, name)
+            if old and not (is_constant or is_method):
                 guards.entry(own, name, name)
+            elif isinstance(owner, Tensor) and not (is_method or name in own):
+                self._sources.without_attribute(owner, name)
             if name in own and not hasattr(getattr(type(owner), name, None), "__set__"):
                 return own[name]
         for kind in _classes(owner):  # all of them, as `super` may pass over the first
@@ -133,6 +135,8 @@ class Reach:
     def called(self, code: types.CodeType) -> None:
         """Take in the defaults and the closures of the old functions that have this code."""
         for function in self._uncalled.pop(id(code), ()):
+            if not is_trusted(function):  # a notebook's autoreload swaps code in place
+                self._guards.pin(f"{self._guards.name(function)}.__code__", code, code.co_name)
             self.visit((function.__defaults__, function.__kwdefaults__), "a default argument")
             for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
                 self._cells[name].append(cell)

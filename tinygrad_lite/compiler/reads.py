@@ -47,7 +47,7 @@ def reads_by_line(code: CodeType, filename: str) -> dict[int | None, list[Read]]
             links = None
         previous_line, ahead = line, instructions[at + 1 : at + 6]
         names = each.argval if isinstance(each.argval, tuple) else (each.argval,)
-        scope = next((_SCOPES[word] for word in rest.split("_") if word in _SCOPES), None)
+        scope = _scope_of(each)
 
         if scope is not None and verb in ("LOAD", "STORE", "DELETE"):
             if verb != "LOAD":
@@ -57,6 +57,8 @@ def reads_by_line(code: CodeType, filename: str) -> dict[int | None, list[Read]]
             links = []
             if name := _constant_attribute(each, ahead):
                 reads[line].append(Read("attribute", name, []))
+                if owner_scope := _scope_of(ahead[0]):  # where the attribute may be absent
+                    reads[line].append(Read(owner_scope, ahead[0].argval, [Link(True, name)]))
             else:
                 reads[line].append(Read(scope, names[-1], links))
             # A variable is looked up when its line starts, which is too early if the line sets it.
@@ -78,6 +80,10 @@ def reads_by_line(code: CodeType, filename: str) -> dict[int | None, list[Read]]
             elif each.opname == "MATCH_CLASS":
                 reads[line].append(Read("attribute", "__dict__", []))
     return dict(reads)
+
+
+def _scope_of(instruction: dis.Instruction) -> str | None:
+    return next((_SCOPES[word] for word in instruction.opname.split("_") if word in _SCOPES), None)
 
 
 def _is_subscript(instruction: dis.Instruction) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from tinygrad_lite.compiler.graphs import Derivative, Spent, is_spent
 from tinygrad_lite.compiler.guards import PLAIN
 from tinygrad_lite.compiler.program import Program
 from tinygrad_lite.compiler.sources import Source, mapped
+from tinygrad_lite.compiler.trace import Trace
 from tinygrad_lite.core.dtypes import dtype
 from tinygrad_lite.core.state import wrap
 
@@ -27,6 +29,20 @@ class _Output:
         self.place, self.is_given = place, is_given
 
 
+def _take_aliases(trace: Trace, outputs: list[int]) -> list[tuple[int, int, Callable[..., Any]]]:
+    """Put their root in place of outputs that share memory, so that they go on sharing it.
+
+    Returns the place of each, that of the first with the same root, and how to take its view.
+    """
+    roots = [*map(trace.root, outputs)]
+    sharers, aliases = Counter(roots), []
+    for place, root in enumerate(roots):
+        if sharers[root] > 1 and (view := trace.view_from_root(outputs[place])):
+            outputs[place] = root
+            aliases.append((place, outputs.index(root), view))
+    return aliases
+
+
 class Replay:
     """Does what the captured call did, to other values. `runs_eagerly` if that would not pay."""
 
@@ -34,8 +50,8 @@ class Replay:
         self.guards, self._schedules = capture.guards, capture.schedules
         self._function, self._lock = function, threading.Lock()
         trace, refuse = capture.trace, capture.watcher.refuse
-        self._sources = list(capture.sources.tensors.values())
-        self._expressions: list[str] = []
+        self._expressions: dict[str, int] = {}
+        capture.sources.keep_apart()
 
         made: dict[Tensor, _Output] = {}
         self._result = mapped(result, lambda value: self._stand_in(capture, made, value))
@@ -43,27 +59,28 @@ class Replay:
         outside = {*trace.fixed, *capture.sources.inputs}
         if any(trace.root(slot) in outside for slot in outputs):
             refuse("returns a view of a tensor that it did not make")
+        self._aliases = _take_aliases(trace, outputs)
         # For each output, whether it requires a gradient, and its node.
         self._histories = [(x.requires_grad, x._node and Spent(x)) for x in made]
 
         new_grads = self._note_effects(capture)
         grads = [capture.slot_of(source.tensor._grad._array) for source in new_grads]  # type: ignore[union-attr]
-        live = [tensor for tensor in made if tensor._node is not None and not is_spent(tensor)]
+        if any(trace.root(slot) in outside for slot in grads):
+            refuse("gives a tensor a `grad` that it did not make; assign a clone()")
+        stops = [source.node for source in capture.sources.tensors.values() if source.node]
+        live = [x for x in made if x._node is not None and not is_spent(x, stops)]
         forward, kept = list(trace.steps), []
         self._derivative = None
         self.runs_eagerly = bool(live) and (bool(grads) or not Derivative.suits(capture, live))
         if live and not self.runs_eagerly:
             self._derivative = Derivative(capture, function, live[0], list(made), outputs + grads)
-            self._edges = [self._loaded(source.expression) for source in self._derivative.sources]
+            self._edges = [*map(self._loaded, self._derivative.expressions)]
             kept = self._derivative.kept
 
         constants = passes.fold_constants(trace, outputs + grads)
-        used = {
-            slot
-            for step in passes.needed(forward, outputs + grads + kept, constants)
-            for slot in step.inputs
-        }
-        inputs = [slot for slot in capture.sources.inputs if slot in used or slot in kept + grads]
+        steps = passes.needed(forward, outputs + grads + kept, constants)
+        used = {*kept, *(slot for step in steps for slot in step.inputs)}
+        inputs = [slot for slot in capture.sources.inputs if slot in used]
         self._program = Program(trace, forward, constants, inputs, outputs, kept, grads)
         self._grads = [
             (self._loaded(source.expression), slot, at, source.is_argument)
@@ -74,14 +91,12 @@ class Replay:
         self._lent: dict[int, Tensor] = {}
         self._first_input = len(self._expressions)
         self._load = self.guards.loader(
-            self._expressions + [capture.sources.inputs[x] for x in inputs]
+            [*self._expressions, *(capture.sources.inputs[x] for x in inputs)]
         )
 
     def _loaded(self, expression: str) -> int:
         """Have each call look an object up, and return its place among those."""
-        if expression not in self._expressions:
-            self._expressions.append(expression)
-        return self._expressions.index(expression)
+        return self._expressions.setdefault(expression, len(self._expressions))
 
     def _stand_in(self, capture: Capture, made: dict[Tensor, _Output], value: Any) -> Any:
         if not isinstance(value, Tensor):
@@ -90,26 +105,33 @@ class Replay:
             return value
         if source := capture.sources.tensors.get(id(value)):
             return _Output(self._loaded(source.expression), is_given=True)
-        owners = [x for x in self._sources if value is x.grad or value is x.tensor._grad]
-        if owners:
-            capture.watcher.refuse("returns a tensor's own `grad`; return a clone() of it")
-        if value._grad is not None or (
-            value._node is not None and getattr(value._node, "hooks", None)
+        if any(
+            value is x.grad or value is x.tensor._grad for x in capture.sources.tensors.values()
         ):
+            capture.watcher.refuse("returns a tensor's own `grad`; return a clone() of it")
+        if value._grad is not None or getattr(value._node, "hooks", None):
             capture.watcher.refuse("returns a new tensor that has a `grad` or a hook")
+        if type(value) is not Tensor or vars(value):
+            capture.watcher.refuse("returns a new tensor that has attributes or a class of its own")
         return made.setdefault(value, _Output(len(made), is_given=False))
 
     def _note_effects(self, capture: Capture) -> list[Source]:
         """Find what the call did to given tensors, and return those that got a new gradient."""
         written, refuse = capture.trace.written(), capture.watcher.refuse
-        counters = {id(x.tensor._version_counter) for x in self._sources if x.slot in written}
+        sources = capture.sources.tensors.values()
+        counters = {id(x.tensor._version_counter) for x in sources if x.slot in written}
+        self._switched: list[tuple[int, bool]] = []
         self._changed: list[int] = []
         self._cleared: list[int] = []
         new_grads = []
-        for source in self._sources:
+        for source in sources:
             tensor, grad = source.tensor, source.tensor._grad
             if tensor._node is not source.node:
                 refuse("changes the history of a tensor that it did not make")
+            if tensor.requires_grad != source.requires_grad:
+                self._switched.append((self._loaded(source.expression), tensor.requires_grad))
+                hooks = f"{source.expression}._leaf_hooks"
+                self.guards.pin(hooks, tensor._leaf_hooks, "a tensor's hooks")
             if source.slot in written and source.is_argument:
                 self.guards.require(f"{source.expression}._array.flags.writeable", "an argument")
             if tensor._version_counter[0] != source.version:
@@ -142,6 +164,8 @@ class Replay:
                 loaded[place][0] += 1
             for place, _, _, _ in self._grads:  # on an error, none is left half overwritten
                 loaded[place]._grad = None
+            for place, requires_grad in self._switched:
+                loaded[place].requires_grad_(requires_grad)
             results = self._program.run(loaded[self._first_input :])
             self._set_grads(loaded, results)
         finally:
@@ -151,6 +175,9 @@ class Replay:
         for place, (requires_grad, node) in enumerate(self._histories):
             tensors.append(tensor := wrap(results[place]))
             tensor._requires_grad, tensor._node = requires_grad, node
+        for place, first, view in self._aliases:
+            tensors[place]._array = view(results[first])
+            tensors[place]._version_counter = tensors[first]._version_counter
         if self._derivative is not None:
             given = [loaded[place] for place in self._edges]
             self._derivative.connect(tensors, results[len(tensors) :], given, args, kwargs)

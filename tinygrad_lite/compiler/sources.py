@@ -24,6 +24,7 @@ class Source(NamedTuple):
     version: int
     grad: Tensor | None
     node: Any
+    requires_grad: bool
 
 
 class Sources:
@@ -34,6 +35,7 @@ class Sources:
         self.tensors: dict[int, Source] = {}
         self.inputs: dict[int, str] = {}  # the slots that each call fills, and from where
         self._arrays: dict[int, str] = {}
+        self._given: list[tuple[Any, list[Any]]] = []  # arguments, and what each held at first
 
     def settings(self) -> None:
         """Guard the switches that change what operations do."""
@@ -55,8 +57,14 @@ class Sources:
                 self._guards.require(f"{first} is not {second}", "an argument")
         return others
 
+    def arguments_changed(self) -> bool:
+        """Tell whether an argument holds other objects now. Its guards would take any like them."""
+        return any([*map(id, _held(value))] != [*map(id, held)] for value, held in self._given)
+
     def _argument(self, value: Any, expression: str) -> Iterator[Any]:
         name, require, subject = self._guards.name, self._guards.require, "an argument"
+        if isinstance(value, Tensor | list | dict):
+            self._given.append((value, _held(value)))
         if isinstance(value, Tensor):
             if id(value) in self.tensors:
                 require(f"{expression} is {self.tensors[id(value)].expression}", subject)
@@ -101,7 +109,7 @@ class Sources:
         require, subject = self._guards.require, "whether a tensor requires a gradient"
         # A view learns of a write to its base only when asked.
         flag = "requires_grad" if is_argument or tensor._view is not None else "_requires_grad"
-        require(f"{expression}.{flag} is {tensor.requires_grad}", subject)
+        require(f"{expression}.{flag} is {tensor.requires_grad}", subject, False)
         if tensor.requires_grad:
             require(f"{expression}._node is {'' if tensor.is_leaf else 'not '}None", subject)
             self._guards.pin(f"{expression}._leaf_hooks", tensor._leaf_hooks, "a tensor's hooks")
@@ -112,9 +120,24 @@ class Sources:
         require(f"{expression}._grad is {'' if grad is None else 'not '}None", "a gradient", False)
         if grad is not None:
             self._array(grad._array, f"{expression}.grad._array", False)
-        version = tensor._version_counter[0]
-        source = Source(tensor, expression, is_argument, slot, version, grad, tensor._node)
-        self.tensors[id(tensor)] = source
+        state = (tensor._version_counter[0], grad, tensor._node, tensor.requires_grad)
+        self.tensors[id(tensor)] = Source(tensor, expression, is_argument, slot, *state)
+
+    def keep_apart(self) -> None:
+        """Guard against an argument that is also reached, whose gradient would be split in two."""
+        every = self.tensors.values()
+        reached = {id(source.tensor) for source in every if not source.is_argument}
+        for source in every if reached else ():
+            before = source.requires_grad or source.grad is not None
+            after = source.tensor.requires_grad or source.tensor._grad is not None
+            if source.is_argument and (before or after):
+                apart = f"id({source.expression}) not in {self._guards.name(reached)}"
+                self._guards.require(apart, "an argument")
+
+    def without_attribute(self, tensor: Tensor, name: str) -> None:
+        """Guard against an argument gaining an attribute."""
+        if source := self.tensors.get(id(tensor)):
+            self._guards.require(f"{name!r} not in vars({source.expression})", name)
 
     def _array(self, array: Any, expression: str, stays_put: bool) -> int:
         slot = self._trace.find(array)
@@ -151,6 +174,12 @@ class Sources:
                 expression = f"{name(state)}[{name(key)}]._array"
                 self._guards.pin(expression, tensor._array, subject)
                 self._array(tensor._array, expression, True)
+
+
+def _held(value: Tensor | list[Any] | dict[Any, Any]) -> list[Any]:
+    if isinstance(value, Tensor):
+        return [value._array]
+    return [*(value.values() if isinstance(value, dict) else value)]
 
 
 def is_nest(value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,17 @@ class Layout:
     strides: tuple[int, ...]
     size: int
     root: int  # the slot whose memory it lies in
+
+    @property
+    def order(self) -> list[int]:
+        """See `axis_order`."""
+        return axis_order(self.shape, self.strides)
+
+
+def axis_order(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
+    """Return the axes that move through memory, from the slowest to the fastest."""
+    moving = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis]]
+    return sorted(moving, key=lambda axis: -abs(strides[axis]))
 
 
 def duplicate(array: Array) -> Array:
@@ -109,12 +121,31 @@ class Trace:
     ) -> int:
         """Note a step that has run, and return the slot of its result."""
         if isinstance(result, np.ndarray) and (slot := self.find(result)) is not None:
+            if not traits.get("pure", True):  # its checks still have to run
+                self.steps.append(Step(function, tuple(inputs), self.new_slot(None), pure=False))
             return slot  # it handed on an array as it was
         step = Step(function, tuple(inputs), self.new_slot(result, sources), **traits)
         self.steps.append(step)
         if step.pure and not step.writes and all(slot in self.foreseen for slot in inputs):
             self.foreseen[step.output] = result
         return step.output
+
+    def view_from_root(self, slot: int) -> Callable[[Array], Array] | None:
+        """Return a function that takes this slot's view from another value of its root, if any."""
+        steps = []
+        while slot != self.root(slot):
+            step = self.steps[bisect.bisect_left(self.steps, slot, key=lambda each: each.output)]
+            if step.inputs[0] not in self.layouts or not self.fixed.keys() >= {*step.inputs[1:]}:
+                return None
+            steps.append((step.function, [self.fixed[option] for option in step.inputs[1:]]))
+            slot = step.inputs[0]
+
+        def view(array: Array) -> Array:
+            for function, options in reversed(steps):
+                array = function(array, *options)
+            return array
+
+        return view
 
     def written(self) -> set[int]:
         """Return the roots of all that is overwritten."""

@@ -79,7 +79,7 @@ def record_update(capture: Capture, optimizer: Any, work: Sequence[tuple[Tensor,
         capture.sources.optimizer_state(optimizer, param)
 
         count = state["step"]._array if "step" in state else None
-        taken = sum(count is other for each in capture.schedules for other in each.counts)
+        taken = capture.steps_taken[id(count)]
         key = (id(group), step, taken, param.dtype)
         if key not in schedules:
             schedule = schedules[key] = Schedule(optimizer, group, step, param._array.dtype)
@@ -91,6 +91,7 @@ def record_update(capture: Capture, optimizer: Any, work: Sequence[tuple[Tensor,
         schedule = schedules[key]
         if count is not None:  # which `_states` has already counted
             schedule.counts.append(count)
+            capture.steps_taken[id(count)] += 1
             inputs = [*map(capture.slot_of, (count, 1.0, (...,)))]
             trace.add(jobs.add_at, inputs, None, taped=True, writes=(inputs[0],))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import linecache
+import logging
 import sys
 from collections.abc import Iterator
 from types import FrameType
@@ -134,6 +135,11 @@ class Watcher:
             return self._on_import
         if module.partition(".")[0] == PACKAGE:
             return self._on_library_call(frame, module)
+        if code is logging.Logger.isEnabledFor.__code__:  # only its answer matters, not its cache
+            logger, level = frame.f_locals["self"], frame.f_locals["level"]
+            asked = f"{self._guards.name(logger)}.isEnabledFor({self._guards.name(level)})"
+            self._guards.pin(asked, logger.isEnabledFor(level), "a logger's level")
+            return None
         if _is_users(frame) or (
             frame.f_back in self._watched and not module.startswith(_NUMERICAL)
         ):
