@@ -11,8 +11,8 @@
 from __future__ import annotations
 
 from tinygrad_lite.kernels import depthwise, direct, memory, settings, sums, unfolding, winograd
+from tinygrad_lite.kernels.geometry import Geometry
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.unfolding import Geometry
 
 _METHODS = winograd, depthwise, direct
 

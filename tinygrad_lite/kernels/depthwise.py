@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.geometry import Axis, Geometry
 from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.unfolding import Axis, Geometry
 
 SHEET_VECTORS, MOST_TAPS = 4096, 256  # what a thread's stack holds
 _LANES, _BAND_VECTORS = 16, 1280

@@ -12,10 +12,10 @@ import math
 from typing import Any
 
 from tinygrad_lite.kernels import memory, settings
+from tinygrad_lite.kernels.geometry import Axis, Geometry
 from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.staging import ROOM_BYTES, Reads, Stage, Taps
-from tinygrad_lite.kernels.unfolding import Axis, Geometry
 
 # A tile's outputs, and the stage's size and terms that are best, for outputs and for gradients.
 _TILE, _STAGE_BYTES, _TERMS = 512, 1 << 15, 128

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.loading import load_kernel as load_kernel
 from tinygrad_lite.kernels.memory import Array
 
 _ELEMENTS_PER_BLOCK = 1 << 13

@@ -13,9 +13,9 @@ import math
 import numpy as np
 
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.geometry import Geometry
 from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.unfolding import Geometry
 
 LANES, COMPONENTS = 16, 16
 # What a thread's stack holds: a run of tiles, a run's tiles times its vectors of channels, and

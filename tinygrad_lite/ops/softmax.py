@@ -17,8 +17,9 @@ from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import memory, settings
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import Rows, load_kernel
+from tinygrad_lite.kernels.rows import Rows
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reductions import SUM, restore_axes
 from tinygrad_lite.ops.selection import WHERE

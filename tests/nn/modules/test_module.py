@@ -131,3 +131,20 @@ def test_assigning_before_init_is_explained():
 
     with pytest.raises(AttributeError, match=r"before Module.__init__"):
         Hasty()
+
+
+def test_extra_state_is_saved_and_loaded():
+    class Counting(nn.Module):
+        count = 0
+
+        def get_extra_state(self):
+            return {"count": self.count}
+
+        def set_extra_state(self, state):
+            self.count = state["count"]
+
+    first, second = nn.Sequential(Counting()), nn.Sequential(Counting())
+    first[0].count = 3
+    assert first.state_dict() == {"0._extra_state": {"count": 3}}
+    second.load_state_dict(first.state_dict())
+    assert second[0].count == 3

@@ -16,7 +16,7 @@ from tinygrad_lite.core.dtypes import require_same
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import convolution as kernel
-from tinygrad_lite.kernels.unfolding import Axis, Geometry
+from tinygrad_lite.kernels.geometry import Axis, Geometry
 from tinygrad_lite.ops.reductions import SUM
 
 __all__ = ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"]

@@ -13,8 +13,8 @@ from tinygrad_lite.core.fused import Fused, KernelResult
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import load_kernel
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.cosine import row_cosine
 from tinygrad_lite.ops.norms import vector_norm

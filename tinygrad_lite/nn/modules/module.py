@@ -105,13 +105,23 @@ class Module(Registry, Hookable):
                 ):
                     yield prefix + joined(path, name), tensor
 
+    def _with_extra_state(self, method: str) -> dict[str, Module]:
+        """Return, by key, the modules that define `get_extra_state` or `set_extra_state`."""
+        modules = self.named_modules(remove_duplicate=False)
+        return {joined(path, "_extra_state"): x for path, x in modules if hasattr(type(x), method)}
+
     def state_dict(
         self, *, destination: Any = None, prefix: str = "", keep_vars: bool = False
     ) -> OrderedDict[str, Any]:
-        """Return the parameters and persistent buffers by path. They share the module's memory."""
+        """Return the parameters and persistent buffers by path. They share the module's memory.
+
+        What a module's `get_extra_state` returns is saved too, for its `set_extra_state`.
+        """
         state: OrderedDict[str, Any] = OrderedDict() if destination is None else destination
         for key, tensor in self._named_state(prefix):
             state[key] = tensor if keep_vars else tensor.detach()
+        for key, module in self._with_extra_state("get_extra_state").items():
+            state[prefix + key] = module.get_extra_state()
         return state
 
     def load_state_dict(
@@ -120,12 +130,12 @@ class Module(Registry, Hookable):
         """Copy values in. If `strict`, the keys must match. On an error nothing has changed."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"expected state_dict to be dict-like, got {type(state_dict).__name__}")
-        own = dict(self._named_state())
+        own, extra = dict(self._named_state()), self._with_extra_state("set_extra_state")
         # Many published weights are older than batch norm's count of batches.
-        needed = [key for key in own if not key.endswith("num_batches_tracked")]
+        needed = [key for key in (*own, *extra) if not key.endswith("num_batches_tracked")]
         keys = IncompatibleKeys(
             [key for key in needed if key not in state_dict],
-            [key for key in state_dict if key not in own],
+            [key for key in state_dict if key not in own and key not in extra],
         )
         problems = [
             f"{kind} key(s) in state_dict: {', '.join(map(repr, listed))}"
@@ -142,6 +152,8 @@ class Module(Registry, Hookable):
         if problems:
             heading = f"Error(s) in loading state_dict for {type(self).__name__}:"
             raise RuntimeError("\n\t".join([heading, *problems]))
+        for key in filter(state_dict.__contains__, extra):  # first, as the user's code may raise
+            extra[key].set_extra_state(state_dict[key])
         with no_grad():
             for tensor, given in pairs.values():
                 tensor.copy_(given)
