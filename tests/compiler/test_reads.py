@@ -29,7 +29,6 @@ def test_getattr_of_a_constant_name_reads_that_attribute(default):
     assert reads(f"getattr(a, 'rate'{default})") == [
         Read("attribute", "rate", []),
         Read("local", "a", [Link(True, "rate")]),
-        Read("local", "a", [Link(True, "rate")]),
         Read("local", "a", []),
     ]
 
