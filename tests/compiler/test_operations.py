@@ -26,6 +26,7 @@ OPERANDS = {
 }
 BY_VALUE = ("equal(", "allclose(", "x[mask]", "masked_select", "nonzero", "unique", "bincount")
 MORE = [
+    "F.ctc_loss(stack.log_softmax(2), rows[:8].view(4, 2) + 1, [5] * 4, [2] * 4)",
     *[
         f"F.{name}(x, y)"
         for name in ("l1_loss", "huber_loss", "cosine_similarity", "poisson_nll_loss")

@@ -64,7 +64,7 @@ def test_plans_present_every_operand_as_numpy_broadcasts_it(data, shapes):
         operands.append(np.broadcast_to(array, shapes.result_shape) if repeated else array)
     plan = plan_for(tuple((x.shape, x.strides, x.dtype) for x in operands))
     grid = (math.prod(plan.shape) // max(plan.columns, 1), plan.columns)
-    extents = {"full": grid, "row": (1, grid[1]), "column": (grid[0], 1), "number": ()}
+    extents = {"full": grid, "row": (1, grid[1]), "column": (grid[0], 1), "scalar": ()}
     for place, (operand, (kind, _)) in enumerate(zip(operands, plan.kinds, strict=True)):
         arranged = np.asarray(plan.arrangers.get(place, np.asarray)(operand))
         # A kernel gets the address alone, and reads on from there.

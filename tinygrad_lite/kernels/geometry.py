@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from tinygrad_lite.kernels.memory import Array
+
 
 class Axis(NamedTuple):
     """Output `o` reads the inputs at `o * stride + tap * dilation - padding`, or 0 outside."""

@@ -6,6 +6,7 @@ and even the smallest job goes to a kernel. Code that has to do without a kernel
 
 from __future__ import annotations
 
+import bisect
 import math
 import threading
 import weakref
@@ -60,10 +61,10 @@ class Tape:
     def __init__(self) -> None:
         self.size = 0  # in bytes
         self.launches: list[Launch] = []  # of the present job
-        self._buffers: list[NDArray[Any]] = []
+        self._buffers: list[tuple[int, NDArray[Any]]] = []  # in order of their addresses
         self._free: defaultdict[int, list[NDArray[Any]]] = defaultdict(list)
-        self._operands: Sequence[Any] = ()
         self._kept: list[NDArray[Any]] = []
+        self._given: list[NDArray[Any]] = []  # what else the present job may read
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         """Lend an uninitialised C-contiguous array."""
@@ -72,7 +73,7 @@ class Tape:
         if not (free := self._free[size]):
             raw = np.empty(size + _CACHE_LINE, np.uint8)
             free.append(raw[-raw.ctypes.data % _CACHE_LINE :][:size])
-            self._buffers += free
+            bisect.insort(self._buffers, (free[0].ctypes.data, free[0]))
             self.size += size
         buffer = free.pop()
         owner = np.frombuffer(buffer.data, dtype, count)
@@ -82,10 +83,14 @@ class Tape:
     def keep(self, array: NDArray[Any]) -> None:
         """Let launches read an array that will never change, such as a table of strides."""
         self._kept.append(array)
+        self._given.append(array)
 
     def holds(self, array: Any) -> bool:
         """Tell whether an array lies in the tape's memory."""
-        return isinstance(array, np.ndarray) and _lies_in(array, self._buffers)
+        if not isinstance(array, np.ndarray):
+            return False
+        at = bisect.bisect(self._buffers, array.ctypes.data, key=lambda entry: entry[0])
+        return at > 0 and np.may_share_memory(array, self._buffers[at - 1][1])
 
     def alias(self, array: NDArray[Any]) -> NDArray[Any]:
         """Return a view that keeps the memory alive, but does not stop it being lent again."""
@@ -95,12 +100,13 @@ class Tape:
 
     def record(self, job: Callable[..., Any], operands: Sequence[Any]) -> tuple[Any, bool]:
         """Run a job. Return its result, and whether `launches` would make that afresh."""
-        self.launches, self._operands, recording.tape = [], operands, self
+        self._given = [each for each in _leaves(operands) if isinstance(each, np.ndarray)]
+        self.launches, recording.tape = [], self
         try:
             result = job(*operands)
             return result, recording.tape is self and self._stays_put(result)
         finally:
-            self._operands, recording.tape = (), None
+            self._given, recording.tape = [], None
 
     def note(
         self, entry: Callable[..., float], count: int, grain: int, arguments: Any, total: float
@@ -114,16 +120,11 @@ class Tape:
 
     def _stays_put(self, value: Any) -> bool:
         """Tell that NumPy made none of the arrays in `value`, as it would not in a replay."""
-        given = [each for each in _leaves(self._operands) if isinstance(each, np.ndarray)]
         return all(
-            _lies_in(each, [*given, *self._buffers[::-1], *self._kept])
+            self.holds(each) or any(np.may_share_memory(each, other) for other in self._given)
             for each in _leaves(value)
             if isinstance(each, np.ndarray | np.generic)
         )
-
-
-def _lies_in(array: Any, others: Sequence[NDArray[Any]]) -> bool:
-    return any(np.may_share_memory(array, other) for other in others)
 
 
 def as_scalar(total: float, scale: float, dtype: np.dtype[Any]) -> NDArray[Any]:

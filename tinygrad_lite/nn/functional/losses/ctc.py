@@ -25,6 +25,7 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.fused import Fused, KernelResult, scaled
 from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.recorder import constant
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.loading import load_kernel
@@ -170,7 +171,7 @@ _CTC = Fused("ctc_loss", _definition, _kernel)
 def _read_lengths(name: str, lengths: Lengths, count: int) -> Tensor:
     if not isinstance(lengths, Tensor):
         numbers = lengths if isinstance(lengths, Sequence | np.ndarray) else [lengths]
-        lengths = wrap(np.array([operator.index(number) for number in numbers], _INTEGERS))
+        lengths = wrap(constant(np.array([*map(operator.index, numbers)], _INTEGERS)))
     array = lengths._array
     if array.size != count:
         raise RuntimeError(
