@@ -53,16 +53,22 @@ def forward_and_backward(function: Callable[..., Any], tensors: Sequence[Any]) -
     """Call `function`, and find the gradients of the tensors that require one."""
     leaves = [tensor for tensor in tensors if tensor.requires_grad]
     sample = function(*tensors)
+    if not sample.requires_grad:
+        return lambda: (function(*tensors),)
     upstream = sample.detach() * 0 + 1 if sample.ndim else None
+    if upstream is not None:  # with equal weights, the gradient of softmax would be only rounding
+        upstream += upstream.cumsum(-1) / sample.shape[-1]
+    sample.backward(upstream)
+    compared = next(leaf for leaf in leaves if leaf.grad is not None)
 
     def work() -> Sequence[Any]:
         for leaf in leaves:
             leaf.grad = None
         result = function(*tensors)
         result.backward(upstream)
-        return result, leaves[0].grad
+        return result, compared.grad
 
-    return work if sample.requires_grad else lambda: (function(*tensors),)
+    return work
 
 
 def as_tensors(library: ModuleType, arrays: Sequence[Any], trained: int = 1) -> list[Any]:
