@@ -96,3 +96,12 @@ def test_a_very_deep_graph_is_differentiated_and_freed_without_the_collector():
             print(root() is None)
     """
     assert run_python(code).split() == ["1.0", "True", "True"]
+
+
+def test_a_gradient_passes_through_views_without_sharing_memory():
+    x, y = (tl.randn(2, 3, requires_grad=True) for _ in range(2))
+    upstream = tl.ones(6)
+    (x.view(6) + y.view(6)).backward(upstream)
+    ((x + y).view(6) * 2).sum().backward()
+    x.grad.zero_()
+    assert (y.grad.tolist(), upstream.tolist()) == ([[3.0] * 3] * 2, [1.0] * 6)

@@ -63,7 +63,7 @@ def test_the_state_array_is_the_state_of_numpy():
 def test_small_draws_do_not_import_numba():
     code = """
         import sys, tinygrad_lite as tl
-        tl.nn.Linear(784, 128), tl.randn(60, 60), tl.randperm(1000), tl.empty(999).bernoulli_()
+        tl.nn.Linear(784, 128), tl.randn(15, 15), tl.randperm(1000), tl.empty(999).bernoulli_()
         print("numba" in sys.modules)
     """
     assert run_python(code) == "False"

@@ -160,8 +160,10 @@ def promote(values: list[Any]) -> None:
     """Cast to the common type."""
     common = _uniform_dtype(values)
     if common is not _FLOAT32 and common is not _FLOAT64:
-        if common is None or not all(type(value) is ndarray for value in values):
-            _cast_all(values, result_type(values))
+        for value in values:
+            if common is None or type(value) is not ndarray:
+                _cast_all(values, result_type(values))
+                return
 
 
 def promote_to_float(values: list[Any]) -> None:

@@ -19,7 +19,7 @@ from tinygrad_lite.core.builtin_ops import CAST, SUM_TO, Deferred, Scattered
 from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.hooks import RETAIN
 from tinygrad_lite.core.modes import mode, quiet, set_grad_enabled
-from tinygrad_lite.core.primitive import refresh_view
+from tinygrad_lite.core.primitive import RuleNode, refresh_view
 from tinygrad_lite.core.recorder import Recorder, constant
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels import copies, memory, settings
@@ -105,7 +105,7 @@ def _propagate(
 
     while heap:
         node = heappop(heap)[1]
-        grad = sums.pop(node)[0]
+        grad, owned = sums.pop(node)
         if type(grad) is Deferred and (node.hooks or targets is not None):
             grad = grad.make()
         if node.hooks:
@@ -123,6 +123,9 @@ def _propagate(
             parts = listener.pull_back(node, grad, edges, create_graph)
         else:
             parts = node.pull_back(grad, edges, create_graph)
+        # A view has a single input, which inherits the gradient's memory if that was ours.
+        if owned and type(node) is RuleNode and node.operation.view:
+            grad = grad if node.hooks or targets is not None else None
         for edge, part in zip(edges, parts):  # noqa: B905
             if part is not None and edge is not None:
                 add(sums, heap, edge, part, grad, create_graph)

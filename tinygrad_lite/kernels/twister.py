@@ -17,8 +17,9 @@ KEY_WORDS = 624
 NORMAL_BLOCK = 16
 
 _INT32, _INT64, _FLOAT64 = np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.float64)
-_WORTH_A_CALL, _WORTH_DIVIDING, _WORTH_AN_IMPORT = 1 << 6, 1 << 10, 1 << 18
-_WORTH_TRANSFORMING, _BLOCKS_PER_THREAD = 1 << 12, 1 << 10
+_WORTH_A_CALL, _WORTH_AN_IMPORT = 1 << 6, 1 << 18
+_EXACT = 1 << 52  # in float64, with room for a span
+_WORTH_TRANSFORMING, _BLOCKS_PER_THREAD = 1 << 8, 1 << 10
 
 
 def _kernel_pays(count: int) -> bool:
@@ -58,10 +59,10 @@ class Twister:
 
     def integers(self, count: int, dtype: np.dtype[Any], low: int, span: int, wide: bool) -> Array:
         """Draw `low` plus a word modulo `span`."""
+        if dtype == _INT64 and not wide and abs(low) < _EXACT and _kernel_pays(count):
+            return self._run("integers", count, dtype, low, span)
         words = self.words(count, wide)
-        if span < 2**64 and count < _WORTH_DIVIDING:
-            words %= span
-        elif span < 2**64:
+        if span < 2**64:
             # NumPy vectorises division by a constant, but not the remainder.
             multiples = np.floor_divide(words, span, out=memory.empty(words.shape, words.dtype))
             multiples *= span

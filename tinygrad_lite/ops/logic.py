@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.core.dtypes import promote
 from tinygrad_lite.core.primitive import Promotion
 from tinygrad_lite.ops.pointwise import Pointwise, binary, unary
 from tinygrad_lite.ops.promotions import promote_bits, promote_integers
@@ -30,7 +29,7 @@ def _unless_masks(promotion: Promotion) -> Promotion:
 
 
 def _logical(ufunc: np.ufunc) -> Pointwise:
-    return Pointwise(ufunc.__name__, ufunc, promotion=_unless_masks(promote))
+    return Pointwise(ufunc.__name__, ufunc)
 
 
 def _bitwise(name: str, ufunc: np.ufunc) -> Pointwise:

@@ -14,7 +14,7 @@ from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.twister import Twister
-from tinygrad_lite.ops.creation import Options, element_type, like
+from tinygrad_lite.ops.creation import Options, element_type
 from tinygrad_lite.ops.generator import Draw, Generator, memory_order
 
 if TYPE_CHECKING:
@@ -83,7 +83,8 @@ def rand_like(
     input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """Draw uniformly from [0, 1), in the same shape, dtype and order in memory."""
-    array, dtype = array_of(input), floating(element_type(like(input, options)), "rand_like")
+    array = array_of(input)
+    dtype = floating(element_type(options, array.dtype), "rand_like")
     return as_asked(UNIFORM.sample(generator, array.shape, memory_order(array), dtype), options)
 
 
@@ -91,10 +92,12 @@ def randn_like(
     input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
     """Draw standard normal values in the same shape, dtype and order in memory."""
-    array, dtype = array_of(input), floating(element_type(like(input, options)), "randn_like")
+    array = array_of(input)
+    dtype = floating(element_type(options, array.dtype), "randn_like")
     order = memory_order(array)
-    axes = [axis for axis in order or () if array.shape[axis] > 1]
-    drawn = NORMAL.sample(generator, array.shape, order, dtype, 0.0, 1.0, axes == sorted(axes))
+    axes = order and [axis for axis in order if array.shape[axis] > 1]
+    in_blocks = not axes or axes == sorted(axes)
+    drawn = NORMAL.sample(generator, array.shape, order, dtype, 0.0, 1.0, in_blocks)
     return as_asked(drawn, options)
 
 
@@ -152,7 +155,7 @@ def randint_like(
     **options: Unpack[Options],
 ) -> Tensor:
     """Draw as `randint` does, in the same shape, dtype and order in memory."""
-    array, dtype = array_of(input), element_type(like(input, options))
+    array, dtype = array_of(input), element_type(options, array_of(input).dtype)
     bounds = _integer_range(0, low, dtype) if high is None else _integer_range(low, high, dtype)
     drawn = INTEGERS.sample(generator, array.shape, memory_order(array), dtype, *bounds)
     return as_asked(drawn, options)

@@ -114,6 +114,16 @@ def _coin(words: Any, chance: Any, prize: Any) -> Any:
     return where(fraction < chance, fraction.like(prize), 0)
 
 
+def _remainder(words: Any, low: Any, span: Any) -> Any:
+    whole = (words.to(INT64) & 0xFFFFFFFF).to(FLOAT64)  # in float64 all of this is exact
+    return whole - (whole / span).intrinsic("floor") * span + low
+
+
+def integers(dtype: np.dtype[Any]) -> Launch:
+    """Build the kernel that draws a plus a 32-bit word modulo b."""
+    return _stream(_remainder, dtype, False)
+
+
 def words(dtype: np.dtype[Any]) -> Launch:
     """Build the kernel that draws words as wide as `dtype`."""
     return _stream(_as_drawn, dtype, dtype.itemsize == 8)
