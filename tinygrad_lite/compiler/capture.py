@@ -138,18 +138,20 @@ class Capture(Recorder):
         values, edges = unpack(arguments)
         with self.muted():
             wanted = edges and tuple(None if edge is None else True for edge in edges)
-            job, inputs = (
-                functools.partial(jobs.evaluate, operation, wanted),
-                [*map(self.slot_of, values)],
-            )
+            job = functools.partial(jobs.evaluate, operation, wanted)
+            inputs = [*map(self.slot_of, values)]
             pair = quiet().run(job, *values)
             slot = self.trace.add(job, inputs, pair, pure=False, taped=operation.taped)
             self.trace.add(operator.itemgetter(0), [slot], pair[0], values, taped=True)
             out = wrap(pair[0])
             if edges is not None and pair[0].dtype.kind == "f":
                 node = operation.record(arguments, values, edges, None, out)
-                self._fused[node.rank] = (job, inputs, (slot, pair))
+                self._fused[node.rank] = (job, inputs, self._pullback_of(slot, pair))
         return out
+
+    def _pullback_of(self, slot: int, pair: tuple[Array, Any]) -> tuple[int, Any]:
+        """Give a pullback its own slot, so that waiting for it does not keep the value alive."""
+        return self.trace.add(operator.itemgetter(1), [slot], pair[1], taped=True), pair[1]
 
     # The backward pass
 
@@ -188,7 +190,7 @@ class Capture(Recorder):
         with self.muted():
             if unused is None:  # a retained graph, on its second pass
                 pair = quiet().run(job, *values)
-                unused = (trace.add(job, inputs, pair), pair)
+                unused = self._pullback_of(trace.add(job, inputs, pair), pair)
             # A pullback reads the gradient in Python, so a tape will do only for a constant.
             given, grads = self.slot_of(grad), jobs.pull(unused[1], grad)
             step = trace.add(jobs.pull, [unused[0], given], grads, taped=True, reads=(given,))

@@ -13,7 +13,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler.trace import duplicate
 from tinygrad_lite.core import builtin_ops, engine
 from tinygrad_lite.core.builtin_ops import CAST, SUM_TO, Deferred, Scattered
-from tinygrad_lite.core.fused import Fused, FusedNode
+from tinygrad_lite.core.fused import Fused, FusedNode, Pullback
 from tinygrad_lite.core.modes import enable_grad, listening, mode, set_grad_enabled
 from tinygrad_lite.core.primitive import Primitive
 from tinygrad_lite.core.state import wrap
@@ -123,9 +123,9 @@ def evaluate(operation: Fused, wanted: Any, *values: Any) -> tuple[Array, Any]:
     return duplicate(out._array), pullback
 
 
-def pull(pair: tuple[Array, Any], grad: Array) -> Sequence[Any]:
+def pull(pullback: Pullback, grad: Array) -> Sequence[Any]:
     """Call the pullback that `evaluate` returned."""
-    return [part.make() if type(part) is Deferred else part for part in pair[1](grad)]
+    return [part.make() if type(part) is Deferred else part for part in pullback(grad)]
 
 
 def gradient_at(place: int, shape: Any, dtype: np.dtype[Any], grads: Sequence[Any]) -> Array:
