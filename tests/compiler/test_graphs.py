@@ -73,14 +73,13 @@ def test_changing_a_saved_weight_raises_at_backward():
         loss.backward()
 
 
-def test_the_wrapper_behaves_as_pytorchs(torch):
+def test_the_wrapper_shares_the_modules_attributes():
     model = nn.LeakyReLU()
     compiled = tl.compile(model)
     compiled.negative_slope = 0.5
     assert (model.negative_slope, compiled.inplace) == (0.5, False)
     assert not compiled.eval()._orig_mod.training
-    theirs = torch.compile(torch.nn.Linear(2, 2), backend="eager")
-    assert list(tl.compile(nn.Linear(2, 2)).state_dict()) == list(theirs.state_dict())
+    assert list(tl.compile(nn.Linear(2, 2)).state_dict()) == ["_orig_mod.weight", "_orig_mod.bias"]
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
