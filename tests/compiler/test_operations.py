@@ -65,7 +65,7 @@ def program_for(expression):
     def both_passes(*operands):
         result = forward(*operands)
         if result.requires_grad:
-            (result * tl.rand(result.shape)).sum().backward()
+            result.backward(tl.rand(result.shape, dtype=result.dtype))
         return result.detach().clone()
 
     def program(compile):

@@ -1,6 +1,7 @@
 import functools
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -122,3 +123,20 @@ def test_another_threads_model_is_left_alone():
 def test_anomaly_mode_still_sees_the_operations():
     with tl.autograd.detect_anomaly(), pytest.raises(RuntimeError, match="returned nan"):
         over(lambda: tl.tensor(-1.0).sqrt())
+
+
+def test_other_threads_carry_on_undisturbed():
+    done = threading.Event()
+
+    def build_tuples():
+        while not done.is_set():
+            tuple(number for number in range(50))
+
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(build_tuples)
+        try:
+            for _ in range(5):
+                explain.forward_trace(nn.Linear(2, 3), tl.ones(2))
+        finally:
+            done.set()
+    assert other.exception() is None
