@@ -1,4 +1,5 @@
 import functools
+import gc
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -140,3 +141,11 @@ def test_other_threads_carry_on_undisturbed():
         finally:
             done.set()
     assert other.exception() is None
+
+
+def test_a_model_that_the_collector_has_frozen_is_restored():
+    model = stateful_model()
+    before = state_of(model)
+    gc.freeze()
+    explain.forward_trace(model, tl.ones(2, 3))
+    assert state_of(model) == before

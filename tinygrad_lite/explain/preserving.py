@@ -80,6 +80,7 @@ class Snapshot:
         kinds = Tensor, Module, Generator
         # An instance refers to its class. Holding all objects would upset other threads, whose
         # half-built tuples are among them. Unlike `isinstance`, this runs no code of proxies.
+        gc.unfreeze()  # or the search would miss whatever a server has frozen
         referrers = gc.get_referrers(*_with_subclasses(kinds))
         for found in [live for live in referrers if issubclass(type(live), kinds)]:
             with contextlib.suppress(AttributeError):  # its constructor has not finished
