@@ -15,6 +15,7 @@ from tinygrad_lite.core.engine import own_copy
 from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import set_grad_enabled
 from tinygrad_lite.core.recorder import constant
+from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.ops.reshaping import view_as
@@ -145,8 +146,7 @@ class CallNode(Node):
             return None
         array_of(part, f"gradient {place} of {self.name()}")
         array = view_as(part.detach(), part)._array
-        pairs = zip(reversed(shape), reversed(array.shape), strict=False)
-        if array.ndim < len(shape) or any(size not in (1, got) for size, got in pairs):
+        if not broadcasts(shape, array.shape):
             raise RuntimeError(
                 f"function {self.name()} returned an invalid gradient at index {place}: got shape "
                 f"{list(array.shape)} but expected one compatible with {list(shape)}"

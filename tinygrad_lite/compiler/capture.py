@@ -16,7 +16,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler import jobs
 from tinygrad_lite.compiler.guards import Guards
 from tinygrad_lite.compiler.sources import Sources
-from tinygrad_lite.compiler.trace import Trace, duplicate
+from tinygrad_lite.compiler.trace import Trace, as_array, duplicate
 from tinygrad_lite.compiler.updates import Schedule, record_update
 from tinygrad_lite.compiler.watcher import Watcher
 from tinygrad_lite.core.builtin_ops import CAST, INDEX, OVERWRITE, SUM_TO, Scattered
@@ -69,7 +69,7 @@ class Capture(Recorder):
         """Do a step, and note it. `writes` gives places among the values."""
         with self.muted():
             inputs, result = [*map(self.slot_of, values)], quiet().run(function, *values)
-            result = np.asarray(result) if isinstance(result, np.generic) else result
+            result = as_array(result)
             writes = tuple(inputs[place] for place in traits.pop("writes", ()))
             slot = self.trace.add(function, inputs, result, values, writes=writes, **traits)
             return jobs.Sparse(slot, result) if type(result) is Scattered else result

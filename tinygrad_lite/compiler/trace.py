@@ -55,6 +55,11 @@ def duplicate(array: Array) -> Array:
     return memory.copy_like(array, array)
 
 
+def as_array(result: Any) -> Any:
+    """Return a step's result, with a NumPy scalar turned back into a 0-d array."""
+    return np.asarray(result) if isinstance(result, np.generic) else result
+
+
 class Trace:
     """Steps as they happen. An array is recognised by its identity for as long as it lives."""
 

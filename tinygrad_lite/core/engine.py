@@ -293,9 +293,7 @@ def backward(
     inputs: Sequence[Tensor] | None = None,
 ) -> None:
     """Add to the `grad` of every leaf, or only of `inputs`. On an error, no leaf's has changed."""
-    if inputs is None and not create_graph:
-        sums = quiet().run(_propagate, seeds, retain_graph, False, None, False)
-    elif inputs is None:
+    if inputs is None:
         sums = propagate(seeds, retain_graph, create_graph)
     else:
         if not inputs:

@@ -58,6 +58,12 @@ def new_shape(given: Sequence[Any], keyword: Any = None) -> tuple[int, ...]:
     return shape
 
 
+def broadcasts(shape: Sequence[int], to: Sequence[int]) -> bool:
+    """Tell whether one shape can be expanded to another."""
+    pairs = zip(reversed(shape), reversed(to), strict=False)
+    return len(shape) <= len(to) and all(size in (1, wanted) for size, wanted in pairs)
+
+
 def axis_of(dim: int, ndim: int) -> int:
     """Return `dim` counted from the front. A 0-d tensor answers to both 0 and -1."""
     if type(dim) is int and -ndim <= dim < ndim:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from tinygrad_lite.core.primitive import Promotion
 from tinygrad_lite.ops.pointwise import Pointwise, binary, unary
 from tinygrad_lite.ops.promotions import promote_bits, promote_integers
 
@@ -16,24 +13,12 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _unless_masks(promotion: Promotion) -> Promotion:
-    """Spare the usual operands a promotion that takes longer than combining them."""
-
-    def promote_others(values: list[Any]) -> None:
-        for value in values:
-            if type(value) is not np.ndarray or value.dtype.kind != "b":
-                promotion(values)
-                return
-
-    return promote_others
-
-
 def _logical(ufunc: np.ufunc) -> Pointwise:
     return Pointwise(ufunc.__name__, ufunc)
 
 
 def _bitwise(name: str, ufunc: np.ufunc) -> Pointwise:
-    promotion = promote_integers if "shift" in name else _unless_masks(promote_bits)
+    promotion = promote_integers if "shift" in name else promote_bits
     return Pointwise(f"bitwise_{name}", ufunc, promotion=promotion)
 
 

@@ -11,6 +11,7 @@ from numpy import ndarray
 
 from tinygrad_lite.core.dtypes import float32, promote
 from tinygrad_lite.core.primitive import Primitive, Promotion, apply
+from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.pointwise import Loop, can_loop
@@ -107,7 +108,7 @@ class Pointwise(Primitive):
             if operand is target:
                 found = True
             elif type(operand) is ndarray:
-                if operand.shape != target.shape and not _broadcasts(operand.shape, target.shape):
+                if operand.shape != target.shape and not broadcasts(operand.shape, target.shape):
                     return False
                 # The loop would read elements that it has overwritten already.
                 if large and np.may_share_memory(operand, target):
@@ -121,11 +122,6 @@ class Pointwise(Primitive):
         else:
             target[...] = self.forward(*operands)
         return True
-
-
-def _broadcasts(shape: tuple[int, ...], to: tuple[int, ...]) -> bool:
-    pairs = zip(reversed(shape), reversed(to), strict=False)
-    return len(shape) <= len(to) and all(size in (1, wanted) for size, wanted in pairs)
 
 
 _ZEROS = Pointwise("zeros_like", lambda x: np.where(False, x, 0), [flat])

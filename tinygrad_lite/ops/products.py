@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO
 from tinygrad_lite.core.dtypes import require_same
 from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import copies, matmul as kernel
 from tinygrad_lite.ops.arithmetic import MUL
@@ -123,8 +124,7 @@ def _added_to(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tens
     """Return `beta * input + alpha * product`. With a `beta` of 0, even NaN is left out."""
     addend, wanted = array_of(input), product._array
     require_same([addend, wanted])
-    sizes = zip(addend.shape[::-1], wanted.shape[::-1], strict=False)
-    if addend.ndim > wanted.ndim or any(own not in (1, size) for own, size in sizes):
+    if not broadcasts(addend.shape, wanted.shape):
         raise RuntimeError(f"cannot add shape {addend.shape} to a product of shape {wanted.shape}")
     if wanted.dtype.kind != "f":
         beta, alpha = int(beta), int(alpha)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.fused import Fused, KernelResult
+from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.attention import attend
@@ -183,8 +184,7 @@ def _scores_shape(query: Array, key: Array, value: Array) -> Shape:
 def _checked_mask(mask: Tensor, query: Tensor, scores: Shape) -> Tensor:
     """Return an additive mask with an entry for every key."""
     shape = array_of(mask, "attn_mask").shape
-    sizes = zip(shape[::-1], scores[::-1], strict=False)
-    if len(shape) > len(scores) or any(own not in (1, size) for own, size in sizes):
+    if not broadcasts(shape, scores):
         raise RuntimeError(f"attn_mask of shape {shape} does not broadcast to the scores' {scores}")
     mask = additive_mask(mask, query, False, "attn_mask")
     return mask if shape[-1:] == scores[-1:] else mask.expand(*shape[:-1], scores[-1])

@@ -18,6 +18,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes, engine
 from tinygrad_lite.core.fused import Fused, KernelResult, scaled
 from tinygrad_lite.core.modes import enable_grad, listening
+from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels.pointwise import Loop
 from tinygrad_lite.kernels.symbols import BOOL, Symbol
@@ -99,8 +100,7 @@ class PointwiseLoss:
         for option in options:
             if isinstance(option, Tensor):
                 given = option._array.shape
-                pairs = zip(reversed(given), reversed(shape), strict=False)
-                if len(given) > len(shape) or any(n not in (1, size) for n, size in pairs):
+                if not broadcasts(given, shape):
                     raise RuntimeError(
                         f"{self.name}: a weight or option of shape {given} does not broadcast to "
                         f"the shape of the losses, {shape}"
