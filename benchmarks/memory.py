@@ -44,7 +44,7 @@ def extra_peak(name: str, column: str) -> float:
     small[column]()()
     work = full[column]()
     if column == OURS:
-        memory._idle.clear()  # buffers kept from the warm-up would not be counted
+        memory._kept.clear()  # buffers kept from the warm-up would not be counted
     gc.collect()
     # Freed memory that glibc still holds would be reused without being counted.
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):

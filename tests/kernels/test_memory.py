@@ -53,9 +53,31 @@ def test_threads_never_share_a_buffer():
 
 def test_idle_buffers_are_capped(monkeypatch):
     monkeypatch.setattr(memory, "MOST_KEPT", 1 << 20)
-    arrays = [memory.empty(SHAPE, DTYPE) for _ in range(20)]
-    arrays.clear()
-    assert 0 < sum(map(len, memory._idle.values())) <= 1 << 20
+    tracemalloc.start()
+    try:
+        arrays = [memory.empty((321, 457), DTYPE) for _ in range(50)]
+        arrays.clear()
+        assert tracemalloc.get_traced_memory()[0] <= 1 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_freeing_runs_no_python_which_could_swallow_ctrl_c():
+    arrays, events = [memory.empty(SHAPE, DTYPE) for _ in range(20)], []
+    sys.setprofile(lambda frame, event, argument: events.append(event))
+    del arrays
+    sys.setprofile(None)
+    assert "call" not in events
+
+
+def test_plans_are_reused_within_a_budget():
+    plan = memory.cache_plans(lambda size: [size], lambda made: made[0])
+    third, whole = memory.MOST_PLANNED // 3, memory.MOST_PLANNED
+    first = plan(third)
+    assert plan(whole) is not plan(whole)
+    assert plan(third) is first
+    plan(third + 1), plan(third + 2)
+    assert plan(third) is not first
 
 
 @pytest.mark.parametrize("layout", ["contiguous", "transposed", "rotated"])

@@ -1,16 +1,17 @@
-"""Allocation that reuses large buffers.
+"""Allocation that reuses large buffers, and a cache for plans that hold large tables.
 
 The first write to each page of a fresh array faults, which costs more than most kernels do.
-So a large buffer is kept when its last view dies, and lent again for the next similar size.
+So the buffers lent most recently are kept, and each is lent again once its last view has died.
 """
 
 from __future__ import annotations
 
-import itertools
 import math
 import weakref
 from collections import defaultdict
-from typing import Any
+from collections.abc import Callable
+from pickle import PickleBuffer
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,35 +20,43 @@ from tinygrad_lite.kernels import copies
 from tinygrad_lite.kernels.tape import recording
 
 Array = NDArray[Any]
+Plan = TypeVar("Plan")
 
 SMALLEST_KEPT = 1 << 16
-MOST_KEPT = 1 << 28
+MOST_KEPT, MOST_PLANNED = 1 << 28, 1 << 27  # bytes of buffers, and of plans
 _FEWEST_KEPT = SMALLEST_KEPT // 8  # elements, of the widest dtype
 _CACHE_LINE = 64
 
-# Each step on these dicts is atomic. A lock could deadlock, as any decref may call `_take_back`.
-_idle: dict[int, memoryview] = {}
-_keys, _idle_bytes = itertools.count(), 0
-_keys_by_size: defaultdict[int, list[int]] = defaultdict(list)
-_lent: dict[int, tuple[weakref.ref[Array], memoryview]] = {}
+# Each step on these is atomic, so they need no lock. A loan is a weak reference to an array.
+_kept: dict[int, tuple[weakref.ref[Array], Any, int]] = {}  # by the loan's id, in order
+_returned: defaultdict[int, list[weakref.ref[Array]]] = defaultdict(list)  # by size
+_plans: dict[tuple[Any, ...], Any] = {}
+_kept_bytes = _planned_bytes = 0
 
 
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """Return an uninitialised C-contiguous array."""
     if recording.tape is not None:
         return recording.tape.empty(shape, dtype)
-    count = math.prod(shape)
-    size = count * dtype.itemsize
+    size = math.prod(shape) * dtype.itemsize
     if size < SMALLEST_KEPT or size > MOST_KEPT:
         return np.ndarray(shape, dtype)
     # Sixteen sizes per doubling, so that batches of nearly equal length share buffers.
     step = 1 << (size.bit_length() - 5)
-    buffer = _buffer(-(-size // step) * step)
-    # Every view keeps this array alive as its base, so its death means the buffer is free.
-    owner = np.frombuffer(buffer, dtype, count)
-    reference = weakref.ref(owner, _take_back)
-    _lent[id(reference)] = (reference, buffer)
-    return owner.reshape(shape)
+    size = -(-size // step) * step
+    returned = _returned[size]
+    try:
+        while (entry := _kept.pop(id(returned.pop()), None)) is None:
+            pass  # that one was dropped to make room
+        buffer = entry[1]
+    except IndexError:
+        buffer = _new_buffer(size)
+    # The buffer is no array, so every view has this one as its base and keeps it alive.
+    array: Array = np.ndarray(shape, dtype, buffer)
+    # A callback written in Python would swallow any Ctrl-C that arrived while it ran.
+    loan = weakref.ref(array, returned.append)
+    _kept[id(loan)] = loan, buffer, size
+    return array
 
 
 def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
@@ -88,32 +97,44 @@ def overlaps(result: Array, source: Array) -> bool:
     return np.may_share_memory(result, source)
 
 
-def _buffer(size: int) -> memoryview:
-    global _idle_bytes
-    keys = _keys_by_size[size]
-    try:
-        while (buffer := _idle.pop(keys.pop(), None)) is None:
-            pass  # that one was dropped to make room
-    except IndexError:
-        raw = np.empty(size + _CACHE_LINE, np.uint8)
-        start = -raw.ctypes.data % _CACHE_LINE
-        return raw[start : start + size].data
-    _idle_bytes -= size
-    return buffer
+def distinct(array: Array, stop: int | None = None) -> Array:
+    """Undo broadcasting: cut each axis before `stop` that repeats one element to length 1."""
+    return array[(*(slice(None if step else 1) for step in array.strides[:stop]), ...)]
 
 
-def _take_back(reference: weakref.ref[Array]) -> None:
-    global _idle_bytes
-    buffer, key = _lent.pop(id(reference))[1], next(_keys)
-    size = len(buffer)
-    _idle[key] = buffer
-    _keys_by_size[size].append(key)
-    _idle_bytes += size
-    if _idle_bytes > MOST_KEPT:
-        idle = _idle.copy()
-        total = sum(map(len, idle.values()))
-        for key, oldest in idle.items():
-            if total > MOST_KEPT:
-                _idle.pop(key, None)
-                total -= len(oldest)
-        _idle_bytes = total
+def cache_plans(make: Callable[..., Plan], nbytes: Callable[[Plan], int]) -> Callable[..., Plan]:
+    """Cache a function's results. All such caches are emptied when they fill `MOST_PLANNED`."""
+
+    def cached(*arguments: Any) -> Plan:
+        global _planned_bytes
+        try:
+            plan: Plan = _plans[make, arguments]
+            return plan
+        except KeyError:
+            pass
+        plan = make(*arguments)
+        size = nbytes(plan) + SMALLEST_KEPT  # which bounds the number of small plans too
+        if size <= MOST_PLANNED:
+            if _planned_bytes + size > MOST_PLANNED:
+                _plans.clear()
+                _planned_bytes = 0
+            _planned_bytes += size
+            _plans[make, arguments] = plan
+        return plan
+
+    return cached
+
+
+def _new_buffer(size: int) -> PickleBuffer:
+    """Allocate, after dropping the oldest buffers if need be. One in use dies with its array."""
+    global _kept_bytes
+    if _kept_bytes + size > MOST_KEPT:
+        kept = _kept.copy()
+        _kept_bytes = sum(entry[2] for entry in kept.values())
+        for key, entry in kept.items():
+            if _kept_bytes + size > MOST_KEPT * 15 // 16:  # spare room makes this scan rare
+                _kept.pop(key, None)
+                _kept_bytes -= entry[2]
+    raw = np.empty(size + _CACHE_LINE, np.uint8)
+    _kept_bytes += size
+    return PickleBuffer(raw[-raw.ctypes.data % _CACHE_LINE :].data)

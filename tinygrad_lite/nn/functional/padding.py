@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ import numpy as np
 
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.memory import cache_plans
 from tinygrad_lite.kernels.padding import Padding
 
 if TYPE_CHECKING:
@@ -38,8 +38,7 @@ def _check_axis(size: int, before: int, after: int, mode: str) -> None:
     )
 
 
-@functools.lru_cache(maxsize=256)
-def _plan(shape: tuple[int, ...], amounts: tuple[int, ...], mode: str) -> Padding:
+def _checked(shape: tuple[int, ...], amounts: tuple[int, ...], mode: str) -> Padding:
     count, odd = divmod(len(amounts), 2)
     if odd or count > len(shape):
         raise RuntimeError(
@@ -61,6 +60,7 @@ def _plan(shape: tuple[int, ...], amounts: tuple[int, ...], mode: str) -> Paddin
     return Padding(shape, axes, mode)
 
 
+_plan = cache_plans(_checked, lambda plan: plan.rows.nbytes + plan.edges.nbytes)
 PAD: Primitive = Primitive(
     "pad", lambda x, plan, value: plan.extend(x, value), [lambda grad, plan: UNPAD(grad, plan)]
 )
