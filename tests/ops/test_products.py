@@ -48,3 +48,52 @@ def test_mixed_operands(torch, row):
 )  # fmt: skip
 def test_outer_and_added_products(torch, row):
     check_expression(torch, row, x=sample((3, 3)))
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((9, 8), (3, 8, 2)),
+        ((3, 2, 9), (1, 9, 8)),
+        ((2, 1, 9, 8), (2, 3, 8, 1)),
+        ((1, 3, 9, 8), (2, 1, 8, 2)),
+        ((2, 3, 1, 9), (3, 9, 8)),
+        ((9, 8), (0, 8, 2)),
+        ((1, 1, 9, 8), (8, 2)),
+        ((2, 1, 3, 40, 50), (4, 1, 50, 30)),
+    ],
+    ids=str,
+)
+def test_operands_that_are_shared_across_a_batch(torch, kernels, left, right):
+    check_expression(torch, "a @ b", a=sample(left), b=sample(right, seed=1))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "lib.bmm(x, w.expand(6, -1, -1))",
+        "w.expand(6, -1, -1) @ x.mT",
+        "x[0].expand(6, -1, -1) @ w.expand(6, -1, -1)",
+        "x.expand(2, -1, -1, -1) @ w",
+        "lib.nn.functional.linear(x[0].expand(3, -1, -1), w, w[0])",
+    ],
+)
+def test_expanded_operands(torch, kernels, expression):
+    check_expression(torch, expression, x=sample((6, 30, 40)), w=sample((40, 40), seed=1))
+
+
+@pytest.mark.parametrize(
+    ("x", "w", "b"),
+    [
+        ((1, 5, 8), (1, 8), (4,)),
+        ((5, 8), (3, 8), (2, 5, 3)),
+        ((5, 8), (3, 8), (5, 1)),
+        ((5, 8), (8,), (5, 1)),
+        ((8,), (3, 8), (1, 3)),
+        ((8,), (3, 8), (2, 3)),
+    ],
+    ids=str,
+)
+def test_a_bias_never_widens_the_output(torch, x, w, b):
+    arrays = {"x": sample(x), "w": sample(w), "b": sample(b)}
+    check_expression(torch, "lib.nn.functional.linear(x, w, b)", **arrays)

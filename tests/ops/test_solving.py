@@ -33,3 +33,9 @@ def test_the_slope_of_a_singular_determinant_is_its_cofactors():
     x = tl.tensor([[1.0, 2.0], [3.0, 6.0]], requires_grad=True)
     x.det().backward()
     np.testing.assert_allclose(x.grad, [[6, -3], [-2, 1]], rtol=1e-5)
+
+
+@pytest.mark.parametrize("batch", [(), (1,), (2, 1), (1, 1, 1)], ids=str)
+def test_one_matrix_solves_a_batch(torch, batch):
+    a = sample((*batch, 6, 6)) + 8 * np.eye(6)
+    check_expression(torch, "lib.linalg.solve(a, b)", a=a, b=sample((2, 3, 6, 2)))

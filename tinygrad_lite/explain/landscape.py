@@ -16,6 +16,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor, listed
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.explain.surface import Loss, Pair, Surface, grid_axis, sweep
+from tinygrad_lite.kernels.blas import serially
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.nn import Module
 
@@ -134,7 +135,7 @@ def _principal_plane(path: TrainingPath, weights: Sequence[Tensor], centre: Arra
         raise ValueError("the path has weights that are not finite")
     if len(path) < 2 or not offsets.any():
         raise ValueError("the path has not moved; call its record() after each training step")
-    left, lengths, right = svd(offsets, full_matrices=False, overwrite_a=True)
+    left, lengths, right = serially(svd, offsets, full_matrices=False, overwrite_a=True)
     points = (left[:, :2] * lengths[:2]).astype("f8")
     signs = np.where(points[0] > 0, -1, 1).astype(right.dtype)  # start at the lower left
     points *= signs

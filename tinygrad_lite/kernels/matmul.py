@@ -8,21 +8,20 @@ from __future__ import annotations
 
 import functools
 import math
-import threading
-from typing import Any
 
 import numpy as np
 
 from tinygrad_lite.kernels import copies, memory, settings
+from tinygrad_lite.kernels.blas import serially
 from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.tape import recording
 
-# In multiply-adds. Up to the first, OpenBLAS stays on the calling thread.
-_SMALL_PRODUCT, _SMALL_STACK, _WORTH_A_THREAD = 1 << 18, 1 << 15, 1 << 19
+# In multiply-adds. OpenBLAS stays on the calling thread up to the first for any product, and up
+# to the second unless an operand is a vector or the other's transpose.
+_TINY_PRODUCT, _SMALL_PRODUCT = 1 << 13, 1 << 18
+_SMALL_STACK, _WORTH_A_THREAD = 1 << 15, 1 << 19
 _TILE_BYTES = 24 * 64  # a column of a tile, which the kernel's stack must hold
-
-_limiting_blas = threading.Lock()
 
 
 def matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None = None) -> Array:
@@ -30,13 +29,19 @@ def matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None =
 
     With `add_to`, a C-contiguous array, the result is added to it in place.
     """
-    if a.ndim == 2 == b.ndim and a.size * b.shape[1] <= _SMALL_PRODUCT and recording.tape is None:
+    if a.ndim == 2 == b.ndim and _is_small(a, b):
         result: Array = a.dot(b)
     elif a.ndim > 2 < b.ndim and _is_small_stack(a, b):
         result = np.matmul(a, b)
-    elif a.ndim != 2 == b.ndim:  # rows in any shape times one matrix: a single product
+    elif _repeats(a) or _repeats(b):
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        result = matmul(memory.distinct(a, -2), memory.distinct(b, -2))
+        if result.shape[:-2] != batch:
+            result = memory.copy(np.broadcast_to(result, batch + result.shape[-2:]))
+    elif a.ndim != 2 <= b.ndim <= max(a.ndim, 2) and math.prod(b.shape[:-2]) == 1:
+        # Rows in any shape times one matrix are a single product.
         rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
-        result = matmul(rows, b, bias).reshape(*a.shape[:-1], b.shape[1])
+        result = matmul(rows, b.reshape(b.shape[-2:]), bias).reshape(*a.shape[:-1], b.shape[-1])
         bias = None
     elif a.dtype.kind != "f" or not a.size or not b.size:
         result = np.matmul(a, b)
@@ -51,9 +56,7 @@ def matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None =
             add_to += bias
         return _tiled_product(a, b, bias, add_to)
     else:
-        # On more threads than one, BLAS adds in another order.
-        with _limiting_blas, _blas().limit(limits=1, user_api="blas"):
-            result = np.matmul(a, b)
+        result = serially(np.matmul, a, b)
     if bias is not None:
         copies.add(result, bias)
     if add_to is None:
@@ -62,15 +65,21 @@ def matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None =
     return add_to
 
 
+def _is_small(a: Array, b: Array) -> bool:
+    work: int = a.size * b.shape[1]
+    if work > _SMALL_PRODUCT or recording.tape is not None:
+        return False
+    return work <= _TINY_PRODUCT or (len(a) > 1 < b.shape[1] and not np.may_share_memory(a, b))
+
+
 def _is_small_stack(a: Array, b: Array) -> bool:
-    return a.size * b.shape[-1] + b.size * a.shape[-2] <= _SMALL_STACK and recording.tape is None
+    if a.shape[-2] * a.shape[-1] * b.shape[-1] > _TINY_PRODUCT or recording.tape is not None:
+        return False
+    return a.size * b.shape[-1] + b.size * a.shape[-2] <= _SMALL_STACK
 
 
-@functools.cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+def _repeats(stack: Array) -> bool:
+    return 0 in stack.strides[:-2] and memory.distinct(stack, -2).size < stack.size
 
 
 def _matrix_times_vector(matrix: Array, vector: Array) -> Array:
@@ -98,29 +107,27 @@ def _tiled_product(a: Array, b: Array, bias: Array | None, add_to: Array | None)
     batch = a.shape[:-2]
     if batch != b.shape[:-2]:
         batch = np.broadcast_shapes(batch, b.shape[:-2])
-    a, a_transposed, a_step = _as_operand(a, batch)
-    b, b_transposed, b_step = _as_operand(b, batch)
+    a, a_transposed, a_indices = _as_operand(a, batch)
+    b, b_transposed, b_indices = _as_operand(b, batch)
     out = memory.empty((*batch, m, n), a.dtype) if add_to is None else add_to
     rows, columns, tiles, grain = _tiling(m, n, k, math.prod(batch), a.itemsize, settings.threads)
     layout = (m, n, k, a_transposed, b_transposed, add_to is not None)
     bias = bias if bias is None else memory.contiguous(bias)
     kernel = load_kernel("matmul", "product", a.dtype)
-    kernel(tiles, grain, a, b, bias, out, (layout, (rows, columns, a_step, b_step)))
+    kernel(tiles, grain, a, b, bias, out, (layout, (rows, columns), a_indices, b_indices))
     return out
 
 
-def _as_operand(array: Array, batch: tuple[int, ...]) -> tuple[Array, bool, int]:
-    """Return contiguous data, whether it holds transposes, and the step between matrices."""
-    step = array.shape[-2] * array.shape[-1]
-    if array.size == step:
-        step = 0
-    elif array.shape[:-2] != batch:
-        array = np.broadcast_to(array, batch + array.shape[-2:])
-    if array.flags.c_contiguous:
-        return array, False, step
-    if abs(array.strides[-2]) < abs(array.strides[-1]):
-        return memory.contiguous(array.mT), True, step
-    return memory.copy(array), False, step
+def _as_operand(array: Array, batch: tuple[int, ...]) -> tuple[Array, bool, Array | None]:
+    """Return contiguous data, whether it holds transposes, and indices that broadcast it."""
+    own, indices = array.shape[:-2], None
+    if own != batch:
+        indices = np.broadcast_to(np.arange(math.prod(own)).reshape(own), batch).flatten()
+        if recording.tape is not None:
+            recording.tape.keep(indices)
+    if not array.flags.c_contiguous and abs(array.strides[-2]) < abs(array.strides[-1]):
+        return memory.contiguous(array.mT), True, indices
+    return memory.contiguous(array), False, indices
 
 
 @functools.lru_cache(maxsize=1024)

@@ -11,6 +11,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.modes import no_grad
 from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.kernels.blas import serially
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.ops.creation import eye
 from tinygrad_lite.ops.random import Generator, rand_like, randn, randn_like, randperm
@@ -152,7 +153,7 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
 
 
 def _orthonormal_columns(matrix: Array) -> Array:
-    q, r = np.linalg.qr(matrix)
+    q, r = serially(np.linalg.qr, matrix)
     # Fixing the signs makes every orthogonal matrix equally likely (Mezzadri, 2007).
     signed: Array = np.where(r.diagonal() < 0, -q, q)
     return signed

@@ -13,6 +13,7 @@ from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.shapes import Dims, axes_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import statistics, sums
+from tinygrad_lite.kernels.blas import serially
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.ops.arithmetic import ABS, MUL, SIGN
 from tinygrad_lite.ops.conversion import cast
@@ -153,11 +154,13 @@ def _matrix_dims(input: Tensor, dim: Dims) -> Any:
 def _singular_values_rule(grad: Any, x: Any) -> Any:
     if type(x) is not np.ndarray:
         raise NotImplementedError("singular values have first derivatives only; drop create_graph")
-    left, _, right = np.linalg.svd(x, full_matrices=False)
-    return (left * grad[..., None, :]) @ right
+    left, _, right = serially(np.linalg.svd, x, full_matrices=False)
+    return serially(np.matmul, left * grad[..., None, :], right)
 
 
-SINGULAR_VALUES = Primitive("svdvals", lambda x: np.linalg.svdvals(x), [_singular_values_rule])
+SINGULAR_VALUES = Primitive(
+    "svdvals", lambda x: serially(np.linalg.svdvals, x), [_singular_values_rule]
+)
 
 
 def matrix_norm(

@@ -12,6 +12,7 @@ from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import copies, matmul as kernel
 from tinygrad_lite.ops.arithmetic import MUL
+from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -25,10 +26,34 @@ def _as_matrix(x: Any) -> Any:
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
+def summed_product(x: Any, y: Any, shape: tuple[int, ...]) -> Any:
+    """Return `x @ y` as the gradient of an operand of `shape`, which may have been broadcast.
+
+    Where a matrix for each entry of the batch would outweigh copies of `x` and `y`, the axes to
+    be summed over join the inner one.
+    """
+    ndim, (m, k), n = max(x.ndim, y.ndim), x.shape[-2:], y.shape[-1]
+    if ndim == 2 or x.shape[:-2] == shape[:-2] == y.shape[:-2] or m * n <= k * (m + n):
+        return MATMUL(x, y)
+    x, y = (RESHAPE(each, (1,) * (ndim - each.ndim) + tuple(each.shape)) for each in (x, y))
+    batch = (1,) * (ndim - len(shape)) + shape[:-2]
+    summed = [axis for axis, size in enumerate(batch) if size == 1]
+    kept = [axis for axis, size in enumerate(batch) if size != 1]
+    k *= math.prod(x.shape[axis] for axis in summed)
+    x, y = (
+        RESHAPE(
+            PERMUTE(each, (*kept, *summed, ndim - 2, ndim - 1)),
+            (*(each.shape[axis] for axis in kept), k, each.shape[-1]),
+        )
+        for each in (x.mT, y)
+    )
+    return RESHAPE(MATMUL(x.mT, y), shape)
+
+
 def _right_rule(grad: Any, a: Any, b_shape: tuple[int, ...]) -> Any:
-    if len(b_shape) == 2:  # summing over the batch inside the product saves a matrix per entry
-        a, grad = _as_matrix(a), _as_matrix(grad)
-    return MATMUL(a.mT, grad)
+    if len(b_shape) == 2:  # the batch joins the inner axis without a copy
+        return MATMUL(_as_matrix(a).mT, _as_matrix(grad))
+    return summed_product(a.mT, grad, b_shape)
 
 
 def _weight_rule(grad: Any, x: Any) -> Any:
@@ -49,7 +74,10 @@ def _vector_rule(grad: Any, a: Any) -> Any:
 
 
 MATMUL: Primitive = Primitive(
-    "mm", kernel.matmul, [lambda grad, b: MATMUL(grad, b.mT), _right_rule], require_same
+    "mm",
+    kernel.matmul,
+    [lambda grad, b, a_shape: summed_product(grad, b.mT, a_shape), _right_rule],
+    require_same,
 )
 MATVEC: Primitive = Primitive(
     "mv",
@@ -165,4 +193,6 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     ):
         return apply(LINEAR, input, weight, bias)
     product = matmul(input, weight.t())
-    return product if bias is None else product + bias
+    if bias is None:
+        return product
+    return _added_to(bias.squeeze(0) if len(shape) == 1 < bias.ndim else bias, product, 1, 1)

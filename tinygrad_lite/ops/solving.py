@@ -10,8 +10,9 @@ import numpy as np
 from tinygrad_lite.core.dtypes import require_same
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.blas import serially
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.ops.products import MATMUL
+from tinygrad_lite.ops.products import MATMUL, summed_product
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -32,9 +33,17 @@ class LinAlgError(RuntimeError):
 
 def _lapack(routine: Callable[..., Any], *arrays: Array) -> Any:
     try:
-        return routine(*arrays)
+        return serially(routine, *arrays)
     except np.linalg.LinAlgError as error:
         raise LinAlgError(f"linalg.{routine.__name__}: {error}") from None
+
+
+def _solve(a: Array, b: Array) -> Any:
+    if b.ndim == 2 or a.ndim > b.ndim or not b.size or a.size != a.shape[-1] ** 2:
+        return _lapack(np.linalg.solve, a, b)
+    columns = np.moveaxis(b, -2, 0)  # side by side, so that the one matrix is factored once
+    found = _lapack(np.linalg.solve, a.reshape(a.shape[-2:]), columns.reshape(len(columns), -1))
+    return np.moveaxis(found.reshape(columns.shape), 0, -2).copy()
 
 
 def _cholesky_rule(grad: Any, out: Any) -> Any:
@@ -54,8 +63,11 @@ INVERSE = Primitive(
 )
 SOLVE: Primitive = Primitive(
     "linalg_solve",
-    lambda a, b: _lapack(np.linalg.solve, a, b),
-    [lambda grad, a, out: -MATMUL(SOLVE(a.mT, grad), out.mT), lambda grad, a: SOLVE(a.mT, grad)],
+    _solve,
+    [
+        lambda grad, a, out: summed_product(SOLVE(a.mT, -grad), out.mT, a.shape),
+        lambda grad, a: SOLVE(a.mT, grad),
+    ],
     require_same,
 )
 CHOLESKY = Primitive("linalg_cholesky", lambda a: _lapack(np.linalg.cholesky, a), [_cholesky_rule])
@@ -75,14 +87,16 @@ def _cofactors_rule(grad: Any, a: Any, out: Any) -> Any:
     return (grad * out).sum((-2, -1), keepdims=True) * inverted - out @ grad.mT @ inverted
 
 
-_COFACTORS = Primitive("cofactors", _cofactors, [_cofactors_rule])
+_COFACTORS = Primitive("cofactors", lambda a: serially(_cofactors, a), [_cofactors_rule])
 _DET = Primitive(
-    "linalg_det", np.linalg.det, [lambda grad, a: grad[..., None, None] * _COFACTORS(a)]
+    "linalg_det",
+    lambda a: serially(np.linalg.det, a),
+    [lambda grad, a: grad[..., None, None] * _COFACTORS(a)],
 )
-_DET_SIGN = Primitive("det_sign", lambda a: np.linalg.slogdet(a).sign)
+_DET_SIGN = Primitive("det_sign", lambda a: serially(np.linalg.slogdet, a).sign)
 _LOG_ABS_DET = Primitive(
     "linalg_slogdet",
-    lambda a: np.linalg.slogdet(a).logabsdet,
+    lambda a: serially(np.linalg.slogdet, a).logabsdet,
     [lambda grad, a: grad[..., None, None] * INVERSE(a).mT],
 )
 

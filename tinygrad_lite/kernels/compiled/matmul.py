@@ -71,15 +71,17 @@ def _tile(
 def _tiles(
     start: int, stop: int, a: Pointer, b: Pointer, bias: Pointer, out: Pointer, plan: Any
 ) -> float:
-    layout, (tile_rows, tile_columns, a_batch, b_batch) = plan
+    layout, (tile_rows, tile_columns), a_indices, b_indices = plan
     m, n, k, a_transposed, b_transposed, _ = layout
     across, down = (n + tile_columns - 1) // tile_columns, (m + tile_rows - 1) // tile_rows
     for tile in range(start, stop):
         batch = tile // (across * down)
         row, column = tile // across % down * tile_rows, tile % across * tile_columns
+        left = a_indices[batch] if given(a_indices) else batch
+        right = b_indices[batch] if given(b_indices) else batch
         _tile(
-            a + (batch * a_batch + (row if a_transposed else row * k)),
-            b + (batch * b_batch + (column * k if b_transposed else column)),
+            a + (left * m * k + (row if a_transposed else row * k)),
+            b + (right * k * n + (column * k if b_transposed else column)),
             bias + (column if given(bias) else 0),
             out + ((batch * m + row) * n + column),
             min(tile_rows, m - row),
@@ -140,4 +142,5 @@ def matrix_times_vector(dtype: np.dtype[Any]) -> Launch:
 
 def product(dtype: np.dtype[Any]) -> Launch:
     """Build `launch(tiles, grain, a, b, bias, out, plan)`. A tile is at most 24 vectors tall."""
-    return kernel(_tiles, [dtype, dtype, dtype, dtype, [[int] * 6, [int] * 4]])
+    index = np.dtype(np.int64)
+    return kernel(_tiles, [dtype, dtype, dtype, dtype, [[int] * 6, [int] * 2, index, index]])
