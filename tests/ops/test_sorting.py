@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
+import tinygrad_lite as tl
 from tests.strategies import DTYPES, arrays, dims, sample
 from tests.support import check_expression
 
@@ -35,3 +36,16 @@ def test_long_rows_with_ties_and_special_values(torch, dtype, dim):
 @pytest.mark.parametrize("shape", [(), (3, 4), (0,)], ids=str)
 def test_ties_share_the_gradient_of_the_whole_median(torch, shape):
     check_expression(torch, "x.median()", x=sample(shape, ties=True))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "uint8"])
+@pytest.mark.parametrize("ties", [False, True])
+@pytest.mark.parametrize("k", [1, 17, 140, 295])
+def test_selection_agrees_with_the_stable_sort(dtype, ties, k):
+    array = sample((2, 300, 3), dtype, ties=ties)
+    if array.dtype.kind == "f":
+        array[0, ::9, 0] = array[0, 5:, 1] = np.nan
+    x = tl.from_numpy(array)
+    for largest in (False, True):
+        assert x.topk(k, 1, largest).indices.equal(x.argsort(1, largest)[:, :k])
+    assert x.kthvalue(k, 1).indices.equal(x.argsort(1)[:, k - 1])

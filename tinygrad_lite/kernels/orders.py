@@ -30,11 +30,39 @@ def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
             packed = packed[..., :count]
         packed.sort()
         order = np.bitwise_and(packed, _LOW_HALF, out=packed)
-    elif descending:  # reversing twice keeps equal elements in their first order
-        order = length - 1 - rows[..., ::-1].argsort(kind="stable")[..., ::-1]
+    elif x.size >= _WORTH_PACKING and 0 < 2 * count < length:
+        places = _candidates(rows, descending, count)
+        order = _sorted(np.take_along_axis(rows, places, -1), descending)
+        order = np.take_along_axis(places, order[..., :count], -1)
     else:
-        order = rows.argsort(kind="stable")
+        order = _sorted(rows, descending)
     return memory.contiguous(order[..., :count].swapaxes(axis, -1))
+
+
+def index_of_rank(x: Array, axis: int, rank: int) -> Array:
+    """Return where the element that sorts to `rank` lies along `axis`, which keeps length 1."""
+    value = np.partition(x, rank, axis).take([rank], axis)
+    missing = x != x
+    smaller = np.count_nonzero(~((x >= value) | missing), axis, keepdims=True)
+    ties = (x == value) | (missing & (value != value))
+    index: Array = (ties.cumsum(axis) > rank - smaller).argmax(axis, keepdims=True)
+    return index
+
+
+def _sorted(rows: Array, descending: bool) -> Array:
+    if descending:  # reversing twice keeps equal elements in their first order
+        return rows.shape[-1] - 1 - rows[..., ::-1].argsort(kind="stable")[..., ::-1]
+    return rows.argsort(kind="stable")
+
+
+def _candidates(rows: Array, descending: bool, count: int) -> Array:
+    """Return indices that include each row's first `count` and all ties with them, in order."""
+    rank = -count if descending else count - 1
+    last = np.partition(rows, rank)[..., rank, None]
+    beyond = rows < last if descending else rows > last
+    fewest = np.count_nonzero(beyond, -1).min()
+    indices: Array = beyond.argsort(kind="stable")
+    return indices[..., : rows.shape[-1] - fewest]
 
 
 def _packed(rows: Array, descending: bool) -> Array:

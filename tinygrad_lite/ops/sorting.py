@@ -12,7 +12,7 @@ from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.orders import first_in_order
+from tinygrad_lite.kernels.orders import first_in_order, index_of_rank
 from tinygrad_lite.ops.reductions import ValuesAndIndices, picked
 from tinygrad_lite.ops.selection import where
 
@@ -32,7 +32,7 @@ def _order(x: Array, axis: int, descending: bool, count: int) -> Array:
 def _place_of_rank(x: Array, axis: int, rank: int, nan_wins: bool) -> Array:
     if not x.ndim:
         return np.zeros((), np.int64)
-    places = first_in_order(x, axis, False, rank + 1).take([rank], axis)
+    places = index_of_rank(x, axis, rank)
     if nan_wins and (missing := np.isnan(x)).any():
         return np.where(
             missing.any(axis, keepdims=True), missing.argmax(axis, keepdims=True), places
