@@ -166,3 +166,11 @@ def test_memory_is_a_few_times_the_output_however_many_taps(kernels, monkeypatch
         assert tracemalloc.get_traced_memory()[1] < 3.5 * y.nbytes
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "geometry",
+    [layer((1, 2, 114, 114), (2, 2, 51, 51)), layer((1, 1, 133, 700), (1, 1, 130, 130), 1, 1)],
+)
+def test_a_large_filter_is_staged_a_row_at_a_time(geometry):
+    check_method(direct, geometry)

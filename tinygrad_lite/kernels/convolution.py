@@ -2,7 +2,7 @@
 
 | Method | Takes | A vector's lanes hold |
 |---|---|---|
-| `winograd` | plain 3x3 layers of many channels | channels |
+| `winograd` | plain 3x3 layers of many channels, with no zero weight | channels |
 | `depthwise` | one filter to each of many channels | channels |
 | `direct` | any stride, dilation and groups | neighbouring outputs |
 | `unfolding` | integers, tiny images, huge filters, and all when kernels are off | |
@@ -10,11 +10,17 @@
 
 from __future__ import annotations
 
+from types import ModuleType
+
 from tinygrad_lite.kernels import depthwise, direct, memory, settings, sums, unfolding, winograd
 from tinygrad_lite.kernels.geometry import Geometry
 from tinygrad_lite.kernels.memory import Array
 
-_METHODS = winograd, depthwise, direct
+
+def _methods(weight: Array | None, geometry: Geometry) -> tuple[ModuleType, ...]:
+    if weight is not None and winograd.would_leak(weight, geometry):
+        return depthwise, direct
+    return winograd, depthwise, direct
 
 
 def _by_kernel(
@@ -23,7 +29,7 @@ def _by_kernel(
     out: Array | None = None
     if settings.enabled and x.dtype.kind == "f":
         weight, bias = memory.contiguous(weight), bias if bias is None else memory.contiguous(bias)
-        for method in _METHODS:
+        for method in _methods(weight, geometry):
             if (out := method.convolve(x, weight, bias, geometry, transposing)) is not None:
                 break
     return out
@@ -41,10 +47,13 @@ def transposed(y: Array, weight: Array, bias: Array | None, geometry: Geometry) 
     return unfolding.transposed(y, weight, bias, geometry) if out is None else out
 
 
-def weight_gradient(x: Array, y: Array, geometry: Geometry) -> Array:
-    """Sum, for each weight, the products of the inputs and outputs that it connects."""
+def weight_gradient(x: Array, y: Array, geometry: Geometry, weight: Array | None = None) -> Array:
+    """Sum, for each weight, the products of the inputs and outputs that it connects.
+
+    `weight` only chooses the method.
+    """
     if settings.enabled and x.dtype.kind == "f":
-        for method in _METHODS:
+        for method in _methods(weight, geometry):
             if (parts := method.weight_gradient(x, y, geometry)) is not None:
                 total: Array = parts if len(parts) == 1 else sums.down_columns(parts)
                 return total.reshape(geometry.weight_shape)

@@ -6,9 +6,9 @@ are a stride apart, and so are reached by the same taps.
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 from tinygrad_lite.kernels import memory, settings
@@ -24,7 +24,7 @@ _BLOCK = 6  # the filters, or the gradient's terms, that the kernels take at onc
 _STAGING_COST = 6  # in filters
 _WORTH_A_THREAD = 1 << 18  # multiply-adds
 _GRADIENT_TASKS, _MOST_VISITS = 32, 256
-_TINY_IMAGE, _FEW_IMAGES = 16, 4
+_TINY_IMAGE, _FEW_IMAGES, _SHORT_ROW = 16, 4, 64
 _LARGEST_PLANE = 1 << 30  # the kernels compare places as 32-bit integers
 
 _Plan = tuple[int, int, tuple[Any, ...]]  # tasks, grain, and the kernel's last arguments
@@ -59,7 +59,8 @@ def _staged(
     axes = geometry.down, geometry.across
     plane = math.prod(a.inputs + 2 * a.padding + a.taps * a.dilation + a.stride for a in axes)
     outputs = axes[0].outputs * axes[1].outputs
-    if not geometry.images or plane > _LARGEST_PLANE:
+    taps = axes[0].taps * axes[1].taps
+    if not geometry.images or plane > _LARGEST_PLANE or taps * itemsize > ROOM_BYTES:
         return None
     if transposing and any(axis.stride > 2 * axis.inputs for axis in axes):
         return None  # most phases would be empty, and yet take memory
@@ -71,15 +72,24 @@ def _staged(
     if all(axis == Axis(axis.inputs, axis.inputs) for axis in axes):
         axes = Axis(), Axis(outputs, outputs)  # 1x1, to which an image is one long row
     (down, row_phases), (across, column_phases) = (_reads(axis, transposing) for axis in axes)
-    stage = Stage(down, across, positions, itemsize)
+    # In a tile of one row, taps side by side share a strip too, so that far larger filters fit.
+    for most in (positions, min(positions, across.outputs), min(_SHORT_ROW, across.outputs)):
+        if (stage := Stage(down, across, most, itemsize)).size * itemsize <= ROOM_BYTES:
+            break
+    else:
+        return None
     phases = [
         {(y, x): rows[y] * axes[1].taps + columns[x] for y in rows for x in columns}
         for rows, columns in itertools.product(row_phases, column_phases)
     ]
-    return (stage, phases) if stage.size * itemsize <= ROOM_BYTES else None
+    return stage, phases
 
 
-@functools.lru_cache(maxsize=256)
+def _cached(make: Callable[..., _Plan | None]) -> Callable[..., _Plan | None]:
+    return memory.cache_plans(make, lambda plan: 2 * plan[2][1].nbytes if plan else 0)
+
+
+@_cached
 def _plan(geometry: Geometry, transposing: bool, itemsize: int, threads: int) -> _Plan | None:
     """A task is one tile, for a *bundle* of groups and a *share* of their filters.
 
@@ -107,7 +117,7 @@ def _plan(geometry: Geometry, transposing: bool, itemsize: int, threads: int) ->
     return tiles * _parts(filters, share), grain, arguments
 
 
-@functools.lru_cache(maxsize=256)
+@_cached
 def _gradient_plan(geometry: Geometry, itemsize: int) -> _Plan | None:
     """A task sums one *part* of the batch, for a bundle of groups and a chunk of channels.
 

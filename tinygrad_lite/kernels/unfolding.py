@@ -9,13 +9,14 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
+from typing import Any
 
 from tinygrad_lite.kernels import copies, memory
 from tinygrad_lite.kernels.geometry import Axis, Geometry
 from tinygrad_lite.kernels.matmul import matmul
 from tinygrad_lite.kernels.memory import Array
 
-_ELEMENTS_PER_BLOCK = 1 << 18
+_ELEMENTS_PER_BLOCK, _LARGEST_BLOCK = 1 << 18, 1 << 22
 _FEWEST_POSITIONS = 192  # with fewer, a product spends its time reading the weight
 
 
@@ -24,33 +25,37 @@ _Block = tuple[slice, slice, slice]  # rows and columns of the output, and image
 
 def _blocks(geometry: Geometry) -> Iterator[_Block]:
     down, across = geometry.down, geometry.across
-    terms = max(geometry.channels * down.taps * across.taps, geometry.filters, 1)
-    room, cuts = max(_ELEMENTS_PER_BLOCK // (geometry.groups * terms), _FEWEST_POSITIONS), []
+    terms = geometry.groups * max(geometry.channels * down.taps * across.taps, geometry.filters, 1)
+    fewest = min(_FEWEST_POSITIONS, max(_LARGEST_BLOCK // terms, geometry.filters))
+    room, cuts = max(_ELEMENTS_PER_BLOCK // terms, fewest), []
     for length in (geometry.images, across.outputs, down.outputs):
         cuts.append([slice(at, min(at + room, length)) for at in range(0, length, room)])
         room = max(room // max(length, 1), 1)
     return itertools.product(cuts[2], cuts[1], cuts[0])
 
 
-def _reads(axis: Axis, outputs: slice) -> Iterator[tuple[int, slice, slice]]:
-    """Yield each tap, those of the outputs for which it lies inside the input, and where."""
-    for tap, offset in enumerate(axis.offsets()):
-        first = max(outputs.start, -(offset // axis.stride))
-        stop = min(outputs.stop, -((offset - axis.inputs) // axis.stride))
+def _reads(axis: Axis, outputs: slice) -> Iterator[tuple[tuple[Any, ...], slice]]:
+    """Yield indices of (taps, outputs) and the inputs that they read, leaving out the padding.
+
+    Each holds one tap, or one output if those are fewer.
+    """
+    moves = [(axis.taps, axis.dilation), (outputs.stop - outputs.start, axis.stride)]
+    order = 1 if moves[0][0] <= moves[1][0] else -1
+    (count, gap), (length, step) = moves[::order]
+    for index in range(count):
+        offset = outputs.start * axis.stride + index * gap - axis.padding
+        first, stop = max(0, -(offset // step)), min(length, -((offset - axis.inputs) // step))
         if first < stop:
-            inputs = first * axis.stride + offset, (stop - 1) * axis.stride + offset + 1
-            yield (
-                tap,
-                slice(first - outputs.start, stop - outputs.start),
-                slice(*inputs, axis.stride),
-            )
+            inputs = slice(first * step + offset, (stop - 1) * step + offset + 1, step)
+            yield (index, slice(first, stop))[::order], inputs
 
 
 def _pairs(x: Array, windows: Array, geometry: Geometry, block: _Block) -> Iterator[list[Array]]:
-    """Yield, tap by tap, matching views of the input and of a block's windows."""
+    """Yield matching views of the input and of a block's windows."""
     down, across = _reads(geometry.down, block[0]), _reads(geometry.across, block[1])
-    for (i, rows, x_rows), (j, columns, x_columns) in itertools.product(down, across):
-        yield [x[:, :, x_rows, x_columns, block[2]], windows[:, :, i, j, rows, columns]]
+    windows = windows.swapaxes(3, 4)
+    for (rows, x_rows), (columns, x_columns) in itertools.product(down, across):
+        yield [x[:, :, x_rows, x_columns, block[2]], windows[:, :, *rows, *columns]]
 
 
 def _windows_shape(geometry: Geometry, block: _Block) -> tuple[int, ...]:

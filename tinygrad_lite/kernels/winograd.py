@@ -44,6 +44,17 @@ def _suits(geometry: Geometry, dtype: np.dtype[np.generic]) -> bool:
     )
 
 
+def would_leak(weight: Array, geometry: Geometry) -> bool:
+    """Tell whether the method would meet a zero weight, such as a masked filter has.
+
+    The input under it would cancel only to within rounding, and so reach the output.
+    """
+    if not _suits(geometry, weight.dtype):
+        return False
+    kernel = load_kernel("winograd", "find_zero", weight.dtype)
+    return not math.isfinite(kernel(weight.size, 1 << 17, memory.contiguous(weight)))
+
+
 def _channels_last(array: Array) -> Array:
     return memory.contiguous(array.reshape(-1, *array.shape[-3:]).transpose(0, 2, 3, 1))
 

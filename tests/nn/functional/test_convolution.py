@@ -83,3 +83,26 @@ def test_odd_arguments_and_errors_match_pytorch(torch, row):
 def test_errors_name_the_sizes(weight, message):
     with pytest.raises(RuntimeError, match=message):
         F.conv2d(tl.ones(1, 3, 4, 4), tl.ones(weight))
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize(("convolve", "masked_row"), [(F.conv2d, 2), (F.conv_transpose2d, 0)])
+def test_a_masked_convolution_is_exactly_causal(convolve, masked_row, compiled):
+    def step(x, weight):
+        early = convolve(x, weight, padding=1)[:, :, :7]
+        return early, *tl.autograd.grad(early.square().sum(), (x, weight))
+
+    def run(x, weight):
+        return step(tl.tensor(x, requires_grad=True), tl.tensor(weight, requires_grad=True))
+
+    step = tl.compile(step) if compiled else step
+    x, weight = sample((1, 16, 12, 12), "float32"), sample((16, 16, 3, 3), "float32")
+    for _ in range(4):  # a recording is made before there is a mask
+        run(x, weight)
+    weight[:, :, masked_row] = 0
+    before = run(x, weight)
+    x[:, :, 7:] *= 1e4
+    early, x_grad, weight_grad = run(x, weight)
+    assert early.equal(before[0])
+    assert not x_grad[:, :, 7:].any()
+    assert weight_grad[weight != 0].equal(before[2][weight != 0])

@@ -26,6 +26,7 @@ from tinygrad_lite.kernels.compiled.vectors import (
     read,
     reserve,
     store,
+    where,
     write,
 )
 from tinygrad_lite.kernels.winograd import COMPONENTS, LANES, MOST_TILES, SIDE, TILE_VECTORS
@@ -289,6 +290,19 @@ def _gradients(start: int, stop: int, arrays: Any, x_shape: Any, shape: Any, pla
                 for lane in range(min(LANES, columns - at)):
                     store(taps + lane * channels * 9, 9, read(square + lane * LANES))
     return np.float64(lane_sum(check))
+
+
+@inline
+def _find_zero(start: int, stop: int, weight: Pointer) -> float:
+    found = filled(weight, 0)
+    for at in range(start, stop, LANES):
+        found = where(load(weight + at, stop - at, 1.0) == 0, filled(weight, np.inf), found)
+    return np.float64(lane_sum(found))
+
+
+def find_zero(dtype: np.dtype[Any]) -> Launch:
+    """Build `launch(size, grain, weight)`, which returns infinity if a weight is zero, or 0."""
+    return kernel(_find_zero, [dtype])
 
 
 def filter_components(dtype: np.dtype[Any]) -> Launch:

@@ -39,7 +39,7 @@ CONVOLUTION: Primitive = Primitive(
     kernel.forward,
     [
         lambda grad, weight, geometry: TRANSPOSED(grad, weight, None, geometry),
-        lambda grad, x, geometry: WEIGHT_GRADIENT(x, grad, geometry),
+        lambda grad, x, weight, geometry: WEIGHT_GRADIENT(x, grad, geometry, weight),
         _bias_rule,
     ],
     _same_dtypes,
@@ -49,7 +49,7 @@ TRANSPOSED: Primitive = Primitive(
     kernel.transposed,
     [
         lambda grad, weight, geometry: CONVOLUTION(grad, weight, None, geometry),
-        lambda grad, y, geometry: WEIGHT_GRADIENT(grad, y, geometry),
+        lambda grad, y, weight, geometry: WEIGHT_GRADIENT(grad, y, geometry, weight),
         _bias_rule,
     ],
     _same_dtypes,
@@ -61,7 +61,7 @@ WEIGHT_GRADIENT: Primitive = Primitive(
         lambda grad, y, geometry: TRANSPOSED(y, grad, None, geometry),
         lambda grad, x, geometry: CONVOLUTION(x, grad, None, geometry),
     ],
-    _same_dtypes,
+    lambda values: require_same(values[:2]),
 )
 
 
