@@ -35,12 +35,18 @@ def _per_row(name: str, x: Array, axes: Axes, options: tuple[Any, ...]) -> Array
 
 def squares(x: Array, axes: Axes) -> Array:
     """Sum the squares over `axes`, which stay in the result."""
+    if sums.is_expanded(x):
+        return sums.reduce_expanded(lambda once, n: squares(once, axes) * n, x, axes)
     found = _per_row("squares", x, axes, (0,)) if _suits_kernel(x) else None
     return sums.total(x * x, axes) if found is None else found
 
 
 def variance(x: Array, axes: Axes, count: int, divisor: float) -> Any:
     """Sum the squared distances from the mean of `count` elements and divide, keeping `axes`."""
+    if sums.is_expanded(x):
+        return sums.reduce_expanded(
+            lambda once, n: variance(once, axes, count // n, divisor / n), x, axes
+        )
     if _suits_kernel(x) and (found := _per_row("squares", x, axes, (count,))) is not None:
         if np.isfinite(found).all():
             return found / divisor
@@ -54,7 +60,7 @@ def variance(x: Array, axes: Axes, count: int, divisor: float) -> Any:
 
 def extreme(x: Array, axes: Axes, keepdim: bool, sign: float) -> Any:
     """Return the largest elements for a `sign` of 1, and the smallest for -1."""
-    if _suits_kernel(x) and len(axes) < x.ndim:
+    if _suits_kernel(x) and len(axes) < x.ndim and not sums.is_expanded(x):
         if (found := _per_row("extremes", x, axes, (sign, 0))) is not None:
             return found if keepdim else found.squeeze(axes)
     ufunc: Any = np.maximum if sign > 0 else np.minimum
@@ -63,6 +69,9 @@ def extreme(x: Array, axes: Axes, keepdim: bool, sign: float) -> Any:
 
 def place_of_extreme(x: Array, axis: int | None, keepdim: bool, sign: float) -> Any:
     """Return where the first such element lies along `axis`, or in the flattened array."""
+    if axis is not None and sums.is_expanded(x):
+        first = sums.reduce_expanded(lambda y, _: place_of_extreme(y, axis, True, sign), x, (axis,))
+        return first if keepdim else first.squeeze(axis)
     if _suits_kernel(x) and axis is not None and x.shape[axis] < min(x.size, _EXACT_AS_FLOAT32):
         if (found := _per_row("extremes", x, (axis,), (sign, 1))) is not None:
             return (found if keepdim else found.squeeze(axis)).astype(np.int64)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.tape import recording
 
-_SMALLEST_FOR_KERNEL = 1 << 13
+_SMALLEST_FOR_KERNEL, _MOST_EXPANDED = 1 << 13, 1 << 20
 _ELEMENTS_PER_BLOCK = 1 << 15
 # How many terms one pass of the kernel adds: along memory, and across it.
 _TERMS_ALONG, _TERMS_ACROSS = 1 << 13, 64
@@ -31,6 +32,8 @@ def down_columns(matrix: Array) -> Array:
 def total(array: Array, axes: tuple[int, ...]) -> Array:
     """Sum over `axes`, which are sorted and stay in the result with length 1."""
     if array.dtype.kind == "f" and axes:
+        if is_expanded(array):
+            return reduce_expanded(lambda once, repeats: total(once, axes) * repeats, array, axes)
         if (array.size >= _SMALLEST_FOR_KERNEL or recording.tape is not None) and settings.enabled:
             return _kernel_total(array, axes)
         if math.prod([array.shape[axis] for axis in axes]) > _TERMS_ACROSS:
@@ -40,6 +43,21 @@ def total(array: Array, axes: tuple[int, ...]) -> Array:
             sums: Array = np.add.reduce(rows, tuple(range(len(kept), array.ndim)), keepdims=True)
             return sums.reshape([1 if at in axes else n for at, n in enumerate(array.shape)])
     return np.asarray(np.add.reduce(array, axes, array.dtype, keepdims=True))
+
+
+def is_expanded(array: Array) -> bool:
+    """Tell whether an array repeats elements, and is too large to write out."""
+    return array.size > _MOST_EXPANDED and memory.distinct(array).size < array.size
+
+
+def reduce_expanded(
+    reduce: Callable[[Array, int], Array], array: Array, axes: tuple[int, ...]
+) -> Array:
+    """Reduce the distinct elements, given how often each repeats along `axes`, which stay."""
+    once = memory.distinct(array)
+    found = reduce(once, math.prod(array.shape[axis] // once.shape[axis] for axis in axes))
+    shape = [1 if axis in axes else size for axis, size in enumerate(array.shape)]
+    return memory.copy(np.broadcast_to(found, shape))
 
 
 def _kernel_total(array: Array, axes: tuple[int, ...]) -> Array:

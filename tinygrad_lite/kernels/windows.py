@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ _VECTOR_BYTES = 64
 VECTORS_ON_STACK = 1 << 11
 _VECTORS_PER_TILE = 1 << 9
 _LONGEST_PLAIN_SUM = 1 << 14  # longer ones are added pairwise
-_ELEMENTS_PER_BLOCK = 1 << 14
+_ELEMENTS_PER_BLOCK, _SMALL_TILE = 1 << 14, 1 << 20
+_TABLE_BYTES = 80  # for each input and output along an axis, with the gradient's tables
 _INTEGERS: dict[int, np.dtype[Any]] = {4: np.dtype(np.int32), 8: np.dtype(np.int64)}
 
 
@@ -59,12 +60,44 @@ class Windows(NamedTuple):
         weights = self.weights[self.offsets[readers] + sources - self.firsts[readers]]
         return Windows(outputs, firsts, counts, 1, weights, offsets, 1)
 
-    def taps(self) -> Iterator[tuple[Array, Array, Array]]:
+    def _taps(self) -> Iterator[tuple[Array, Array, Array]]:
         """Yield, for each t, the outputs that have a t-th input, those inputs and their weights."""
         for tap in range(self.counts.max(initial=0)):
             outputs = np.flatnonzero(self.counts > tap)
             weights = self.weights[self.offsets[outputs] + tap * self.weight_step]
             yield outputs, self.firsts[outputs] + tap * self.step, weights
+
+    def _long_windows(self, lines: Array) -> list[Array]:
+        """Return each window's inputs, if a loop over windows is shorter than one over taps."""
+        if len(self.firsts) >= self.counts.max(initial=0):
+            return []
+        spans = zip(self.firsts, self.counts, strict=True)
+        return [lines[first :: self.step][:count] for first, count in spans]
+
+    def sums(self, lines: Array) -> Array:
+        """Return the weighted sums along the first axis, in float64."""
+        totals = np.zeros((len(self.firsts), *lines.shape[1:]))
+        for output, window in enumerate(windows := self._long_windows(lines)):
+            weights = self.weights[self.offsets[output] + np.arange(len(window)) * self.weight_step]
+            totals[output] = np.einsum("t...,t->...", window, weights, dtype=np.float64)
+        for outputs, inputs, weights in () if windows else self._taps():
+            totals[outputs] += (lines[inputs].T * weights).T
+        return totals
+
+    def argmax(self, lines: Array) -> Array:
+        """Return the index along the first axis of each window's last NaN or first maximum."""
+        best = lines[self.firsts]
+        found: Array = (np.zeros(best.T.shape, np.int64) + self.firsts).T
+        for output, window in enumerate(windows := self._long_windows(lines)):
+            missing = (window != window)[::-1]
+            taps = np.where(missing.any(0), len(window) - 1 - missing.argmax(0), window.argmax(0))
+            found[output] += taps * self.step
+        for outputs, inputs, _ in () if windows else self._taps():
+            values = lines[inputs]
+            better = (values > best[outputs]) | (values != values)
+            best[outputs] = np.where(better, values, best[outputs])
+            found[outputs] = np.where(better.T, inputs, found[outputs].T).T
+        return found
 
     def pieces(self, length: int) -> Array:
         """Return pieces of about `length` as rows: first input, inputs, first output, outputs."""
@@ -94,7 +127,7 @@ class Grid:
     def transposed(self) -> Grid:
         """The grid of a weighted sum's gradient."""
         grid = Grid([axis.transposed() for axis in self.axes], self.dtype)
-        grid.transposed = self
+        grid.transposed = Grid(self.axes, self.dtype)  # a cycle would outlive the cache's entry
         return grid
 
     @functools.cached_property
@@ -136,18 +169,17 @@ class Grid:
 
     def suits_kernels(self, x: Array) -> bool:
         """Tell whether kernels are on and take this array. Positions have to fit in 32 bits."""
-        return settings.enabled and x.dtype.kind == "f" and x.size > 0 and self.input_size < 1 << 31
+        if not (settings.enabled and x.dtype.kind == "f" and x.size and self.size):
+            return False
+        # A tile holds whole windows in all its lanes, however few planes there are to fill them.
+        return self.input_size < 1 << 31 and self._layout[-2] <= max(_SMALL_TILE, 2 * x.size)
 
     def weighted_sums(self, x: Array) -> Array:
         """Return the weighted sum of each window."""
-        if self.size and self.suits_kernels(x):
+        if self.suits_kernels(x):
             return self._run("weighted_sums", x, False)[0]
         for axis, windows in enumerate(self.axes, -self.rank):
-            lines = x.swapaxes(axis, 0)
-            totals = np.zeros((len(windows.firsts), *lines.shape[1:]))
-            for outputs, inputs, weights in windows.taps():
-                totals[outputs] += (lines[inputs].T * weights).T
-            x = totals.swapaxes(axis, 0)
+            x = windows.sums(x.swapaxes(axis, 0)).swapaxes(axis, 0)
         return memory.copy(x, self.dtype)
 
     def maxima(self, x: Array, want_positions: bool) -> tuple[Array, Any]:
@@ -155,18 +187,14 @@ class Grid:
 
         In row-major order, that is the window's last NaN, or else the first of its largest.
         """
-        if self.size and self.suits_kernels(x):
+        if self.suits_kernels(x):
             return self._run("maxima", x, want_positions)
-        positions = np.broadcast_to(np.arange(self.input_size).reshape(self.input_shape), x.shape)
-        for axis, windows in zip((-1, -2), reversed(self.axes), strict=False):
-            lines, places = x.swapaxes(axis, 0), positions.swapaxes(axis, 0)
-            best, found = lines[windows.firsts], places[windows.firsts]
-            for outputs, inputs, _ in windows.taps():
-                values = lines[inputs]
-                better = (values > best[outputs]) | (values != values)
-                best[outputs] = np.where(better, values, best[outputs])
-                found[outputs] = np.where(better, places[inputs], found[outputs])
-            x, positions = best.swapaxes(axis, 0), found.swapaxes(axis, 0)
+        positions = self.axes[-1].argmax(x.swapaxes(-1, 0)).swapaxes(-1, 0)
+        x = np.take_along_axis(x, positions, -1)
+        if self.rank == 2:
+            rows = self.axes[0].argmax(x.swapaxes(-2, 0)).swapaxes(-2, 0)
+            x = np.take_along_axis(x, rows, -2)
+            positions = rows * self.input_shape[1] + np.take_along_axis(positions, rows, -2)
         return memory.contiguous(x), memory.contiguous(positions)
 
     def route(self, grad: Array, positions: Array) -> Array:
@@ -176,6 +204,11 @@ class Grid:
         kernel = load_kernel("windows", "route", self.dtype)
         kernel(planes, grain, memory.contiguous(grad), positions, out, self.size, self.input_size)
         return out
+
+
+def cache_grids(make: Callable[..., Grid]) -> Callable[..., Grid]:
+    """Cache a function that makes grids, whose tables are as long as their axes."""
+    return memory.cache_plans(make, lambda grid: _TABLE_BYTES * sum(grid.input_shape + grid.shape))
 
 
 def plane_means(x: Array, rank: int) -> Array:

@@ -118,3 +118,20 @@ def test_errors(call, message):
 def test_sizes_must_be_integers():
     with pytest.raises(TypeError, match="kernel_size must be an int"):
         F.max_pool2d(tl.ones(3, 4, 4), 2.0)
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        lambda F, x: F.adaptive_max_pool2d(x, 1, return_indices=True),
+        lambda F, x: F.max_pool2d(x, (280, 140), (7, 9), dilation=(1, 2)),
+        lambda F, x: F.max_pool1d(x.flatten(2), 150_000, 20_000, 9, return_indices=True),
+        lambda F, x: F.avg_pool1d(x.flatten(2), 150_000, 20_000, 9),
+        lambda F, x: F.avg_pool2d(x, 440, 30, 3),
+    ],
+)
+@pytest.mark.parametrize("odd", [3, np.nan])
+def test_huge_windows_of_one_plane(torch, kernels, pool, odd):
+    x = sample((1, 1, 500, 480), ties=True)
+    x[0, 0, 490, 5:7] = odd
+    check_parity(torch, lambda lib, x: pool(lib.nn.functional, x), x)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ import numpy as np
 from tinygrad_lite.core.primitive import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.lookups import Lookup
-from tinygrad_lite.kernels.windows import Grid, Windows
+from tinygrad_lite.kernels.windows import Grid, Windows, cache_grids
 from tinygrad_lite.nn.functional.pooling import adaptive_avg_pool1d, adaptive_avg_pool2d
 from tinygrad_lite.nn.functional.windows import Ints, per_axis, summing
 from tinygrad_lite.ops.gathering import INDEX_SELECT
@@ -54,7 +53,7 @@ def _linear(size: int, count: int, scale: Any, align_corners: bool) -> Windows:
     return Windows(size, firsts, np.minimum(size - firsts, 2), 1, weights, 2 * outputs, 1)
 
 
-@functools.lru_cache(maxsize=256)
+@cache_grids
 def _grid(
     sizes: tuple[int, ...],
     dtype: np.dtype[Any],

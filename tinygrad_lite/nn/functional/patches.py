@@ -25,7 +25,12 @@ def unfold(
         )
     patches = pad(input, (left, left, top, top)) if top or left else input
     for axis, size, gap, step in zip((-2, -1), sizes, gaps, steps, strict=True):
-        patches = patches.unfold(len(shape) + axis, (size - 1) * gap + 1, step)
-        patches = patches[..., ::gap] if gap > 1 else patches
+        dim, extent = len(shape) + axis, (size - 1) * gap + 1
+        span = patches.shape[dim] - extent + 1
+        if gap > step > 0 and span > 0:  # the gradient fills what is skipped, so skip the smaller
+            patches = patches.unfold(dim, span, gap)[..., ::step].transpose(dim, -1)
+        else:
+            patches = patches.unfold(dim, extent, step)
+            patches = patches[..., ::gap] if gap > 1 else patches
     columns = patches.movedim((-4, -3), (-2, -1))
     return columns.clone(memory_format=contiguous_format).flatten(-5, -3).flatten(-2)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +13,7 @@ from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.windows import Grid, Windows, plane_means
+from tinygrad_lite.kernels.windows import Grid, Windows, cache_grids, plane_means
 from tinygrad_lite.nn.functional.windows import Ints, per_axis, summing
 from tinygrad_lite.ops.gathering import gather
 
@@ -36,7 +35,7 @@ def _maxima_and_indices(input: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
 
 
 def _maxima_kernel(edges: Any, x: Array, grid: Grid) -> KernelResult:
-    if not (grid.size and grid.suits_kernels(x)):
+    if not grid.suits_kernels(x):
         return None
     out, positions = grid.maxima(x, edges is not None)
     return out, lambda grad: (grid.route(grad, positions), None)
@@ -98,7 +97,7 @@ class _Slide(NamedTuple):
         return starts + skipped * self.dilation, counts
 
 
-@functools.lru_cache(maxsize=256)
+@cache_grids
 def _sliding_grid(
     sizes: tuple[int, ...],
     dtype: np.dtype[Any],
@@ -120,7 +119,7 @@ def _sliding_grid(
     return Grid(axes, dtype)
 
 
-@functools.lru_cache(maxsize=256)
+@cache_grids
 def _adaptive_grid(sizes: tuple[int, ...], dtype: np.dtype[Any], shape: tuple[int, ...]) -> Grid:
     if min(shape) < 0:
         raise RuntimeError(f"output_size must not be negative, got {shape}")
