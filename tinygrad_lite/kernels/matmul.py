@@ -69,7 +69,7 @@ def _is_small(a: Array, b: Array) -> bool:
     work: int = a.size * b.shape[1]
     if work > _SMALL_PRODUCT or recording.tape is not None:
         return False
-    return work <= _TINY_PRODUCT or (len(a) > 1 < b.shape[1] and not np.may_share_memory(a, b))
+    return work <= _TINY_PRODUCT or (len(a) != 1 != b.shape[1] and not np.may_share_memory(a, b))
 
 
 def _is_small_stack(a: Array, b: Array) -> bool:

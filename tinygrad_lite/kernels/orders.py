@@ -51,8 +51,9 @@ def index_of_rank(x: Array, axis: int, rank: int) -> Array:
 
 def _sorted(rows: Array, descending: bool) -> Array:
     if descending:  # reversing twice keeps equal elements in their first order
-        return rows.shape[-1] - 1 - rows[..., ::-1].argsort(kind="stable")[..., ::-1]
-    return rows.argsort(kind="stable")
+        order: Array = rows.shape[-1] - 1 - rows[..., ::-1].argsort(kind="stable")[..., ::-1]
+        return order
+    return np.argsort(rows, kind="stable")
 
 
 def _candidates(rows: Array, descending: bool, count: int) -> Array:
@@ -61,8 +62,7 @@ def _candidates(rows: Array, descending: bool, count: int) -> Array:
     last = np.partition(rows, rank)[..., rank, None]
     beyond = rows < last if descending else rows > last
     fewest = np.count_nonzero(beyond, -1).min()
-    indices: Array = beyond.argsort(kind="stable")
-    return indices[..., : rows.shape[-1] - fewest]
+    return np.argsort(beyond, kind="stable")[..., : rows.shape[-1] - int(fewest)]
 
 
 def _packed(rows: Array, descending: bool) -> Array:
