@@ -1,4 +1,5 @@
 import errno
+import io
 import os
 import signal
 import stat
@@ -8,9 +9,9 @@ import sys
 import pytest
 
 import tinygrad_lite as tl
-from tests.serialization.samples import loaded
+from tests.serialization.samples import both_formats, loaded, saved
 from tests.support import ROOT
-from tinygrad_lite.serialization import zip_format
+from tinygrad_lite.serialization import atomic, zip_format
 
 
 @pytest.fixture
@@ -81,3 +82,54 @@ def test_paths_that_cannot_be_files(tmp_path):
     with pytest.raises(IsADirectoryError):
         tl.save(1, tmp_path)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.fixture(params=["mount point", "read-only folder"])
+def pinned(request, path, monkeypatch):
+    """A file that cannot be renamed over."""
+
+    def refuse(*_):
+        raise OSError(errno.EBUSY, "busy")
+
+    monkeypatch.setattr(os, "replace", refuse)
+    if request.param == "read-only folder":
+        monkeypatch.setattr(os, "access", lambda name, _: not os.path.isdir(name))
+    return path
+
+
+def test_a_pinned_file_is_written_in_place(pinned):
+    for value in ("long" * 1000, "short"):
+        tl.save(value, pinned)
+        assert (pinned.read_bytes(), list(pinned.parent.iterdir())) == (saved(value), [pinned])
+
+
+def test_a_full_disk_leaves_a_pinned_file_whole(pinned, monkeypatch):
+    def fill(source, file):
+        file.write(source.read(9))
+        raise OSError(errno.ENOSPC, "full")
+
+    monkeypatch.setattr(atomic.shutil, "copyfileobj", fill)
+    with pytest.raises(OSError, match="full"):
+        tl.save("long" * 1000, pinned)
+    assert pinned.read_bytes() == saved("old")
+
+
+class Sipping(io.RawIOBase):
+    def __init__(self, room, when_full=0):
+        self.taken, self.room, self.when_full = b"", room, when_full
+
+    def write(self, data):
+        part = bytes(data)[: min(7, self.room - len(self.taken))]
+        self.taken += part
+        return len(part) or self.when_full
+
+
+@both_formats
+@pytest.mark.parametrize("when_full", [0, None])
+def test_short_writes_are_finished_or_raise(zipped, when_full):
+    whole = saved(tl.ones(9), zipped=zipped)
+    tl.save(tl.ones(9), file := Sipping(len(whole)), _use_new_zipfile_serialization=zipped)
+    assert file.taken == whole
+    for room in (0, len(whole) // 2, len(whole) - 1):
+        with pytest.raises(OSError, match="took none"):
+            tl.save(tl.ones(9), Sipping(room, when_full), _use_new_zipfile_serialization=zipped)

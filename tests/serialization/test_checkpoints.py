@@ -7,7 +7,7 @@ import random
 import tracemalloc
 import zipfile
 from collections import defaultdict
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import numpy as np
 import pytest
@@ -204,6 +204,35 @@ def test_values_that_often_lie_beside_weights(torch):
     assert_identical(loaded(saved(extras)), extras)
     assert_identical(loaded(saved(extras, torch), weights_only=False), extras)
     assert_identical(loaded(saved(extras), torch, weights_only=False), extras)
+
+
+@pytest.mark.parametrize("module", ["pathlib", "pathlib._local"])
+@pytest.mark.parametrize(
+    ("name", "parts", "wanted"),
+    [
+        ("PosixPath", ("/", "runs", "a"), Path("/runs/a")),
+        ("WindowsPath", ("runs", "a"), Path("runs/a")),
+        ("WindowsPath", ("runs\\a",), Path("runs/a")),
+        ("WindowsPath", ("C:\\", "runs"), PureWindowsPath("C:/runs")),
+        ("PurePosixPath", ("runs",), PurePosixPath("runs")),
+        ("PureWindowsPath", ("runs",), PureWindowsPath("runs")),
+    ],
+)
+def test_paths_from_any_python_and_system(module, name, parts, wanted):
+    pickled = f"c{module}\n{name}\n".encode() + pickle.dumps(parts, 2)[2:-1] + b"R."
+    for data in (rezipped(saved(0), {"data.pkl": pickled}), saved(wanted)):
+        assert (type(loaded(data)), loaded(data)) == (type(wanted), wanted)
+
+
+@both_formats
+def test_arrays_in_protocol_5(torch, zipped):
+    cube = np.arange(24.0).reshape(2, 3, 4)
+    arrays = [cube, cube.T, cube.transpose(1, 0, 2), cube[:, ::2], np.zeros((0, 2)), np.array(3)]
+    arrays += [np.array(["a", "bc"]), np.frombuffer(b"ab", "u1"), np.arange(2, dtype=">i4")]
+    for back, array in zip(
+        loaded(saved(arrays, torch, zipped, pickle_protocol=5)), arrays, strict=True
+    ):
+        np.testing.assert_array_equal(back, array, strict=True)
 
 
 @dataclasses.dataclass

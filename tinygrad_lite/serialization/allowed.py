@@ -9,10 +9,11 @@ from __future__ import annotations
 import argparse
 import codecs
 import math
-import pathlib
+import re
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path, PosixPath, PurePath, PurePosixPath, PureWindowsPath, WindowsPath
 from types import SimpleNamespace
 from typing import Any
 
@@ -28,6 +29,7 @@ from tinygrad_lite.serialization.storages import (
     CheckpointError,
     Element,
     Storage,
+    shown,
     storage_class,
 )
 
@@ -52,9 +54,9 @@ def _tensor(
     flags: Any = None,
     element: Element | None = None,
 ) -> Tensor:
-    if flags and any(flags.values()):
+    if flags and any(_expect(flags, dict).values()):
         raise CheckpointError("it has a lazily negated tensor; resolve_neg() it before saving")
-    element = element or _expect(storage, Storage).element
+    element = _expect(element or _expect(storage, Storage).element, Element)
     tensor: Tensor = _expect(storage, Storage).view(
         element, offset, _expect(shape, tuple, list), _expect(strides, tuple, list)
     )
@@ -70,17 +72,18 @@ def _tensor_of_newer_dtype(*arguments: Any) -> Tensor:
 
 
 def _tensor_with_attributes(builder: Any, kind: Any, arguments: Any, state: Any) -> Any:
-    if builder not in (_tensor, _tensor_of_newer_dtype) or kind not in (Tensor, Parameter):
-        raise CheckpointError(f"it has a tensor of class {kind!r}, which is not supported")
+    known = callable(builder) and builder in (_tensor, _tensor_of_newer_dtype)
+    if not (known and callable(kind) and kind in (Tensor, Parameter)):
+        raise CheckpointError(f"it has a tensor of class {shown(kind)}, which is not supported")
     return set_attributes(builder(*_expect(arguments, tuple)), state)
 
 
 def _tensor_from_accelerator(data: Any, dtype: Any, device: Any, requires_grad: bool) -> Any:
-    return _expect(data, Tensor).requires_grad_(requires_grad)
+    return _expect(data, Tensor).requires_grad_(_expect(requires_grad, bool))
 
 
 def _parameter(data: Any, requires_grad: bool = True, hooks: Any = None, state: Any = None) -> Any:
-    return set_attributes(Parameter(_expect(data, Tensor), requires_grad), state)
+    return set_attributes(Parameter(_expect(data, Tensor), _expect(requires_grad, bool)), state)
 
 
 def own_attributes(target: Any, state: dict[str, Any]) -> dict[str, Any]:
@@ -99,33 +102,78 @@ def _collection(kind: type) -> Callable[..., Any]:
     return lambda items=(): kind(_expect(items, list, tuple, dict))
 
 
+def keys_hashed(called: Any, arguments: tuple[Any, ...]) -> Iterable[Any]:
+    """Return what a call will put into a hash table."""
+    if called in _PATHS:  # pathlib interns each name
+        return (name for part in _all(arguments, str) for name in re.split(r"[/\\]", part))
+    if not arguments or called not in (OrderedDict, Counter, set, frozenset):
+        return ()
+    items: Iterable[Any] = _expect(arguments[0], list, tuple, dict)
+    if called is OrderedDict and not isinstance(items, dict):
+        return (_expect(pair, list, tuple)[0] for pair in items)
+    return items
+
+
+def _all(values: Any, *kinds: type) -> list[Any]:
+    return [_expect(value, *kinds) for value in _expect(values, tuple, list)]
+
+
+def _path(kind: type[PurePath]) -> Callable[..., PurePath]:
+    def build(*parts: str) -> PurePath:
+        _all(parts, str)
+        if not issubclass(kind, Path) or kind in (Path, type(Path())):
+            return kind(*parts)
+        # A place on another kind of system keeps its spelling, but cannot be opened here.
+        pure = (PureWindowsPath if kind is WindowsPath else PurePosixPath)(*parts)
+        return pure if pure.anchor else Path(*pure.parts)
+
+    return build
+
+
 def _bytes(text: Any = b"", encoding: str = "latin1") -> bytes:
-    if encoding not in ("latin1", "latin-1"):
-        raise CheckpointError(f"it has bytes in the encoding {encoding!r}, and not latin1")
+    if _expect(encoding, str) not in ("latin1", "latin-1"):
+        raise CheckpointError(f"it has bytes in the encoding {shown(encoding)}, and not latin1")
     return text if type(text) is bytes else bytes(_expect(text, str), "latin1")
 
 
 def _numpy_dtype(code: Any, align: bool = False, copy: bool = True) -> Any:
-    dtype = np.dtype(_expect(code, str), False, True)
+    if len(_expect(code, str)) > 32:  # NumPy would parse any number of fields
+        raise CheckpointError(f"it has NumPy data of type {code[:32]}..., and not numbers or text")
+    dtype = np.dtype(code, False, True)
     if dtype.kind not in PLAIN_NUMPY_KINDS:
         raise CheckpointError(f"it has NumPy data of type {dtype}, and not numbers or text")
     return dtype
 
 
+def _numpy_shape(shape: Any) -> list[int]:
+    if len(sizes := _all(shape, int)) > 64 or not all(0 <= size < 1 << 63 for size in sizes):
+        raise CheckpointError(f"it has NumPy data of shape {shown(shape)}")
+    return sizes
+
+
+def _numpy_from_buffer(raw: Any, dtype: Any, shape: Any, order: Any, axes: Any = None) -> Any:
+    """Build an array as pickle's protocol 5 holds it."""
+    flat = np.frombuffer(_expect(raw, bytes, bytearray), _expect(dtype, np.dtype))
+    array = flat.reshape(_numpy_shape(shape), order="F" if _expect(order, str) == "F" else "C")
+    return (array if axes is None else array.transpose(_numpy_shape(axes))).copy("K")
+
+
 def set_numpy_state(target: Any, state: Any) -> None:
     """Finish a NumPy dtype or array. NumPy itself would believe any flags and sizes."""
     if isinstance(target, np.dtype):
+        _all(state, int, str, type(None))
         sound = state == target.newbyteorder(state[1]).__reduce__()[2]
     else:
-        _, shape, dtype, _, raw = state
-        count = math.prod(_expect(size, int) for size in _expect(shape, tuple))
-        sound = count * _expect(dtype, np.dtype).itemsize == len(_expect(raw, bytes, str))
+        _, shape, dtype, _, raw = _expect(state, tuple)
+        count, itemsize = math.prod(_numpy_shape(shape)), _expect(dtype, np.dtype).itemsize
+        sound = count * max(itemsize, 1) == len(_expect(raw, bytes, str))
     if not sound:
         raise CheckpointError("it has NumPy data that does not match its description")
     target.__setstate__(state)
 
 
 _numpy_array, _numpy_scalar = np.empty(0).__reduce__()[0], np.float64().__reduce__()[0]
+_PATHS = (Path, PosixPath, WindowsPath, PurePath, PurePosixPath, PureWindowsPath)
 _TENSOR_BUILDERS = {
     "_utils._rebuild_tensor": _tensor,
     "_utils._rebuild_tensor_v2": _tensor,
@@ -139,15 +187,21 @@ _TENSOR_BUILDERS = {
 # What runs when a file calls a name. The other names are values, and cannot be called.
 BUILDERS: dict[Any, Callable[..., Any]] = {
     **{builder: builder for builder in _TENSOR_BUILDERS.values()},
-    **{kind: _collection(kind) for kind in (OrderedDict, Counter, set, frozenset, Size)},
+    **{kind: _collection(kind) for kind in (OrderedDict, Counter, set, frozenset)},
+    **{kind: _path(kind) for kind in _PATHS},
+    Size: lambda sizes=(): Size(_all(sizes, int)),
+    SimpleNamespace: lambda: SimpleNamespace(),
     Parameter: _parameter,
-    devices.device: lambda kind, index=None: devices.device(_expect(kind, str), index),
+    devices.device: lambda kind, index=None: devices.device(
+        _expect(kind, str), _expect(index, int, type(None))
+    ),
     defaultdict: lambda factory=None: defaultdict(factory),
-    complex: complex,
+    complex: lambda *parts: complex(*_all(parts, float, int)),
     bytes: _bytes,
     codecs.encode: _bytes,
     bytearray: lambda *arguments: bytearray(_bytes(*arguments)),
     np.dtype: _numpy_dtype,
+    _numpy_from_buffer: _numpy_from_buffer,
     _numpy_array: lambda kind, shape, code: np.empty(0),
     _numpy_scalar: lambda dtype, raw: np.frombuffer(_bytes(raw), _expect(dtype, np.dtype))[0],
 }
@@ -159,6 +213,7 @@ WRITTEN: dict[str, Any] = {
     **{f"collections.{kind.__name__}": kind for kind in (OrderedDict, Counter, defaultdict)},
     **{f"torch.{each.name}": each for each in dtypes.BY_NUMPY.values()},
     **{f"torch.{name}": getattr(_typed_tensors, name) for name in _typed_tensors.__all__},
+    **{f"pathlib.{kind.__name__}": kind for kind in _PATHS},
     "_codecs.encode": codecs.encode,
     "torch.Size": Size,
     "torch.device": devices.device,
@@ -182,12 +237,15 @@ READ: dict[str, Any] = {
     **{f"torch.{name}": builder for name, builder in _TENSOR_BUILDERS.items()},
     **{f"torch.{name}": element for name, element in _STORAGE_CLASSES.items()},
     **{f"torch.cuda.{name}": element for name, element in _STORAGE_CLASSES.items()},
+    **{f"pathlib._local.{kind.__name__}": kind for kind in _PATHS},  # as Python 3.13 has them
     "torch.storage.UntypedStorage": ELEMENTS["uint8"],
     "torch.float16": dtypes.float32,
     "torch.bfloat16": dtypes.float32,
     "torch.uint16": ELEMENTS["uint16"],
     "torch.uint32": ELEMENTS["uint32"],
     "__builtin__.long": int,
+    "numpy._core.numeric._frombuffer": _numpy_from_buffer,
+    "numpy.core.numeric._frombuffer": _numpy_from_buffer,
     "numpy.core.multiarray._reconstruct": _numpy_array,
     "numpy.core.multiarray.scalar": _numpy_scalar,
 }
@@ -221,4 +279,4 @@ def safe_globals(safe_globals: Iterable[Any]) -> Iterator[None]:
 
 
 # Training options are often saved beside the weights, and these classes only hold data.
-add_safe_globals([argparse.Namespace, SimpleNamespace, type(pathlib.Path())])
+add_safe_globals([argparse.Namespace, SimpleNamespace])

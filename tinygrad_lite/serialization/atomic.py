@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import errno
 import os
+import shutil
 import stat
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -15,7 +17,8 @@ FileName = str | os.PathLike[str]
 def replacing(path: FileName) -> Iterator[str]:
     """Yield the name of a draft, which takes the place of `path` if the block succeeds.
 
-    Symbolic links are followed, and an existing file's permissions carry over.
+    Symbolic links are followed, and an existing file's permissions carry over. A file that
+    cannot be renamed over, such as a mount point, gets a copy of the finished draft.
     """
     path = os.fsdecode(path)
     old = os.stat(path) if os.path.exists(path) else None
@@ -29,6 +32,12 @@ def replacing(path: FileName) -> Iterator[str]:
     folder, name = os.path.split(target)
     if not os.path.isdir(folder):
         raise RuntimeError(f"Parent directory {folder} does not exist, so {path} cannot be saved")
+
+    if old and not os.access(folder, os.W_OK):
+        with tempfile.TemporaryDirectory() as elsewhere:
+            yield (draft := os.path.join(elsewhere, name))
+            _overwrite(target, draft)
+        return
 
     draft = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.tmp")
     os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666))
@@ -44,8 +53,30 @@ def replacing(path: FileName) -> Iterator[str]:
                 os.chown(draft, old.st_uid, -1)
         with suppress(PermissionError):  # some file systems have no permissions to set
             os.chmod(draft, mode)
-        os.replace(draft, target)
-    except BaseException:
+        try:
+            os.replace(draft, target)
+        except OSError as error:
+            if not old or error.errno not in (errno.EBUSY, errno.EXDEV, errno.EPERM):
+                raise
+            _overwrite(target, draft)
+    finally:
         with suppress(OSError):
             os.unlink(draft)
-        raise
+
+
+def _overwrite(target: str, draft: str) -> None:
+    """Copy in place. The file grows first, so that a full disk leaves the old contents whole."""
+    size = os.path.getsize(target)
+    with open(draft, "rb") as source:
+        try:
+            with open(target, "ab") as file:
+                source.seek(size)
+                shutil.copyfileobj(source, file)
+        except BaseException:
+            os.truncate(target, size)
+            raise
+        with open(target, "r+b") as file:
+            source.seek(0)
+            shutil.copyfileobj(source, file)
+            file.truncate()
+            os.fsync(file.fileno())

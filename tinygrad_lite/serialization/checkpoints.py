@@ -6,6 +6,7 @@ import errno
 import io
 import os
 import pickle
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import IO, Any
@@ -15,6 +16,31 @@ from tinygrad_lite.serialization import legacy_format, pickling, zip_format
 from tinygrad_lite.serialization.atomic import FileName, replacing
 from tinygrad_lite.serialization.storages import CheckpointError
 from tinygrad_lite.serialization.unpickling import MapLocation, Unpickler
+
+
+class _Stream:
+    """Writes all that it is given, or raises. It cannot seek, so any writable file will do."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._written = file, 0
+
+    def write(self, data: Any) -> int:
+        left = data
+        while len(left):  # an unbuffered file may take a part, and says why only when asked again
+            count: int | None = self._file.write(left)
+            if count is None and not isinstance(self._file, io.RawIOBase):
+                break  # a writer that does not count
+            if not count:
+                raise OSError(f"the file took none of the {len(left)} bytes that were left")
+            left = memoryview(left)[count:]
+        self._written += len(data)
+        return len(data)
+
+    def tell(self) -> int:
+        return self._written
+
+    def flush(self) -> None:
+        self._file.flush()
 
 
 def save(
@@ -31,13 +57,15 @@ def save(
     `TypeError` before a byte is written. `pickle_protocol` is only a hint: every file uses 2.
     """
     _require_pickle(pickle_module)
-    write = zip_format.write if _use_new_zipfile_serialization else legacy_format.write
+    write: Callable[..., None] = (
+        zip_format.write if _use_new_zipfile_serialization else legacy_format.write
+    )
     pickled, storages = pickling.dumps(obj, legacy=not _use_new_zipfile_serialization)
     if isinstance(f, str | os.PathLike):
         with replacing(f) as draft, open(draft, "wb") as file:
-            write(file, pickled, storages)
+            write(_Stream(file), pickled, storages)
     else:
-        write(_binary(f, "write"), pickled, storages)
+        write(_Stream(_binary(f, "write")), pickled, storages)
 
 
 def load(
@@ -56,7 +84,8 @@ def load(
     precision is widened to float32. `mmap` is only a hint. `pickle_load_args` are the `encoding`
     and `errors` for strings from Python 2.
 
-    A file that is cut, damaged, foreign or not allowed raises `CheckpointError`.
+    A file that is cut, damaged, foreign, not allowed, or past the limits on nesting and
+    expansion in `limits` raises `CheckpointError`.
     """
     _require_pickle(pickle_module)
     if unknown := set(pickle_load_args) - {"encoding", "errors"}:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.serialization.pickling import PROTOCOL
-from tinygrad_lite.serialization.storages import CheckpointError, Storage
+from tinygrad_lite.serialization.storages import CheckpointError, Storage, shown
 from tinygrad_lite.serialization.unpickling import Unpickler
 
 _MAGIC_NUMBER = 0x1950A86A20F9469CFC6C
@@ -67,12 +67,13 @@ def read(file: IO[bytes], unpickler: Callable[..., Unpickler]) -> Any:
         storage.allocate(np.zeros)
 
     source = _Bounded(file, size)
-    magic, version, _ = (unpickler(source, reserve).load() for _ in range(3))
-    if (magic, version) != (_MAGIC_NUMBER, _VERSION):
-        raise CheckpointError(f"its format has version {version!r}, and not {_VERSION}")
-    main = unpickler(source, reserve)
-    result, keys = main.load(), unpickler(source, reserve).load()
-    if type(keys) is not list or sorted(keys) != sorted(main.storages):
+    magic, version, _ = (unpickler(source, reserve, 0).load() for _ in range(3))
+    if (type(magic), type(version)) != (int, int) or (magic, version) != (_MAGIC_NUMBER, _VERSION):
+        raise CheckpointError(f"its format has version {shown(version)}, and not {_VERSION}")
+    main = unpickler(source, reserve, size)
+    result, keys = main.load(), unpickler(source, reserve, 0).load()
+    listed = type(keys) is list and all(type(key) is str for key in keys)
+    if not listed or len(keys) != len(main.storages) or set(keys) != main.storages.keys():
         raise CheckpointError("the storages that it lists are not those that its tensors use")
     for key in keys:
         storage, count = main.storages[key], int.from_bytes(source.read(8), "little")

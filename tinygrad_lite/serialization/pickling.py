@@ -17,6 +17,7 @@ from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.serialization import allowed
+from tinygrad_lite.serialization.limits import MOST_LEVELS
 from tinygrad_lite.serialization.packing import Place, pack
 from tinygrad_lite.serialization.storages import storage_class
 
@@ -60,10 +61,14 @@ class _Pickler(pickle._Pickler):
         super().__init__(self.output, PROTOCOL)
         self.arrays: list[Array] = []
         self.gaps: list[int] = []
+        self._depth = 0
         self._names = {id(thing): n for n, thing in (allowed.trusted | allowed.WRITTEN).items()}
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
         kind = type(obj)
+        self._depth += 1
+        if self._depth > MOST_LEVELS:
+            raise ValueError(f"cannot save values nested past the limit of {MOST_LEVELS} levels")
         if kind in _NATIVE or id(obj) in self.memo:
             super().save(obj)  # type: ignore[misc]
         elif isinstance(obj, Tensor):
@@ -80,6 +85,7 @@ class _Pickler(pickle._Pickler):
         else:
             self._check(obj)
             super().save(obj)  # type: ignore[misc]
+        self._depth -= 1
 
     def _check(self, obj: Any) -> None:
         name = type(obj).__name__

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
+from sys import getsizeof
 from typing import IO, Any, Literal
 
 import numpy as np
@@ -60,6 +61,19 @@ def storage_class(dtype: dtypes.dtype) -> str:
     return dtype.tensor_type.replace("Tensor", "Storage")
 
 
+def shown(value: Any) -> str:
+    """Describe a value from a file, whose `repr` could be endless."""
+    if isinstance(value, tuple | list) and len(value) < 9 and all(map(_is_brief, value)):
+        return repr(value)
+    if isinstance(value, type):
+        return value.__name__
+    return repr(value) if _is_brief(value) else f"a {type(value).__name__}"
+
+
+def _is_brief(value: Any) -> bool:
+    return type(value) in (int, float, str) and getsizeof(value) < 200
+
+
 def _is_count(value: Any) -> bool:
     return type(value) is int and 0 <= value < 1 << 63
 
@@ -74,7 +88,7 @@ class Storage:
         self, key: str, declared: Element, count: int, fetch: Callable[[Storage], None]
     ) -> None:
         if not _is_count(count):
-            raise CheckpointError(f"storage {key!r} claims to have {count!r} elements")
+            raise CheckpointError(f"storage {key!r} claims to have {shown(count)} elements")
         self.key, self.count, self.nbytes = key, count, count * declared.stored.itemsize
         self.element, self.declared = declared, (declared, count)
         self.values: Array | None = None
@@ -106,8 +120,9 @@ class Storage:
         layout = (offset, *shape, *strides)
         if len(shape) != len(strides) or not all(map(_is_count, layout)):
             raise CheckpointError(
-                f"a tensor has offset {offset!r}, size {shape!r} and stride {strides!r}; "
-                "they must be non-negative integers, with one stride for each size"
+                f"a tensor has offset {shown(offset)}, size {shown(shape)} and stride "
+                f"{shown(strides)}; they must be non-negative integers, "
+                "with one stride for each size"
             )
         itemsize = element.stored.itemsize
         if self.nbytes % itemsize or (self.values is not None and element is not self.element):

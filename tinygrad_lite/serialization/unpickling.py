@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tinygrad_lite.core.devices import device, require_cpu
-from tinygrad_lite.serialization import allowed
-from tinygrad_lite.serialization.storages import CheckpointError, Element, Storage, Window
+from tinygrad_lite.serialization import allowed, limits
+from tinygrad_lite.serialization.storages import CheckpointError, Element, Storage, Window, shown
 
 MapLocation = str | device | dict[str, str] | Callable[[Storage, str], Any] | None
 
@@ -27,9 +27,43 @@ _UNSUPPORTED = {
 }
 _STANDARD: dict[int, Any] = pickle._Unpickler.dispatch
 # These would call, look up or allocate without passing the checks below.
-_UNUSED_OPCODES = b"".join(
-    (pickle.INST, pickle.OBJ, pickle.NEWOBJ_EX, pickle.EXT1, pickle.EXT2, pickle.EXT4)
-)
+_UNUSED_OPCODES = (
+    pickle.INST + pickle.OBJ + pickle.NEWOBJ_EX + pickle.EXT1 + pickle.EXT2 + pickle.EXT4
+    + pickle.PUT + pickle.DICT + pickle.NEXT_BUFFER + pickle.READONLY_BUFFER
+)  # fmt: skip
+# The bytes of memory that these take, which are far more than their one byte in the file.
+_COSTS = {
+    pickle.EMPTY_SET: 224,
+    **dict.fromkeys([pickle.EMPTY_LIST, pickle.EMPTY_DICT, pickle.LIST, pickle.MEMOIZE], 64),
+    **dict.fromkeys([pickle.TUPLE, pickle.TUPLE1, pickle.TUPLE2, pickle.TUPLE3], 64),
+}
+_Step = Callable[["Unpickler"], None]
+
+
+def _costing(opcode: bytes, cost: int) -> _Step:
+    standard = _STANDARD[opcode[0]]
+
+    def step(self: Unpickler) -> None:
+        self.budget.spend(cost)
+        standard(self)
+
+    return step
+
+
+def _filling(opcode: bytes, kind: type, count: int | None = None) -> _Step:
+    """Guard an opcode that moves `count` values, or all since the mark, into a container."""
+    standard = _STANDARD[opcode[0]]
+
+    def step(self: Unpickler) -> None:
+        target = self.stack[-count - 1] if count else self.metastack[-1][-1]
+        if not (isinstance(target, kind) or self._is_trusted(type(target))):
+            raise CheckpointError(f"it puts items into a {type(target).__name__}")
+        if kind is not list:
+            items = self.stack[-count:] if count else self.stack
+            self.budget.spend_on_keys(items[::2] if kind is dict else items)
+        standard(self)
+
+    return step
 
 
 class _Opcodes(dict[int, Any]):
@@ -43,13 +77,20 @@ class Unpickler(pickle._Unpickler):
     """Builds only what the allow-list has. `fetch` gives a storage its values."""
 
     stack: list[Any]
+    metastack: list[list[Any]]
     read: Callable[[int], bytes]
 
     def __init__(
-        self, file: Any, fetch: Callable[[Storage], None], map_location: MapLocation, **text: str
+        self,
+        file: Any,
+        fetch: Callable[[Storage], None],
+        file_size: int,
+        map_location: MapLocation,
+        **text: str,
     ) -> None:
         super().__init__(file, **{"encoding": "utf-8", **text})  # type: ignore[arg-type]
         self.storages: dict[str, Storage] = {}
+        self.budget = limits.Budget(file_size)
         self._fetch, self._map_location = fetch, map_location
 
     def load(self) -> Any:
@@ -57,6 +98,7 @@ class Unpickler(pickle._Unpickler):
         result = super().load()
         if any(storage.values is None for storage in self.storages.values()):
             raise CheckpointError("it holds a storage outside any tensor, which is not supported")
+        limits.check_nesting(result)
         return result
 
     def find_class(self, module: str, name: str) -> Any:
@@ -77,9 +119,11 @@ class Unpickler(pickle._Unpickler):
 
     def persistent_load(self, saved: Any) -> Storage:
         """Return the storage that a tensor refers to."""
-        if type(saved) is tuple and saved[0] == "module":
+        self.budget.spend_on_call(saved)
+        label = saved[0] if type(saved) is tuple and type(saved[0]) is str else None
+        if label == "module":
             raise CheckpointError(_WHOLE_MODULE)
-        if type(saved) is not tuple or saved[0] != "storage" or not isinstance(saved[1], Element):
+        if label != "storage" or [*map(type, saved[1:5])] != [Element, str, str, int]:
             raise CheckpointError("it refers to something that is not a storage")
         _, element, key, location, count, *window = saved
         if key not in self.storages:
@@ -92,7 +136,7 @@ class Unpickler(pickle._Unpickler):
             # PyTorch lets an empty storage be viewed as several dtypes.
             return Storage(key, element, 0, lambda empty: empty.allocate(np.zeros))
         if window and window[0] is not None:  # in early versions, a storage could view another
-            _, start, count = window[0]
+            start, count = window[0][1], window[0][2]
             return Window(storage, start, count)
         return storage
 
@@ -108,18 +152,26 @@ class Unpickler(pickle._Unpickler):
 
     def _reduce(self) -> None:
         arguments, called = self.stack.pop(), self.stack[-1]
-        builder = allowed.BUILDERS.get(called)
+        builder = allowed.BUILDERS.get(called) if callable(called) else None
         if type(arguments) is not tuple or not (builder or self._is_trusted(called)):
-            raise CheckpointError(f"it calls {called!r} in a way that is not allowed")
+            raise CheckpointError(f"it calls {shown(called)} in a way that is not allowed")
+        self.budget.spend_on_call(arguments)
+        self.budget.spend_on_keys(allowed.keys_hashed(called, arguments))
         self.stack[-1] = (builder or called)(*arguments)
 
     def _new_object(self) -> None:
         if type(self.stack[-1]) is not tuple or not self._is_trusted(self.stack[-2]):
-            raise CheckpointError(f"it creates {self.stack[-2]!r} in a way that is not allowed")
+            raise CheckpointError(
+                f"it creates {shown(self.stack[-2])} in a way that is not allowed"
+            )
+        self.budget.spend_on_call(self.stack[-1])
         _STANDARD[pickle.NEWOBJ[0]](self)
 
     def _build(self) -> None:
-        target = self.stack[-2]
+        target, state = self.stack[-2:]
+        self.budget.spend_on_call(state)
+        for part in state if type(state) is tuple else [state]:
+            self.budget.spend_on_keys(part if isinstance(part, dict) else ())
         if type(target) is OrderedDict:
             allowed.set_attributes(target, self.stack.pop())
         elif isinstance(target, np.ndarray | np.dtype):
@@ -129,13 +181,30 @@ class Unpickler(pickle._Unpickler):
         else:
             raise CheckpointError(f"it sets the state of a {type(target).__name__}")
 
+    def _mark(self) -> None:
+        limits.check_depth(len(self.metastack))
+        _STANDARD[pickle.MARK[0]](self)
+
+    def _frozenset(self) -> None:
+        self.budget.spend(_COSTS[pickle.EMPTY_SET])
+        self.budget.spend_on_keys(self.stack)
+        _STANDARD[pickle.FROZENSET[0]](self)
+
     def _bytearray(self) -> None:
         # Read first, so that the length alone allocates nothing.
         self.stack.append(bytearray(self.read(int.from_bytes(self.read(8), "little"))))
 
     dispatch: ClassVar[dict[int, Any]] = _Opcodes(
         {code: f for code, f in _STANDARD.items() if code not in _UNUSED_OPCODES}
+        | {opcode[0]: _costing(opcode, cost) for opcode, cost in _COSTS.items()}
         | {
+            pickle.APPEND[0]: _filling(pickle.APPEND, list, 1),
+            pickle.APPENDS[0]: _filling(pickle.APPENDS, list),
+            pickle.SETITEM[0]: _filling(pickle.SETITEM, dict, 2),
+            pickle.SETITEMS[0]: _filling(pickle.SETITEMS, dict),
+            pickle.ADDITEMS[0]: _filling(pickle.ADDITEMS, set),
+            pickle.MARK[0]: _mark,
+            pickle.FROZENSET[0]: _frozenset,
             pickle.REDUCE[0]: _reduce,
             pickle.NEWOBJ[0]: _new_object,
             pickle.BUILD[0]: _build,

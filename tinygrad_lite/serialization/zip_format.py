@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.serialization import limits
 from tinygrad_lite.serialization.storages import PIECE, CheckpointError, Storage
 from tinygrad_lite.serialization.unpickling import Unpickler
 
@@ -19,36 +20,17 @@ _ALIGNMENT = 64  # lets PyTorch map a storage straight into memory
 _GREATEST_EXPANSION = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
 
 
-class _Stream:
-    """Counts from the start of the archive and cannot seek, so any writable file will do."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._written = file, 0
-
-    def write(self, data: Any) -> int:
-        self._file.write(data)
-        self._written += len(data)
-        return len(data)
-
-    def tell(self) -> int:
-        return self._written
-
-    def flush(self) -> None:
-        self._file.flush()
-
-
 def write(file: IO[bytes], pickled: bytes, storages: list[Array]) -> None:
     """Write an archive, straight from the memory of the storages."""
     records: dict[str, Any] = {"data.pkl": pickled, "byteorder": b"little", "version": b"3\n"}
     records |= {f"data/{key}": storage.view("uint8") for key, storage in enumerate(storages)}
-    stream = _Stream(file)
-    with zipfile.ZipFile(stream, "w") as archive:  # type: ignore[call-overload]
+    with zipfile.ZipFile(file, "w") as archive:
         for name, content in records.items():
             info, data = zipfile.ZipInfo(f"archive/{name}"), memoryview(content)
             large = len(data) >= 1 << 30
             # The fixed header, the name, the padding's own header, and the 64-bit sizes.
             header = 30 + len(info.filename) + 4 + 20 * large
-            padding = -(stream.tell() + header) % _ALIGNMENT
+            padding = -(file.tell() + header) % _ALIGNMENT
             info.extra = struct.pack("<2sH", b"FB", padding) + bytes(padding)
             with archive.open(info, "w", force_zip64=large) as record:
                 for start in range(0, len(data), PIECE):
@@ -64,7 +46,15 @@ def read(file: IO[bytes], unpickler: Callable[..., Unpickler]) -> Any:
         raise CheckpointError("it is cut short or damaged: its zip directory is missing") from None
     with archive:
         records = _records(archive, start, end)
-        order = archive.read(records["byteorder"]) if "byteorder" in records else b"little"
+
+        def content(name: str) -> bytes:
+            if records[name].file_size > limits.PICKLE.most(end - start):
+                raise limits.PICKLE.refusal()
+            # Given no size, zipfile inflates up to 1 GiB, whatever size the record claims.
+            with archive.open(records[name]) as record:
+                return record.read(records[name].file_size)
+
+        order = content("byteorder") if "byteorder" in records else b"little"
         if order not in (b"little", b"big"):
             raise CheckpointError(f"its byte order is {order[:20]!r}, and not little or big")
 
@@ -80,7 +70,7 @@ def read(file: IO[bytes], unpickler: Callable[..., Unpickler]) -> Any:
             with archive.open(info) as record:
                 storage.read(record, "<" if order == b"little" else ">")
 
-        return unpickler(io.BytesIO(archive.read(records["data.pkl"])), fetch).load()
+        return unpickler(io.BytesIO(content("data.pkl")), fetch, end - start).load()
 
 
 def _records(archive: zipfile.ZipFile, start: int, end: int) -> dict[str, zipfile.ZipInfo]:
@@ -96,6 +86,8 @@ def _records(archive: zipfile.ZipFile, start: int, end: int) -> dict[str, zipfil
         for info in infos
     ):
         raise CheckpointError("its zip directory claims more bytes than the file can hold")
+    if sum(info.file_size for info in infos) > limits.RECORDS.most(end - start):
+        raise limits.RECORDS.refusal()
     folder = pickles[0].removesuffix("data.pkl")
     records = {i.filename.removeprefix(folder): i for i in infos if i.filename.startswith(folder)}
     if "constants.pkl" in records:
