@@ -1,3 +1,4 @@
+import copy
 import inspect
 
 import numpy as np
@@ -196,3 +197,65 @@ def test_one_cycle_ends():
     run(scheduler, 10)
     with pytest.raises(ValueError, match="10 steps"):
         scheduler.step()
+
+
+CYCLES = "[OneCycleLR(optimizer, 1.0, 9), OneCycleLR(optimizer, 1.0, 9)]"
+
+
+@pytest.mark.parametrize("source", [*SCHEDULES, f"SequentialLR(optimizer, {CYCLES}, [7])"])
+@pytest.mark.parametrize("kind", ["SGD", "Adam"])
+@pytest.mark.parametrize("order", ["bos", "bso", "obs", "bs"])
+def test_resumes_in_any_order(source, kind, order):
+    """The letters are for building the schedule, and loading the optimizer and the schedule."""
+    first, optimizer = build(tl, source, new_optimizer(tl, kind)), new_optimizer(tl, kind)
+    run(first, 5)
+    for action in order:
+        if action == "b":
+            second = build(tl, source, optimizer)
+        elif action == "o":
+            optimizer.load_state_dict(first.optimizer.state_dict())
+        else:
+            second.load_state_dict(first.state_dict())
+    assert run(second, 8) == run(first, 8)
+
+
+@pytest.mark.parametrize("built_first", [True, False])
+def test_combined_schedules_and_a_manual_rate_resume(built_first):
+    def schedules(optimizer):
+        sources = ["LinearLR(optimizer)", "ExponentialLR(optimizer, 0.5)"]
+        return [build(tl, source, optimizer) for source in sources]
+
+    first, second = new_optimizer(tl), new_optimizer(tl)
+    for each in (old := schedules(first)):
+        run(each, 2)
+    first.param_groups[0]["lr"] = 0.7
+    new = schedules(second) if built_first else None
+    second.load_state_dict(first.state_dict())
+    for taker, giver in reversed([*zip(new or schedules(second), old, strict=True)]):
+        taker.load_state_dict(giver.state_dict())
+    assert second.state_dict() == first.state_dict()
+
+
+@pytest.mark.parametrize(
+    ("source", "metrics"),
+    [("ExponentialLR(optimizer, 0.5)", []), ("ReduceLROnPlateau(optimizer, patience=0)", [1])],
+)
+def test_a_schedule_alone_rolls_the_rate_back(source, metrics):
+    scheduler = build(tl, source)
+    scheduler.optimizer.load_state_dict(scheduler.optimizer.state_dict())
+    history = []
+    for _ in range(3):
+        scheduler.step(*metrics)
+        history.append((copy.deepcopy(scheduler.state_dict()), levels(scheduler)))
+    scheduler.load_state_dict(history[1][0])
+    assert levels(scheduler) == history[1][1]
+
+
+@pytest.mark.parametrize("kind", ["SGD", "Adam", "RMSprop"])
+def test_a_finished_linear_cycle_loads(kind):
+    source = "OneCycleLR(optimizer, 1.0, 10, anneal_strategy='linear', max_momentum=0.999)"
+    scheduler, fresh = build(tl, source, new_optimizer(tl, kind)), new_optimizer(tl, kind)
+    run(scheduler, 10)
+    fresh.load_state_dict(scheduler.optimizer.state_dict())
+    assert fresh.state_dict() == scheduler.optimizer.state_dict()
+    assert fresh.param_groups[0]["lr"] < 0

@@ -249,6 +249,27 @@ def test_duplicate_parameters_warn():
         tl.optim.SGD([tl.ones(1)] * 2)
 
 
+@pytest.mark.parametrize(("name", "options"), [*OPTIMIZERS, ("LBFGS", {"max_iter": 3})])
+@pytest.mark.filterwarnings("ignore:.*duplicate")
+def test_duplicate_parameters_match_pytorch(torch, name, options):
+    def outcome(library):
+        tied, late = (library.tensor([1.0, -2.0]).double().requires_grad_() for _ in range(2))
+        optimizer = getattr(library.optim, name)([tied, late, tied, late], lr=0.05, **options)
+
+        def closure():
+            optimizer.zero_grad()
+            loss = (tied**4).sum() + ((late**2).sum() if step else 0)
+            loss.backward()
+            return loss.detach()
+
+        for step in range(3):  # noqa: B007
+            optimizer.step(closure)
+            optimizer.load_state_dict(optimizer.state_dict())
+        return tied, late, optimizer.state_dict()["param_groups"]
+
+    assert_same(outcome(tl), outcome(torch))
+
+
 def sign_descent(library):
     class SignDescent(library.optim.Optimizer):
         def __init__(self, params, lr):

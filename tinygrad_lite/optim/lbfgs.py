@@ -35,8 +35,13 @@ class _Objective:
     @np.errstate(all="ignore")
     def move(self, origin: Array, direction: Array, step: float) -> None:
         position, start = origin + step * direction if step else origin, 0
+        moved: set[Tensor] = set()
         for param in self._params:
-            part = position[start : start + param._array.size]
+            span = slice(start, start + param._array.size)
+            # A parameter that is listed twice moves twice.
+            again = step and param in moved
+            part = param._array.ravel() + step * direction[span] if again else position[span]
+            moved.add(param)
             writes.assign(param, (...,), from_numpy(part.reshape(param._array.shape)))
             start += part.size
 
@@ -106,6 +111,8 @@ class LBFGS(Optimizer):
     def _check_options(self, group: Group) -> None:
         check_at_least(0, group, "lr")
         check_at_least(1, group, "history_size")
+
+    def _check_supported(self, group: Group) -> None:
         if group["line_search_fn"] not in (None, "strong_wolfe"):
             raise RuntimeError(
                 f"line_search_fn must be None or 'strong_wolfe', got {group['line_search_fn']!r}"
@@ -181,8 +188,9 @@ class LBFGS(Optimizer):
     def state_dict(self) -> dict[str, Any]:
         """Return the state and the group, with the history as the lists that PyTorch keeps."""
         saved = super().state_dict()
-        if "curvature" in saved["state"].get(0, ()):
-            state = saved["state"][0] = dict(saved["state"][0])
+        first = saved["param_groups"][0]["params"][0]
+        if "curvature" in saved["state"].get(first, ()):
+            state = saved["state"][first] = dict(saved["state"][first])
             curvature = state.pop("curvature")
             moves, changes = curvature.pairs
             state["old_stps"] = [from_numpy(row.copy()) for row in moves]
@@ -193,7 +201,7 @@ class LBFGS(Optimizer):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Take a copy of what `state_dict` returned. On an error nothing has changed."""
-        saved = state_dict["state"].get(0, {})
+        saved = state_dict["state"].get(state_dict["param_groups"][0]["params"][0], {})
         state = {name: saved[name] for name in ("func_evals", "n_iter") if name in saved}
         if saved.get("d") is not None:
             params = self.param_groups[0]["params"]

@@ -42,6 +42,9 @@ def check_at_least(least: float, options: Group, *names: str) -> None:
 class Optimizer:
     """Holds parameters in groups, each with its own options. Subclasses write `step`."""
 
+    # The groups as they were loaded, until a schedule moves on. Building one overwrites options.
+    _loaded_groups: list[Group] | None = None
+
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
             raise TypeError("params must be an iterable of Tensors or dicts, got one Tensor")
@@ -86,6 +89,7 @@ class Optimizer:
         if missing := [name for name, value in options.items() if value is required]:
             raise ValueError(f"the parameter group needs a value for {', '.join(missing)}")
         self._check_options(options)
+        self._check_supported(options)
         param_group["params"] = params
         if names:
             param_group["param_names"] = names
@@ -95,6 +99,9 @@ class Optimizer:
 
     def _check_options(self, group: Group) -> None:
         """Raise ValueError if a group's options make no sense."""
+
+    def _check_supported(self, group: Group) -> None:
+        """Raise if a group asks for a way of working that we lack."""
 
     def _adopt(self, name: str, value: Any, param: Tensor) -> Any:
         """Return a loaded value as state for this parameter, or raise if it cannot be."""
@@ -115,10 +122,12 @@ class Optimizer:
     def state_dict(self) -> dict[str, Any]:
         """Return the state and the groups, with each parameter replaced by its number."""
         numbers: dict[Tensor, int] = {}
-        groups = [
-            group | {"params": [numbers.setdefault(p, len(numbers)) for p in group["params"]]}
-            for group in self.param_groups
-        ]
+        groups: list[Group] = []
+        start = 0
+        for group in self.param_groups:
+            numbers |= {param: n for n, param in enumerate(group["params"], start)}
+            groups.append(group | {"params": [numbers[param] for param in group["params"]]})
+            start += len(group["params"])
         state = {
             numbers.get(key, key): entry
             for key, entry in self.state.items()
@@ -139,7 +148,8 @@ class Optimizer:
         for own, loaded in zip(self.param_groups, deepcopy(saved), strict=True):
             params.update(zip(loaded["params"], own["params"], strict=True))
             groups.append(own | loaded | {"params": own["params"]})
-            self._check_options(groups[-1])
+            # Ranges are not checked: a schedule may leave them, as a linear one ends below 0.
+            self._check_supported(groups[-1])
         state: defaultdict[Any, dict[str, Any]] = defaultdict(dict)
         for number, entry in deepcopy(state_dict["state"]).items():
             if isinstance(number, str):
@@ -152,6 +162,7 @@ class Optimizer:
                     f"the loaded state is for parameter {number}, which is in no group"
                 )
         self.__setstate__({"param_groups": groups, "state": state})
+        self._loaded_groups = [dict(group) for group in self.param_groups]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Subclasses extend this to amend what was loaded or unpickled.

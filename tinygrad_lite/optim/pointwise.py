@@ -87,6 +87,8 @@ class PointwiseOptimizer(Optimizer):
 
     def _check_options(self, group: Group) -> None:
         check_at_least(0, group, "lr", "eps", "weight_decay", "momentum")
+
+    def _check_supported(self, group: Group) -> None:
         for name in ("capturable", "differentiable"):
             if group.get(name):
                 raise NotImplementedError(f"{name}=True is not supported")

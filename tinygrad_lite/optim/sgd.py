@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,6 +55,13 @@ class SGD(PointwiseOptimizer):
         fused: bool | None = None,
     ) -> None:
         super().__init__(params, options_of(locals()))
+        # How many more times a step will come to each parameter whose momentum it starts.
+        self._first_visits: Counter[Tensor] = Counter()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(
+            state | {"_first_visits": Counter()}
+        )  # a step may have been interrupted
 
     def _check_options(self, group: Group) -> None:
         super()._check_options(group)
@@ -70,8 +78,19 @@ class SGD(PointwiseOptimizer):
         state = self.state[param]
         first = state.get("momentum_buffer") is None
         if first:
+            if param not in self._first_visits:
+                self._first_visits.update(filter(self._is_starting, group["params"]))
             state["momentum_buffer"] = zeros_like(param)
+        if param in self._first_visits:  # momentum starts anew at each listing of a duplicate
+            first = True
+            state["momentum_buffer"]._array.fill(0)
+            self._first_visits[param] -= 1
+            if not self._first_visits[param]:
+                del self._first_visits[param]
         return 1 if first else 2, (state["momentum_buffer"],)
+
+    def _is_starting(self, param: Tensor) -> bool:
+        return param._grad is not None and self.state[param].get("momentum_buffer") is None
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         return _sgd.bind(

@@ -82,11 +82,17 @@ class LRScheduler:
     def _advance(self, epoch: int | None) -> None:
         # Apart from `step`, because subclasses often override that without its argument.
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+        if not self._is_initial:
+            self._forget_loaded_groups()
         self._get_lr_called_within_step = True
         try:
             self._set_rates(self.get_lr() if epoch is None else self._get_closed_form_lr())
         finally:
             self._get_lr_called_within_step = False
+
+    def _forget_loaded_groups(self) -> None:
+        if self.optimizer._loaded_groups is not None:
+            self.optimizer._loaded_groups = None
 
     def _rates(self) -> list[float]:
         return [group["lr"] for group in self.optimizer.param_groups]
@@ -104,5 +110,18 @@ class LRScheduler:
         return {name: value for name, value in vars(self).items() if name != "optimizer"}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Restore what `state_dict` returned."""
+        """Restore what `state_dict` returned, and the optimizer's rates with it."""
         vars(self).update({name: copy(value) for name, value in state_dict.items()})
+        # An optimizer that has just been loaded knows best: other schedules or the user may
+        # have changed its rates after this one's last step.
+        saved = self.optimizer._loaded_groups or self._last_options()
+        for group, options in zip(self.optimizer.param_groups, saved, strict=False):
+            group.update({name: options[name] for name in self._options_set() if name in options})
+
+    def _options_set(self) -> list[str]:
+        """Return the names of the options that this schedule writes."""
+        return ["lr"]
+
+    def _last_options(self) -> list[Group]:
+        """Return the options that the last step gave each group."""
+        return [{"lr": rate} for rate in getattr(self, "_last_lr", ())]

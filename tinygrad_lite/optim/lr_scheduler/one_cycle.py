@@ -103,14 +103,27 @@ class OneCycleLR(LRScheduler):
                 f"the schedule has {self.total_steps} steps, and this is step {self.last_epoch}"
             )
         groups = self.optimizer.param_groups
-        if self.cycle_momentum:
-            for group in groups:
-                momentum = self._level(group, "momentum")
-                if self.use_beta1:
-                    group["betas"] = (momentum, *group["betas"][1:])
-                else:
-                    group["momentum"] = momentum
+        for group in groups:
+            group.update(self._momentum(group))
         return [self._level(group, "lr") for group in groups]
+
+    def _momentum(self, group: Group) -> Group:
+        if not self.cycle_momentum:
+            return {}
+        momentum = self._level(group, "momentum")
+        if self.use_beta1:
+            return {"betas": (momentum, *group["betas"][1:])}
+        return {"momentum": momentum}
+
+    def _options_set(self) -> list[str]:
+        momentum = ["betas", "momentum"] if self.cycle_momentum else []
+        return ["lr", *_START, *_PEAK, *_FINISH, *momentum]
+
+    def _last_options(self) -> list[Group]:
+        if self.last_epoch < 0:  # it awaits its turn in a SequentialLR
+            return []
+        pairs = zip(super()._last_options(), self.optimizer.param_groups, strict=False)
+        return [options | self._momentum(group) for options, group in pairs]
 
     def _level(self, group: Group, quantity: str) -> float:
         """Interpolate "lr" or "momentum" between the ends of the current phase."""

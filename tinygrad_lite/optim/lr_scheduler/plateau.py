@@ -68,6 +68,7 @@ class ReduceLROnPlateau(LRScheduler):
         if self.num_bad_epochs > self.patience:
             rates = list(map(self._cut, rates, self.min_lrs))
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
+        self._forget_loaded_groups()
         self._set_rates(rates)
 
     def _improves(self, metric: float) -> bool:

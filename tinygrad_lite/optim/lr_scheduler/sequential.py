@@ -66,6 +66,6 @@ class SequentialLR(LRScheduler):
             raise ValueError(
                 f"the loaded state has {len(states)} schedulers, not {len(self._schedulers)}"
             )
-        super().load_state_dict(state_dict | {"_schedulers": self._schedulers})
         for scheduler, state in zip(self._schedulers, states, strict=True):
             scheduler.load_state_dict(state)
+        super().load_state_dict(state_dict | {"_schedulers": self._schedulers})
