@@ -122,7 +122,61 @@ def test_collectives_buffers_and_threads():
     """)
 
 
+def test_every_route_to_the_parameters_is_averaged():
+    assert_succeeds("""
+        class Net(nn.Linear):
+            def forward(self, x):
+                self.loss = super().forward(x).sum()
+                return x * 2
+
+        def averaged(model):
+            grad, model.module.weight.grad = model.module.weight.grad, None
+            return grad.item() == 0.5
+
+        x = tl.tensor([float(rank)], requires_grad=True)
+        a, b = DistributedDataParallel(Net(1, 1)), DistributedDataParallel(Net(1, 1))
+        a(x), b(x)
+        for model in (b, a, a):
+            model.module.loss.backward(retain_graph=True)
+            assert averaged(model)
+
+        for model in (a, b) if rank else (b, a):
+            model(x)
+        (a.module.loss + 100 * b.module.loss).backward()
+        assert averaged(a) and b.module.weight.grad == 50
+
+        out = a(x)
+        (a.module.loss if rank else out.sum()).backward()
+        assert averaged(a)
+
+        a.module.loss = None
+        twin = copy.deepcopy(a)
+        twin(x), a(x)
+        (twin.module.loss + a.module.loss).backward()
+        assert averaged(twin) and averaged(a)
+
+        a(x)
+        a.module.loss.backward()
+        tl.optim.SGD(a.parameters()).step()
+        if rank:  # alone, and so past the wrapper
+            a.zero_grad()
+            a.module(x)
+            a.module.loss.backward()
+            assert a.module.weight.grad == 1
+
+        compiled = DistributedDataParallel(tl.compile(nn.Linear(1, 1), fullgraph=True))
+        for _ in range(4):
+            compiled(x.detach()).sum().backward()
+            assert averaged(compiled)
+    """)
+
+
 FAILURES = {
+    "twin models": (
+        "twins = [DistributedDataParallel(nn.Linear(1, 1)) for _ in range(2)]\n"
+        "twins[rank](tl.ones(1)).backward()",
+        "for model 2",
+    ),
     "an exception": (
         "try:\n    1 / rank\n    dist.barrier()\nfinally:\n    dist.destroy_process_group()",
         "ZeroDivisionError",
@@ -177,3 +231,15 @@ def test_misuse_raises():
             print(error)
     """
     assert "mpiexec -n 4" in run_python(code, WORLD_SIZE="4")
+
+
+@pytest.mark.parametrize("name", ["PMI_SIZE", "OMPI_COMM_WORLD_SIZE"])
+def test_a_launcher_of_another_mpi_is_noticed(name):
+    code = """
+        import tinygrad_lite.distributed as dist
+        try:
+            dist.init_process_group()
+        except RuntimeError as error:
+            print(error)
+    """
+    assert f"{name}=2, but MPI sees 1" in run_python(code, **{name: "2"})

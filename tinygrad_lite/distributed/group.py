@@ -6,6 +6,7 @@ import atexit
 import datetime
 import functools
 import importlib.util
+import itertools
 import os
 import sys
 import time
@@ -33,6 +34,7 @@ class Job:
         self.world = self.mpi.COMM_WORLD.Dup()  # so that the user's own messages stay apart
         self.rank, self.size = self.world.Get_rank(), self.world.Get_size()
         self.joined, self.timeout, self.own_threads = False, float("inf"), settings.threads
+        self.models = itertools.count(1)  # ranks wrap models together, so the numbers agree
         self._broken: str | None = None
         self._process, self._report = os.getpid(), sys.excepthook
         if self.size > 1:
@@ -136,6 +138,12 @@ def init_process_group(
     if is_initialized():
         raise ValueError("the process group has been initialised already")
     job, seconds = _job(), float("inf") if timeout is None else timeout.total_seconds()
+    for name in ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE"):
+        if int(os.environ.get(name) or job.size) != job.size:
+            raise RuntimeError(
+                f"the launcher set {name}={os.environ[name]}, but MPI sees {job.size} in the job; "
+                "use the mpiexec of the MPI library that mpi4py loads"
+            )
     if world_size == -1:
         world_size = int(os.environ.get("WORLD_SIZE", job.size))  # as torchrun would set it
     if world_size != job.size or rank not in (-1, job.rank):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -56,6 +57,17 @@ def _tensors_in(value: Any) -> Iterator[Tensor]:
             yield from _tensors_in(item)
 
 
+# The models that the current backward pass has reached, by their names in the job.
+_reached: dict[tuple[int, ...], DistributedDataParallel] = {}
+
+
+def _average_reached() -> None:
+    """Average in the order of names, since ranks may have reached the models in any order."""
+    models = [_reached.pop(name) for name in sorted(_reached)]
+    for model in models:
+        model._average()
+
+
 class DistributedDataParallel(Module):
     """Starts `module` from rank 0's weights, and averages its gradients after each backward pass.
 
@@ -82,12 +94,21 @@ class DistributedDataParallel(Module):
         super().__init__()
         for device in (*(device_ids or ()), output_device):
             devices.require_cpu(device)
-        joined_job(process_group)
+        job = joined_job(process_group)
         self.module, self.broadcast_buffers = module, broadcast_buffers
         self.require_backward_grad_sync = True
         self._bucket_bytes = max((bucket_cap_mb or _BUCKET_MIB) * 2**20, 1)
+        self._handles: list[Any] = []
+        self._awaits_backward, self._copies = False, 0
+        self._name: tuple[int, ...] = (next(job.models),)
         self._check_alike()
         self._broadcast([*module.parameters(), *module.buffers()])
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy is another model, and its parameters come without hooks.
+        self._copies += 1
+        name = (*self._name, self._copies)
+        return vars(self) | {"_name": name, "_handles": [], "_awaits_backward": False}
 
     def _check_alike(self) -> None:
         named = [*self.module.named_parameters(), *self.module.named_buffers()]
@@ -127,20 +148,45 @@ class DistributedDataParallel(Module):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Call the module."""
-        result = self.module(*args, **kwargs)
-        if self.require_backward_grad_sync and mode.grad_enabled:
-            outputs = [tensor for tensor in _tensors_in(result) if not tensor.is_leaf]
-            for tensor in outputs:
-                tensor.register_hook(self._on_backward)
-            if not outputs:  # they lie in an object of the user's own, such as a distribution
-                self._on_backward(None)
-        return result
+        if not mode.grad_enabled:
+            return self.module(*args, **kwargs)
+        _reached.pop(self._name, None)  # left by `autograd.grad`, or by a pass that failed
+        self._unhook()  # a compiled module would otherwise have to watch our hooks
+        try:
+            result = self.module(*args, **kwargs)
+            if self.require_backward_grad_sync:
+                self._awaits_backward = True
+                # These serve a rank whose pass reaches no parameter at all.
+                for tensor in _tensors_in(result):
+                    if not tensor.is_leaf:
+                        tensor.register_hook(self._arm)
+            return result
+        finally:
+            if self._awaits_backward:
+                self._handles = [
+                    param.register_hook(functools.partial(self._on_gradient, param, param._version))
+                    for param in self.module.parameters()
+                    if param.requires_grad
+                ]
 
-    def _on_backward(self, grad: Tensor | None) -> None:
-        mode.after_backward[id(self)] = self._average
+    def _unhook(self) -> None:
+        while self._handles:
+            self._handles.pop().remove()
+
+    def _on_gradient(self, param: Tensor, version: int, grad: Tensor) -> None:
+        # A forward pass may have several backward passes. After the optimizer's step, a
+        # gradient comes from using the module by itself, which one rank may do alone.
+        if distributed.is_initialized() and (self._awaits_backward or param._version == version):
+            self._arm(grad)
+
+    def _arm(self, grad: Tensor) -> None:
+        _reached[self._name] = self
+        mode.after_backward[id(_reached)] = _average_reached
 
     def _average(self) -> None:
+        self._awaits_backward = False
         job, every = joined_job(), list(self.module.parameters())
+        name = ".".join(map(str, self._name))
         trained = zlib.crc32(bytes(param.requires_grad for param in every))
         for bucket in _buckets([x for x in every if x.requires_grad], self._bucket_bytes):
             flat, parts = _flat(bucket, spare=len(bucket))
@@ -150,7 +196,8 @@ class DistributedDataParallel(Module):
                 # Dividing first, as the sum could overflow where the mean does not.
                 np.multiply(0 if param._grad is None else param._grad._array, 1 / job.size, part)
             job.announce(
-                f"averages {flat.size} gradients of {flat.dtype}, for parameter set {trained:x}"
+                f"averages {flat.size} gradients of {flat.dtype}, "
+                f"for model {name} and parameter set {trained:x}"
             )
             job.world.Allreduce(job.mpi.IN_PLACE, flat)
             for param, part, count in zip(bucket, parts, used.tolist(), strict=True):
