@@ -50,3 +50,42 @@ def test_what_cannot_be_logged_says_so(tmp_path):
             writer.add_graph(tl.nn.ReLU(), tl.ones(1))
         with pytest.raises(NotImplementedError, match="hparam_domain_discrete"):
             writer.add_hparams({"a": 1}, {}, {"a": [1, 2]})
+
+
+def test_flush_writes_every_event(tmp_path):
+    with SummaryWriter(tmp_path, max_queue=100) as writer:
+        for step in range(30):
+            writer.add_scalar("loss", 1.0, step)
+            writer.add_scalars("both", {"last": 1.0}, step)
+            writer.flush()
+            assert logged(tmp_path)["loss"][0] == logged(tmp_path / "both/last")["both"][0] == step
+    writer.flush()
+
+
+def test_tags_are_kept_as_given(tmp_path):
+    tags = [f"/Top {number} (é, %)" for number in range(5)]
+    with SummaryWriter(tmp_path) as writer:
+        writer.add_scalar(tags[0], 1)
+        writer.add_histogram(tags[1], tl.ones(2))
+        writer.add_image(tags[2], tl.ones(3, 1, 1))
+        writer.add_images(tags[3], tl.ones(1, 3, 1, 1))
+        writer.add_image_with_boxes(tags[4], tl.ones(3, 4, 4), tl.tensor([[0, 0, 1, 1]]))
+        writer.add_scalars("a b", {"c": 1})
+        writer.add_hparams({"lr": 1}, {"best loss": 1}, run_name="run")
+    assert list(logged(tmp_path)) == tags
+    assert "a b" in logged(tmp_path / "a b" / "c")
+    assert "best loss" in logged(tmp_path / "run")
+
+
+def test_images_are_clipped(tmp_path):
+    row = tl.tensor([[[-0.1, 0.5, 1.1]]])
+    with SummaryWriter(tmp_path) as writer:
+        writer.add_image("one", row)
+        writer.add_images("batch", row[None].double())
+        writer.add_image_with_boxes("boxes", row, tl.zeros(0, 4))
+        writer.add_image("bytes", tl.tensor([[0, 127, 255]], dtype=tl.uint8), dataformats="HW")
+    found = logged(tmp_path)
+    assert len(found) == 4
+    for _, value in found.values():
+        image = Image.open(io.BytesIO(value.image.encoded_image_string))
+        assert [image.getpixel((x, 0))[0] for x in range(3)] == [0, 127, 255]
