@@ -40,9 +40,9 @@ def test_ties_share_the_gradient_of_the_whole_median(torch, shape):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "uint8"])
 @pytest.mark.parametrize("ties", [False, True])
-@pytest.mark.parametrize("k", [1, 17, 140, 295])
+@pytest.mark.parametrize("k", [1, 16, 23, 1400, 2995])
 def test_selection_agrees_with_the_stable_sort(dtype, ties, k):
-    array = sample((2, 300, 3), dtype, ties=ties)
+    array = sample((2, 3000, 3), dtype, ties=ties)
     if array.dtype.kind == "f":
         array[0, ::9, 0] = array[0, 5:, 1] = np.nan
     x = tl.from_numpy(array)

@@ -69,13 +69,13 @@ def _is_small(a: Array, b: Array) -> bool:
     work: int = a.size * b.shape[1]
     if work > _SMALL_PRODUCT or recording.tape is not None:
         return False
-    return work <= _TINY_PRODUCT or (len(a) != 1 != b.shape[1] and not np.may_share_memory(a, b))
+    return work <= _TINY_PRODUCT or not (1 in (len(a), b.shape[1]) or np.may_share_memory(a, b))
 
 
 def _is_small_stack(a: Array, b: Array) -> bool:
     if a.shape[-2] * a.shape[-1] * b.shape[-1] > _TINY_PRODUCT or recording.tape is not None:
         return False
-    return a.size * b.shape[-1] + b.size * a.shape[-2] <= _SMALL_STACK
+    return bool(a.size * b.shape[-1] + b.size * a.shape[-2] <= _SMALL_STACK)
 
 
 def _repeats(stack: Array) -> bool:

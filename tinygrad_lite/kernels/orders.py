@@ -9,7 +9,7 @@ from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
 
 _WORTH_PACKING, _ELEMENTS_PER_BLOCK = 1 << 10, 1 << 15
-_FEW = 16  # up to here, inserting each element into the best so far is fastest
+_FEW, _SMALL_SHARE = 16, 128  # a heap is fastest for up to 16 elements, or one in 128
 _LOW_HALF = (1 << 32) - 1
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
@@ -18,7 +18,8 @@ def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
     """Return the places along `axis` of the first `count` elements in sorted order."""
     rows = x.swapaxes(axis, -1)
     length = rows.shape[-1]
-    if 0 < count <= _FEW and x.dtype.kind == "f" and settings.worth_a_kernel(x.size, 64, 1 << 16):
+    few = 0 < count <= max(_FEW, length // _SMALL_SHARE)
+    if few and x.dtype.kind == "f" and settings.worth_a_kernel(x.size, 64, 1 << 16):
         order = memory.empty((*rows.shape[:-1], count), _INT64)
         grain, options = _ELEMENTS_PER_BLOCK // length + 1, (length, count, int(descending))
         kernel = load_kernel("orders", "first_few", x.dtype)
