@@ -58,6 +58,15 @@ def test_an_argument_that_turns_out_to_be_a_parameter():
     check_twins(program)
 
 
+def test_a_container_that_was_given_or_reached_is_returned_itself():
+    kept = [tl.zeros(1)]
+    function = tl.compile(lambda state: (state["h"].add_(1), state, kept), fullgraph=True)
+    for _ in range(4):
+        _, same, reached = function(state := {"h": tl.zeros(1)})
+        assert same is state
+        assert reached is kept
+
+
 def test_writing_to_a_clone_spares_what_a_pullback_reads():
     def program(compile):
         @compile

@@ -3,12 +3,14 @@
 import copy
 import pickle
 
+import numpy as np
 import pytest
 
 import tinygrad_lite as tl
 from tests.compiler.test_training import MODELS, batch, classifier, state, step_for
 from tests.compiler.twins import check_twins
 from tinygrad_lite import nn
+from tinygrad_lite.compiler import NotReplayableError
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -28,7 +30,7 @@ def test_an_eager_loop_trains_a_compiled_module(name):
     check_twins(program)
 
 
-@pytest.mark.parametrize("name", ["plain", "layer norm"])
+@pytest.mark.parametrize("name", ["plain", "layer norm", "dropout and batch norm", "transformer"])
 def test_several_calls_retained_graphs_and_second_derivatives(name):
     def program(compile):
         model = MODULES[name]()
@@ -36,7 +38,7 @@ def test_several_calls_retained_graphs_and_second_derivatives(name):
         for _ in range(4):
             model.zero_grad()
             x = tl.randn(5, 4, requires_grad=True)
-            inner = x * model[0].bias[:4]
+            inner = x * next(model.parameters()).flatten()[:4]
             inner.register_hook(lambda grad: grad * 2) if _ == 3 else None
             loss = (compiled(inner) * compiled(x.sin())).sum()
             (slope,) = tl.autograd.grad(loss, x, create_graph=True)
@@ -51,15 +53,73 @@ def test_several_calls_retained_graphs_and_second_derivatives(name):
 
 def test_a_function_with_several_outputs():
     def program(compile):
-        w, unused = tl.randn(3, requires_grad=True), tl.randn(3, requires_grad=True)
+        w = tl.randn(3, requires_grad=True)
         one = compile(lambda x: ((x * w).sum(), x.argmax()))
-        two = compile(lambda x: (x * w, x * unused))
         for _ in range(4):
             x = tl.randn(3)
-            (one(x)[0] + two(x)[0].sum()).backward()
-            yield w.grad, unused.grad, one(x)[1]
+            one(x)[0].backward()
+            yield w.grad, one(x)[1]
 
     check_twins(program)
+
+
+def test_several_differentiable_outputs_are_not_run_eagerly_in_silence():
+    def function(x):
+        return x * 2, x * 3
+
+    x, compiled = tl.ones((), requires_grad=True), tl.compile(function)
+    with pytest.warns(UserWarning, match="several tensors") as caught:
+        [sum(compiled(x)).backward() for _ in range(4)]
+    assert (len(caught), x.grad) == (1, 20)
+    with pytest.raises(NotReplayableError, match="several tensors"):
+        tl.compile(function, fullgraph=True)(x)
+
+
+@pytest.mark.parametrize("change", ["input", "buffer", "bias", "mode", "option"])
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_a_change_that_eager_code_does_not_mind_between_the_passes(change, create_graph):
+    def program(compile):
+        model = nn.Sequential(nn.Tanh(), nn.Linear(4, 4), nn.LayerNorm(4), nn.Dropout(0.25))
+        compiled, params = compile(model), list(model.parameters())
+        for _ in range(4):
+            model.train()[2].eps = 1e-5
+            x = tl.from_numpy(buffer := np.array(tl.randn(3, 4).numpy()))
+            out = compiled(x)
+            match change:
+                case "input":
+                    x.add_(1)
+                case "buffer":
+                    buffer += 1
+                case "bias":
+                    model[1].bias.detach().add_(1)
+                case "mode":
+                    model.eval()
+                case "option":
+                    model[2].eps = 1.0
+            for column in (0, 1):
+                loss = out[:, column].sum()
+                yield tl.autograd.grad(loss, params, retain_graph=True, create_graph=create_graph)
+
+    assert len(check_twins(program)[0]._compiled._replays) == 1
+
+
+def test_a_changed_weight_does_not_stop_a_derivative_that_does_not_need_it():
+    def program(compile):
+        model = classifier(nn.Tanh())
+        compiled = compile(model)
+        for _ in range(4):
+            loss = compiled(batch()[0].requires_grad_()).sum()
+            model[0].weight.detach().mul_(2)
+            yield tl.autograd.grad(loss, model[2].weight)
+
+    check_twins(program)
+
+
+def test_the_wrapper_of_a_container_is_one():
+    model = classifier()
+    compiled = tl.compile(model)
+    assert (len(compiled), list(compiled), compiled[1]) == (2, list(model), model[1])
+    assert tl.compile(nn.ReLU())
 
 
 def test_changing_a_saved_weight_raises_at_backward():

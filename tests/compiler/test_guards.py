@@ -5,15 +5,20 @@ import dataclasses
 import functools
 import itertools
 import math
+import operator
 import random
 import re
 import sys
+import textwrap
 import time
 import types
 import warnings
 
 import numpy as np
 import pytest
+from hypothesis import given, settings, strategies as st
+from scipy import stats
+from scipy.spatial.transform import Rotation
 
 import tinygrad_lite as tl
 from tests.compiler.twins import check_twins
@@ -39,8 +44,16 @@ class Child(Base):
 @dataclasses.dataclass(slots=True)
 class Slotted:
     a: float = 1.0
+class Doubled(nn.Linear):
+    def forward(self, x): return 2 * super().forward(x)
+class Proxied(Base):
+    def get(self):
+        parent = super()
+        return parent.shared
+proxied, pick, space.config, space.log = Proxied(), operator.attrgetter("a"), config, None
 thing, slotted = Child(), Slotted()
 def helper(x, defaults=table): return x * defaults["a"]
+helper.a = 1.0
 def make():
     value = 1.0
     def read(): return value
@@ -88,6 +101,24 @@ READS = [
     ("x * space.__dict__['a']", "space.a += 1"),
     ("x * [each.a for each in (space, thing)][1]", "thing.a += 1"),
     ("x * config.a", "config.a += 1"),
+    ("x * getattr(config, key)", "config.a += 1"),
+    ("x * vars(config)[key]", "config.a += 1"),
+    ("x * getattr(space.config, 'a', 0)", "config.a += 1"),
+    ("x * getattr([config][0], key)", "config.a += 1"),
+    ("x * getattr([config][0], 'z', 0)", "config.z = len(vars(config))"),
+    ("x * getattr([thing][0], 'z', 0)", "Base.z = len(vars(Base))"),
+    ("x * getattr(Child(), 'sha' + 'red' * len(key))", "Base.shared += 1"),
+    ("x * pick(thing)", "thing.a += 1"),
+    ("x * float('{0.a}'.format(thing))", "thing.a += 1"),
+    ("x * proxied.get()", "Base.shared += 1"),
+    ("x * type(thing).shared", "Base.shared += 1"),
+    ("x * [helper][0].a", "helper.a += 1"),
+    ("x * float(np.linalg.norm(np.linspace(0, scale, 3)))", "scale += 1"),
+    ("x * isinstance(thing, Child)", "thing.__class__ = Base"),
+    ("thing.method(x)", "thing.__class__ = Base"),
+    ("thing(x)", "Base.__call__ = lambda self, x: -x"),
+    ("thing(x)", "Child.__call__ = lambda self, x: -x"),
+    ("layer(x).detach()", "layer[0].__class__ = Doubled"),
     ("x * thing.shared", "Base.shared += 1"),
     ("x * thing.shared", "thing.shared = thing.shared + 1"),
     ("x * thing.double", "thing.a += 1"),
@@ -115,8 +146,9 @@ READS = [
 
 
 def scope_with(source):
-    modules = (contextlib, dataclasses, functools, itertools, math, random, time, types)
+    modules = (contextlib, dataclasses, functools, itertools, math, operator, random, time, types)
     scope = {module.__name__: module for module in modules} | {"np": np, "tl": tl, "nn": nn}
+    scope |= {"stats": stats, "Rotation": Rotation}
     exec(SETUP + source, scope)
     return scope
 
@@ -208,6 +240,12 @@ UNREPLAYABLE = [
     ("x = x * generator.random()", "cannot be watched|outside the call"),
     ("x = x * random.random()", "cannot be watched|outside the call"),
     ("x = x * np.random.rand()", "cannot be watched|outside the call"),
+    ("x = x * float(stats.beta.rvs(2, 2))", "cannot be watched|outside the call"),
+    ("x = x * float(Rotation.random().as_quat()[0])", "cannot be watched|outside the call"),
+    ("x = x * getattr(np, 'ra' + 'ndom' * len(key)).rand()", "computed name"),
+    ("x = x * helper.__globals__['scale']", "outside the call"),
+    ("x = x * float(x._array[0])", "outside the call"),
+    ("x = x * float(np.loadtxt(['2']))", "cannot be watched|outside the call"),
     ("x = x * (time.time() > 0)", "outside the call"),
     ("print(end='')", "outside the call"),
     ("tl.manual_seed(1); x = x + tl.rand(3)", "seeds a generator"),
@@ -215,12 +253,17 @@ UNREPLAYABLE = [
 ]
 
 
-def unreplayable(statement):
+def scope_for(function):
     random.seed(0)
     np.random.seed(0)  # noqa: NPY002
-    source = "counter, generator = itertools.count(), np.random.default_rng(0)\n"
-    scope = scope_with(f"{source}def function(x):\n    {statement}\n    return x + 1")
-    return scope["function"], (SETUP + source).count("\n") + 2
+    return scope_with(
+        f"counter, generator = itertools.count(), np.random.default_rng(0)\n{function}"
+    )
+
+
+def unreplayable(statement):
+    scope = scope_for(f"def function(x):\n    {statement}\n    return x + 1")
+    return scope["function"], SETUP.count("\n") + 3
 
 
 @pytest.mark.parametrize(("statement", "reason"), UNREPLAYABLE)
@@ -245,12 +288,83 @@ def test_fullgraph_raises_instead(statement, reason):
     assert sys.gettrace() is tracer
 
 
+# Python to put around a block, which stands at the dots.
+AROUND = [
+    "if scale < 2.5:\n    ...",
+    "for _ in range(len(items) - 1):\n    ...",
+    "try:\n    ...\nexcept IndexError:\n    x = x + 1",
+    "try:\n    ...\nexcept Exception:\n    return None",
+    "try:\n    ...\nfinally:\n    total.add_(1)",
+    "try:\n    x = x * table['z']\nexcept KeyError:\n    ...",
+    "with contextlib.suppress(IndexError):\n    ...",
+    "with scaled() as factor:\n    x = x * factor\n    ...",
+    "match thing:\n    case Child(a=1.0):\n        ...",
+    "def inner(x):\n    ...\n    return x\nx = x if (found := inner(x)) is None else found",
+]
+TRAINING = """optimizer.zero_grad()
+rate.copy_(x.sigmoid().mean() / 10)
+nn.functional.cross_entropy(model(x * tl.randn(2, 3)), y).backward()
+optimizer.step()"""
+SIMPLE = [TRAINING, "total.add_(x.sum())", "x = x + tl.rand(3)", "x = x + x[y].sum()"]
+
+
+def nested(outer, lines):
+    indent = re.search(r"( *)\.\.\.", outer)[1]
+    return outer.replace(f"{indent}...", textwrap.indent("\n".join(lines), indent))
+
+
+@settings(max_examples=3 * settings().max_examples)
+@given(data=st.data(), reads=st.lists(st.sampled_from(READS), min_size=1, max_size=3))
+def test_random_python_around_a_step(data, reads):
+    """Each call gives eager code's results, errors and state, whichever calls were recorded."""
+    lines = st.sampled_from([*SIMPLE, *(f"x = x + ({result})" for result, _ in reads)])
+    lines |= st.just(TRAINING)
+    if data.draw(st.integers(0, 4)) == 4:
+        lines |= st.just(data.draw(st.sampled_from(UNREPLAYABLE[:5] + UNREPLAYABLE[18:23]))[0])
+    blocks = st.recursive(
+        lines,
+        lambda inner: st.builds(
+            nested, st.sampled_from(AROUND), st.lists(inner, min_size=1, max_size=3)
+        ),
+        max_leaves=5,
+    )
+    body = data.draw(st.lists(blocks, min_size=1, max_size=3))
+    source = nested("def function(x, y):\n    ...\n    return x", body)
+    events = st.sampled_from(["bad label", "call", *(change for _, change in reads)])
+    history = data.draw(st.lists(events, min_size=2, max_size=5))
+
+    def program(compile):
+        scope = scope_for(source)
+        model = scope["model"] = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3, eps=1.0))
+        scope |= {"total": tl.zeros(()), "rate": tl.zeros(())}
+        scope["optimizer"] = tl.optim.SGD(model.parameters(), scope["rate"], momentum=0.5)
+        function = compile(scope["function"])
+        for event in history:
+            exec(event if event not in ("bad label", "call") else "", scope)
+            for label in (7 if event == "bad label" else 1, 0, 1, 2):
+                try:
+                    yield function(tl.randn(3), tl.tensor([0, label]))
+                except IndexError:
+                    yield False
+                yield dict(model.state_dict()), scope["total"], tl.rand(1)
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "compile: function runs eagerly")
+        check_twins(program, fullgraph=False, tolerance=1e-3)
+
+
 def test_a_value_that_changes_in_every_call_ends_in_eager_calls_and_a_warning():
     state = {"beta": 0.0}
     function = tl.compile(lambda x: x * state["beta"])
     with pytest.warns(UserWarning, match=r"keeps changing.*state\['beta'\]") as caught:
         results = [function(tl.ones(())).item() for state["beta"] in map(float, range(200))]
     assert (results, len(caught)) == (list(range(200)), 1)
+
+
+def test_fullgraph_raises_when_a_value_keeps_changing():
+    function = tl.compile(lambda x, beta: x * beta, fullgraph=True)
+    with pytest.raises(NotReplayableError, match="keeps changing"):
+        [function(tl.ones(()), beta) for beta in range(200)]
 
 
 def test_a_value_that_changes_once_an_epoch_stays_compiled():

@@ -278,6 +278,71 @@ def test_a_bad_label_raises_before_anything_changes(calls_before):
     assert step(*batch()).isfinite()
 
 
+@pytest.mark.parametrize("bad", [0, 1, 4])
+def test_a_handler_runs_whichever_branch_was_recorded(bad):
+    def program(compile):
+        model = MODELS["dropout and batch norm"]()
+        optimizer = OPTIMIZERS["Adam"](model.parameters())
+
+        @compile
+        def step(x, y):
+            try:
+                loss = F.cross_entropy(model(x), y)
+            except IndexError:
+                return None
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            return loss
+
+        for number in range(7):
+            x, y = batch()
+            yield step(x, y + 7 * (number == bad))
+        yield step(x, y + 7), state(model, optimizer)
+
+    assert check_twins(program, tolerance=1e-3)[0]._replays
+
+
+def test_an_error_comes_before_a_later_switch_of_requires_grad():
+    model = classifier()
+
+    @tl.compile(fullgraph=True)
+    def step(x, y):
+        F.cross_entropy(model(x), y).backward()
+        model.requires_grad_(False)
+
+    for _ in range(4):
+        step(*batch())
+        model.requires_grad_()
+    with pytest.raises(IndexError):
+        step(batch()[0], tl.full((8,), 7))
+    assert model[0].weight.requires_grad
+
+
+@pytest.mark.parametrize("name", ["SGD", "AdamW"])
+def test_a_tensor_learning_rate_is_read_at_the_update(name):
+    def program(compile):
+        model, rate = classifier(), tl.zeros(())
+        optimizer = OPTIMIZERS[name](model.parameters())
+        eager = step_for(model, optimizer)
+
+        @compile
+        def step(new_rate, x, y):
+            rate.copy_(new_rate)
+            eager(x, y)
+            rate.mul_(0.5)
+            eager(x, y)
+            rate.zero_()
+
+        for number in range(8):
+            if number == 4:
+                optimizer.param_groups[0]["lr"] = rate
+            step(tl.rand(()) / 10, *batch())
+            yield state(model, optimizer)
+
+    check_twins(program)
+
+
 def test_results_and_gradients_outlive_the_next_call():
     model = classifier()
     step, held = tl.compile(step_for(model, optim.SGD(model.parameters(), 0.1))), []

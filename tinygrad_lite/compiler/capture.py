@@ -29,6 +29,7 @@ from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.ops.arithmetic import ADD
+from tinygrad_lite.ops.generator import Generator, default_generator
 from tinygrad_lite.ops.pointwise import Pointwise
 
 
@@ -41,7 +42,7 @@ class Capture(Recorder):
         self.watcher = Watcher(self.guards, self.sources, strict)
         self.schedules: list[Schedule] = []
         self.steps_taken: Counter[int] = Counter()  # by the identity of an optimizer's count
-        self.draws = False
+        self.generators: set[Generator] = set()  # that it draws from
         self._first_rank = next_rank()
         # By the rank of a fused node: the step that made it, and its unused pullback's slot.
         self._fused: dict[int, tuple[Callable[..., Any], list[int], tuple[int, Any] | None]] = {}
@@ -101,7 +102,8 @@ class Capture(Recorder):
             inputs = [self._promoted(*pair) for pair in zip(given, values, strict=True)]
             if jobs.shape_depends_on_values(primitive, values):
                 self.watcher.refuse(f"makes a shape that depends on values, in {primitive.name}")
-            self.draws |= jobs.draws(primitive)
+            if "generator" in primitive.inputs:
+                self.generators.add(given[primitive.inputs.index("generator")] or default_generator)
             function, traits = jobs.forward_of(primitive, values, out._array)
             self.trace.add(
                 function,

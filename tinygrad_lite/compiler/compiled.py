@@ -11,7 +11,7 @@ from typing import Any
 
 from tinygrad_lite.compiler.capture import Capture
 from tinygrad_lite.compiler.replay import MISS, Replay
-from tinygrad_lite.compiler.watcher import users_line
+from tinygrad_lite.compiler.watcher import NotReplayableError, users_line
 from tinygrad_lite.core.modes import listening, mode
 
 _MOST_REPLAYS = 8
@@ -30,6 +30,7 @@ class Compiled:
         self._credit = float(_MOST_CAPTURES)
         self._wait, self._next_wait = 0, _SHORTEST_WAIT  # eager calls before the next capture
         self._warned = False
+        self._unsettled: str | None = None  # why the latest capture was not kept
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -52,13 +53,19 @@ class Compiled:
         if self._wait > 0:
             self._wait -= 1
             return self._function(*args, **kwargs)
-        self._credit = min(self._credit, _MOST_CAPTURES) - 1
-        if self._credit >= 0:
-            return self._capture(args, kwargs)
+        if self._credit >= 1:
+            result = self._capture(args, kwargs)  # one that raises is not counted
+            self._credit = min(self._credit, _MOST_CAPTURES) - 1
+            return result
         self._credit = 2  # enough to settle, if things have stopped changing by then
         guard = replays[0].guards.broken(args, kwargs) if replays else None
         what = f"{guard.subject}, read at\n  {guard.line}" if guard else "an optimizer"
-        self._give_up(f"something keeps changing between calls: {what}\nA tensor's values may.")
+        reason = f"something keeps changing between calls: {what}\nA tensor's values may."
+        if self._unsettled:
+            reason = f"it {self._unsettled} in call after call"
+        if self._fullgraph:
+            raise NotReplayableError(f"this function cannot be compiled: {reason}")
+        self._give_up(reason)
         return self._function(*args, **kwargs)
 
     def _capture(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -66,12 +73,14 @@ class Compiled:
         guards, watcher = capture.guards, capture.watcher
         guards.line = users_line(sys._getframe())
         capture.sources.settings()
-        for value in (*capture.sources.arguments(args, kwargs), self._function):
-            watcher.reach.visit(value, "an argument")
-        for source in list(capture.sources.tensors.values()):
-            watcher.reach.visit(source.tensor._leaf_hooks, "a tensor's hooks")
-        with listening(capture), watcher.watching():
-            result = self._function(*args, **kwargs)
+        with watcher.guarding():
+            for value in (*capture.sources.arguments(args, kwargs), self._function):
+                watcher.reach.visit(value, "an argument")
+            for source in list(capture.sources.tensors.values()):
+                watcher.reach.visit(source.tensor._leaf_hooks, "a tensor's hooks")
+        with listening(capture):
+            result = watcher.run(self._function, args, kwargs)
+        self._unsettled = watcher.unsettled
 
         if watcher.refusal is None and (guard := guards.broken(args, kwargs, only_lasting=True)):
             watcher.refuse(f"changes {guard.subject}, which a replay would not", guard.line)
@@ -83,7 +92,8 @@ class Compiled:
         replay = Replay(capture, self._function, result) if watcher.refusal is None else None
         if watcher.refusal is not None:
             self._give_up(watcher.refusal)
-        elif replay is not None and watcher.settled:
+        # One that runs eagerly is kept as well, as its guards spare further captures.
+        if replay and not watcher.unsettled and (replay.runs_eagerly or not watcher.refusal):
             self._replays = [replay, *self._replays[: _MOST_REPLAYS - 1]]
         return result
 

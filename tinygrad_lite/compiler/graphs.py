@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler import passes
 from tinygrad_lite.compiler.capture import Capture
 from tinygrad_lite.compiler.program import Program
-from tinygrad_lite.compiler.sources import mapped
+from tinygrad_lite.compiler.sources import Source
 from tinygrad_lite.core import engine
-from tinygrad_lite.core.builtin_ops import CAST
 from tinygrad_lite.core.fused import FusedNode
 from tinygrad_lite.core.graph import Edge, Node
-from tinygrad_lite.core.modes import enable_grad, listening
+from tinygrad_lite.core.modes import listening
 from tinygrad_lite.core.primitive import RuleNode
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels import memory
@@ -62,13 +61,78 @@ class Spent(Node):
         )
 
 
+class _Slot(NamedTuple):
+    """Stands for an array that a node saved."""
+
+    number: int
+
+
+def _like(value: Any) -> Any:
+    """Return an array of the same shape and dtype that takes no memory."""
+    return np.broadcast_to(np.zeros((), value.dtype), value.shape)
+
+
+def _with_saved(kind: type[Node], saved: Any, change: Callable[[Any], Any]) -> list[Any]:
+    """Return what a node saved, with each value changed."""
+    if issubclass(kind, FusedNode):
+        return [[*map(change, saved[0])], None]
+    return [(place, rule, [*map(change, values)]) for place, rule, values in saved]
+
+
+class _Graph:
+    """The nodes that eager code made, from which the same can be made for any replay."""
+
+    def __init__(self, capture: Capture, output: Tensor, sources: Sequence[Source]) -> None:
+        self.slots: set[int] = set()  # of all that they saved
+
+        def stand_in(value: Any) -> Any:
+            if not isinstance(value, np.ndarray):
+                return value
+            self.slots.add(slot := capture.slot_of(value))
+            return _Slot(slot)
+
+        nodes = sorted(_nodes_behind(output, [x.node for x in sources]), key=lambda x: -x.rank)
+        edges = [x.node or x.tensor for x in sources]
+        places = {id(edge): at for at, edge in enumerate([*edges, *nodes])}
+        owners = {id(x.tensor._version_counter): at for at, x in enumerate(sources)}
+        self._nodes = [
+            (
+                type(node),
+                node.operation,
+                [places.get(id(edge)) for edge in node.edges],
+                _with_saved(type(node), node.saved, stand_in),
+                [(place, owners.get(id(counter))) for place, counter, _ in node.watched],
+                _like(node),
+            )
+            for node in nodes
+        ]
+        self.watched = {at for *_, watched, _ in self._nodes for _, at in watched}
+
+    def rebuild(self, inputs: list[Edge], arrays: dict[int, Any], versions: Any) -> Edge:
+        """Return the output's node, given the sources' edges and versions, and the saved arrays."""
+        made = list(inputs)
+        for kind, operation, places, saved, watched, like in self._nodes:
+            edges = [None if at is None else made[at] for at in places]
+            saved = _with_saved(kind, saved, lambda x: arrays[x.number] if type(x) is _Slot else x)
+            watched = [(place, *versions.get(at, ([0], 0))) for place, at in watched]
+            made.append(kind(operation, edges, saved, watched, wrap(like)))
+        return made[-1]
+
+
+class _Identity(Node):
+    __slots__ = ()
+
+    def pull_back(self, grad: Any, edges: Sequence[Edge], create_graph: bool) -> Sequence[Any]:
+        return [grad]
+
+
 class Derivative:
     """The backward pass of a call's one differentiable output, as a program of its own."""
 
     @staticmethod
     def suits(capture: Capture, outputs: Sequence[Tensor]) -> bool:
-        """Tell whether that is possible. Higher derivatives need a call that can be repeated."""
-        trace, sources = capture.trace, capture.sources.tensors.values()
+        """Tell whether that is possible."""
+        sources = capture.sources.tensors.values()
         stops = [source.node for source in sources]
         plain = all(
             isinstance(node, RuleNode | FusedNode) and not node.hooks
@@ -76,23 +140,20 @@ class Derivative:
         )
         unhooked = not any(x.tensor._leaf_hooks or (x.node and x.node.hooks) for x in sources)
         leaves = all(source.is_argument or source.node is None for source in sources)
-        writes = not trace.written().isdisjoint({*trace.fixed, *capture.sources.inputs})
         altered = any(
             x.tensor._grad is not x.grad or x.tensor.requires_grad != x.requires_grad
             for x in sources
         )
-        pure = not (writes or capture.draws or altered)
-        return len(outputs) == 1 and plain and unhooked and leaves and pure
+        return len(outputs) == 1 and plain and unhooked and leaves and not altered
 
     def __init__(
         self,
         capture: Capture,
-        function: Callable[..., Any],
         output: Tensor,
         outputs: list[Tensor],
         handed_out: list[int],
     ) -> None:
-        trace, self._function = capture.trace, function
+        trace = capture.trace
         self._place = [*map(id, outputs)].index(id(output))
         self._lock, first = threading.Lock(), len(trace.steps)
         every = capture.sources.tensors.values()
@@ -104,79 +165,57 @@ class Derivative:
         reached = [edge for edge in edges if edge in sums]
         grads = [capture.slot_of(sums[edge][0]) for edge in reached]
         self._wanted = len(reached)
+        self._likes = [_like(edges[edge].tensor._array) for edge in reached]
         ordered = {id(x): x for x in (*map(edges.__getitem__, reached), *every)}.values()
         # The sources themselves would keep the first call's arguments and their graphs alive.
         self.expressions = [source.expression for source in ordered]
-        self._are_arguments = [source.is_argument for source in ordered]
+        self._graph = _Graph(capture, output, [*ordered])
 
         constants = passes.fold_constants(trace, handed_out + grads)
         steps = passes.needed(trace.steps[first:], grads, constants)
         read = {slot for step in steps for slot in step.inputs}
         made = {seed_slot, *trace.fixed, *constants, *(step.output for step in steps)}
-        self.kept = sorted(read - made)
+        self._inputs = sorted(read - made)
+        self._fixed = {x: trace.fixed[x] for x in self._graph.slots & trace.fixed.keys()}
+        self.kept = [*self._inputs, *self._graph.slots - {*self._fixed, *self._inputs}]
         self._reusable = all(slot in trace.layouts for slot in self.kept)  # no pullback among them
-        roots = set(map(trace.root, read))
-        self._watched = [
-            at for at, x in enumerate(ordered) if x.slot in roots or not self._reusable
-        ]
-        self._program = Program(trace, steps, constants, [seed_slot, *self.kept], grads)
-        self._still_holds = capture.guards.loader([], only_lasting=True)
+        self._program = Program(trace, steps, constants, [seed_slot, *self._inputs], grads)
 
-    def connect(
-        self, outputs: list[Tensor], kept: list[Any], given: list[Tensor], args: Any, kwargs: Any
-    ) -> None:
+    def connect(self, outputs: list[Tensor], kept: list[Any], given: list[Tensor]) -> None:
         """Give the output its node. `given` are this call's tensors for `expressions`."""
-        versions = [tensor._version_counter[0] for tensor in given]
-        watched = [(at, given[at]._version_counter, versions[at]) for at in self._watched]
+        counters = {at: given[at]._version_counter for at in self._graph.watched if at is not None}
+        versions = {at: (counter, counter[0]) for at, counter in counters.items()}
         edges = [engine.edge_of(tensor) for tensor in given[: self._wanted]]
-        again = functools.partial(self._repeated, given, versions, args, kwargs)
-        _Replayed(_COMPILED, edges, [self, kept, again], watched, outputs[self._place])
+        # A node is freed after use only if it watches something.
+        watched = [(-1, [0], 0)] if self._graph.watched else []
+        saved = [self, kept, versions, len(given), True]
+        _Replayed(_COMPILED, edges, saved, watched, outputs[self._place])
 
-    def pull_back(self, saved: list[Any], grad: Any, create_graph: bool) -> Sequence[Any]:
-        """Run the program if it will do, and otherwise differentiate the function itself."""
-        _, kept, again = saved
-        if create_graph or kept is None or not self._lock.acquire(False):
-            grads: Sequence[Any] = again(grad, create_graph)
-            return grads
-        try:
-            saved[1] = kept if self._reusable else None
-            return self._program.run([grad, *kept])
-        finally:
-            self._lock.release()
-
-    def _repeated(
-        self,
-        given: list[Tensor],
-        versions: list[int],
-        args: Any,
-        kwargs: Any,
-        grad: Any,
-        create_graph: bool,
-    ) -> list[Any]:
-        with enable_grad():
-            unchanged = versions == [tensor._version_counter[0] for tensor in given]
-            if not unchanged or self._still_holds(args, kwargs) is None:
-                raise RuntimeError(
-                    "this derivative of a compiled function needs to run it again, but a tensor "
-                    "or a value that it read has been modified since the forward pass"
-                )
-            # Each argument gets a node of its own, or the hooks on its node would run twice.
-            wanted = given[: self._wanted]
-            own = {id(x): CAST(x, x._array.dtype) for x in compress(wanted, self._are_arguments)}
-            args, kwargs = mapped((args, kwargs), lambda value: own.get(id(value), value))
-            results: list[Any] = []
-            mapped(self._function(*args, **kwargs), results.append)
-        passed_on = {*map(id, given), *map(id, own.values())}
-        made = [x for x in results if isinstance(x, Tensor) and id(x) not in passed_on]
-        seeds = [(next(tensor._node for tensor in made if tensor._node is not None), grad)]
-        stops = [engine.edge_of(own.get(id(tensor), tensor)) for tensor in wanted]
-        sums = engine.propagate(seeds, True, create_graph, set(stops), final=True)
-        return [sums[stop][0] for stop in stops]
+    def pull_back(self, node: Node, grad: Any, edges: Any, create_graph: bool) -> Sequence[Any]:
+        """Run the program if it will do, and otherwise go through the graph of eager code."""
+        _, kept, versions, count, usable = node.saved
+        usable = usable and all(counter[0] == then for counter, then in versions.values())
+        if usable and not create_graph and self._lock.acquire(False):
+            try:
+                node.saved[-1] = self._reusable
+                return self._program.run([grad, *kept[: len(self._inputs)]])
+            finally:
+                self._lock.release()
+        # Each input gets a node at which to stop, or its hooks would run twice.
+        inputs: list[Edge] = [None] * count
+        for at, edge in enumerate(node.edges):
+            inputs[at] = _Identity(_COMPILED, [edge], [], [], wrap(self._likes[at]))
+        arrays = self._fixed | dict(zip(self.kept, kept, strict=True))
+        seeds = [(self._graph.rebuild(inputs, arrays, versions), grad)]
+        stops = [None if edge is None else inputs[at] for at, edge in enumerate(edges)]
+        sums = engine.propagate(seeds, True, create_graph, {*stops} - {None}, final=True)
+        grads = [sums.get(stop, (None,))[0] for stop in stops]
+        return [x if x is None or create_graph else np.array(x) for x in grads]
 
 
 class _Replayed(Node):
     __slots__ = ()
 
     def pull_back(self, grad: Any, edges: Sequence[Edge], create_graph: bool) -> Sequence[Any]:
-        grads: Sequence[Any] = self.saved[0].pull_back(self.saved, grad, create_graph)
+        grads: Sequence[Any] = self.saved[0].pull_back(self, grad, edges, create_graph)
         return grads

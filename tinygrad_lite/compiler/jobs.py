@@ -53,11 +53,6 @@ def shape_depends_on_values(primitive: Primitive, values: Sequence[Any]) -> bool
     return primitive in _COUNTING or (primitive.name == "one_hot" and values[1] == -1)
 
 
-def draws(primitive: Primitive) -> bool:
-    """Tell whether a primitive takes random numbers."""
-    return "generator" in primitive.inputs
-
-
 def suits_loop(values: Sequence[Any]) -> bool:
     """Tell whether the pointwise loop takes these operands as they are."""
     widths = {x.itemsize for x in values if isinstance(x, ndarray) and x.dtype.kind == "f"}

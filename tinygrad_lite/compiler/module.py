@@ -21,11 +21,26 @@ class CompiledModule(Module):
         """Call the module."""
         return self._compiled(*args, **kwargs)
 
+    def __len__(self) -> int:
+        return len(self._orig_mod)  # type: ignore[arg-type]
+
+    def __bool__(self) -> bool:
+        return bool(self._orig_mod)
+
+    def __iter__(self) -> Any:
+        return iter(self._orig_mod)  # type: ignore[call-overload]
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._orig_mod[key]  # type: ignore[index]
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name == "_orig_mod":  # copying probes before it is set
             raise AttributeError(name)
         module = self._orig_mod
         return getattr(module, name)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self._orig_mod, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_orig_mod" not in vars(self) or name == "training":

@@ -1,10 +1,12 @@
-"""Telling which objects have all their state where Python can see it."""
+"""The lists of what is known to depend on its arguments alone. Anything else has to be watched."""
 
 from __future__ import annotations
 
+import os
 import sys
 import types
 from collections import OrderedDict, defaultdict, deque
+from collections.abc import Mapping
 from typing import Any, Generic
 
 import numpy as np
@@ -12,32 +14,72 @@ import numpy as np
 PACKAGE = __name__.partition(".")[0]
 CONTAINERS = (tuple, frozenset, list, set, deque, dict, OrderedDict, defaultdict)
 
-# With these, code can read attributes that it does not name.
-REFLECTIVE = {"getattr", "hasattr", "setattr", "delattr", "vars", "attrgetter", "methodcaller"}
-REFLECTIVE |= {"__dict__", "__getattribute__", "__reduce_ex__", "__getstate__"}
 
-# Packages that nobody patches, and whose functions depend on their arguments alone.
-_TRUSTED = {PACKAGE, "builtins", "math", "cmath", "numpy", "operator", "itertools", "functools"}
-_TRUSTED |= {"collections", "typing", "types", "abc", "heapq", "bisect"}
-_EXCEPTIONS = {
-    "print",
-    "input",
-    "open",
-    "breakpoint",
-    "eval",
-    "exec",
-    "globals",
-    "id",
-    "__import__",
+def words(text: str) -> frozenset[str]:
+    """Return the names in a text."""
+    return frozenset(text.split())
+
+
+# With these, code can read attributes that it does not name.
+REFLECTIVE = words("""getattr hasattr setattr delattr vars attrgetter methodcaller format format_map
+    __dict__ __getattribute__ __setattr__ __delattr__ __reduce__ __reduce_ex__ __getstate__""")
+# Attributes that lead into the interpreter, to a file, or to a tensor's memory.
+_INTERNALS = (types.FunctionType, types.GeneratorType, types.TracebackType, types.CellType)
+OPAQUE = words("__subclasses__ tofile dump ctypes _array _version") | {
+    name
+    for kind in _INTERNALS
+    for name, member in vars(kind).items()
+    if isinstance(member, types.GetSetDescriptorType | types.MemberDescriptorType)
+} - words("__name__ __qualname__ __module__ __doc__ __dict__")
+
+_DEPENDENCIES = (PACKAGE, "numpy", "scipy", "numba", "llvmlite", "threadpoolctl")
+_STANDARD_FOLDER = os.path.dirname(os.__file__)
+# Packages that nobody patches. Where only some native functions are pure, those are listed.
+_TRUSTED = {PACKAGE} | words("""builtins numpy math cmath operator itertools functools collections
+    typing types abc heapq bisect""")
+_PURE_NATIVES = {
+    "builtins": REFLECTIVE
+    | words("""__build_class__ abs all any ascii bin callable chr divmod hex isinstance issubclass
+        iter len locals max min next oct ord pow repr round sorted sum"""),
+    "numpy": words("""arange array asanyarray asarray ascontiguousarray asfortranarray empty
+        frombuffer fromiter promote_types zeros"""),
 }
-_EXCEPTIONS |= {"load", "loadtxt", "genfromtxt", "fromfile", "memmap", "save", "savez", "savetxt"}
+_NUMPY_MATHEMATICS = words("""linalg fft polynomial _methods _dtype einsumfunc fromnumeric
+    function_base getlimits multiarray numeric numerictypes shape_base _arraypad_impl
+    _arraysetops_impl _function_base_impl _histograms_impl _index_tricks_impl _nanfunctions_impl
+    _polynomial_impl _shape_base_impl _stride_tricks_impl _twodim_base_impl _type_check_impl
+    _ufunclike_impl""")
 _TRANSPARENT = {object, Generic, types.SimpleNamespace, np.ndarray, *CONTAINERS}
 
 
+def origin(namespace: Mapping[str, Any]) -> str:
+    """Name the module of Python, this library or a dependency that has these globals, if any.
+
+    A user's `wave.py` has a standard name, so the file's location decides.
+    """
+    name, path = str(namespace.get("__name__")), str(namespace.get("__file__"))
+    package = name.partition(".")[0]
+    if package in _DEPENDENCIES:
+        return (
+            name
+            if path.startswith(tuple(getattr(sys.modules.get(package), "__path__", ())))
+            else ""
+        )
+    if package not in sys.stdlib_module_names:
+        return ""
+    if path.endswith((".py", ".pyc")):  # `_collections_abc.py` calls itself `collections.abc`
+        start = os.path.join(_STANDARD_FOLDER, "")
+        return name if path.startswith((start + package, f"{start}_{package}")) else ""
+    return name if namespace.get("__spec__") is not None else ""
+
+
 def home(value: Any) -> str:
-    """Return the name of a module, or of the one that a class or function comes from."""
-    is_module = isinstance(value, types.ModuleType)
-    return str(value.__name__ if is_module else getattr(value, "__module__", None))
+    """Return the `origin` of a module, class or function."""
+    if isinstance(value, types.FunctionType):  # `functools.wraps` copies `__module__`
+        return origin(value.__globals__)
+    if not isinstance(value, types.ModuleType):
+        value = sys.modules.get(str(getattr(value, "__module__", None)))
+    return origin(getattr(value, "__dict__", {}))
 
 
 def is_trusted(value: Any) -> bool:
@@ -47,6 +89,11 @@ def is_trusted(value: Any) -> bool:
         if getattr(sys.modules.get(name), value.__name__, None) is not value:
             return False
     return name.partition(".")[0].lstrip("_") in _TRUSTED and not name.startswith("numpy.random")
+
+
+def is_mathematics(module: str) -> bool:
+    """Tell whether the functions of this `origin` are NumPy's, and only compute."""
+    return module.startswith("numpy.") and not _NUMPY_MATHEMATICS.isdisjoint(module.split("."))
 
 
 def _is_native(kind: type) -> bool:
@@ -59,12 +106,17 @@ def hides_state(kind: type) -> bool:
     return any(_is_native(base) for base in kind.__mro__ if base not in _TRANSPARENT)
 
 
-def is_impure(code: Any) -> bool:
-    """Tell whether using a module, class or function may do what watching its lines would miss."""
-    if home(code).startswith("numpy.random"):
+def is_understood(code: Any) -> bool:
+    """Tell whether a module, class or function is known to be pure, or has lines to watch."""
+    if isinstance(code, types.ModuleType | types.FunctionType):
         return True
-    if is_trusted(code):
-        return getattr(code, "__name__", "") in _EXCEPTIONS
     if isinstance(code, type):
-        return any(_is_native(base) and not is_trusted(base) for base in code.__mro__)
-    return not isinstance(code, types.ModuleType | types.FunctionType)
+        return all(is_trusted(base) for base in code.__mro__ if _is_native(base))
+    listed = _PURE_NATIVES.get(home(code).partition(".")[0])
+    is_dispatcher = type(code) is type(np.sum)  # which goes on to lines of Python, or computes
+    return is_trusted(code) and (listed is None or is_dispatcher or code.__name__ in listed)
+
+
+def has_only_pure_members(module: types.ModuleType) -> bool:
+    """Tell whether a trusted module's functions may be looked up by a computed name."""
+    return home(module).partition(".")[0] not in _PURE_NATIVES

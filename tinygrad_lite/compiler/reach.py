@@ -12,7 +12,7 @@ import enum
 import functools
 import types
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,10 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
 }
 
 
+class UnguardableError(Exception):
+    """Says what the call does, in words that follow "it"."""
+
+
 def _classes(owner: Any) -> tuple[type, ...]:
     return (owner if isinstance(owner, type) else type(owner)).__mro__
 
@@ -49,16 +53,22 @@ def _own(owner: Any) -> dict[str, Any] | None:
 
 
 class Reach:
-    """Adds guards as the watcher reports reads. What it cannot guard, it refuses."""
+    """Adds guards as the watcher reports reads. What it cannot guard, it raises."""
 
-    def __init__(self, guards: Guards, sources: Sources, refuse: Callable[[str], None]) -> None:
-        self._guards, self._sources, self._refuse = guards, sources, refuse
+    def __init__(self, guards: Guards, sources: Sources) -> None:
+        self._guards, self._sources = guards, sources
         self.old: dict[int, Any] = {}
         self._visited: set[int] = set()
         self._owners: list[Any] = []  # the visited objects that have attributes
+        self._tables: dict[type, Any] = {}
         self._names: set[str] = set()
         self._uncalled: defaultdict[int, list[types.FunctionType]] = defaultdict(list)
+        self._known_code: set[int] = set()  # of old functions, and of those that the call defines
         self._cells: defaultdict[str, list[types.CellType]] = defaultdict(list)
+
+    def _table(self, kind: type) -> Any:
+        """Return `vars(kind)` as the same object each time, so that no guard is made twice."""
+        return self._tables.setdefault(kind, vars(kind))
 
     def follow(self, value: Any, links: Sequence[Link], subject: str, old: bool) -> None:
         """Guard a read that starts at `value`."""
@@ -66,7 +76,10 @@ class Reach:
             if old := old or id(value) in self.old:
                 self.old[id(value)] = value
             found = _MISSING
-            if is_attribute and key in REFLECTIVE:
+            is_proxy = not old and purity.hides_state(type(value))  # such as `super()`
+            if is_attribute and key == "__dict__" and not is_proxy:
+                self.every_attribute(value)
+            elif is_attribute and (key in REFLECTIVE or is_proxy):
                 self.name(key)
             elif is_attribute:
                 found = self._attribute(value, key, old)
@@ -86,6 +99,8 @@ class Reach:
     def _attribute(self, owner: Any, name: str, old: bool) -> Any:
         """Guard an attribute. Return it if it is the object's own, and visit it if a class's."""
         guards, own = self._guards, _own(owner)
+        if old:
+            self._class_of(owner)
         if own is not None:
             is_constant = isinstance(owner, types.ModuleType) and is_trusted(owner)
             is_method = isinstance(owner, Tensor) and name not in own and hasattr(Tensor, name)
@@ -96,10 +111,11 @@ class Reach:
             if name in own and not hasattr(getattr(type(owner), name, None), "__set__"):
                 return own[name]
         for kind in _classes(owner):  # all of them, as `super` may pass over the first
-            member = vars(kind).get(name, _MISSING)
+            member = self._table(kind).get(name, _MISSING)
             if is_trusted(kind):
-                if type(member) is bool:  # a switch, such as whether distributions validate
-                    guards.entry(vars(kind), name, name)
+                # A switch, such as whether distributions validate, or a layer that may be patched.
+                if type(member) is bool or (name == "forward" and member is not _MISSING):
+                    guards.entry(self._table(kind), name, name)
             elif isinstance(member, types.MemberDescriptorType) and not isinstance(owner, type):
                 value = getattr(owner, name, _MISSING)
                 if old:
@@ -107,9 +123,14 @@ class Reach:
                     guards.pin(f"getattr({arguments})", value, name)
                 return value
             elif old or id(kind) in self.old:
-                guards.entry(vars(kind), name, name)
+                guards.entry(self._table(kind), name, name)
                 self.visit(member, name)
         return _MISSING
+
+    def _class_of(self, owner: Any) -> None:
+        if not isinstance(owner, type | types.ModuleType | types.FunctionType | Tensor):
+            if type(owner) not in CONTAINERS:
+                self._guards.pin(f"type({self._guards.name(owner)})", type(owner), "a class")
 
     def name(self, name: str) -> None:
         """Guard an attribute on every visited object, now and from now on."""
@@ -121,19 +142,33 @@ class Reach:
     def _if_present(self, owner: Any, name: str) -> None:
         if name in REFLECTIVE:
             self.every_attribute(owner)
-        elif name in (_own(owner) or ()) or any(name in vars(kind) for kind in _classes(owner)):
+        elif name in (_own(owner) or ()) or any(
+            name in self._table(kind) for kind in _classes(owner)
+        ):
             self.visit(self._attribute(owner, name, old=True), name)
 
     def every_attribute(self, owner: Any) -> None:
-        """Guard all the attributes of an object, if it is old."""
-        if id(owner) in self.old and not isinstance(owner, types.ModuleType):
-            tables = [vars(kind) for kind in _classes(owner) if not is_trusted(kind)]
-            for name in [name for table in (_own(owner) or (), *tables) for name in table]:
-                if not name.startswith(("__", "_abc_")) and name not in REFLECTIVE:
-                    self._if_present(owner, name)
+        """Guard all the attributes that an object has from before the call."""
+        if isinstance(owner, types.ModuleType) and is_trusted(owner):
+            if not purity.has_only_pure_members(owner):
+                raise UnguardableError(f"looks up a computed name in {owner.__name__}")
+            return
+        old = id(owner) in self.old
+        tables = [self._table(kind) for kind in _classes(owner) if not is_trusted(kind)]
+        for name in [name for table in ((old and _own(owner)) or (), *tables) for name in table]:
+            if not name.startswith(("__", "_abc_")) and name not in REFLECTIVE:
+                found = self._attribute(owner, name, old)
+                self.visit(found if old else None, name)
+
+    def knows(self, code: types.CodeType) -> bool:
+        """Tell whether the call has read or defined a function with this code."""
+        return id(code) in self._known_code
 
     def called(self, code: types.CodeType) -> None:
         """Take in the defaults and the closures of the old functions that have this code."""
+        if not self.knows(code) and {*code.co_freevars} - {"__class__"}:
+            raise UnguardableError(f"calls {code.co_name}, whose closure cannot be found")
+        self._known_code.update(id(x) for x in code.co_consts if isinstance(x, types.CodeType))
         for function in self._uncalled.pop(id(code), ()):
             if not is_trusted(function):  # a notebook's autoreload swaps code in place
                 self._guards.pin(f"{self._guards.name(function)}.__code__", code, code.co_name)
@@ -168,38 +203,53 @@ class Reach:
         ):
             self._visit_code(value, getattr(value, "__name__", subject))
         elif purity.hides_state(kind):
-            self._refuse(f"uses {subject}, a {kind.__name__} whose state cannot be watched")
+            raise UnguardableError(
+                f"uses {subject}, a {kind.__name__} whose state cannot be watched"
+            )
         elif not purity.home(kind).startswith(_SEALED_PARTS):
             self._visit_contents(value, subject)
             if kind not in CONTAINERS:
                 self._adopt(value)
 
     def _visit_code(self, code: Any, name: str) -> None:
-        if purity.is_impure(getattr(code, "__objclass__", code)):
-            self._refuse(f"uses {name}, which has effects or state outside the call")
-        elif name in REFLECTIVE:
-            self.name(name)
-        elif isinstance(code, types.FunctionType):
+        if not purity.is_understood(getattr(code, "__objclass__", code)):
+            raise UnguardableError(f"uses {name}, which may have effects or state outside the call")
+        if isinstance(code, types.FunctionType):
             self._uncalled[id(code.__code__)].append(code)
+            self._known_code.add(id(code.__code__))
+            self._owners.append(code)
+            for attribute in self._names & vars(code).keys():
+                self._if_present(code, attribute)
             self.visit(vars(code).get("__wrapped__"), name)
         elif isinstance(code, types.ModuleType) or not is_trusted(code):
             self._adopt(code)
+        elif not REFLECTIVE.isdisjoint({name, type(code).__name__}):
+            self.name("__dict__")
 
     def _adopt(self, owner: Any) -> None:
         """Guard the attributes of a visited object that the call has named, or will."""
         self._owners.append(owner)
+        self._class_of(owner)
         for kind in _classes(owner):
-            for name, member in () if is_trusted(kind) else vars(kind).items():
+            if not is_trusted(kind):
+                self._size_of(self._table(kind), kind)
                 # Special methods, and a Function's, are called without being named.
-                if isinstance(member, types.FunctionType | staticmethod):
-                    self.visit(member, name)
+                for name, member in self._table(kind).items():
+                    if isinstance(member, types.FunctionType | staticmethod | classmethod):
+                        if name.startswith("__") or isinstance(member, staticmethod):
+                            self._guards.entry(self._table(kind), name, name)
+                        self.visit(member, name)
         own = _own(owner)
-        if own is not None and not isinstance(owner, Tensor | types.ModuleType):
-            subject = f"the attributes of a {type(owner).__name__}"
-            self._guards.require(f"len({self._guards.name(own)}) == {len(own)}", subject)
-            self.visit(own.get("__wrapped__"), subject)
+        is_constant = isinstance(owner, types.ModuleType) and is_trusted(owner)
+        if own is not None and not (is_constant or isinstance(owner, Tensor)):
+            self._size_of(own, type(owner))
+            self.visit(own.get("__wrapped__"), "a wrapped function")
         for name in list(self._names):
             self._if_present(owner, name)
+
+    def _size_of(self, attributes: Any, kind: type) -> None:
+        condition = f"len({self._guards.name(attributes)}) == {len(attributes)}"
+        self._guards.require(condition, f"the attributes of a {kind.__name__}")
 
     def _visit_contents(self, value: Any, subject: str) -> None:
         guards = self._guards
@@ -208,13 +258,17 @@ class Reach:
             self.visit(value._leaf_hooks, "a tensor's hooks")
         elif isinstance(value, np.ndarray):
             if value.nbytes > _MOST_ARRAY_BYTES or value.dtype.hasobject:
-                self._refuse(f"uses {subject}, a NumPy array too large to watch; make it a tensor")
-            else:
-                now = f"({guards.name(value)}.shape, {guards.name(value)}.tobytes())"
-                guards.require(f"{now} == {guards.name((value.shape, value.tobytes()))}", subject)
+                raise UnguardableError(f"uses {subject}, an array too large to watch; use a tensor")
+            array = guards.name(value)
+            then = guards.name((value.shape, value.dtype, value.tobytes()))
+            guards.require(f"({array}.shape, {array}.dtype, {array}.tobytes()) == {then}", subject)
         elif isinstance(value, CONTAINERS) and len(value) > _MOST_ITEMS:
-            self._refuse(f"uses {subject}, which has more than {_MOST_ITEMS:,} items to watch")
+            raise UnguardableError(
+                f"uses {subject}, which has more than {_MOST_ITEMS:,} items to watch"
+            )
         elif isinstance(value, CONTAINERS):
+            self._sources.reached_container(value)
             guards.contents(value, subject)
+            self.visit(getattr(value, "default_factory", None), subject)
             for item in [*value, *(value.values() if isinstance(value, dict) else ())]:
                 self.visit(item, subject)

@@ -15,6 +15,7 @@ from tinygrad_lite.compiler.guards import PLAIN
 from tinygrad_lite.compiler.program import Program
 from tinygrad_lite.compiler.sources import Source, mapped
 from tinygrad_lite.compiler.trace import Trace
+from tinygrad_lite.compiler.undo import Undo
 from tinygrad_lite.core.dtypes import dtype
 from tinygrad_lite.core.state import wrap
 
@@ -23,7 +24,7 @@ _OUTPUT_VALUES = (*PLAIN, tuple, dtype)  # a tuple such as `Size`, since nests a
 
 
 class _Output:
-    """Stands for a tensor in the result: one of the program's outputs, or one that was given."""
+    """Stands for part of the result: one of the program's outputs, or something that was given."""
 
     def __init__(self, place: int, is_given: bool) -> None:
         self.place, self.is_given = place, is_given
@@ -44,7 +45,7 @@ def _take_aliases(trace: Trace, outputs: list[int]) -> list[tuple[int, int, Call
 
 
 class Replay:
-    """Does what the captured call did, to other values. `runs_eagerly` if that would not pay."""
+    """Does what the captured call did, to other values. `runs_eagerly` if it cannot."""
 
     def __init__(self, capture: Capture, function: Callable[..., Any], result: Any) -> None:
         self.guards, self._schedules = capture.guards, capture.schedules
@@ -54,7 +55,8 @@ class Replay:
         capture.sources.keep_apart()
 
         made: dict[Tensor, _Output] = {}
-        self._result = mapped(result, lambda value: self._stand_in(capture, made, value))
+        old = capture.sources.containers.keys() | capture.watcher.reach.old.keys()
+        self._result = mapped(result, lambda value: self._stand_in(capture, made, value), old)
         outputs = [capture.slot_of(tensor._array) for tensor in made]
         outside = {*trace.fixed, *capture.sources.inputs}
         if any(trace.root(slot) in outside for slot in outputs):
@@ -72,8 +74,13 @@ class Replay:
         forward, kept = list(trace.steps), []
         self._derivative = None
         self.runs_eagerly = bool(live) and (bool(grads) or not Derivative.suits(capture, live))
-        if live and not self.runs_eagerly:
-            self._derivative = Derivative(capture, function, live[0], list(made), outputs + grads)
+        if self.runs_eagerly:
+            refuse(
+                "returns several tensors that can be differentiated, or one along with gradients, "
+                "hooks or a custom Function; detach() what needs no gradient"
+            )
+        elif live:
+            self._derivative = Derivative(capture, live[0], list(made), outputs + grads)
             self._edges = [*map(self._loaded, self._derivative.expressions)]
             kept = self._derivative.kept
 
@@ -89,6 +96,13 @@ class Replay:
             )
         ]
         self._lent: dict[int, Tensor] = {}
+        # Where the call may carry on after an error, all must be put back whatever that costs.
+        reads_grads = any(
+            x.grad is not None and trace.find(x.grad._array) in used for x in new_grads
+        )
+        self._careful = capture.watcher.can_catch or bool(self._switched) or reads_grads
+        places = {x: self._loaded(capture.sources.inputs[x]) for x in trace.written() & {*inputs}}
+        self._undo = Undo(capture, steps, places, self._careful)
         self._first_input = len(self._expressions)
         self._load = self.guards.loader(
             [*self._expressions, *(capture.sources.inputs[x] for x in inputs)]
@@ -99,8 +113,12 @@ class Replay:
         return self._expressions.setdefault(expression, len(self._expressions))
 
     def _stand_in(self, capture: Capture, made: dict[Tensor, _Output], value: Any) -> Any:
+        if expression := capture.sources.containers.get(id(value)):
+            return _Output(self._loaded(expression), is_given=True)
         if not isinstance(value, Tensor):
-            if not isinstance(value, _OUTPUT_VALUES) and id(value) not in capture.watcher.reach.old:
+            if id(value) in capture.watcher.reach.old:
+                return _Output(self._loaded(self.guards.name(value)), is_given=True)
+            if not isinstance(value, _OUTPUT_VALUES):
                 capture.watcher.refuse(f"returns a {type(value).__name__}; return its tensors")
             return value
         if source := capture.sources.tensors.get(id(value)):
@@ -153,23 +171,15 @@ class Replay:
         loaded = self._load(args, kwargs)
         if loaded is None:
             return MISS
-        # There is one set of buffers, so a second thread does without.
-        if self.runs_eagerly or not self._lock.acquire(False):
+        if self.runs_eagerly:
             return self._function(*args, **kwargs)
-        try:
+        with self._lock:  # there is one set of buffers
             for schedule in self._schedules:
                 if not schedule.refresh():
                     return MISS
-            for place in self._changed:
-                loaded[place][0] += 1
-            for place, _, _, _ in self._grads:  # on an error, none is left half overwritten
-                loaded[place]._grad = None
-            for place, requires_grad in self._switched:
-                loaded[place].requires_grad_(requires_grad)
-            results = self._program.run(loaded[self._first_input :])
-            self._set_grads(loaded, results)
-        finally:
-            self._lock.release()
+            results = self._attempt(loaded)
+        if results is None:  # eager code meets the error in the right state, and may handle it
+            return self._function(*args, **kwargs)
 
         tensors = []
         for place, (requires_grad, node) in enumerate(self._histories):
@@ -180,13 +190,34 @@ class Replay:
             tensors[place]._version_counter = tensors[first]._version_counter
         if self._derivative is not None:
             given = [loaded[place] for place in self._edges]
-            self._derivative.connect(tensors, results[len(tensors) :], given, args, kwargs)
+            self._derivative.connect(tensors, results[len(tensors) :], given)
         if type(self._result) is _Output and tensors:
             return tensors[0]
         return mapped(
             self._result,
             lambda x: (loaded if x.is_given else tensors)[x.place] if type(x) is _Output else x,
         )
+
+    def _attempt(self, loaded: list[Any]) -> list[Any] | None:
+        """Run the program and apply its effects. After an error, undo it and return None."""
+        for place, _, _, _ in self._grads:  # on an error, none is left half overwritten
+            loaded[place]._grad = loaded[place].grad if self._careful else None
+        saved = self._undo.save(loaded) if self._undo.is_needed else ((), ())
+        try:
+            results = self._program.run(loaded[self._first_input :])
+        except BaseException as error:
+            if isinstance(error, Exception) and self._undo.is_possible:
+                self._undo.restore(saved)
+                return None
+            for place in self._changed:
+                loaded[place][0] += 1
+            raise
+        for place in self._changed:
+            loaded[place][0] += 1
+        for place, requires_grad in self._switched:
+            loaded[place].requires_grad_(requires_grad)
+        self._set_grads(loaded, results)
+        return results
 
     def _set_grads(self, loaded: list[Any], results: list[Any]) -> None:
         for place in self._cleared:

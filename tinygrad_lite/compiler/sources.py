@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any, NamedTuple
 
 from tinygrad_lite._tensor import Tensor
@@ -34,6 +34,7 @@ class Sources:
         self._trace, self._guards = trace, guards
         self.tensors: dict[int, Source] = {}
         self.inputs: dict[int, str] = {}  # the slots that each call fills, and from where
+        self.containers: dict[int, str] = {}  # by identity, the lists and dicts among arguments
         self._arrays: dict[int, str] = {}
         self._given: list[tuple[Any, list[Any]]] = []  # arguments, and what each held at first
 
@@ -81,6 +82,11 @@ class Sources:
             self._tensor(value, expression, is_argument=True)
         elif is_nest(value):
             require(f"type({expression}) is {name(type(value))}", subject)
+            if not isinstance(value, tuple):
+                first = self.containers.setdefault(id(value), expression)
+                if first != expression:
+                    require(f"{expression} is {first}", subject)
+                    return
             if isinstance(value, dict):
                 require(
                     f"[*{expression}] == {name([*value])}" if value else f"not {expression}",
@@ -105,6 +111,11 @@ class Sources:
             self._guards.require(f"{known.expression} is {expression}", "an argument")
             self._guards.pin(f"{expression}._array", tensor._array, subject)
 
+    def reached_container(self, container: Any) -> None:
+        """If the call found an argument by another way too, require the two to stay one."""
+        if expression := self.containers.get(id(container)):
+            self._guards.require(f"{expression} is {self._guards.name(container)}", "an argument")
+
     def _tensor(self, tensor: Tensor, expression: str, is_argument: bool) -> None:
         require, subject = self._guards.require, "whether a tensor requires a gradient"
         # A view learns of a write to its base only when asked.
@@ -124,13 +135,11 @@ class Sources:
         self.tensors[id(tensor)] = Source(tensor, expression, is_argument, slot, *state)
 
     def keep_apart(self) -> None:
-        """Guard against an argument that is also reached, whose gradient would be split in two."""
+        """Guard against an argument that is also reached, which the call could tell."""
         every = self.tensors.values()
         reached = {id(source.tensor) for source in every if not source.is_argument}
         for source in every if reached else ():
-            before = source.requires_grad or source.grad is not None
-            after = source.tensor.requires_grad or source.tensor._grad is not None
-            if source.is_argument and (before or after):
+            if source.is_argument:
                 apart = f"id({source.expression}) not in {self._guards.name(reached)}"
                 self._guards.require(apart, "an argument")
 
@@ -159,6 +168,9 @@ class Sources:
         for group in groups:
             self._guards.entry(group, "params", subject)
             self._guards.contents(group["params"], subject)
+            if "lr" in group:  # a tensor is read at the update, and a number when the call starts
+                is_tensor = f"isinstance({name(group)}['lr'], {name(Tensor)})"
+                pin(is_tensor, isinstance(group["lr"], Tensor), subject)
             for key in group.keys() & {"amsgrad", "centered", "momentum"}:  # each adds a state
                 self._guards.require(f"(not {name(group)}['{key}']) is {not group[key]}", subject)
         return [param for group in groups for param in group["params"]]
@@ -189,10 +201,13 @@ def is_nest(value: Any) -> bool:
     )
 
 
-def mapped(nest: Any, function: Callable[[Any], Any]) -> Any:
-    """Return a nest of the same form, with a function applied to each value in it."""
-    if not is_nest(nest):
+def mapped(nest: Any, function: Callable[[Any], Any], whole: Container[int] = ()) -> Any:
+    """Return a nest of the same form, with a function applied to each value in it.
+
+    A nest whose identity is in `whole` counts as a value.
+    """
+    if not is_nest(nest) or id(nest) in whole:
         return function(nest)
     if type(nest) is dict:
-        return {key: mapped(item, function) for key, item in nest.items()}
-    return getattr(nest, "_make", type(nest))([mapped(item, function) for item in nest])
+        return {key: mapped(item, function, whole) for key, item in nest.items()}
+    return getattr(nest, "_make", type(nest))([mapped(item, function, whole) for item in nest])

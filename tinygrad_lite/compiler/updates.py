@@ -12,6 +12,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler import jobs
+from tinygrad_lite.compiler.guards import same
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.optim.pointwise import Update
 
@@ -27,6 +28,7 @@ class Schedule:
         self.counts: list[Array] = []  # none, if the optimizer does not count
         self.steps_ahead = 1.0  # of the counts at the start of a call
         self.update, self._recorded = self._bind(group, step)
+        self._options = (*group.values(),)
         given = [place for place, number in enumerate(self._recorded) if number is not None]
         self._absent = len(self._recorded) - len(given)
         self._pick = operator.itemgetter(*given, given[0])  # a tuple even for a single one
@@ -42,18 +44,25 @@ class Schedule:
 
     def still_as_recorded(self) -> bool:
         """Tell whether the call left the group's options as the update saw them."""
-        return bool(self._bind(self._group, self._step)[1] == self._recorded)
+        return same((*self._group.values(),), self._options)
 
     def refresh(self) -> bool:
         """Work out the numbers for the coming call. False means that another trace is needed."""
-        step = self._step
         if self.counts:
             step = self.counts[0].item()
             for count in self.counts:
                 if count.item() != step:
                     return False
-            step += self.steps_ahead
-        numbers = self._bind(self._group, step)[1]
+            self._step = step + self.steps_ahead
+        return self._work_out()
+
+    def reread(self, *numbers: Array) -> None:
+        """Overwrite the numbers in mid-call, as it may have written to an option's tensor."""
+        if not self._work_out():
+            raise RuntimeError("an optimizer's option was turned off, or overflowed, in a replay")
+
+    def _work_out(self) -> bool:
+        numbers = self._bind(self._group, self._step)[1]
         try:
             self._store(*self._pick(numbers))
         except (struct.error, OverflowError):  # an option has been turned off, or is huge
@@ -75,7 +84,7 @@ def record_update(capture: Capture, optimizer: Any, work: Sequence[tuple[Tensor,
         step, states = optimizer._states(param, group)
         state = optimizer.state.get(param, {})
         if [*map(id, state.values())] != [*map(id, before)]:
-            capture.watcher.settled = False  # the first step makes the state, and is unlike others
+            capture.watcher.unsettled = "makes an optimizer's state"
         capture.sources.optimizer_state(optimizer, param)
 
         count = state["step"]._array if "step" in state else None
@@ -85,9 +94,9 @@ def record_update(capture: Capture, optimizer: Any, work: Sequence[tuple[Tensor,
             schedule = schedules[key] = Schedule(optimizer, group, step, param._array.dtype)
             capture.schedules.append(schedule)
             schedule.steps_ahead += taken
-            for number in schedule.numbers:
-                if number is not None:
-                    trace.fix(number)
+            slots = tuple(trace.fix(number) for number in schedule.numbers if number is not None)
+            if any(isinstance(x, Tensor) for x in (*group.values(), *group.get("betas", ()))):
+                trace.add(schedule.reread, slots, None, pure=False, writes=slots)
         schedule = schedules[key]
         if count is not None:  # which `_states` has already counted
             schedule.counts.append(count)

@@ -1,21 +1,28 @@
-"""Watching which lines of Python a call runs, to learn what it depends on besides its tensors."""
+"""Watching which lines of Python a call runs, to learn what it depends on besides its tensors.
+
+A recording is kept only if all was understood. Each frame is either watched line by line, or is
+listed here or in `purity` as depending on its arguments alone.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import linecache
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
+import numpy as np
+
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler.guards import Guards
-from tinygrad_lite.compiler.purity import PACKAGE, REFLECTIVE
-from tinygrad_lite.compiler.reach import Reach
-from tinygrad_lite.compiler.reads import Read, reads_by_line
+from tinygrad_lite.compiler.purity import OPAQUE, PACKAGE, REFLECTIVE, is_mathematics, origin, words
+from tinygrad_lite.compiler.reach import Reach, UnguardableError
+from tinygrad_lite.compiler.reads import TESTED_PYTHONS, Read, can_catch, reads_by_line
 from tinygrad_lite.compiler.sources import Sources
 from tinygrad_lite.core.dtypes import set_default_dtype
 from tinygrad_lite.kernels.settings import set_num_threads
@@ -43,34 +50,49 @@ _REFUSED_CALLS = (
 _OPTIMIZER_CALLS = (Optimizer.zero_grad.__code__, PointwiseOptimizer.step.__code__)
 
 
-def _parts(*names: str) -> tuple[str, ...]:
-    return tuple(f"{PACKAGE}.{name}" for name in names)
-
-
-# The library's other parts read nothing but their arguments, and the settings.
-_WATCHED_PARTS = _parts(
-    "nn.modules", "nn.utils", "distributions", "optim.lr_scheduler", "compiler.module"
+# Parts of the library, of which the longest name counts. Any other part is refused.
+_PARTS = (
+    dict.fromkeys(
+        words("""nn.modules nn.utils distributions optim compiler.module backends cuda accelerator
+            random"""),
+        "watched",
+    )
+    | dict.fromkeys(  # they read nothing but their arguments, and the settings
+        words("""core ops kernels _tensor _tensor_base _methods _typed_tensors nn.functional nn.init
+            nn.parameter autograd linalg special fft compiler"""),
+        "pure",
+    )
+    | dict.fromkeys(words("autograd.anomaly_mode autograd.checks optim.lbfgs"), "refused")
+    | {"nn.modules.registry": "registry"}
 )
-_REFUSED_PARTS = _parts(
-    "autograd.anomaly_mode", "autograd.checks", "distributed", "explain", "nn.parallel",
-    "optim.lbfgs", "serialization", "testing", "utils", "vision",
-)  # fmt: skip
-_REGISTRY = f"{PACKAGE}.nn.modules.registry"
-_NUMERICAL = ("numpy", "scipy", "numba", "llvmlite")
+# Given a tensor, only these may answer with Python's values, as do the predicates named `is_...`.
+_METADATA = words("""shape size dim ndim ndimension numel nelement stride element_size itemsize
+    nbytes requires_grad retains_grad type get_device dim_order __len__ __hash__""")
+_VALUES = (int, float, complex, str, bytes, memoryview, np.ndarray, np.generic)
+
+
+@functools.cache
+def _treatment(module: str) -> str:
+    parts = module.split(".")[1:]
+    names = (".".join(parts[:count]) for count in range(len(parts), 0, -1))
+    return next((_PARTS[name] for name in names if name in _PARTS), "refused")
 
 
 class NotReplayableError(RuntimeError):
     """A function that was compiled with `fullgraph=True` did what cannot be replayed."""
 
 
-def _module_of(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__", ""))
+class _Stop(BaseException):
+    """Ends a call under `fullgraph`, without being taken for an error that the call handles."""
 
 
 def _is_users(frame: FrameType) -> bool:
-    package = _module_of(frame).partition(".")[0]
-    standard = package in sys.stdlib_module_names or package.startswith("namedtuple_")
-    return not (standard or package == PACKAGE or package in _NUMERICAL)
+    return not origin(frame.f_globals)
+
+
+def _probe() -> None:
+    """Run a line, which a live trace function hears of."""
+    return
 
 
 def users_line(frame: FrameType | None) -> str:
@@ -88,9 +110,11 @@ class Watcher:
 
     def __init__(self, guards: Guards, sources: Sources, strict: bool) -> None:
         self._guards, self._sources, self._strict = guards, sources, strict
-        self.reach = Reach(guards, sources, self.refuse)
+        self.reach = Reach(guards, sources)
         self.refusal: str | None = None
-        self.settled = True  # false if the call did something that only a first call does
+        self.unsettled: str | None = None  # what this call did that the next may well not
+        self.can_catch = False  # whether the call might handle an operation's error
+        self._running = self._live = False
         self._importing: FrameType | None = None
         self._watched: set[FrameType] = set()  # the user's frames, and those that they call
 
@@ -98,55 +122,92 @@ class Watcher:
         """Note that the call `reason`, or raise if it must not."""
         if self.refusal is None:
             self.refusal = f"it {reason}, at\n  {line or users_line(sys._getframe())}"
-            if self._strict:
-                raise NotReplayableError(f"this function cannot be compiled: {self.refusal}")
+            if self._strict and self._running:
+                raise _Stop
+            self._raise_if_strict()
+
+    def _raise_if_strict(self) -> None:
+        if self._strict and self.refusal is not None:
+            raise NotReplayableError(f"this function cannot be compiled: {self.refusal}") from None
 
     @contextlib.contextmanager
-    def watching(self) -> Iterator[None]:
-        """Watch this thread."""
-        # The collector would run other people's finalisers in the middle of the call.
-        outer, collecting = sys.gettrace(), gc.isenabled()
-        gc.disable()
-        sys.settrace(self._on_call)
+    def guarding(self) -> Iterator[None]:
+        """Refuse if guards cannot be made. The call must not get an error that is not its own."""
         try:
             yield
+        except UnguardableError as error:
+            self.refuse(str(error))
+        except Exception as error:
+            self.refuse(f"reads something that cannot be guarded ({error!r})")
+
+    def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """Make a call, and watch it."""
+        if sys.implementation.name != "cpython" or sys.version_info[:2] not in TESTED_PYTHONS:
+            self.refuse("runs on a version of Python whose bytecode has not been tested")
+        # Coverage tools count calls and returns, so one frame has to swap their tracer out and in.
+        outer, collecting, tracer = sys.gettrace(), gc.isenabled(), self._on_call
+        gc.disable()  # or other people's finalisers would run in the middle of the call
+        self._running = True
+        sys.settrace(tracer)
+        try:
+            _probe()
+            if not self._live:
+                self.refuse("is called where Python does not trace, as at a debugger's prompt")
+            result = function(*args, **kwargs)
+            if sys.gettrace() is not tracer:
+                self.refuse("stops Python from tracing it")
+        except _Stop:
+            result = None
         finally:
             sys.settrace(outer)
+            self._running = False
             self._watched.clear()
             if collecting:
                 gc.enable()
+        self._raise_if_strict()
+        return result
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Look away."""
+        """Stop watching while an operation runs."""
         tracer = sys.gettrace()
         sys.settrace(None)
         try:
             yield
+        except Exception:  # other values might not have led to the handler
+            self.unsettled = "catches an operation's error"
+            raise
         finally:
             sys.settrace(tracer)
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
-        code, module = frame.f_code, _module_of(frame)
+        code, module = frame.f_code, origin(frame.f_globals)
         if self.refusal is not None or self._importing is not None:
             return None
-        if code.co_name == "_find_and_load":
-            self._importing, self.settled = frame, False
+        if code is _probe.__code__:
+            return self._on_probe
+        if code.co_name == "_find_and_load" and module:
+            self._importing, self.unsettled = frame, "imports a module"
             return self._on_import
         if module.partition(".")[0] == PACKAGE:
             return self._on_library_call(frame, module)
+        # What the library calls for its own purposes is part of it.
+        is_reached = frame.f_back in self._watched or self.reach.knows(code)
+        if (module and not is_reached) or is_mathematics(module):
+            return None
         if code is logging.Logger.isEnabledFor.__code__:  # only its answer matters, not its cache
             logger, level = frame.f_locals["self"], frame.f_locals["level"]
             asked = f"{self._guards.name(logger)}.isEnabledFor({self._guards.name(level)})"
             self._guards.pin(asked, logger.isEnabledFor(level), "a logger's level")
             return None
-        if _is_users(frame) or (
-            frame.f_back in self._watched and not module.startswith(_NUMERICAL)
-        ):
-            self._watched.add(frame)
+        self._watched.add(frame)
+        self.can_catch |= can_catch(code)
+        with self.guarding():
             self.reach.called(code)
-            return self._on_line
-        return None
+        return self._on_line
+
+    def _on_probe(self, frame: FrameType, event: str, argument: Any) -> None:
+        self._live |= event == "line"
 
     def _on_import(self, frame: FrameType, event: str, argument: Any) -> Any:
         if event == "return":
@@ -154,47 +215,78 @@ class Watcher:
         return self._on_import
 
     def _on_library_call(self, frame: FrameType, module: str) -> Any:
-        code = frame.f_code
+        code, treatment = frame.f_code, _treatment(module)
         if code in _REFUSED_CALLS:
             self.refuse(_REFUSED_CALLS[code])
-        elif module.startswith(_REFUSED_PARTS):
+        elif treatment == "refused":
             self.refuse(f"uses {module}")
         elif code in _OPTIMIZER_CALLS:
             if id(optimizer := frame.f_locals["self"]) not in self.reach.old:
                 self.refuse("makes its own optimizer")
-            for param in self._sources.optimizer(optimizer):
-                self.reach.visit(param, "a parameter")
-        elif module == _REGISTRY:
-            for table in ("_parameters", "_buffers", "_modules"):
-                self.reach.name(table)
-        elif module.startswith(_WATCHED_PARTS):
+            with self.guarding():
+                for param in self._sources.optimizer(optimizer):
+                    self.reach.visit(param, "a parameter")
+        elif treatment == "registry":
+            with self.guarding():
+                for table in ("_parameters", "_buffers", "_modules"):
+                    self.reach.name(table)
+        elif treatment == "watched":
             return self._on_line
+        elif frame.f_back in self._watched and code.co_name not in _METADATA:
+            given = frame.f_locals.values()
+            if not code.co_name.startswith("is_") and any(isinstance(x, Tensor) for x in given):
+                return self._on_answer
         return None
+
+    def _on_answer(self, frame: FrameType, event: str, value: Any) -> Any:
+        if event == "return":
+            while isinstance(value, list | tuple) and value:
+                value = value[0]
+            if isinstance(value, _VALUES):
+                self.refuse("reads a tensor's values into Python")
+        return self._on_answer
 
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
         if event == "return":
             self._watched.discard(frame)
-        elif event == "line" and self.refusal is None:
+        elif event == "line" and self.refusal is None and self._running:
             code, variables = frame.f_code, frame.f_locals
             self._guards.line = users_line(frame)
-            for read in reads_by_line(code, code.co_filename).get(frame.f_lineno, ()):
-                self._follow(frame, variables, read)
+            with self.guarding():
+                for read in reads_by_line(code, code.co_filename).get(frame.f_lineno, ()):
+                    self._follow(frame, variables, read)
         return self._on_line
 
     def _follow(self, frame: FrameType, variables: Any, read: Read) -> None:
         reach, (scope, name, links) = self.reach, read
+        is_library = frame not in self._watched
+        attributes = [name] if scope == "attribute" else [x.key for x in links if x.is_attribute]
+        if not is_library and (opaque := OPAQUE.intersection(attributes)):
+            raise UnguardableError(f"uses {min(opaque)}, which leads outside the call")
+        if scope != "accessor" and {name, *attributes} & {"locals", "vars"}:
+            for free in frame.f_code.co_freevars:  # which these give without their being named
+                for value in reach.cell(free):
+                    reach.visit(value, free)
+        if scope == "unknown":
+            raise UnguardableError(f"runs the instruction {name}, which is not understood")
         if scope == "attribute":
             reach.name(name)
         elif scope == "module":
-            for bound in (name, name.partition(".")[0]):
-                reach.visit(sys.modules.get(bound), name)
-        elif scope == "global" and frame not in self._watched:  # the library's are constants
-            for value in list(variables.values()) if name in REFLECTIVE else ():
+            # A relative import may mean a module of this name in any package above the frame's.
+            package = str(frame.f_globals.get("__package__") or "").split(".")
+            relative = [".".join([*package[: at + 1], name]) for at in range(len(package))]
+            for bound in (name, name.partition(".")[0], *relative):
+                reach.visit(sys.modules.get(bound.rstrip(".")), name)
+        elif scope in ("global", "accessor") and is_library:  # the library's are constants
+            for value in (
+                list(variables.values()) if scope == "global" and name in REFLECTIVE else ()
+            ):
                 reach.every_attribute(value)
-        elif scope == "global":
+        elif scope in ("global", "accessor"):
             self._guards.entry(frame.f_globals, name, name)
             table = frame.f_globals if name in frame.f_globals else frame.f_builtins
-            reach.follow(table.get(name), links, name, old=True)
+            if scope == "global" or table is frame.f_globals:
+                reach.follow(table.get(name), links, name, old=True)
         else:
             values = reach.cell(name) if scope == "cell" else ()
             value = variables.get(name)
