@@ -1,5 +1,6 @@
 """Python values that a call reads are never frozen, and what cannot be replayed is not."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -12,6 +13,7 @@ import sys
 import textwrap
 import time
 import types
+import typing
 import warnings
 
 import numpy as np
@@ -51,6 +53,12 @@ class Proxied(Base):
         parent = super()
         return parent.shared
 proxied, pick, space.config, space.log = Proxied(), operator.attrgetter("a"), config, None
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    a: float
+class Dotted(dict):
+    __getattr__ = dict.__getitem__
+Pair, dotted = collections.namedtuple("Pair", "a b"), Dotted(a=1.0)
 thing, slotted = Child(), Slotted()
 def helper(x, defaults=table): return x * defaults["a"]
 helper.a = 1.0
@@ -108,6 +116,10 @@ READS = [
     ("x * getattr([config][0], 'z', 0)", "config.z = len(vars(config))"),
     ("x * getattr([thing][0], 'z', 0)", "Base.z = len(vars(Base))"),
     ("x * getattr(Child(), 'sha' + 'red' * len(key))", "Base.shared += 1"),
+    ("x * Frozen(scale).a", "scale += 1"),
+    ("Pair(x, scale).a * Pair(x, scale).b", "scale += 1"),
+    ("x * dotted.a", "dotted['a'] += 1"),
+    ("typing.cast(typing.Optional[tl.Tensor], x) * scale", "scale += 1"),
     ("x * pick(thing)", "thing.a += 1"),
     ("x * float('{0.a}'.format(thing))", "thing.a += 1"),
     ("x * proxied.get()", "Base.shared += 1"),
@@ -146,9 +158,20 @@ READS = [
 
 
 def scope_with(source):
-    modules = (contextlib, dataclasses, functools, itertools, math, operator, random, time, types)
+    modules = (
+        collections,
+        contextlib,
+        dataclasses,
+        functools,
+        itertools,
+        math,
+        operator,
+        random,
+        time,
+        types,
+    )
     scope = {module.__name__: module for module in modules} | {"np": np, "tl": tl, "nn": nn}
-    scope |= {"stats": stats, "Rotation": Rotation}
+    scope |= {"typing": typing, "stats": stats, "Rotation": Rotation}
     exec(SETUP + source, scope)
     return scope
 
@@ -228,6 +251,7 @@ UNREPLAYABLE = [
     ("x = x * len(nn.functional.one_hot(x.argmax()))", "shape that depends on values"),
     ("items.append(1); x = x * len(items)", "changes items"),
     ("thing.a += 1; x = x * thing.a", "changes a"),
+    ("object.__setattr__(thing, 'a', thing.a + 1)", "changes"),
     ("table['a'] += 1; x = x * table['a']", "changes table"),
     ("global scale; scale += 1; x = x * scale", "changes scale"),
     ("thing.last, x = x, x + getattr(thing, 'last', 0)", "changes"),
@@ -320,7 +344,9 @@ def test_random_python_around_a_step(data, reads):
     lines = st.sampled_from([*SIMPLE, *(f"x = x + ({result})" for result, _ in reads)])
     lines |= st.just(TRAINING)
     if data.draw(st.integers(0, 4)) == 4:
-        lines |= st.just(data.draw(st.sampled_from(UNREPLAYABLE[:5] + UNREPLAYABLE[18:23]))[0])
+        lines |= st.just(
+            data.draw(st.sampled_from([x for x in UNREPLAYABLE if x[0].startswith("x = x *")]))[0]
+        )
     blocks = st.recursive(
         lines,
         lambda inner: st.builds(

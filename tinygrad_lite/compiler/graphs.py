@@ -114,8 +114,8 @@ class _Graph:
         for kind, operation, places, saved, watched, like in self._nodes:
             edges = [None if at is None else made[at] for at in places]
             saved = _with_saved(kind, saved, lambda x: arrays[x.number] if type(x) is _Slot else x)
-            watched = [(place, *versions.get(at, ([0], 0))) for place, at in watched]
-            made.append(kind(operation, edges, saved, watched, wrap(like)))
+            watches: Any = [(place, *versions.get(at, ([0], 0))) for place, at in watched]
+            made.append(kind(operation, edges, saved, watches, wrap(like)))
         return made[-1]
 
 

@@ -63,7 +63,7 @@ class Guards:
         """Require a mapping to keep its value for a key, or to go on having none."""
         if key not in table:
             self.require(f"{self.name(key)} not in {self.name(table)}", subject)
-        elif hasattr(table, "__missing__"):  # looking must not add an entry
+        elif hasattr(type(table), "__missing__"):  # looking must not add an entry
             self.pin(f"{self.name(table)}.get({self.name(key)})", table[key], subject)
         else:
             self.pin(f"{self.name(table)}[{self.name(key)}]", table[key], subject)

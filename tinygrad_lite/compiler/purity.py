@@ -22,7 +22,8 @@ def words(text: str) -> frozenset[str]:
 
 # With these, code can read attributes that it does not name.
 REFLECTIVE = words("""getattr hasattr setattr delattr vars attrgetter methodcaller format format_map
-    __dict__ __getattribute__ __setattr__ __delattr__ __reduce__ __reduce_ex__ __getstate__""")
+    __dict__ __getattribute__ __reduce__ __reduce_ex__ __getstate__""")
+WRITERS = words("__setattr__ __delattr__")  # and with these it can only write them
 # Attributes that lead into the interpreter, to a file, or to a tensor's memory.
 _INTERNALS = (types.FunctionType, types.GeneratorType, types.TracebackType, types.CellType)
 OPAQUE = words("__subclasses__ tofile dump ctypes _array _version") | {
@@ -39,7 +40,7 @@ _TRUSTED = {PACKAGE} | words("""builtins numpy math cmath operator itertools fun
     typing types abc heapq bisect""")
 _PURE_NATIVES = {
     "builtins": REFLECTIVE
-    | words("""__build_class__ abs all any ascii bin callable chr divmod hex isinstance issubclass
+    | words("""abs all any ascii bin callable chr divmod hex isinstance issubclass
         iter len locals max min next oct ord pow repr round sorted sum"""),
     "numpy": words("""arange array asanyarray asarray ascontiguousarray asfortranarray empty
         frombuffer fromiter promote_types zeros"""),
@@ -91,9 +92,11 @@ def is_trusted(value: Any) -> bool:
     return name.partition(".")[0].lstrip("_") in _TRUSTED and not name.startswith("numpy.random")
 
 
-def is_mathematics(module: str) -> bool:
-    """Tell whether the functions of this `origin` are NumPy's, and only compute."""
-    return module.startswith("numpy.") and not _NUMPY_MATHEMATICS.isdisjoint(module.split("."))
+def only_computes(module: str) -> bool:
+    """Tell whether the functions of this `origin` need no watching."""
+    if module.startswith("numpy."):
+        return not _NUMPY_MATHEMATICS.isdisjoint(module.split("."))
+    return module == "typing"
 
 
 def _is_native(kind: type) -> bool:

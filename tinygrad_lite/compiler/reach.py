@@ -20,13 +20,14 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler import purity
 from tinygrad_lite.compiler.guards import PLAIN, Guards
-from tinygrad_lite.compiler.purity import CONTAINERS, PACKAGE, REFLECTIVE, is_trusted
+from tinygrad_lite.compiler.purity import CONTAINERS, PACKAGE, REFLECTIVE, WRITERS, is_trusted
 from tinygrad_lite.compiler.reads import Link
 from tinygrad_lite.compiler.sources import Sources
 
 _MOST_ITEMS, _MOST_ARRAY_BYTES = 10_000, 1 << 16
 _MISSING = object()
-_CHANGELESS = (*PLAIN, enum.Enum, np.dtype, np.ufunc)
+_FIELD = type(vars(Link)["key"])  # of a named tuple
+_CHANGELESS = (*PLAIN, enum.Enum, np.dtype, np.ufunc, types.NotImplementedType, _FIELD)
 # Their objects, such as dtypes and generators, have nothing for a call to read.
 _SEALED_PARTS = (f"{PACKAGE}.core", f"{PACKAGE}.ops", f"{PACKAGE}.kernels")
 _WRAPPERS: dict[type, tuple[str, ...]] = {
@@ -79,7 +80,7 @@ class Reach:
             is_proxy = not old and purity.hides_state(type(value))  # such as `super()`
             if is_attribute and key == "__dict__" and not is_proxy:
                 self.every_attribute(value)
-            elif is_attribute and (key in REFLECTIVE or is_proxy):
+            elif is_attribute and (key in REFLECTIVE or key in WRITERS or is_proxy):
                 self.name(key)
             elif is_attribute:
                 found = self._attribute(value, key, old)
@@ -142,6 +143,9 @@ class Reach:
     def _if_present(self, owner: Any, name: str) -> None:
         if name in REFLECTIVE:
             self.every_attribute(owner)
+        elif name in WRITERS:
+            if not isinstance(owner, types.ModuleType):
+                self._guards.contents(_own(owner) or (), "an attribute")
         elif name in (_own(owner) or ()) or any(
             name in self._table(kind) for kind in _classes(owner)
         ):
@@ -269,6 +273,7 @@ class Reach:
         elif isinstance(value, CONTAINERS):
             self._sources.reached_container(value)
             guards.contents(value, subject)
-            self.visit(getattr(value, "default_factory", None), subject)
+            if isinstance(value, defaultdict):
+                self.visit(value.default_factory, subject)
             for item in [*value, *(value.values() if isinstance(value, dict) else ())]:
                 self.visit(item, subject)

@@ -20,7 +20,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler.guards import Guards
-from tinygrad_lite.compiler.purity import OPAQUE, PACKAGE, REFLECTIVE, is_mathematics, origin, words
+from tinygrad_lite.compiler.purity import OPAQUE, PACKAGE, REFLECTIVE, only_computes, origin, words
 from tinygrad_lite.compiler.reach import Reach, UnguardableError
 from tinygrad_lite.compiler.reads import TESTED_PYTHONS, Read, can_catch, reads_by_line
 from tinygrad_lite.compiler.sources import Sources
@@ -59,7 +59,7 @@ _PARTS = (
     )
     | dict.fromkeys(  # they read nothing but their arguments, and the settings
         words("""core ops kernels _tensor _tensor_base _methods _typed_tensors nn.functional nn.init
-            nn.parameter autograd linalg special fft compiler"""),
+            nn.parameter autograd linalg special fft compiler _not_planned"""),
         "pure",
     )
     | dict.fromkeys(words("autograd.anomaly_mode autograd.checks optim.lbfgs"), "refused")
@@ -75,7 +75,7 @@ _VALUES = (int, float, complex, str, bytes, memoryview, np.ndarray, np.generic)
 def _treatment(module: str) -> str:
     parts = module.split(".")[1:]
     names = (".".join(parts[:count]) for count in range(len(parts), 0, -1))
-    return next((_PARTS[name] for name in names if name in _PARTS), "refused")
+    return next((_PARTS[name] for name in names if name in _PARTS), "refused") if parts else "pure"
 
 
 class NotReplayableError(RuntimeError):
@@ -193,7 +193,7 @@ class Watcher:
             return self._on_library_call(frame, module)
         # What the library calls for its own purposes is part of it.
         is_reached = frame.f_back in self._watched or self.reach.knows(code)
-        if (module and not is_reached) or is_mathematics(module):
+        if (module and not is_reached) or only_computes(module):
             return None
         if code is logging.Logger.isEnabledFor.__code__:  # only its answer matters, not its cache
             logger, level = frame.f_locals["self"], frame.f_locals["level"]
