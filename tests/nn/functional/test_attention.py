@@ -139,3 +139,16 @@ def test_a_long_sequence_never_holds_all_its_scores(monkeypatch):
     finally:
         tracemalloc.stop()
     assert peak < 4096 * 4096 * 4 / 8
+
+
+@pytest.mark.parametrize("need_weights", [True, False])
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("name", ["attn_mask", "key_padding_mask"])
+def test_query_that_sees_no_key_attends_to_nothing(name, shared, need_weights, kernels):
+    layer, x = tl.nn.MultiheadAttention(4, 2), tl.randn(2, 2, 4, requires_grad=True)
+    mask, source = tl.tensor([[False, True], [True, True]]), x if shared else x * 2
+    out, weights = layer(x, source, source, need_weights=need_weights, **{name: mask})
+    assert not out[1, 1].any()
+    assert weights is None or not weights[1, 1].any()
+    out.square().sum().backward()
+    assert all(leaf.grad.isfinite().all() for leaf in (x, *layer.parameters()))

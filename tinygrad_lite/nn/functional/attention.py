@@ -53,6 +53,15 @@ def dropout_factors(shape: Shape, dtype: np.dtype[Any], p: float) -> Tensor | No
     return COINS.sample(None, shape, None, dtype, keep, 1 / float(dtype.type(keep)))
 
 
+def masked_softmax(scores: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """Return the weights, and which queries see a key. The others' weights are to be dropped."""
+    if mask is None:
+        return scores.softmax(-1), None
+    # A query that sees no key would get NaN from the softmax, and so would every gradient.
+    sighted = (mask != -math.inf).any(-1, keepdim=True)
+    return (scores + mask.where(sighted, 0)).softmax(-1), sighted
+
+
 def _definition(
     query: Tensor,
     key: Tensor,
@@ -66,12 +75,7 @@ def _definition(
     if causal:
         earlier = scores.new_ones(scores.shape[-2:]).tril().bool()
         mask = (scores.new_zeros(()) if mask is None else mask).where(earlier, -math.inf)
-    sighted = None
-    if mask is not None:
-        # A query that sees no key would get NaN from the softmax, and so would every gradient.
-        sighted = (mask != -math.inf).any(-1, keepdim=True)
-        scores = scores + mask.where(sighted, 0)
-    weights = scores.softmax(-1)
+    weights, sighted = masked_softmax(scores, mask)
     out = (weights if factors is None else weights * factors) @ value
     return out if sighted is None else out.where(sighted, 0)
 

@@ -11,6 +11,7 @@ from tinygrad_lite.nn.functional.attention import (
     additive_mask,
     dropout_factors,
     join_heads,
+    masked_softmax,
     scaled_dot_product_attention,
     split_heads,
 )
@@ -157,7 +158,7 @@ def multi_head_attention_forward(
     `static_k` and `static_v`, of shape (N * heads, S, E / heads), replace the projected keys and
     values. `bias_k` and `bias_v` are appended to those as a token, and with `add_zero_attn` so
     are zeros. The weights are (N, L, S), or (N, heads, L, S) without `average_attn_weights`.
-    With `need_weights` a query that sees no key gives NaN; without, it attends to nothing.
+    A query that sees no key attends to nothing, and its weights are 0.
     """
     width, heads, inputs = embed_dim_to_check, num_heads, (query, key, value)
     batch, queries, keys = _sizes(inputs, width, heads, 0 if batch_first else 1)
@@ -215,8 +216,8 @@ def multi_head_attention_forward(
         if tokens and mask is not None:
             mask = cat([mask, mask.new_zeros((*mask.shape[:-1], len(tokens)))], -1)
         if need_weights:
-            logits = (query * depth**-0.5) @ key.mT
-            weights = dropout((logits if mask is None else logits + mask).softmax(-1), dropout_p)
+            weights, sighted = masked_softmax((query * depth**-0.5) @ key.mT, mask)
+            weights = dropout(weights if sighted is None else weights.where(sighted, 0), dropout_p)
             out = join_heads(weights @ value)
             weights = weights.mean(1) if average_attn_weights else weights
         else:
