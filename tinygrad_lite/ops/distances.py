@@ -12,7 +12,7 @@ from tinygrad_lite.core.dtypes import require_same
 from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops.joining import CAT, cat
-from tinygrad_lite.ops.norms import NORM, norm_rule
+from tinygrad_lite.ops.norms import NORM, SAFE_SCALE, norm_rule
 from tinygrad_lite.ops.pointwise import Pointwise
 from tinygrad_lite.ops.selection import WHERE
 
@@ -59,8 +59,12 @@ _CDIST = Primitive(
 # Rounding can make a squared distance negative, and the slope at 0 is taken to be 0.
 _ROOT = Pointwise(
     "cdist_root",
-    lambda x: np.sqrt(np.maximum(x, 0)),
-    [lambda grad, out: WHERE(out == 0, 0, grad / WHERE(out == 0, 1, 2 * out))],
+    lambda x, scale: np.sqrt(np.maximum(x, 0)) / scale,
+    [
+        lambda grad, scale, out: WHERE(
+            out == 0, 0, grad / WHERE(out == 0, 1, 2 * (out * scale)) / scale
+        )
+    ],
 )
 
 
@@ -83,6 +87,8 @@ def cdist(
     require_same([x, y])
     if p != 2 or max(x.shape[-2], y.shape[-2]) < _FEWEST_FOR_PRODUCT[compute_mode]:
         return apply(_CDIST, x1, x2, float(p))
+    scale = SAFE_SCALE(cat([x1.detach().flatten(), x2.detach().flatten()]), (0,), 0.0).squeeze()
+    x1, x2 = x1 * scale, x2 * scale
     left, right = x1.square().sum(-1, True), x2.square().sum(-1, True)
     left = cat([-2 * x1, left, left.new_ones(left.shape)], -1)
-    return apply(_ROOT, left @ cat([x2, right.new_ones(right.shape), right], -1).mT)
+    return apply(_ROOT, left @ cat([x2, right.new_ones(right.shape), right], -1).mT, scale)

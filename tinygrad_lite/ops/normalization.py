@@ -10,19 +10,27 @@ from tinygrad_lite.core.fused import Fused, KernelResult
 from tinygrad_lite.core.primitive import Primitive
 from tinygrad_lite.kernels import normalization, settings, statistics, sums
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.ops.norms import SAFE_SCALE
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 Sizes = tuple[int, int, int]  # groups, channels in a group, elements in a channel
+# The kernels do not scale, and need an `eps` that hides any square that underflows.
+_LEAST_EPS = 1e-30
 
 
 def _standardised(x: Tensor, axes: tuple[int, ...], eps: float, centred: bool = True) -> Tensor:
     gaps = x.double()
+    scale = SAFE_SCALE(gaps, axes, abs(eps) ** 0.5)
+    gaps = gaps * scale
     if centred:
         gaps = gaps - gaps.mean(axes, True)
         gaps = gaps - gaps.mean(axes, True)  # what rounding left of a large mean
-    return gaps / ((gaps * gaps).mean(axes, True) + eps).sqrt()
+    variance = (gaps * gaps).mean(axes, True)
+    # Scaled down, `eps` may underflow, which would make equal elements 0 / 0.
+    unit: Tensor = gaps / (variance + (eps * scale * scale).clamp_min(min(eps, 1e-200))).sqrt()
+    return unit
 
 
 def _finished(
@@ -46,7 +54,7 @@ def _by_group(
 def _by_group_kernel(
     edges: Any, x: Array, weight: Any, bias: Any, sizes: Sizes, eps: float, centred: bool
 ) -> KernelResult:
-    if not x.size:
+    if not x.size or eps < _LEAST_EPS:
         return None
     return normalization.by_group(x, weight, bias, sizes, eps, centred, edges is not None)
 
@@ -105,6 +113,8 @@ def _by_batch(
 def _by_batch_kernel(
     edges: Any, x: Array, weight: Any, bias: Any, table: Array, eps: float
 ) -> KernelResult:
+    if eps < _LEAST_EPS:
+        return None
     return _by_channel(edges, x, weight, bias, (table[0], table[1], table[2]), eps)
 
 

@@ -19,6 +19,7 @@ from tinygrad_lite.ops.arithmetic import ABS, MUL, SIGN
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reductions import Axes, restore_axes
 from tinygrad_lite.ops.selection import WHERE
+from tinygrad_lite.ops.transcendental import SQRT
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -56,14 +57,19 @@ def norm_rule(grad: Any, x: Any, p: float, axes: Axes) -> Any:
         chosen = ABS(x) == _NORM(x, p, axes)
         return grad * SIGN(x) * chosen / chosen.sum(axes, keepdims=True)
     # The slope does not depend on the scale, and so stays finite even if the norm overflows.
-    x = x / _UNIT(x, p, axes)
-    norm = _NORM(x, p, axes)
+    unit = _UNIT(x, p, axes)
+    scaled = x / unit
+    norm = _NORM(scaled, p, axes)
     if p == 2:
-        return grad * WHERE(norm == 0, 0, x / WHERE(norm == 0, 1, norm))
+        return grad * WHERE(norm == 0, 0, scaled / WHERE(norm == 0, 1, norm))
     # Masking before the power too keeps 0 * inf out of the higher derivatives.
     flat = (x == 0) | (norm == 0)
-    share = WHERE(flat, 1, ABS(x)) / WHERE(flat, 1, norm)
-    return grad * WHERE(flat, 0, SIGN(x) * share ** (p - 1))
+    size, norm = WHERE(flat, 1, ABS(x)), WHERE(flat, 1, norm)
+    if p > 2:
+        slope = (size / WHERE(flat, 1, unit) / norm) ** (p - 1)
+    else:  # a share that underflows still has a slope, so its root is taken first
+        slope = (SQRT(size) / SQRT(WHERE(flat, 1, unit)) / SQRT(norm)) ** (2 * (p - 1))
+    return grad * WHERE(flat, 0, SIGN(x) * slope)
 
 
 _UNIT = Primitive("norm_unit", _unit)
@@ -73,23 +79,34 @@ _WIDE = dtypes.float64.numpy
 _PLAIN_RANGE = {4: (1e-12, 1e18), 8: (1e-140, 1e150)}
 
 
-def _is_plain(norm: Any) -> bool:
+def is_plain(norm: Any) -> bool:
+    """Tell whether Euclidean norms are right although their squares were not scaled."""
     low, high = _PLAIN_RANGE[norm.itemsize]
     if norm.size == 1:
         return bool(low < norm.item() < high)
     return bool(norm.size and low < norm.min() and norm.max() < high)
 
 
+def _safe_scale(x: Array, axes: Axes, least: float) -> Any:
+    _, exponent = np.frexp(np.abs(x).max(axes, keepdims=True, initial=least))
+    return np.ldexp(x.dtype.type(1), exponent.clip(*_SAFE_EXPONENTS[x.itemsize]) - exponent)
+
+
+_SAFE_EXPONENTS = {4: (-22, 40), 8: (-100, 300)}
+# The power of two, mostly 1, that makes the largest magnitude, or `least`, safe to square.
+SAFE_SCALE = Primitive("safe_scale", _safe_scale)
+
+
 def _quick_norm(x: Array, p: float, axes: Axes, keepdim: bool) -> Any:
     """Work in the input's own dtype where that is safe, and otherwise scaled and in float64."""
-    if p != 2 or not _is_plain(norm := np.sqrt(statistics.squares(x, axes))):
+    if p != 2 or not is_plain(norm := np.sqrt(statistics.squares(x, axes))):
         exact = p in (0, 1) or math.isinf(p)
         norm = _norm(x if exact else x.astype(_WIDE, copy=False), p, axes).astype(x.dtype)
     return norm if keepdim else norm.squeeze(axes)
 
 
 def _quick_norm_rule(grad: Any, x: Any, p: float, axes: Axes, out: Any) -> Any:
-    if p == 2 and type(grad) is np.ndarray and _is_plain(out):
+    if p == 2 and type(grad) is np.ndarray and is_plain(out):
         return MUL(x, restore_axes(np.asarray(grad / out), x.shape, axes))
     grad = restore_axes(grad, x.shape, axes)
     return norm_rule(grad, x if p in (0, 1) else CAST(x, _WIDE), p, axes)

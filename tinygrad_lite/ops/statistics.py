@@ -14,6 +14,7 @@ from tinygrad_lite.core.shapes import Dims, axes_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import statistics
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.ops.norms import SAFE_SCALE, is_plain
 from tinygrad_lite.ops.pointwise import fuse
 from tinygrad_lite.ops.reductions import MEAN, Axes, count_along, restore_axes
 from tinygrad_lite.ops.selection import WHERE, isnan, where
@@ -27,17 +28,29 @@ _scaled_gaps = fuse(lambda x, mean, scale: (x - mean) * scale)
 
 
 def _spread(x: Array, axes: Axes, keepdim: bool, freedom: float, root: bool) -> Array:
-    variance = statistics.variance(x, axes, count_along(x.shape, axes), freedom)
-    result = np.asarray(np.sqrt(variance) if root else variance, x.dtype)
+    count, scale = count_along(x.shape, axes), 1.0
+    variance = statistics.variance(x, axes, count, freedom)
+    if not is_plain(np.asarray(np.sqrt(variance), x.dtype)):
+        wide = x.astype(np.float64, copy=False)
+        scale = SAFE_SCALE(wide, axes, 0.0)
+        variance = statistics.variance(wide * scale, axes, count, freedom)
+    result = np.asarray(np.sqrt(variance) / scale if root else variance / scale / scale, x.dtype)
     return result if keepdim else result.squeeze(axes)
 
 
 def _var_rule(grad: Any, x: Any, axes: Axes, freedom: float) -> Any:
-    scale = restore_axes(grad * (2 / freedom if freedom else math.inf), x.shape, axes)
-    return _scaled_gaps(x, MEAN(x, axes, True), scale)
+    factor = restore_axes(grad * (2 / freedom if freedom else math.inf), x.shape, axes)
+    if type(grad) is np.ndarray and np.isfinite(mean := MEAN(x, axes, True)).all():
+        return _scaled_gaps(x, mean, factor)
+    scale = SAFE_SCALE(x, axes, 1.0)
+    x = x * scale
+    return _scaled_gaps(x, MEAN(x, axes, True), factor) / scale
 
 
 def _std_rule(grad: Any, x: Any, axes: Axes, freedom: float, out: Any) -> Any:
+    if type(grad) is not np.ndarray or not is_plain(out):
+        x = x * SAFE_SCALE(x, axes, 0.0)  # the slope does not depend on the scale
+        out = STD(x, axes, False, freedom).reshape(grad.shape)
     # Equal elements sit at a corner, where the gradient is taken to be 0.
     return _var_rule(WHERE(out == 0, 0, grad / (2 * out)), x, axes, freedom)
 
@@ -45,7 +58,7 @@ def _std_rule(grad: Any, x: Any, axes: Axes, freedom: float, out: Any) -> Any:
 VAR = Primitive(
     "var", lambda x, axes, keep, freedom: _spread(x, axes, keep, freedom, False), [_var_rule]
 )
-STD = Primitive(
+STD: Primitive = Primitive(
     "std", lambda x, axes, keep, freedom: _spread(x, axes, keep, freedom, True), [_std_rule]
 )
 
