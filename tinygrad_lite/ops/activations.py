@@ -10,18 +10,12 @@ import numpy as np
 from tinygrad_lite.ops.pointwise import Call, Pointwise, operation, unary
 from tinygrad_lite.ops.promotions import promote_numbers
 from tinygrad_lite.ops.selection import WHERE, clamp
-from tinygrad_lite.ops.transcendental import floating
+from tinygrad_lite.ops.transcendental import LOGISTIC, SIGMOID, floating
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = ["logit", "relu", "sigmoid"]
-
-
-def _sigmoid(x: Any) -> Any:
-    # The exponent is never positive, so nothing overflows and both tails keep their digits.
-    decay = np.exp(-abs(x))
-    return np.where(x >= 0, 1, decay) / (1 + decay)
 
 
 def _softplus(x: Any) -> Any:
@@ -33,11 +27,6 @@ RELU = Pointwise(
     lambda x: np.maximum(x, 0),
     [lambda grad, out: WHERE(out <= 0, 0, grad)],
     promote_numbers,
-)
-SIGMOID = floating("sigmoid", _sigmoid, lambda grad, out: grad * (1 - out) * out)
-# The sigmoid again, with a slope that keeps its digits where the output has rounded to 1.
-LOGISTIC: Pointwise = floating(
-    "sigmoid", _sigmoid, lambda grad, x: grad * (LOGISTIC(x) * LOGISTIC(-x))
 )
 SOFTPLUS = floating("softplus", _softplus, lambda grad, x: grad * LOGISTIC(x))
 LOGIT = floating(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from tinygrad_lite.core.dtypes import promote, promote_to_float, result_type
 from tinygrad_lite.core.primitive import Primitive, Promotion, apply, unpack
 from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.kernels.symbols import Symbol
 from tinygrad_lite.ops.conversion import CLONE
 from tinygrad_lite.ops.pointwise import Call, Pointwise, binary, flat, operation, unary, unchanged
 from tinygrad_lite.ops.promotions import promote_floats, promote_numbers, with_coefficient
@@ -73,12 +75,43 @@ ABS = Pointwise("abs", np.absolute, [lambda grad, x: grad * SIGN(x)], promote_nu
 RECIPROCAL = Pointwise(
     "reciprocal", np.reciprocal, [lambda grad, out: -grad * (out * out)], promote_to_float
 )
+
+
+def _divides(x: Any, y: Any) -> Any:
+    """Tell where to take `x ** (y - 1)` as `x ** y / x`, so that a small factor y goes in first."""
+    return (y > -1) & (y < 0.5) & (x > 0) & (x < math.inf)
+
+
+def _power_slope(x: Any, y: Any) -> Any:
+    y = flat(x) + y  # a number takes the dtype of x
+    divides = _divides(x, y)
+    return WHERE(y == 0, 0, y * x ** WHERE(divides, y, y - 1) / WHERE(divides, x, 1))
+
+
+def _power_bend(grad: Any, x: Any, y: Any) -> Any:
+    y = flat(x) + y
+    divides = _divides(x, y)
+    slope = _POWER_SLOPE(x, WHERE(divides, y, y - 1)) * WHERE(divides, y - 1, y)
+    return WHERE(y == 0, 0, grad * (slope / WHERE(divides, x, 1)))
+
+
+def _power_twist(grad: Any, x: Any, y: Any) -> Any:
+    return WHERE((x == 0) & (y > 1), 0, WEIGH(grad, WEIGH(x ** (y - 1), 1 + WEIGH(y, LOG(x)))))
+
+
+_POWER_SLOPE: Pointwise = Pointwise("pow_slope", _power_slope, [_power_bend, _power_twist])
+# The slope in the exponent, given the power. Its rules account for the power's part too.
+_GROWTH = Pointwise(
+    "pow_growth",
+    lambda x, y, power: power * LOG(x),
+    [_power_twist, lambda grad, x, y, out: WHERE((x == 0) & (y >= 0), 0, grad * (out * LOG(x)))],
+)
 POW = Pointwise(
     "pow",
     np.power,
     [
-        lambda grad, x, y: WHERE(y == 0, 0, grad * (y * x ** (y - 1))),
-        lambda grad, x, y, out: WHERE((x == 0) & (y >= 0), 0, grad * (out * LOG(x))),
+        lambda grad, x, y: WHERE(y == 0, 0, grad * _POWER_SLOPE(x, y)),
+        lambda grad, x, y, out: WHERE((x == 0) & (y >= 0), 0, grad * _GROWTH(x, y, out)),
     ],
     promote_numbers,
 )
@@ -172,7 +205,7 @@ _ADDCDIV = Pointwise(
     [
         unchanged,
         lambda grad, z, value: grad * (value / z),
-        lambda grad, y, z, value: -grad * (value * y / (z * z)),
+        lambda grad, y, z, value: -grad * (value * (y / z / z)),
         lambda grad, y, z: grad * (y / z),
     ],
     with_coefficient(promote_floats),
@@ -196,7 +229,11 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1
 def _lerp(x: Any, y: Any, weight: Any) -> Any:
     # Measured from the nearer end, weights of 0 and 1 give the ends exactly.
     span = y - x
-    return np.where(np.absolute(weight) < 0.5, x + weight * span, y - span * (1 - weight))
+    between = np.where(np.absolute(weight) < 0.5, x + weight * span, y - span * (1 - weight))
+    if type(span) is not Symbol and not np.isinf(span).any():
+        return between
+    overflowed = np.isinf(span) & np.isfinite(x) & np.isfinite(y)
+    return np.where(overflowed, x * (1 - weight) + y * weight, between)
 
 
 _LERP = Pointwise(
@@ -244,7 +281,7 @@ def _whole_power(count: int) -> Pointwise:
 # General powers are many times slower than these.
 _POWERS: dict[float, Primitive] = {
     **{count: _whole_power(count) for count in range(2, 9)},
-    -2: Pointwise("pow", lambda x: 1 / (x * x), [lambda grad, x, out: grad * (-2 * out / x)]),
+    -2: Pointwise("pow", lambda x: 1 / x / x, [lambda grad, x, out: grad * (-2 * out / x)]),
     -1: RECIPROCAL,
     -0.5: RSQRT,
     0.5: SQRT,

@@ -22,7 +22,7 @@ from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.rows import Rows
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reductions import SUM, restore_axes
-from tinygrad_lite.ops.selection import WHERE
+from tinygrad_lite.ops.selection import ISINF, WHERE
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -94,6 +94,8 @@ def _softmax_rule(grad: Any, out: Any, axis: int) -> Any:
     result = _by_kernel("softmax_gradient", out, axis, (0,), grad)
     if result is not None:
         return result
+    # A probability of 0 outweighs an infinite slope, such as that of p ln p.
+    grad = WHERE((out == 0) & ISINF(grad), 0, grad)
     # Shifting the gradient changes nothing in theory. At a dominant class it avoids cancellation.
     shifted = grad - _row_sum(WHERE(out > 0.75, grad, 0), axis)
     return out * (shifted - _row_sum(out * shifted, axis))

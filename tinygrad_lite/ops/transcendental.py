@@ -37,6 +37,12 @@ def _special(name: str) -> Formula:
     return formula
 
 
+def _sigmoid(x: Any) -> Any:
+    # The exponent is never positive, so nothing overflows and both tails keep their digits.
+    decay = np.exp(-abs(x))
+    return np.where(x >= 0, 1, decay) / (1 + decay)
+
+
 def _logaddexp(x: Any, y: Any) -> Any:
     gap = np.where(x == y, 0, abs(x - y))  # equal infinities would give NaN
     return np.maximum(x, y) + np.log1p(np.exp(-gap))
@@ -52,12 +58,12 @@ EXP = floating("exp", np.exp, lambda grad, out: grad * out)
 EXP2 = floating("exp2", np.exp2, lambda grad, out: grad * out * _LN_2)
 EXPM1 = floating("expm1", np.expm1, lambda grad, x: grad * EXP(x))
 LOG = floating("log", np.log, lambda grad, x: grad / x)
-LOG2 = floating("log2", np.log2, lambda grad, x: grad / (x * _LN_2))
-LOG10 = floating("log10", np.log10, lambda grad, x: grad / (x * _LN_10))
+LOG2 = floating("log2", np.log2, lambda grad, x: grad * (1 / _LN_2) / x)
+LOG10 = floating("log10", np.log10, lambda grad, x: grad * (1 / _LN_10) / x)
 LOG1P = floating("log1p", np.log1p, lambda grad, x: grad / (1 + x))
 SQRT = floating("sqrt", np.sqrt, lambda grad, out: grad / (2 * out))
 RSQRT = floating(
-    "rsqrt", lambda x: 1 / np.sqrt(x), lambda grad, out: -0.5 * grad * (out * out * out)
+    "rsqrt", lambda x: 1 / np.sqrt(x), lambda grad, out: grad * (-0.5 * out * out * out)
 )
 TANH = floating("tanh", np.tanh, lambda grad, out: _TANH_SLOPE(grad, out))
 # Networks that hold their own derivatives use tanh, so each order is one step and not several.
@@ -74,12 +80,20 @@ _TANH_BEND: Pointwise = floating(
     lambda grad, a, c: _TANH_BEND(grad, a, c),
     lambda grad, a, b: _TANH_BEND(grad, a, b),
 )
+SIGMOID = floating("sigmoid", _sigmoid, lambda grad, out: grad * (1 - out) * out)
+# The sigmoid again, with a slope that keeps its digits where the output has rounded to 1.
+LOGISTIC: Pointwise = floating("sigmoid", _sigmoid, lambda grad, x: grad * LOGISTIC_SLOPE(x))
+LOGISTIC_SLOPE: Pointwise = floating(
+    "sigmoid_slope",
+    lambda x: LOGISTIC(x) * LOGISTIC(-x),
+    lambda grad, x: grad * (LOGISTIC_SLOPE(x) * TANH(-0.5 * x)),
+)
 ERF = floating("erf", _special("erf"), lambda grad, x: grad * (_ERF_SLOPE * EXP(-x * x)))
 ERFC = floating("erfc", _special("erfc"), lambda grad, x: grad * (-_ERF_SLOPE * EXP(-x * x)))
 LOGADDEXP = Pointwise(
     "logaddexp",
     _logaddexp,
-    [lambda grad, x, y: grad / (1 + EXP(y - x)), lambda grad, x, y: grad / (1 + EXP(x - y))],
+    [lambda grad, x, y: grad * LOGISTIC(x - y), lambda grad, x, y: grad * LOGISTIC(y - x)],
     promote_floats,
 )
 XLOGY: Pointwise = floating(

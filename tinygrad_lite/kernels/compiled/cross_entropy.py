@@ -170,7 +170,9 @@ def _target(
 ) -> Any:
     """Return one step of the smoothed and weighted target."""
     if given(target):
-        smoothed = uniform + share * read(target, walk, step, 0.0)
+        probability = read(target, walk, step, 0.0)
+        # NaN hands the call to the definition, which raises.
+        smoothed = where(probability < 0, np.nan, uniform + share * probability)
     else:
         first_class = step * walk[3] if walk[3] else step
         smoothed = where(label == first_class, uniform + share, uniform)

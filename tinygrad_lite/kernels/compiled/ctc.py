@@ -30,9 +30,9 @@ from tinygrad_lite.kernels.compiled.vectors import (
 _INTEGERS, _WIDE = np.dtype(np.int64), np.dtype(np.float64)
 _LANES = VECTOR_BYTES // _WIDE.itemsize
 
-# A ratio is never 0, so that it has a sign. Posteriors that small are dropped, which also keeps
+# A ratio is never 0, so that it has a sign. Posteriors that small are dropped, which keeps
 # every product clear of subnormal numbers, where processors are slow.
-_LEAST_RATIO, _LEAST_POSTERIOR = 1e-150, 1e-149
+_SMALLEST_NORMAL = 2.0**-1022
 
 
 def survey(dtype: np.dtype[Any]) -> Launch:
@@ -84,7 +84,7 @@ def _join(first: Any, second: Any) -> tuple[Any, Any]:
     """Return log(e**first + e**second), and the terms' ratio, negated if the second is larger."""
     # Two terms of -inf differ by NaN, which `larger` passes over.
     ratio = exp_of_nonpositive(larger(-abs(first - second), -np.inf))
-    noted = larger(ratio, _LEAST_RATIO)
+    noted = larger(ratio, _SMALLEST_NORMAL)
     return larger(first, second) + log1p(ratio), where(first >= second, noted, -noted)
 
 
@@ -92,8 +92,8 @@ def _join(first: Any, second: Any) -> tuple[Any, Any]:
 def _split(posterior: Any, ratio: Any) -> tuple[Any, Any]:
     """Share a posterior between the two terms that `_join` added."""
     major = posterior / (1 + abs(ratio))
-    minor = major * abs(ratio)
-    minor = where(minor < _LEAST_POSTERIOR, 0, minor)
+    minor = major * (abs(ratio) * (1 / _SMALLEST_NORMAL))
+    minor = where(minor < 1.001, 0, minor) * _SMALLEST_NORMAL
     return where(ratio > 0, major, minor), where(ratio > 0, minor, major)
 
 

@@ -6,6 +6,7 @@ kink the slope is PyTorch's, and at an infinity both are the limit.
 
 from __future__ import annotations
 
+import functools
 import math
 import warnings
 from typing import Any
@@ -17,13 +18,13 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.primitive import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops import softmax as normalising
-from tinygrad_lite.ops.activations import LOGISTIC, RELU, SOFTPLUS
+from tinygrad_lite.ops.activations import RELU, SOFTPLUS
 from tinygrad_lite.ops.arithmetic import ABS
 from tinygrad_lite.ops.in_place import in_place
 from tinygrad_lite.ops.pointwise import Call, Formula, Pointwise, operation
 from tinygrad_lite.ops.promotions import converted
 from tinygrad_lite.ops.selection import CLAMP, WHERE
-from tinygrad_lite.ops.transcendental import EXP, TANH, floating
+from tinygrad_lite.ops.transcendental import EXP, LOGISTIC, LOGISTIC_SLOPE, TANH, floating
 
 __all__ = [
     "celu", "elu", "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "leaky_relu",
@@ -222,9 +223,22 @@ SOFTSIGN = floating(
     lambda x: np.where(np.isinf(x), np.sign(x), x / (1 + abs(x))),
     lambda grad, x: grad * (1 / (1 + ABS(x))) * (1 / (1 + ABS(x))),
 )
-TANHSHRINK = floating(
-    "tanhshrink", lambda x: x - np.tanh(x), lambda grad, x: grad * (TANH(x) * TANH(x))
+# x coth(x) - 1 in powers of x², highest first. It is exact to rounding for |x| < 1/4.
+_COTH_SERIES = (4 / 18243225, -1382 / 638512875, 2 / 93555, -1 / 4725, 2 / 945, -1 / 45, 1 / 3)
+
+
+def _tanhshrink(x: Any) -> Any:
+    square, tanh = x * x, np.tanh(x)
+    series = functools.reduce(lambda total, term: total * square + term, _COTH_SERIES)
+    return np.where(abs(x) < 0.25, tanh * series * square, x - tanh)  # which cancels near 0
+
+
+_TANH_SQUARED = floating(
+    "tanhshrink_slope",
+    lambda x: np.square(np.tanh(x)),
+    lambda grad, x: grad * (8 * TANH(x) * LOGISTIC_SLOPE(2 * x)),
 )
+TANHSHRINK = floating("tanhshrink", _tanhshrink, lambda grad, x: grad * _TANH_SQUARED(x))
 
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:

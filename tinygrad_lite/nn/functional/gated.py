@@ -16,11 +16,11 @@ from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.kernels.symbols import Symbol
 from tinygrad_lite.nn.functional.activations import activate, of_floats
-from tinygrad_lite.ops.activations import LOGISTIC
+from tinygrad_lite.ops.activations import SOFTPLUS
 from tinygrad_lite.ops.joining import CAT
 from tinygrad_lite.ops.pointwise import Formula, Pointwise, fuse
 from tinygrad_lite.ops.selection import CLAMP
-from tinygrad_lite.ops.transcendental import ERFC, EXP
+from tinygrad_lite.ops.transcendental import ERFC, EXP, LOGISTIC, LOGISTIC_SLOPE
 
 __all__ = ["gelu", "glu", "mish", "silu"]
 
@@ -90,10 +90,15 @@ def _mish_slope(x: Any) -> Any:
     return (lift + 4 * x * (power * (power + 1) / (lift + 2))) / (lift + 2)
 
 
+def _mish_bend(grad: Any, x: Any) -> Any:
+    turn = 2 + x * (LOGISTIC(-x) - 2 * LOGISTIC(x) * _mish_gate(x))
+    return grad * (4 * LOGISTIC_SLOPE(2 * SOFTPLUS(x)) * LOGISTIC(x) * turn)
+
+
 GELU = _gated("gelu", _normal_cdf, _gelu_slope)
 TANH_GELU = _gated("gelu", lambda x: LOGISTIC(_gelu_logit(x)), _tanh_gelu_slope)
 SILU = _gated("silu", LOGISTIC, lambda x: LOGISTIC(x) * (1 + x * LOGISTIC(-x)))
-MISH = _gated("mish", _mish_gate, _mish_slope)
+MISH = _gated("mish", _mish_gate, of_floats("mish_slope", _mish_slope, _mish_bend))
 
 
 def _halves(x: Any, axis: int) -> tuple[Any, Any]:
@@ -108,7 +113,7 @@ def _glu_rule(grad: Any, x: Any, axis: int) -> Any:
 
 
 _GATE = fuse(lambda x, gate: x * LOGISTIC(gate))
-_GATE_SLOPE = fuse(lambda grad, x, gate: grad * x * (LOGISTIC(gate) * LOGISTIC(-gate)))
+_GATE_SLOPE = fuse(lambda grad, x, gate: grad * x * LOGISTIC_SLOPE(gate))
 GLU = Primitive(
     "glu", lambda x, axis: _GATE(*map(memory.contiguous, _halves(x, axis))), [_glu_rule]
 )

@@ -10,10 +10,10 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.losses.pointwise import Forbidden, PointwiseLoss
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
-from tinygrad_lite.ops.activations import LOGISTIC, SOFTPLUS
+from tinygrad_lite.ops.activations import SOFTPLUS
 from tinygrad_lite.ops.arithmetic import WEIGH, weighted
 from tinygrad_lite.ops.selection import WHERE
-from tinygrad_lite.ops.transcendental import floating
+from tinygrad_lite.ops.transcendental import LOGISTIC, floating
 
 __all__ = [
     "binary_cross_entropy",

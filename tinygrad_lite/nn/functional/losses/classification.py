@@ -20,6 +20,7 @@ from tinygrad_lite.nn.functional.losses.classification_kernels import (
     cross_entropy_kernel,
     nll_kernel,
 )
+from tinygrad_lite.nn.functional.losses.pointwise import NEGATIVE_TARGET
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced, widened
 from tinygrad_lite.ops.arithmetic import weighted
 from tinygrad_lite.ops.selection import where
@@ -71,6 +72,7 @@ def _cross_entropy_definition(
     classes, class_weight = logits.shape[axis], _along_classes(weight, logits, axis)
     uniform = smoothing / max(classes, 1)
     if target.is_floating_point():
+        NEGATIVE_TARGET.check("cross_entropy", target)
         surprisal, factor = _surprisal(logits, axis)
         smoothed = widened(target) * (1 - smoothing) + uniform
         losses = weighted(weighted(class_weight, smoothed), surprisal).sum(axis)
@@ -110,7 +112,7 @@ def cross_entropy(
     labelled `ignore_index` count for nothing, whatever they hold. `label_smoothing` mixes that
     much of a uniform distribution into the target (Szegedy et al., 2016).
 
-    Raises IndexError for a label out of range.
+    Raises IndexError for a label out of range, and RuntimeError for a negative probability.
 
     >>> cross_entropy(tensor([[0.0, 2.0, 0.0]]), tensor([1]))
     tensor(0.2395)

@@ -20,11 +20,15 @@ from tinygrad_lite.nn.functional.losses.class_targets import (
 from tinygrad_lite.nn.functional.losses.classification import cross_entropy
 from tinygrad_lite.nn.functional.losses.pointwise import PointwiseLoss
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
-from tinygrad_lite.ops.activations import LOGISTIC
 from tinygrad_lite.ops.arithmetic import weighted
-from tinygrad_lite.ops.selection import where
+from tinygrad_lite.ops.selection import WHERE, where
+from tinygrad_lite.ops.transcendental import LOGISTIC, floating
 
 __all__ = ["sigmoid_focal_loss", "softmax_focal_loss"]
+
+_NO_MISS = 1e-308  # the reciprocal of anything larger is finite
+# Beyond this loss the factor's slope is 0, and an overflow must not turn it into NaN.
+_HOPELESS = 1000.0
 
 
 def _read_gamma(gamma: float) -> float | None:
@@ -34,12 +38,18 @@ def _read_gamma(gamma: float) -> float | None:
     return None if gamma == 2 else float(gamma)
 
 
+def _focus_rule(grad: Any, miss: Any, gamma: Any, out: Any) -> Any:
+    # `grad` holds the loss, which shrinks with the miss: their ratio is safe, and a power is not.
+    hit = miss <= _NO_MISS
+    return WHERE(hit, 0, grad / WHERE(hit, 1, miss) * (gamma * out))
+
+
+_FOCUS = floating("pow", lambda miss, gamma: np.power(miss, gamma), _focus_rule)
+
+
 def _focused(loss: Tensor, miss: Tensor, gamma: Any) -> Tensor:
-    # An infinite loss stays so whatever its factor. At no miss, a power's slope may be infinite.
-    miss = where(loss.isinf(), miss.detach(), miss)
-    if gamma is None:
-        return loss.mul(miss.square())
-    return loss.mul(where(miss > 0, miss, miss.detach()).pow(gamma))
+    factor = miss.square() if gamma is None else _FOCUS(miss, gamma)
+    return loss.mul(where(loss > _HOPELESS, factor.detach(), factor))
 
 
 def _sigmoid_focal(x: Tensor, y: Tensor, alpha: Any, gamma: Any) -> Tensor:

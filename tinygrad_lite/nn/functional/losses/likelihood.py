@@ -13,31 +13,73 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.nn.functional.losses.pointwise import Forbidden, PointwiseLoss, common_float
+from tinygrad_lite.nn.functional.losses.pointwise import (
+    NEGATIVE_TARGET,
+    Forbidden,
+    PointwiseLoss,
+    common_float,
+)
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
 from tinygrad_lite.ops.arithmetic import WEIGH, weighted
 from tinygrad_lite.ops.creation import full as filled
 from tinygrad_lite.ops.pointwise import unchanged
-from tinygrad_lite.ops.selection import where
-from tinygrad_lite.ops.transcendental import LOG, floating
+from tinygrad_lite.ops.selection import ISINF, WHERE, where
+from tinygrad_lite.ops.transcendental import EXP, LOG, floating
 
 __all__ = ["gaussian_nll_loss", "kl_div", "poisson_nll_loss"]
 
 _HALF_LOG_TAU = math.log(math.tau) / 2
 
-X_LOG_X = floating("xlogy", lambda x: WEIGH(x, np.log(x)), lambda grad, x: WEIGH(grad, LOG(x) + 1))
+# A probability of 0 has mostly underflowed, and an infinite slope would become NaN in the model
+# that gave it. So its logarithm counts as -100, as in the binary loss.
+X_LOG_X = floating(
+    "xlogy",
+    lambda x: WEIGH(x, np.log(x)),
+    lambda grad, x: WEIGH(grad, WHERE(x == 0, -100, LOG(WHERE(x == 0, 1, x))) + 1),
+)
 # Raises a value to a floor, and lets the gradient through as if it had not.
 RAISED = floating("clamp_min", np.maximum, unchanged)
+
+
+def _pull(mean: Any, y: Any, variance: Any) -> Any:
+    """Return `(mean - y) / variance`, even if the difference overflows."""
+    error = mean - y
+    far = ISINF(error)
+    return WHERE(far, 0.5 * mean - 0.5 * y, error) / WHERE(far, 0.5 * variance, variance)
+
+
+# The slope in the variance is a square, where the chain rule would go through error / variance².
+_MISFIT = floating(
+    "misfit",
+    lambda mean, y, var: (0.5 * mean - 0.5 * y) * _pull(mean, y, var),
+    lambda grad, mean, y, var: grad * _pull(mean, y, var),
+    lambda grad, mean, y, var: -grad * _pull(mean, y, var),
+    lambda grad, mean, y, var: grad * (-0.5 * _pull(mean, y, var) * _pull(mean, y, var)),
+)
+# exp(x) y, in which the exponential alone may underflow.
+_TIMES_EXP = floating(
+    "times_exp",
+    lambda x, y: WEIGH(EXP(0.5 * x), WEIGH(EXP(0.5 * x), y)),
+    lambda grad, out: WEIGH(grad, out),
+    lambda grad, x: grad * EXP(x),
+)
+
+
+def _divergence(log_q: Tensor, p: Tensor) -> Tensor:
+    divergence: Tensor = X_LOG_X(p) - p * where((p == 0) & log_q.isinf(), 0, log_q)
+    return divergence
 
 
 def _divergence_from_log(log_q: Tensor, log_p: Tensor) -> Tensor:
     impossible = (log_p == -math.inf) & ~log_q.isnan()
     gap = where(impossible, 0, log_p - log_q)
     # A probability that merely underflows to 0 does not silence an infinite gap.
-    return weighted(log_p.exp(), gap) + where(gap == math.inf, gap.detach(), 0)
+    loss: Tensor = _TIMES_EXP(log_p, gap) + where(gap == math.inf, gap.detach(), 0)
+    return loss
 
 
-_KL = PointwiseLoss("kl_div", lambda log_q, p: X_LOG_X(p) - weighted(p, log_q), wide=True)
+_LOG_HINT = f"{NEGATIVE_TARGET.message}; for log-probabilities, pass log_target=True"
+_KL = PointwiseLoss("kl_div", _divergence, [NEGATIVE_TARGET._replace(message=_LOG_HINT)], wide=True)
 _KL_FROM_LOG = PointwiseLoss("kl_div", _divergence_from_log, wide=True)
 
 
@@ -51,7 +93,8 @@ def kl_div(
 ) -> Tensor:
     """Return the mean of `p (ln p - input)`, for log-probabilities `input` and a target p.
 
-    With `log_target`, the target holds ln p. Where p is 0 the term is 0, even if `input` is -inf.
+    With `log_target`, the target holds ln p. Where p is 0 the term is 0, even if `input` is -inf,
+    and its gradients are finite. A negative p raises RuntimeError.
     `reduction="batchmean"` divides the sum by the batch size, which gives the divergence itself.
     """
     x, y = array_of(input), array_of(target, "target")
@@ -104,7 +147,7 @@ def poisson_nll_loss(
 
 def _gaussian(mean: Tensor, y: Tensor, var: Tensor, eps: Any, constant: Any) -> Tensor:
     variance = RAISED(var, eps)
-    loss: Tensor = 0.5 * variance.log() + 0.5 * (mean - y) * ((mean - y) / variance) + constant
+    loss: Tensor = 0.5 * variance.log() + _MISFIT(mean, y, variance) + constant
     return loss
 
 

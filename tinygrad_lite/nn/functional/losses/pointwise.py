@@ -38,6 +38,15 @@ class Forbidden(NamedTuple):
     message: str
     error: type[Exception] = RuntimeError
 
+    def check(self, name: str, operand: Tensor) -> None:
+        """Raise on behalf of the loss `name` if the operand holds such a value."""
+        values = operand._array
+        if self.test(values).any():
+            raise self.error(f"{name}: {self.message.format(values[self.test(values)][0])}")
+
+
+NEGATIVE_TARGET = Forbidden(1, lambda p: p < 0, "target probabilities must not be negative, got {}")
+
 
 class Scaling(NamedTuple):
     """Multiplying the first so many `operands` by s multiplies the loss by `s**degree`."""
@@ -123,10 +132,8 @@ class PointwiseLoss:
         *operands, reduction, count = arguments
         if _has_symbols(operands):  # this is part of a user's own formula
             return reduced(self._guarded_formula(*operands), reduction)
-        for place, test, message, error in self._forbidden:
-            values = operands[place]._array
-            if test(values).any():
-                raise error(f"{self.name}: {message.format(values[test(values)][0])}")
+        for forbidden in self._forbidden:
+            forbidden.check(self.name, operands[forbidden.place])
         wide = [x if _is_mask(x) else widened(x) for x in operands]
         loss = reduced(self._formula(*wide), reduction, count)
         if reduction == "mean" and count and not loss.isfinite():
