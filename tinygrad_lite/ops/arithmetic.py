@@ -83,6 +83,8 @@ def _divides(x: Any, y: Any) -> Any:
 
 
 def _power_slope(x: Any, y: Any) -> Any:
+    if type(y) is float and not -1 < y < 0.5:
+        return y * x ** (y - 1)
     y = flat(x) + y  # a number takes the dtype of x
     divides = _divides(x, y)
     return WHERE(y == 0, 0, y * x ** WHERE(divides, y, y - 1) / WHERE(divides, x, 1))
