@@ -105,7 +105,10 @@ def test_wholly_padded_and_empty_inputs(torch, kernels, shape, need_weights):
         lib.manual_seed(0)
         padding = lib.tensor(np.arange(shape[0]) >= 2 * np.arange(shape[1])[:, None])
         padding = padding if x.numel() else None
-        return lib.nn.MultiheadAttention(4, 2)(x, x, x, padding, need_weights)
+        results = lib.nn.MultiheadAttention(4, 2)(x, x, x, padding, need_weights)
+        if lib is torch and need_weights:  # it gives NaN where a query attends to nothing
+            return tuple(result.nan_to_num() for result in results)
+        return results
 
     check_parity(torch, call, np.ones(shape, np.float32), order=0)
 
