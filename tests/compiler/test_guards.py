@@ -26,6 +26,7 @@ import tinygrad_lite as tl
 from tests.compiler.twins import check_twins
 from tinygrad_lite import nn
 from tinygrad_lite.compiler import NotReplayableError
+from tinygrad_lite.kernels import settings as kernel_settings
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -339,8 +340,9 @@ def nested(outer, lines):
 
 @settings(max_examples=3 * settings().max_examples)
 @given(data=st.data(), reads=st.lists(st.sampled_from(READS), min_size=1, max_size=3))
-def test_random_python_around_a_step(data, reads):
+def test_random_python_around_a_step(monkeypatch, data, reads):
     """Each call gives eager code's results, errors and state, whichever calls were recorded."""
+    monkeypatch.setattr(kernel_settings, "enabled", False)  # each program would build its own
     lines = st.sampled_from([*SIMPLE, *(f"x = x + ({result})" for result, _ in reads)])
     lines |= st.just(TRAINING)
     if data.draw(st.integers(0, 4)) == 4:

@@ -206,7 +206,9 @@ class Replay:
         try:
             results = self._program.run(loaded[self._first_input :])
         except BaseException as error:
-            if isinstance(error, Exception) and self._undo.is_possible:
+            # An interrupt or a lack of memory may come after the steps that can be undone.
+            is_foreseen = isinstance(error, Exception) and not isinstance(error, MemoryError)
+            if is_foreseen and self._undo.is_possible:
                 self._undo.restore(saved)
                 return None
             for place in self._changed:
