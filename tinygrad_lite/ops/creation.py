@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
@@ -27,6 +27,7 @@ __all__ = [
 ]  # fmt: skip
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_MOST_DIMENSIONS = 64  # of a NumPy array
 
 
 class Options(TypedDict, total=False):
@@ -55,48 +56,64 @@ def new_leaf(array: Array, options: Options) -> Tensor:
     return leaf.requires_grad_() if options.get("requires_grad") else leaf
 
 
-def _natural_type(data: Any, array: Array) -> np.dtype[Any]:
-    """Choose as PyTorch does: Python floats take the default dtype, and the rest keep theirs."""
-    if array.dtype != np.float64 or isinstance(data, np.ndarray):
-        return dtypes.from_numpy(array.dtype).numpy
-    found, pending = set(), [data]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, TensorState | np.ndarray | np.generic):
-            found.add((item._array if isinstance(item, TensorState) else item).dtype)
-        elif isinstance(item, float):
-            found.add(dtypes.get_default_dtype().numpy)
-        elif not isinstance(item, int):
-            plain = set(map(type, item)) <= {float, int, bool}
-            pending.extend([0.0] if plain else item)
-    return array.dtype if array.dtype in found else dtypes.float32.numpy
+def _read(data: Any, types: set[Any], depth: int = 0) -> Any:
+    """Return nested lists of numbers and arrays, and add the dtypes that floats ask for to `types`.
 
-
-def _without_tensors(data: Any) -> Any:
+    Only what cannot convert itself is iterated over: a data frame would yield its column names.
+    """
     if isinstance(data, TensorState):
-        return data.numpy(force=True)  # type: ignore[attr-defined]
-    if isinstance(data, Sequence) and not isinstance(data, str | bytes | range):
-        if not set(map(type, data)) <= {float, int, bool}:
-            # PyTorch reads a tensor of one element inside a sequence as a number.
-            items = map(_without_tensors, data)
-            return [
-                item.reshape(()) if isinstance(given, TensorState) and item.size == 1 else item
-                for given, item in zip(data, items, strict=True)
-            ]
+        array = data.numpy(force=True)  # type: ignore[attr-defined]
+        # PyTorch reads a tensor of one element inside a sequence as a number.
+        data = array.reshape(()) if depth and array.size == 1 else array
+    if hasattr(data, "__array__"):
+        data = np.asarray(data)
+        types.add(data.dtype)
+    elif isinstance(data, float):
+        types.add(dtypes.to_numpy(None, None))
+    elif _is_sequence(data):
+        if depth == _MOST_DIMENSIONS:
+            raise ValueError(f"a {type(data).__name__} holds itself, or nests over {depth} deep")
+        kinds = set(map(type, data))
+        if not kinds <= {float, int, bool}:
+            return [_read(item, types, depth + 1) for item in data]
+        if float in kinds:
+            types.add(dtypes.to_numpy(None, None))
     return data
 
 
+def _is_sequence(data: Any) -> bool:
+    return isinstance(data, list | tuple) or (
+        hasattr(data, "__getitem__")
+        and hasattr(data, "__len__")
+        and not isinstance(data, str | bytes | Mapping)
+    )
+
+
+def as_array(data: Any) -> Array:
+    """Do `np.asarray`, which by itself takes for ever over a list that holds itself twice."""
+    return np.asarray(_read(data, set()))
+
+
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
-    """Copy a number, a nested sequence, an array or a tensor into a new tensor."""
-    data = _without_tensors(data)
-    array = np.asarray(data)
+    """Copy a number, a tensor, anything with `__array__`, or nested sequences of them.
+
+    Python floats take the default dtype, and the rest keep theirs.
+    """
+    types: set[Any] = set()
+    array = np.asarray(_read(data, types))
     if array.dtype.kind not in "biuf":
         raise TypeError(f"a tensor holds real numbers, got {type(data).__name__} of {array.dtype}")
-    natural = None if options.get("dtype") else _natural_type(data, array)
+    if options.get("dtype") or not (types or array.size):
+        natural = None
+    elif array.dtype == np.float64 and array.dtype not in types:
+        natural = dtypes.float32.numpy
+    else:
+        natural = dtypes.from_numpy(array.dtype).numpy
     element = element_type(options, natural)
-    if element != array.dtype and element.kind in "iu" and not isinstance(data, np.ndarray):
-        for extreme in (array.min(initial=0), array.max(initial=0)):
-            _check_holds(element, extreme.item())
+    if element != array.dtype and element.kind in "iu":
+        if not isinstance(data, np.ndarray | TensorState):
+            for extreme in (array.min(initial=0), array.max(initial=0)):
+                _check_holds(element, extreme.item())
     return new_leaf(quiet().run(memory.copy, array, element), options)
 
 

@@ -16,6 +16,7 @@ from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.lookups import Lookup, check_range
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.ops.creation import as_array
 from tinygrad_lite.ops.gathering import reading
 from tinygrad_lite.ops.reshaping import broadcast_tensors, permute
 
@@ -54,7 +55,7 @@ def _read_item(item: Any) -> Any:
     if isinstance(item, TensorState):
         array = item._array
     else:
-        array = np.array(item)
+        array = np.array(as_array(item))
         untyped = array.size == 0 and not isinstance(item, np.ndarray)
         if untyped or (array.dtype.kind == "u" and (array.itemsize > 1 or array.ndim == 0)):
             array = array.astype(np.int64)
@@ -64,7 +65,7 @@ def _read_item(item: Any) -> Any:
             f"are valid indices, got {type(item).__name__} of {array.dtype}"
         )
     if array.ndim == 0 and not _is_mask(array):
-        return int(item)
+        return int(item if isinstance(item, TensorState) else array)
     return item if isinstance(item, TensorState) else wrap(constant(array))
 
 

@@ -41,7 +41,7 @@ def _stack_arrays(batch: Sequence[Any]) -> Tensor:
     if first.dtype.kind in "SUO":
         raise TypeError(f"default_collate expects arrays of numbers, got one of {first.dtype}")
     shape, dtype = first.shape, first.dtype
-    if all(type(a) is np.ndarray and a.shape == shape and a.dtype == dtype for a in batch):
+    if all(a.shape == shape and a.dtype == dtype for a in batch):
         return as_tensor(np.array(batch, order="C"))
     return stack([as_tensor(array) for array in batch])  # promotes, or names the odd shape
 
@@ -49,19 +49,19 @@ def _stack_arrays(batch: Sequence[Any]) -> Tensor:
 def default_collate(batch: Sequence[Any]) -> Any:
     """Stack samples along a new first dimension, field by field through dicts and sequences.
 
-    Tensors, arrays and numbers become tensors (float64 for Python floats). Strings stay as is.
+    Numbers (float64 for Python floats) and all that has `__array__` become tensors. Strings stay.
     """
     first = batch[0]
     if isinstance(first, Tensor):
         return stack(batch)
-    if isinstance(first, np.ndarray):
-        return _stack_arrays(batch)
     if isinstance(first, float):
         return tensor(batch, dtype=dtypes.float64)
     if isinstance(first, int | np.number | np.bool_):
         return tensor(batch)
     if isinstance(first, str | bytes):
         return batch
+    if hasattr(first, "__array__"):
+        return _stack_arrays(list(map(np.asarray, batch)))
     if isinstance(first, Mapping):
         return _like(first, [default_collate([sample[key] for sample in batch]) for key in first])
     if isinstance(first, Sequence):
