@@ -147,6 +147,8 @@ class Module(Registry, Hookable):
             writes.check_writable(tensor, recorded=False)
             if not isinstance(given, Tensor):
                 problems.append(f"{key} must be a Tensor, got {type(given).__name__}")
+            elif tensor.ndim == 0 and given.shape == (1,):  # how PyTorch once saved scalars
+                pairs[key] = tensor, given[0]
             elif given.shape != tensor.shape:
                 problems.append(f"size mismatch for {key}: got {given.shape}, need {tensor.shape}")
         if problems:

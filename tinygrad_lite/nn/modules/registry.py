@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 from tinygrad_lite._tensor import Tensor
@@ -10,6 +11,10 @@ from tinygrad_lite.nn.parameter import Parameter
 
 if TYPE_CHECKING:
     from tinygrad_lite.nn.modules.module import Module
+else:
+    Module = Any  # for `typing.get_type_hints`, as the subclass cannot be imported here
+
+_TABLES = ("_parameters", "_buffers", "_modules")
 
 
 def joined(prefix: str, name: str) -> str:
@@ -17,11 +22,57 @@ def joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-class Registry:
-    """Sorts assigned attributes into tables.
+def _then_shown(method: Callable[..., Any]) -> Any:
+    def change(table: Table, /, *args: Any, **kwargs: Any) -> Any:
+        names = list(table)
+        try:
+            return method(table, *args, **kwargs)
+        finally:
+            table.show([*names, *table])
 
-    Each entry is an ordinary attribute as well, so reading `self.weight` costs nothing extra.
+    return change
+
+
+class Table(dict[str, Any]):
+    """A dict whose entries are also ordinary attributes of the modules that own it.
+
+    So `self.weight` is read at full speed, where `__getattr__` would take many times as long.
     """
+
+    __slots__ = ("owners",)
+
+    def __init__(self, entries: Any = ()) -> None:
+        super().__init__(entries)
+        # Shallow copies of a module share its tables. Weak, so that a model is freed at once.
+        self.owners: weakref.WeakValueDictionary[int, Registry] = weakref.WeakValueDictionary()
+
+    def show(self, names: Iterable[str]) -> None:
+        """Bring the owners' attributes of these names up to date."""
+        for attributes in map(vars, self.owners.values()):
+            for name in names:
+                found = [attributes[t][name] for t in _TABLES if name in attributes.get(t, ())]
+                if found:
+                    attributes[name] = found[0]
+                else:
+                    attributes.pop(name, None)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        super().__setitem__(name, value)
+        self.show([name])
+
+    def __delitem__(self, name: str) -> None:
+        super().__delitem__(name)
+        self.show([name])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (), None, None, iter(self.items())
+
+    pop, popitem, clear = map(_then_shown, (dict.pop, dict.popitem, dict.clear))
+    update, setdefault, __ior__ = map(_then_shown, (dict.update, dict.setdefault, dict.__ior__))
+
+
+class Registry:
+    """Sorts assigned attributes into tables."""
 
     _parameters: dict[str, Parameter | None]
     _buffers: dict[str, Tensor | None]
@@ -29,9 +80,20 @@ class Registry:
     _non_persistent_buffers_set: set[str]
 
     def __init__(self) -> None:
-        vars(self).update(
-            _parameters={}, _buffers={}, _modules={}, _non_persistent_buffers_set=set()
-        )
+        vars(self)["_non_persistent_buffers_set"] = set()
+        for name in _TABLES:
+            self._own(name, {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for name in filter(state.__contains__, _TABLES):
+            self._own(name, state[name])
+
+    def _own(self, name: str, entries: dict[str, Any]) -> None:
+        old = vars(self).get(name, ())
+        table = vars(self)[name] = entries if isinstance(entries, Table) else Table(entries)
+        table.owners[id(self)] = self
+        table.show([*old, *table])
 
     if TYPE_CHECKING:
 
@@ -39,7 +101,9 @@ class Registry:
 
     def __setattr__(self, name: str, value: Any) -> None:
         attributes = vars(self)
-        if isinstance(value, Parameter) or name in attributes.get("_parameters", ()):
+        if name in _TABLES:
+            self._own(name, value)
+        elif isinstance(value, Parameter) or name in attributes.get("_parameters", ()):
             self._store("_parameters", Parameter, name, value)
         elif isinstance(value, Registry) or name in attributes.get("_modules", ()):
             self._store("_modules", Registry, name, value)
@@ -54,8 +118,8 @@ class Registry:
 
     def _forget(self, name: str, unless_in: object = None) -> None:
         for table in (self._parameters, self._buffers, self._modules):
-            if table is not unless_in:
-                table.pop(name, None)
+            if table is not unless_in and name in table:
+                del table[name]
 
     def _store(self, table_name: str, kind: type, name: str, value: Any) -> None:
         if table_name not in vars(self):
