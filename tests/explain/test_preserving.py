@@ -2,6 +2,8 @@ import functools
 import gc
 import random
 import threading
+import types
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -147,5 +149,35 @@ def test_a_model_that_the_collector_has_frozen_is_restored():
     model = stateful_model()
     before = state_of(model)
     gc.freeze()
-    explain.forward_trace(model, tl.ones(2, 3))
+    try:
+        explain.forward_trace(model, tl.ones(2, 3))
+        assert gc.get_freeze_count()
+    finally:
+        gc.unfreeze()
+    assert state_of(model) == before
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "lambda: run(model)", "lambda: [run(model) for _ in 'a'][0]", "Trainer().loss",
+        "lambda: run(config.model)", "lambda: run(globals()['model'])", "partial(run, model)",
+        "lambda held={'a': [model]}: run(held['a'][0])", "tl.no_grad()(lambda: run(model))",
+        "lambda held=ref(model): run(held())", "lambda held=config: run(held.model)",
+        "(lambda held: lambda: run(held.model))(config)",
+    ],
+)  # fmt: skip
+def test_a_model_is_restored_however_the_loss_reaches_it(source):
+    model, config = stateful_model(), types.ModuleType("config")
+    config.model = model
+    scope = {"model": model, "config": config, "partial": functools.partial, "ref": weakref.ref}
+    exec(
+        "import tinygrad_lite as tl\n"
+        "def run(net): net.zero_grad(); y = net(tl.randn(5, 3)); net.eval(); return y.sum()\n"
+        "class Trainer:\n  def loss(self): return run(model)",
+        scope,
+    )
+    model(tl.randn(5, 3)).sum().backward()
+    before = state_of(model)
+    over(eval(source, scope))
     assert state_of(model) == before

@@ -22,7 +22,7 @@ from tinygrad_lite.core.modes import enable_grad
 from tinygrad_lite.core.primitive import Primitive, RuleNode, apply
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.explain.graph import Graph, GraphNode
-from tinygrad_lite.explain.preserving import ancestry, overhearing, preserved
+from tinygrad_lite.explain.preserving import overhearing, preserved
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.nn import Module
 from tinygrad_lite.ops.creation import ones_like
@@ -30,6 +30,7 @@ from tinygrad_lite.ops.pointwise import Pointwise
 from tinygrad_lite.ops.products import LINEAR
 from tinygrad_lite.ops.reductions import MEAN, SUM
 from tinygrad_lite.ops.reshaping import RESHAPE, SQUEEZE, UNSQUEEZE
+from tinygrad_lite.utils._snapshot import ancestry
 
 __all__ = ["draw_graph"]
 

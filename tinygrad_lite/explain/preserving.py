@@ -1,29 +1,16 @@
-"""Running a user's code, and undoing what it did to tensors, modules and random state.
-
-A loss without arguments does not say what it touches, and it may clear gradients before its
-first operation. So the state of every live tensor, module and generator is noted first, which
-copies no elements. Only those that this thread goes on to use are ever put back.
-"""
+"""Running a user's code, and undoing what it did to tensors, modules and random state."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
-import gc
-import random
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
-
-import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import anomaly
-from tinygrad_lite.core.graph import Node
 from tinygrad_lite.core.modes import listening, mode
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.nn.modules.module import Module
-from tinygrad_lite.ops.generator import Generator, default_generator
+from tinygrad_lite.utils._snapshot import Snapshot
 
 Listener = Callable[[Any, tuple[Any, ...], Any], None]
 
@@ -45,7 +32,7 @@ def overhearing(listener: Listener) -> Iterator[None]:
 
 @contextlib.contextmanager
 def preserved(*known: object) -> Iterator[Snapshot]:
-    """Undo the block's effects, however it ends. `known` are objects that it is sure to use."""
+    """Undo the block's effects, however it ends. `known` are what it calls and is given."""
     snapshot, outer = Snapshot(known), mode.before_write
 
     def before_write(target: Tensor) -> None:
@@ -60,130 +47,3 @@ def preserved(*known: object) -> Iterator[Snapshot]:
     finally:
         mode.before_write = outer
         snapshot.restore()
-
-
-def _with_subclasses(classes: Iterable[type]) -> list[type]:
-    return [each for kind in classes for each in (kind, *_with_subclasses(kind.__subclasses__()))]
-
-
-class Snapshot:
-    """The state of things when it was made. `restore` may be called any number of times."""
-
-    def __init__(self, known: Iterable[object]) -> None:
-        self._unused: dict[int, tuple[Any, Any]] = {}  # by id: an object and its state
-        self._used: list[tuple[Any, Any]] = []
-        self._related: dict[int, list[Any]] = defaultdict(list)  # by id: what is used with it
-        self._memory: set[int] = set()  # the ids of the arrays that own the tensors' elements
-        self._copies: dict[object, tuple[Array, Array]] = {}
-        self._visited: set[Node | Tensor] = set()
-        self._random = random.getstate(), np.random.get_state()  # noqa: NPY002
-        kinds = Tensor, Module, Generator
-        # An instance refers to its class. Holding all objects would upset other threads, whose
-        # half-built tuples are among them. Unlike `isinstance`, this runs no code of proxies.
-        gc.unfreeze()  # or the search would miss whatever a server has frozen
-        referrers = gc.get_referrers(*_with_subclasses(kinds))
-        for found in [live for live in referrers if issubclass(type(live), kinds)]:
-            with contextlib.suppress(AttributeError):  # its constructor has not finished
-                self._unused[id(found)] = found, self._note(found)
-        self.use([default_generator, *known])
-
-    def _note(self, found: Any) -> Any:
-        if isinstance(found, Generator):
-            return found.get_state()
-        if isinstance(found, Tensor):
-            # `data` and `detach()` make other tensors of the same array.
-            self._related[id(found._array)].append(found)
-            self._memory.add(id(_owner(found._array)))
-            history = found._node, found._view, found._requires_grad
-            return found._array, found._grad, history, found._version_counter[0]
-        attributes = vars(found)
-        members = list(attributes.values())  # at once, as another thread may be adding some
-        for member in members:
-            if isinstance(member, Tensor | Module | Generator):
-                self._related[id(member)].append(found)
-                self._related[id(found)].append(member)
-        tables = [value for value in members if type(value) in (dict, list, set)]
-        return [(table, table.copy()) for table in (attributes, *tables)]
-
-    def use(self, objects: Iterable[object]) -> None:
-        """Have these restored, with their gradients and the whole of any model that holds them."""
-        pending = list(objects)
-        while pending:
-            used = pending.pop()
-            if isinstance(used, Tensor):
-                pending += self._related.pop(id(used._array), ())
-            if id(used) not in self._unused:
-                continue
-            _, state = entry = self._unused.pop(id(used))
-            self._used.append(entry)
-            pending += self._related.pop(id(used), ())
-            # Kernels, optimizers and backward passes write to these without notice.
-            if isinstance(used, Module):
-                for tensor in (*used.parameters(recurse=False), *used.buffers(recurse=False)):
-                    self.keep(tensor._array)
-            elif isinstance(used, Tensor):
-                array, grad, (node, _, requires_grad), _ = state
-                if requires_grad and node is None:
-                    self.keep(array)
-                if grad is not None:
-                    self.keep(grad._array)
-                    pending.append(grad)
-                # A backward pass would reach the leaves of its history too.
-                pending += ancestry(node, self._visited)
-
-    def before_write(self, target: Tensor) -> None:
-        """Keep the elements of `target`, unless they are newer than the snapshot."""
-        base = target if target._view is None else target._view.base
-        if id(_owner(base._array)) in self._memory:
-            self.use([target, base])
-            self.keep(target._array)
-
-    def keep(self, array: Array) -> None:
-        """Have the elements of `array` restored to what they are now."""
-        place = array.ctypes.data, array.shape, array.strides, array.dtype
-        if array.flags.writeable and place not in self._copies:
-            self._copies[place] = array, array.copy(order="K")
-
-    def restore(self) -> None:
-        """Put back all that has been used."""
-        # Where arrays overlap, the oldest copy is the true one.
-        for array, copy in reversed(self._copies.values()):
-            np.copyto(array, copy)
-        for used, state in self._used:
-            if isinstance(used, Generator):
-                used.set_state(state)
-            elif isinstance(used, Tensor):
-                used._array, used._grad, history, used._version_counter[0] = state
-                used._node, used._view, used._requires_grad = history
-            else:
-                for table, contents in state:
-                    _refill(table, contents)
-        random.setstate(self._random[0])
-        np.random.set_state(self._random[1])  # noqa: NPY002
-
-
-def ancestry(start: Node | Tensor | None, seen: set[Any]) -> list[Node | Tensor]:
-    """Return `start` and the nodes and leaves behind it, nearest first, and add them to `seen`."""
-    found = [] if start is None or start in seen else [start]
-    seen.update(found)
-    for edge in found:  # which grows meanwhile
-        for source in edge.as_shown()[0].edges if isinstance(edge, Node) else ():
-            if source is not None and source not in seen:
-                seen.add(source)
-                found.append(source)
-    return found
-
-
-def _owner(array: Array) -> Array:
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
-
-
-def _refill(table: Any, contents: Any) -> None:
-    if isinstance(table, list):
-        table[:] = contents
-        return
-    if list(table) != list(contents):
-        table.clear()
-    table.update(contents)

@@ -142,7 +142,7 @@ def sweep(
         from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
 
         cells = tqdm(np.ndindex(cost.shape), "loss", cost.size, unit="point")
-    with cells as places, preserved(*weights) as snapshot:
+    with cells as places, preserved(loss, *weights) as snapshot:
         for weight in weights:
             check_writable(weight, recorded=False)
             snapshot.keep(weight._array)

@@ -243,7 +243,7 @@ def forward_trace(
         kinds = [type(value).__name__ for value in (*inputs, *keywords.values())]
         raise TypeError(f"the model's inputs must include a Tensor, got {kinds}")
     recorder = _Recorder()
-    with preserved(model):  # which also takes the hooks off again
+    with preserved(model, inputs, keywords):  # which also takes the hooks off again
         for path, module in model.named_modules() if isinstance(model, Module) else ():
             recorder.watch(path, module)
             recorder.parameters.update(module.parameters(recurse=False))

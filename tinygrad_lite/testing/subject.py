@@ -20,8 +20,8 @@ from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.nn import Module
 from tinygrad_lite.ops.generator import Generator, manual_seed
-from tinygrad_lite.random import fork_rng
 from tinygrad_lite.testing.cases import Arrays, Dtype, cast
+from tinygrad_lite.utils._snapshot import Snapshot
 
 FLOAT32, FLOAT64 = dtypes.float32.numpy, dtypes.float64.numpy
 
@@ -29,14 +29,12 @@ FLOAT32, FLOAT64 = dtypes.float32.numpy, dtypes.float64.numpy
 @contextlib.contextmanager
 def isolated() -> Iterator[None]:
     """Record gradients, hush warnings, and afterwards put back the global random states."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    snapshot, hushed = Snapshot(), warnings.catch_warnings(action="ignore")
     try:
-        hushed = warnings.catch_warnings(action="ignore")
-        with fork_rng(), enable_grad(), listening(None), np.errstate(all="ignore"), hushed:
+        with enable_grad(), listening(None), np.errstate(all="ignore"), hushed:
             yield
     finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
+        snapshot.restore()
 
 
 def tensors_in(result: Any) -> list[Tensor]:
@@ -76,22 +74,16 @@ class _Copy:
         memo = {id(tensor): tensor.detach().clone() for tensor in kept if not tensor.is_leaf}
         self.module = copy.deepcopy(module, memo).to(dtypes.from_numpy(dtype))
         self.parameters = {f"parameter {name}": p for name, p in self.module.named_parameters()}
-        parts = list(self.module.modules())
-        self._tables = [(t, dict(t)) for part in parts for t in (vars(part), part._buffers)]
-        self._buffers = [(buffer, buffer._array.copy()) for buffer in self.module.buffers()]
-        attributes = [value for part in parts for value in vars(part).values()]
-        self._generators = [(g, g.get_state()) for g in attributes if isinstance(g, Generator)]
+        self._snapshot = Snapshot([self.module])
+        attributes = [value for part in self.module.modules() for value in vars(part).values()]
+        self._generators = [value for value in attributes if isinstance(value, Generator)]
 
     def reset(self, parameters: Arrays, seed: int) -> None:
-        for table, entries in self._tables:
-            table.clear()
-            table.update(entries)
-        for buffer, array in self._buffers:
-            buffer.detach_().data = wrap(array.copy())
+        self._snapshot.restore()
         for name, parameter in self.parameters.items():
             parameter.data = wrap(parameters[name].astype(parameter._array.dtype))
-        for generator, state in self._generators:
-            generator.manual_seed(seed) if seed else generator.set_state(state)
+        for generator in self._generators if seed else ():
+            generator.manual_seed(seed)
 
 
 class Subject:
