@@ -65,7 +65,7 @@ def _read_item(item: Any) -> Any:
             f"are valid indices, got {type(item).__name__} of {array.dtype}"
         )
     if array.ndim == 0 and not _is_mask(array):
-        return int(item if isinstance(item, TensorState) else array)
+        return int(item if hasattr(item, "__int__") else array)
     return item if isinstance(item, TensorState) else wrap(constant(array))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 from tinygrad_lite._tensor import Tensor
@@ -22,7 +22,7 @@ def joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-def _then_shown(method: Callable[..., Any]) -> Any:
+def _then_shown(method: Any) -> Any:
     def change(table: Table, /, *args: Any, **kwargs: Any) -> Any:
         names = list(table)
         try:
