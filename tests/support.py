@@ -8,12 +8,30 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import currently_in_test_context
 
 import tinygrad_lite as tl
 from tinygrad_lite.testing import assert_close
 
 ROOT = Path(__file__).parents[1]
 TOLERANCE = {"float32": 2e-5, "float64": 1e-11}
+
+
+class Parity:
+    """What the running test expects of PyTorch, by its mark. `conftest.py` resets it.
+
+    Without a mark, a fixed input must work, and so must at least one generated input. With
+    `raises`, every input must raise. `some_raise` is for grids that hold invalid combinations.
+    """
+
+    mark = None
+    worked = False
+    error = None
+
+
+def raises(row):
+    """Mark a row of a table as one that both libraries refuse."""
+    return pytest.param(row, marks=pytest.mark.raises)
 
 
 def assert_same(ours, theirs):
@@ -80,10 +98,15 @@ def check_parity(torch, call, *arrays, order=1, constant=()):
     try:
         theirs = run(torch)
     except (RuntimeError, IndexError, ValueError, TypeError) as error:
+        if Parity.mark is None and not currently_in_test_context():
+            pytest.fail(f"PyTorch raised {error!r}; mend the row, or mark it with `raises`")
+        Parity.error = error
         # PyTorch reports many wrong dtypes as "not implemented", which is a RuntimeError too.
         with pytest.raises(RuntimeError if isinstance(error, RuntimeError) else type(error)):
             run(tl)
     else:
+        assert Parity.mark != "raises", "the row is marked with `raises`, and PyTorch accepts it"
+        Parity.worked = True
         assert_same(run(tl), theirs)
 
 

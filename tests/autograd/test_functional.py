@@ -25,6 +25,7 @@ DIFFERENTIABLE = [
 
 
 @pytest.mark.parametrize("row", ROWS + DIFFERENTIABLE)
+@pytest.mark.some_raise
 def test_parity(torch, row):
     check_expression(torch, f"{F}.{row}", order=1, x=sample((2, 3)), y=sample((3,)))
 

@@ -10,17 +10,19 @@ from tests.strategies import (
     broadcastable,
     sample,
 )
-from tests.support import check_expression, check_parity
+from tests.support import check_expression, check_parity, raises
 
 UNARY = ["-x", "+x", "abs(x)"]
 BINARY = ["x + y", "x - y", "x * y", "x / y", "x % y"]
 WITH_NUMBERS = [
     "x + 2", "2.5 - x", "x * True", "3 / x", "x / 2", "x * np.float64(1.5)", "x + np.int64(2)",
     "x * np.float32(2)", "x ** 2", "x ** 3", "x ** 0", "x ** 1", "x ** -1", "x ** 0.5",
-    "x ** -0.5", "x ** 1.7", "x ** 2.0", "2 ** x", "0.5 ** x", "x + 'a'", "x + None",
+    "x ** -0.5", "x ** 1.7", "x ** 2.0", "2 ** x", "0.5 ** x", raises("x + 'a'"),
+    raises("x + None"),
     "x.add(2, alpha=0.5)", "x.add(x, alpha=0.5)", "x.add(x, alpha=1.0)", "x ** 8",
-    "x.add(x, alpha=lib.tensor(2))", "x.addcmul(x, x, value=2.5)", "x.div(2, rounding_mode='up')",
-    "lib.pow(2, x)", "x - True", "x.lerp(x.double(), 0.5)",
+    "x.add(x, alpha=lib.tensor(2))", "x.addcmul(x, x, value=2.5)",
+    raises("x.div(2, rounding_mode='up')"),
+    "lib.pow(2, x)", raises("x - True"), "x.lerp(x.double(), 0.5)",
 ]  # fmt: skip
 
 
@@ -63,11 +65,13 @@ def test_each_gradient_has_the_dtype_of_its_input(torch):
 
 @pytest.mark.parametrize("row", WITH_NUMBERS)
 @pytest.mark.parametrize("dtype", [*FLOATS, "int32"])
+@pytest.mark.some_raise
 def test_with_numbers(torch, row, dtype):
     check_expression(torch, row, x=sample(4, dtype, positive=True))
 
 
 @pytest.mark.parametrize("row", ["x + x[:2]", "-m", "m - m", "x - m", "m - x", "1 - m", "m - 1"])
+@pytest.mark.raises
 def test_errors(torch, row):
     check_expression(torch, row, x=sample(3), m=sample(3, "bool"))
 

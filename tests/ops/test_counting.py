@@ -4,6 +4,7 @@ from hypothesis import given
 
 import tinygrad_lite as tl
 from tests.ops.table import check_row, with_dims
+from tests.support import raises
 
 ROWS = [
     "x.nonzero()", "x.nonzero(as_tuple=True)", "lib.argwhere(x)", "x.unique()",
@@ -15,12 +16,16 @@ ROWS = [
 ]  # fmt: skip
 FIXED_ROWS = [
     "i.bincount()", "i.bincount(minlength=9)", "i.bincount(w)", "i.bincount(w.float())",
-    "i.bincount(i)", "i[:0].bincount(minlength=2)", "i.to(lib.uint8).bincount()", "w.bincount()",
-    "(-i).bincount()", "i[None].bincount()", "i.bincount(w[1:])", "i.bincount(minlength=-1)",
+    "i.bincount(i)", "i[:0].bincount(minlength=2)", "i.to(lib.uint8).bincount()",
+    raises("w.bincount()"),
+    raises("(-i).bincount()"), raises("i[None].bincount()"), raises("i.bincount(w[1:])"),
+    raises("i.bincount(minlength=-1)"),
     "(w / 0 * i).unique(return_counts=True)", "(w / 0 * i).unique()",
     "lib.searchsorted(m, m + 1, side='right')", "lib.searchsorted(m[0], 1.5)",
-    "lib.searchsorted(m, 1)", "lib.searchsorted(m, m[:1])", "lib.searchsorted(m, m, side='up')",
-    "lib.searchsorted(m[0].flip(0), w, sorter=lib.tensor([2, 1, 0]))", "lib.bucketize(w, m)",
+    raises("lib.searchsorted(m, 1)"), raises("lib.searchsorted(m, m[:1])"),
+    raises("lib.searchsorted(m, m, side='up')"),
+    "lib.searchsorted(m[0].flip(0), w, sorter=lib.tensor([2, 1, 0]))",
+    raises("lib.bucketize(w, m)"),
 ]  # fmt: skip
 
 

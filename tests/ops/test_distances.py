@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 import tinygrad_lite as tl
-from tests.support import check_expression
+from tests.support import check_expression, raises
 
 ROWS = [
     "x, y", "x, y, 1", "x, y, 3", "x, y, 0.5", "x, y, 0", "x, y, np.inf", "x, x", "y, x[:, None]",
     "x, y.repeat(9, 1)", "x, y, 2, 'use_mm_for_euclid_dist'", "x[:, :0], y",
-    "x, y[:0]", "x, y.repeat(9000, 1), 1", "x, y[0]", "x, y.T", "x, y, -1", "x.long(), y.long()",
-    "x, y.float()", "x, y, 2, 'fast'", "x, y.expand(3, 3, 4)",
+    "x, y[:0]", "x, y.repeat(9000, 1), 1", raises("x, y[0]"), raises("x, y.T"), raises("x, y, -1"),
+    raises("x.long(), y.long()"),
+    raises("x, y.float()"), raises("x, y, 2, 'fast'"), raises("x, y.expand(3, 3, 4)"),
 ]  # fmt: skip
 
 

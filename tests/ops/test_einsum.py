@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from tests.strategies import arrays, sample
-from tests.support import check_expression
+from tests.support import check_expression, raises
 
 SIZES = {"i": 2, "j": 3, "k": 1, "L": 4}
 
@@ -21,10 +21,13 @@ def test_random_equations(torch, terms, data):
         "einsum('...ij, ...jk', x, y)", "einsum('...i,...i->', [x, y])", "einsum('ii', y)",
         "einsum('ii->i', y)", "einsum('ij', y)", "einsum('ij,jk', y[:, :1], y)",
         "einsum('bij,jk->kb', x[:0], y)", "einsum(x, [..., 0, 1], y, [1, 2], [2, ...])",
-        "einsum('ij,jk', y.long(), y.long())", "einsum('ij,jk', y, y.float())", "einsum('ij', x)",
-        "einsum('ij->k', y)", "einsum('ij->ii', y)", "einsum('i1', y)", "einsum('iij', x)",
-        "einsum('ijk,ij', x, y)", "einsum('ij,jk', y)", "einsum(y, [0, 52])", "tensordot(x, y)",
-        "tensordot(x, y, 0)", "tensordot(x, y, ([1], [-1]))", "tensordot(x, y, 3)",
+        "einsum('ij,jk', y.long(), y.long())", raises("einsum('ij,jk', y, y.float())"),
+        raises("einsum('ij', x)"),
+        raises("einsum('ij->k', y)"), raises("einsum('ij->ii', y)"), raises("einsum('i1', y)"),
+        raises("einsum('iij', x)"),
+        raises("einsum('ijk,ij', x, y)"), raises("einsum('ij,jk', y)"),
+        raises("einsum(y, [0, 52])"), "tensordot(x, y)",
+        "tensordot(x, y, 0)", "tensordot(x, y, ([1], [-1]))", raises("tensordot(x, y, 3)"),
     ],
 )  # fmt: skip
 def test_forms_and_errors(torch, call):

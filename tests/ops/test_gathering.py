@@ -5,6 +5,7 @@ from hypothesis import given, strategies as st
 import tinygrad_lite as tl
 from tests.ops.table import check_row, with_dims
 from tests.strategies import sample
+from tests.support import raises
 
 # `i` has a position for each element of `s`, and `j` one for each slice of `t`.
 ROWS = [
@@ -14,20 +15,26 @@ ROWS = [
     "x.index_copy(d, j, t)", "x.index_fill(d, j, 1)", "x.clone().index_fill_(d, j, t.sum())",
 ]  # fmt: skip
 FIXED_ROWS = [
-    "x.gather(1, i - 1)", "x.gather(0, i + 5)", "x.gather(1, i.float())", "x.gather(1, i.int())",
-    "x.gather(1, i[0])", "x.gather(1, i.repeat(2, 1))", "x.gather(2, i)",
-    "x.index_select(0, i)", "x.index_select(0, i[0] - 1)", "x.index_select(1, i[0, 0])",
-    "x.index_select(0, i[0].int())", "x.index_select(0, [0])", "x.take_along_dim(i[:1], 1)",
+    raises("x.gather(1, i - 1)"), raises("x.gather(0, i + 5)"), raises("x.gather(1, i.float())"),
+    "x.gather(1, i.int())",
+    raises("x.gather(1, i[0])"), raises("x.gather(1, i.repeat(2, 1))"), raises("x.gather(2, i)"),
+    raises("x.index_select(0, i)"), raises("x.index_select(0, i[0] - 1)"),
+    "x.index_select(1, i[0, 0])",
+    "x.index_select(0, i[0].int())", raises("x.index_select(0, [0])"), "x.take_along_dim(i[:1], 1)",
     "x[:1].take_along_dim(i, -1)", "x.take_along_dim(i)", "x.take_along_dim(i - 1, 1)",
-    "x.take(i + 9)", "x.scatter(1, i, x.float())", "x.scatter(1, i, x[:1])",
-    "x.scatter(1, i + 3, 0)", "x.index_fill(1, i[0] - 2, 7)", "x.index_fill(1, i[0] - 5, 7)",
-    "x.detach().scatter(1, i, x.detach(), reduce='add')", "x.scatter(1, i, 2, reduce='max')",
+    raises("x.take(i + 9)"), raises("x.scatter(1, i, x.float())"), raises("x.scatter(1, i, x[:1])"),
+    raises("x.scatter(1, i + 3, 0)"), "x.index_fill(1, i[0] - 2, 7)",
+    raises("x.index_fill(1, i[0] - 5, 7)"),
+    "x.detach().scatter(1, i, x.detach(), reduce='add')",
+    raises("x.scatter(1, i, 2, reduce='max')"),
     "x.detach().scatter(1, i, 2, reduce='multiply')", "i.scatter(1, i, 2.7)",
-    "i.to(lib.uint8).scatter(1, i, 300)", "x.index_add(0, i[0], x, alpha=-2.5)",
-    "x.index_add(1, i[0], x)", "x.scatter_(1, i, 0)", "x.index_put((i[0], i[1]), x[0, :2])",
+    raises("i.to(lib.uint8).scatter(1, i, 300)"), "x.index_add(0, i[0], x, alpha=-2.5)",
+    raises("x.index_add(1, i[0], x)"), raises("x.scatter_(1, i, 0)"),
+    "x.index_put((i[0], i[1]), x[0, :2])",
     "x.index_put((i[1],), x[0], accumulate=True)", "x.clone().index_put_((x > 0,), x[0, 0], True)",
-    "x.index_put((i[0],), x.float())", "x.masked_select(x[0] > 0)", "x[0].masked_select(x > 0)",
-    "x[0, 0].masked_select(x[0, 0] < 9)", "x.masked_select(i)",
+    raises("x.index_put((i[0],), x.float())"), "x.masked_select(x[0] > 0)",
+    "x[0].masked_select(x > 0)",
+    "x[0, 0].masked_select(x[0, 0] < 9)", raises("x.masked_select(i)"),
 ]  # fmt: skip
 
 

@@ -7,16 +7,17 @@ import tinygrad_lite as tl
 from tests.strategies import (
     sample,
 )
-from tests.support import check_expression, check_parity
+from tests.support import check_expression, check_parity, raises
 
 ROWS = [
     "add_(y)", "add_(y, alpha=2)", "sub_(y)", "mul_(y)", "div_(y)", "pow_(2)", "relu_()",
-    "clamp_(-0.5, 0.5)", "copy_(y)", "fill_(0.5)", "zero_()", "add_(y.expand(4, 2, 3))",
+    "clamp_(-0.5, 0.5)", "copy_(y)", "fill_(0.5)", "zero_()", raises("add_(y.expand(4, 2, 3))"),
 ]  # fmt: skip
 
 
 @pytest.mark.parametrize("row", ROWS)
-@pytest.mark.parametrize("target", ["z", "z[1:]", "z.t().t()", "x", "z.long()"])
+@pytest.mark.parametrize("target", ["z", "z[1:]", "z.t().t()", raises("x"), "z.long()"])
+@pytest.mark.some_raise
 def test_parity(torch, row, target):
     expression = f"(lambda z: ({target}.{row} * 1, z * z))(x * 2)"
     check_expression(torch, expression, x=sample((2, 3)), y=sample(3, seed=1))
@@ -40,6 +41,7 @@ def test_parity(torch, row, target):
     ],
 )
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.some_raise
 def test_operators(torch, name, dtype):
     def call(lib, x, y):
         target = x.clone()
@@ -52,8 +54,8 @@ def test_operators(torch, name, dtype):
     "row",
     [
         "z.add_(y)", "z.add_(y[0])", "z.t().add_(y)", "z[:, 1:].add_(1)", "z.add_(z)",
-        "z.add_(y.double())", "z.gt_(y)", "z.masked_fill_(y > 0, 2)", "z.add_(y[None])",
-        "z[:1].add_(y)", "z.addcmul_(y, z, value=0.5)",
+        "z.add_(y.double())", "z.gt_(y)", "z.masked_fill_(y > 0, 2)", raises("z.add_(y[None])"),
+        raises("z[:1].add_(y)"), "z.addcmul_(y, z, value=0.5)",
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("side", [3, 100])

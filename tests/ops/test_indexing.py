@@ -5,7 +5,7 @@ import tinygrad_lite as tl
 from tests.strategies import (
     sample,
 )
-from tests.support import check_expression, check_parity
+from tests.support import check_expression, check_parity, raises
 from tinygrad_lite.kernels import memory
 from tinygrad_lite.ops import scattering
 
@@ -13,11 +13,14 @@ KEYS = [
     "0", "-1", "1, 2, 3", "...", "()", "None", "1:", "::2, 1:", "..., -1", ":, None, 1", "5:",
     "[0, 0, 1]", "[]", "i", "i, i", ":, i", "i, :, i", "0, :, i", "i, 1", "i[:, None], i", "i[0]",
     "None, i, ..., 0", "m", "m, 1", "m[:, 0]", "1, m[0]", "True", "False", "np.int64(1)",
-    "np.array([1, 0])", ":i[0]", "2", "0, 0, 0, 0", "::-1", "::0", "1.0", "[5]", "m[0]",
-    "i, [0, 1]", "..., 0, ...",
+    "np.array([1, 0])", ":i[0]", "2", raises("0, 0, 0, 0"), raises("::-1"), raises("::0"),
+    raises("1.0"), raises("[5]"), raises("m[0]"),
+    raises("i, [0, 1]"), "..., 0, ...",
     "i - 2, i", "i, ..., i", ":, i, ..., i", "i, None, i", ":, m[0], i[:2]", "m, i",
-    "True, i", "i, False", "range(2)", "[[0, 1], [1, 2]]", "[True, False]", "i.int()", "i[:0], 7",
-    "i, i + 5", "i, i, i, i", "i[:0], i[:0]", "..., i, :", "m.numpy()", "i[0], i[1]", "i.double()",
+    "True, i", raises("i, False"), "range(2)", "[[0, 1], [1, 2]]", "[True, False]", "i.int()",
+    raises("i[:0], 7"),
+    raises("i, i + 5"), raises("i, i, i, i"), "i[:0], i[:0]", "..., i, :", "m.numpy()",
+    "i[0], i[1]", raises("i.double()"),
 ]  # fmt: skip
 OPERANDS = {
     "x": sample((2, 3, 4)),
@@ -39,17 +42,20 @@ pytestmark = pytest.mark.filterwarnings("ignore:Using a non-tuple sequence")
 
 
 @pytest.mark.parametrize("key", KEYS)
+@pytest.mark.some_raise
 def test_reading(torch, key):
     check_expression(torch, f"x[{key}] ** 2", **OPERANDS)
 
 
 @pytest.mark.parametrize("key", KEYS)
+@pytest.mark.some_raise
 def test_writing(torch, key):
     check_parity(torch, assigned(key), *OPERANDS.values(), np.array(0.7), order=2)
 
 
 @pytest.mark.parametrize("order", [0, 2])
 @pytest.mark.parametrize("key", KEYS)
+@pytest.mark.some_raise
 def test_writing_as_if_large(torch, monkeypatch, key, order):
     monkeypatch.setattr(scattering, "_LARGE", 0)
     check_parity(torch, assigned(key), *OPERANDS.values(), np.array(0.7), order=order)
@@ -59,9 +65,11 @@ def test_writing_as_if_large(torch, monkeypatch, key, order):
 @pytest.mark.parametrize(
     "statement",
     [
-        "y[i] = x[0] * 2", "y[i] = x[:1, :1][None]", "y[i] = x", "y[i] = x[0].float()", "y[i] += 1",
+        "y[i] = x[0] * 2", "y[i] = x[:1, :1][None]", raises("y[i] = x"),
+        raises("y[i] = x[0].float()"), "y[i] += 1",
         "y[m] = x[0]", "y[x > 0] = -2", "y[x > 0] *= x[x > 0]", "y[1, :, i[:2]] += x[0, :, 2:]",
-        "y[:, 1:] = x[:, :-1]", "y[i[:2], :, i[:2]] = x[..., 0]", "y[0] = [1]", "x[i] = 0",
+        "y[:, 1:] = x[:, :-1]", "y[i[:2], :, i[:2]] = x[..., 0]", raises("y[0] = [1]"),
+        raises("x[i] = 0"),
     ],
 )  # fmt: skip
 def test_assigning_values(torch, monkeypatch, statement, large):

@@ -15,6 +15,7 @@ ORDERS = [2, 1, 0, 3, 0.5, -1, -2.5, math.inf, -math.inf]
 @pytest.mark.parametrize("p", ORDERS)
 @pytest.mark.parametrize("shape", [(), (3, 4), (0, 2), (2, 3, 2)])
 @pytest.mark.parametrize(("dim", "keepdim"), [(None, False), (-1, True), ((0, -1), False)])
+@pytest.mark.some_raise
 def test_matches_pytorch(torch, p, shape, dim, keepdim):
     def call(library, x):
         return (vector_norm if library is tl else torch.linalg.vector_norm)(x, p, dim, keepdim)
@@ -52,6 +53,7 @@ def test_dtype_may_only_widen():
 @pytest.mark.parametrize("p", [None, "fro", "nuc", 1, -1, 2, -2, 3, math.inf, -math.inf])
 @pytest.mark.parametrize("shape", [(4,), (3, 4), (2, 3, 4)], ids=str)
 @pytest.mark.parametrize("dim", [None, -1, (-1, 0)], ids=str)
+@pytest.mark.some_raise
 def test_vector_or_matrix_by_dims(torch, p, shape, dim):
     x = np.random.default_rng(0).normal(size=shape)
     check_parity(torch, lambda library, x: library.linalg.norm(x, p, dim, True), x)

@@ -76,6 +76,7 @@ def test_every_operation_has_a_row_and_the_forms_that_pytorch_gives_it(torch):
 @pytest.mark.parametrize("row", ROWS)
 @settings(max_examples=5)
 @given(data=st.data(), dtype=st.sampled_from(FLOATS))
+@pytest.mark.some_raise
 def test_values_and_derivatives(torch, row, data, dtype):
     x, y, z = data.draw(broadcastable(3, dtypes=[dtype], ties=False))
     order = 2 if dtype == "float64" else 1
@@ -83,12 +84,14 @@ def test_values_and_derivatives(torch, row, data, dtype):
 
 
 @pytest.mark.parametrize("row", ROWS)
+@pytest.mark.some_raise
 def test_empty_tensors(torch, row):
     x = sample((2, 0))
     check_expression(torch, as_function(row), order_for(row, 1), x=x, y=x, z=x)
 
 
 @pytest.mark.parametrize("row", ROWS)
+@pytest.mark.some_raise
 def test_kinks_ties_and_infinities(torch, row, monkeypatch):
     monkeypatch.setattr(kernel_settings, "enabled", False)  # a kernel for each row would be slow
     x, y, z = np.meshgrid(SPECIAL, SPECIAL, [0.0, 1.0])
@@ -98,6 +101,7 @@ def test_kinks_ties_and_infinities(torch, row, monkeypatch):
 
 
 @pytest.mark.parametrize("row", ROWS)
+@pytest.mark.some_raise
 def test_dtypes(torch, row):
     for first, second in [
         *zip(DTYPES, DTYPES, strict=True),
@@ -110,6 +114,7 @@ def test_dtypes(torch, row):
 
 @pytest.mark.parametrize("row", [row for row in ROWS if hasattr(tl.Tensor, f"{name_of(row)}_")])
 @pytest.mark.parametrize(("dtype", "order"), [("float64", 0), ("float64", 1), ("int64", 0)])
+@pytest.mark.some_raise
 def test_in_place(torch, row, dtype, order):
     x, y, z = sample((2, 3), dtype), sample(3, dtype, 1, positive=True), sample(3, dtype, 2)
     if name_of(row) in ("asinh", "acosh", "atanh") or row.startswith("logical"):

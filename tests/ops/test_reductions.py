@@ -26,6 +26,7 @@ def test_along_dims(torch, name, x, data, keepdim):
 
 @pytest.mark.parametrize("name", ONE_DIM + MANY_DIMS)
 @pytest.mark.parametrize("shape", [(), (2, 3), (0, 2)], ids=str)
+@pytest.mark.some_raise
 def test_over_everything(torch, name, shape):
     for dtype in [*FLOATS, *INTEGERS]:
         check_expression(torch, f"lib.{name}(x)", x=sample(shape, dtype, ties=True))
@@ -33,6 +34,7 @@ def test_over_everything(torch, name, shape):
 
 @pytest.mark.parametrize("name", ONE_DIM + MANY_DIMS)
 @pytest.mark.parametrize("dim", [0, 1, 2])
+@pytest.mark.some_raise
 def test_nan_and_empty_and_missing_dims(torch, name, dim):
     for x in [np.array([[1, np.nan, 2], [3, 0, np.inf]]), np.zeros((0, 2))]:
         check_expression(torch, f"x.{name}({dim})", order=0, x=x)
@@ -41,7 +43,7 @@ def test_nan_and_empty_and_missing_dims(torch, name, dim):
 @pytest.mark.parametrize(
     "row",
     [
-        "x.sum((0, -2))", "x.sum(axis=1, keepdims=True)", "x.int().sum(dtype=lib.int8)",
+        "x.sum((0, -1))", "x.sum(axis=1, keepdims=True)", "x.int().sum(dtype=lib.int8)",
         "x.sum(())",
         "(x > 0).sum(0)", "x.long().mean(dtype=lib.float64)", "x.max(1).values", "x.all(())",
         "x.any(())", "(x > 0).max()", "x.argmax(keepdim=True)",

@@ -3,12 +3,15 @@ from hypothesis import given
 
 import tinygrad_lite as tl
 from tests.ops.table import check_row, with_dims
+from tests.support import raises
 
 ROWS = [
-    "x.reshape(-1)", "x.reshape(2, -1)", "x.reshape(())", "x.reshape(-1, -1)", "x.reshape(-2)",
+    "x.reshape(-1)", "x.reshape(2, -1)", "x.reshape(())", raises("x.reshape(-1, -1)"),
+    raises("x.reshape(-2)"),
     "x.view(-1)", "x.view_as(x)", "x.flatten()", "x.flatten(1)", "x.flatten(0, d)", "x.squeeze()",
-    "x.squeeze(d)", "x.unsqueeze(d)", "x.unsqueeze(4)", "x.transpose(0, d)", "x.t()",
-    "x.permute(2, 0, 1)", "x.permute(0, 0)", "x.expand(2, *x.shape)", "x.expand(-1, 3)",
+    "x.squeeze(d)", "x.unsqueeze(d)", raises("x.unsqueeze(4)"), "x.transpose(0, d)", "x.t()",
+    "x.permute(2, 0, 1)", raises("x.permute(0, 0)"), "x.expand(2, *x.shape)",
+    raises("x.expand(-1, 3)"),
     "x[None].expand(3, *x.shape)", "x.contiguous()",
     "x.movedim(d, e)", "x.movedim((0, -1), (d, e))", "x.swapaxes(d, e)", "x.unflatten(d, (2, -1))",
     "x.ravel()", "x.squeeze(d, e)", "x.expand(2, 3, 4)", "lib.broadcast_tensors(x, lib.ones(2, 1))",

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tinygrad_lite as tl
-from tests.support import check_expression
+from tests.support import check_expression, raises
 
 DIVISIONS = ["x // y", "x % y", "x.fmod(y)", "x.div(y, rounding_mode='trunc')"]
 
@@ -15,7 +15,7 @@ def test_division_with_each_pair_of_signs(torch, row, dtype):
 
 
 @pytest.mark.parametrize("row", [*DIVISIONS, "x // 0", "x % 0"])
-@pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.parametrize("dtype", ["float32", raises("int64")])
 def test_division_by_zero(torch, row, dtype):
     check_expression(torch, row, order=0, x=np.array([1, 0], dtype), y=np.zeros(2, dtype))
 

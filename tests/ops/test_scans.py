@@ -4,7 +4,7 @@ from hypothesis import given, strategies as st
 
 import tinygrad_lite as tl
 from tests.strategies import DTYPES, arrays, dims, sample
-from tests.support import check_expression
+from tests.support import check_expression, raises
 
 
 @pytest.mark.parametrize("name", ["cumsum", "cumprod", "prod"])
@@ -30,8 +30,9 @@ def test_derivatives_at_zeros(name):
     "row",
     [
         "x.prod()", "x.prod(axis=1, keepdims=True)", "x.float().cumsum(0, dtype=lib.float64)",
-        "x.clone().cumsum_(1)", "x.int().cumprod_(0)", "x.cumsum()", "x.diff()", "x.diff(2, 0, x)",
-        "(x > 0).diff(append=x > 1)", "x.diff(9)", "x.diff(-1)",
+        "x.clone().cumsum_(1)", "x.int().cumprod_(0)", raises("x.cumsum()"), "x.diff()",
+        "x.diff(2, 0, x)",
+        "(x > 0).diff(append=x > 1)", "x.diff(9)", raises("x.diff(-1)"),
     ],
 )  # fmt: skip
 def test_options(torch, row):

@@ -7,7 +7,7 @@ from tests.strategies import (
     broadcastable,
     sample,
 )
-from tests.support import check_expression
+from tests.support import check_expression, raises
 
 ROWS = [
     "x == y", "x != y", "x < y", "x <= y", "x > y", "x >= y", "x > 0.5", "1 == x",
@@ -29,12 +29,15 @@ def test_parity(torch, row, data, dtype):
     [
         "x.where(m, 2)", "x.where(m, x * 2)", "lib.where(m)", "lib.where(x)",
         "x.masked_fill(m, x[0, 0])", "x[0].masked_fill(m, 1)", "x.masked_fill(m[0], 1.5)",
-        "x.masked_fill(m, -lib.inf)", "x.masked_fill(m, 1e40)", "x.masked_fill(m, 300)",
-        "x.masked_fill(m, -1)", "x.masked_fill(m, x[0])", "x.masked_fill(x, 0)", "x.clamp(0, 300)",
-        "x.equal(x[0])", "x.equal(x.double())", "x.isclose(x.double())", "x.allclose(x, rtol=-1)",
+        "x.masked_fill(m, -lib.inf)", raises("x.masked_fill(m, 1e40)"), "x.masked_fill(m, 300)",
+        "x.masked_fill(m, -1)", raises("x.masked_fill(m, x[0])"), raises("x.masked_fill(x, 0)"),
+        "x.clamp(0, 300)",
+        "x.equal(x[0])", "x.equal(x.double())", raises("x.isclose(x.double())"),
+        raises("x.allclose(x, rtol=-1)"),
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("dtype", ["float32", "int64", "uint8"])
+@pytest.mark.some_raise
 def test_options(torch, row, dtype):
     check_expression(torch, row, x=sample((2, 3), dtype), m=sample((2, 3), "bool"))
 
@@ -48,5 +51,6 @@ def test_special_values(torch, row):
 
 
 @pytest.mark.parametrize("row", ["x.clamp()", "lib.where(x, x, x)", "x < x[:2]"])
+@pytest.mark.raises
 def test_errors(torch, row):
     check_expression(torch, row, x=sample(3))

@@ -31,6 +31,7 @@ def test_huge_and_masked_logits(torch, kernels, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.some_raise
 def test_integers(torch, name):
     check_expression(torch, f"x.{name}(0)", x=np.arange(3))
 

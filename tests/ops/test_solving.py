@@ -3,16 +3,17 @@ import pytest
 
 import tinygrad_lite as tl
 from tests.strategies import sample
-from tests.support import check_expression
+from tests.support import check_expression, raises
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        "inv(x)", "inv(0 * x)", "inv(y)", "inv(x.long())", "solve(x, y)", "solve(x, y[:, 0])",
-        "solve(x, y.T, left=False)", "solve(x, y[:2, 0])", "solve(x, y.float())",
-        "cholesky(x @ x.mT)", "cholesky(x @ x.mT, upper=True)", "cholesky(-x @ x.mT)",
-        "det(x)", "det(y)", "det(lib.stack([x, -x]))", "det(x[:0, :0])", "slogdet(-x)",
+        "inv(x)", raises("inv(0 * x)"), raises("inv(y)"), raises("inv(x.long())"), "solve(x, y)",
+        "solve(x, y[:, 0])",
+        "solve(x, y.T, left=False)", raises("solve(x, y[:2, 0])"), raises("solve(x, y.float())"),
+        "cholesky(x @ x.mT)", "cholesky(x @ x.mT, upper=True)", raises("cholesky(-x @ x.mT)"),
+        "det(x)", raises("det(y)"), "det(lib.stack([x, -x]))", "det(x[:0, :0])", "slogdet(-x)",
         "slogdet(lib.stack([x, 1e200 * x])).logabsdet",
     ],
 )  # fmt: skip

@@ -4,7 +4,7 @@ from hypothesis import given, strategies as st
 
 import tinygrad_lite as tl
 from tests.strategies import arrays, dim_tuples, sample
-from tests.support import check_expression
+from tests.support import check_expression, raises
 
 
 @pytest.mark.filterwarnings("ignore:.*degrees of freedom")
@@ -19,8 +19,9 @@ def test_spreads(torch, name, x, data, keepdim, less):
     "row",
     [
         "x.var()", "x.std(False)", "x.std(1, False, True)", "x.var(axis=0, keepdims=True)",
-        "x.std(correction=0.5)", "x.long().var()", "lib.var_mean(x, False)",
-        "x.var(unbiased=True, correction=1)", "(x > 0).count_nonzero(1)", "x.long().nansum()",
+        "x.std(correction=0.5)", raises("x.long().var()"), "lib.var_mean(x, False)",
+        raises("x.var(unbiased=True, correction=1)"), "(x > 0).count_nonzero(1)",
+        "x.long().nansum()",
         "x.where(x > 0, np.nan).nansum(1)", "x.where(x > 0, np.nan).nanmean()",
         "x.max(axis=1, keepdims=True)", "x.min(other=-x)", "x.amax(axis=0)",
         "x.argmax(axis=0, keepdims=True)",

@@ -8,7 +8,7 @@ from scipy import special
 
 import tinygrad_lite as tl
 from tests.strategies import arrays, sample
-from tests.support import check_parity
+from tests.support import check_parity, raises
 from tinygrad_lite.nn import functional as F
 
 IN_PLACE = [
@@ -131,7 +131,9 @@ def test_tails_keep_their_digits(name, dtype, copies, tolerance):
             assert [value, slope] == pytest.approx(list(map(float, exact)), tolerance, 0)
 
 
-@pytest.mark.parametrize("name", ["relu6", "hardtanh", "softsign", "gelu", "silu", "elu"])
+@pytest.mark.parametrize(
+    "name", ["relu6", "hardtanh", "softsign", raises("gelu"), raises("silu"), raises("elu")]
+)
 def test_integers_are_taken_or_refused_as_in_pytorch(torch, name):
     check_parity(torch, lambda lib, x: activate(lib, x, name), np.arange(-8, 8))
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import tinygrad_lite as tl
-from tests.support import check_parity
+from tests.support import check_parity, raises
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.nn.functional import scaled_dot_product_attention as attention
 
@@ -73,6 +73,7 @@ class TestCases:
 
     @pytest.mark.parametrize("heads", [(2, 2), (1, 1), (6, 6), (2, 3), (4, 4)])
     @pytest.mark.parametrize("mask", [(3, 5), (6, 3, 5), (2, 1, 1, 5), (2, 3, 5)])
+    @pytest.mark.some_raise
     def test_grouped_queries(self, torch, heads, mask):
         arrays = normal((2, 6, 3, 4), (2, heads[0], 5, 4), (2, heads[1], 5, 4), mask)
         check_parity(torch, call_with(enable_gqa=True, dropout_p=0.1), *arrays, constant=(3,))
@@ -95,15 +96,19 @@ class TestCases:
         ],
         ids=str,
     )
+    @pytest.mark.some_raise
     def test_broadcast_empty_and_wrong_shapes(self, torch, shapes):
         check_parity(torch, call_with(), *normal(*shapes))
 
-    @pytest.mark.parametrize("dtypes", ["dddf", "fffd", "fffl", "fdf", "lll"])
+    @pytest.mark.parametrize(
+        "dtypes", ["dddf", raises("fffd"), raises("fffl"), raises("fdf"), raises("lll")]
+    )
     def test_mixed_dtypes(self, torch, dtypes):
         (array,) = normal((3, 3))
         check_parity(torch, call_with(), *map(array.astype, dtypes), order=0)
 
     @pytest.mark.parametrize("p", [1.0, 1.5])
+    @pytest.mark.some_raise
     def test_extreme_dropout(self, torch, p):
         check_parity(torch, call_with(dropout_p=p), *normal(*[(3, 4)] * 3))
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings, strategies as st
 import tinygrad_lite as tl
 import tinygrad_lite.nn.functional as F
 from tests.strategies import FLOATS, arrays, sample
-from tests.support import check_expression, check_parity
+from tests.support import check_expression, check_parity, raises
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 
@@ -52,17 +52,23 @@ def test_matches_pytorch(torch, kernels, transposed, data):
 ROWS = [
     "F.conv2d(x, w, b, [2, 1], [1], 1)", "F.conv2d(x, w, b, np.int64(2))",
     "F.conv2d(x[:, :, ::2].flip(3), w.mT, b[:1].expand(4))", "F.conv2d(x, w).sum()",
-    "F.conv2d(x, w, padding=9)", "F.conv2d(x, w, stride=10**5)", "F.conv2d(x[:, :2], w)",
-    "F.conv2d(x[0, 0], w)", "F.conv2d(x, w[0])", "F.conv2d(x, w[:0])", "F.conv2d(x, w, b[:3])",
-    "F.conv2d(x, w, b[None])", "F.conv2d(x, w.float())", "F.conv2d(x, w, b.float())",
-    "F.conv2d(x > 0, w > 0)", "F.conv2d(x, w, stride=0)", "F.conv2d(x, w, stride=(1, 1, 1))",
-    "F.conv2d(x, w, stride=1.5)", "F.conv2d(x, w, padding=-1)", "F.conv2d(x, w, padding='full')",
-    "F.conv2d(x, w, None, 2, 'same')", "F.conv2d(x, w, dilation=0)", "F.conv2d(x, w, dilation=4)",
-    "F.conv2d(x, w, groups=0)", "F.conv2d(x, w[:, :1], groups=3)", "F.conv2d(x, 1)",
-    "F.conv2d(x[:, :, :0], w, padding=2)", "F.conv2d(x[:0, :, :0], w, b, padding=2)",
-    "F.conv2d(x.long(), w.long())", "F.conv1d(x, w)",
-    "F.conv_transpose2d(x, w)", "F.conv_transpose2d(x, w[:3], padding=9)",
-    "F.conv_transpose2d(x, w[:3], output_padding=1)",
+    "F.conv2d(x, w, padding=9)", "F.conv2d(x, w, stride=10**5)", raises("F.conv2d(x[:, :2], w)"),
+    raises("F.conv2d(x[0, 0], w)"), raises("F.conv2d(x, w[0])"), raises("F.conv2d(x, w[:0])"),
+    raises("F.conv2d(x, w, b[:3])"),
+    raises("F.conv2d(x, w, b[None])"), raises("F.conv2d(x, w.float())"),
+    raises("F.conv2d(x, w, b.float())"),
+    raises("F.conv2d(x > 0, w > 0)"), raises("F.conv2d(x, w, stride=0)"),
+    raises("F.conv2d(x, w, stride=(1, 1, 1))"),
+    raises("F.conv2d(x, w, stride=1.5)"), raises("F.conv2d(x, w, padding=-1)"),
+    raises("F.conv2d(x, w, padding='full')"),
+    raises("F.conv2d(x, w, None, 2, 'same')"), raises("F.conv2d(x, w, dilation=0)"),
+    raises("F.conv2d(x, w, dilation=4)"),
+    raises("F.conv2d(x, w, groups=0)"), raises("F.conv2d(x, w[:, :1], groups=3)"),
+    raises("F.conv2d(x, 1)"),
+    raises("F.conv2d(x[:, :, :0], w, padding=2)"), "F.conv2d(x[:0, :, :0], w, b, padding=2)",
+    "F.conv2d(x.long(), w.long())", raises("F.conv1d(x, w)"),
+    raises("F.conv_transpose2d(x, w)"), raises("F.conv_transpose2d(x, w[:3], padding=9)"),
+    raises("F.conv_transpose2d(x, w[:3], output_padding=1)"),
     "F.conv_transpose2d(x, w[:3], b[:3], output_padding=1, dilation=2)",
 ]  # fmt: skip
 

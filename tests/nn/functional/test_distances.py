@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import tinygrad_lite as tl
-from tests.support import check_expression
+from tests.support import check_expression, raises
 from tinygrad_lite.nn import functional as F
 
 
@@ -66,10 +66,10 @@ def test_exact_at_any_scale(
         "CosineSimilarity(0)(x[0, 0, 0], y[0, 0, 0])",
         "CosineSimilarity()(x[:, :0], y[:, :0])",
         "CosineSimilarity()(x.long(), y)",
-        "CosineSimilarity()(x.long(), y.long())",
-        "CosineSimilarity(3)(x, y)",
-        "CosineSimilarity(eps=-1)(x, y)",
-        "CosineSimilarity()(x, y[:, :2])",
+        raises("CosineSimilarity()(x.long(), y.long())"),
+        raises("CosineSimilarity(3)(x, y)"),
+        raises("CosineSimilarity(eps=-1)(x, y)"),
+        raises("CosineSimilarity()(x, y[:, :2])"),
         "PairwiseDistance()(x, y)",
         "PairwiseDistance(3, 0.1, True)(x, y[0])",
         "PairwiseDistance(keepdim=True)(x[0, 0, 0], y[0, 0, 0])",

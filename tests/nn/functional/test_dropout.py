@@ -2,17 +2,18 @@ import numpy as np
 import pytest
 
 import tinygrad_lite as tl
-from tests.support import check_parity
+from tests.support import check_parity, raises
 
 ROWS = [
     "F.dropout(x)", "F.dropout(x, 0.0)", "F.dropout(x, 1.0)", "F.dropout(x, 0.3, False)",
     "F.dropout(x.transpose(0, 2), 0.3)", "F.dropout(x[..., ::2], 0.3)", "F.dropout(x.sum(), 0.1)",
     "F.dropout(x[:0])", "F.dropout(x[:1].expand(3, -1, -1, -1))", "F.dropout(x * x, inplace=True)",
-    "F.dropout(x.long())", "F.dropout(x, 1.5)", "F.dropout1d(x[0])", "F.dropout1d(x[0, 0], 0.3)",
-    "F.dropout1d(x)", "F.dropout2d(x, 0.3)", "F.dropout2d(x[0])", "F.dropout2d(x[0, 0])",
-    "F.dropout2d(x.flatten())", "F.dropout2d(x.transpose(0, 1) * 2, inplace=True)",
+    raises("F.dropout(x.long())"), raises("F.dropout(x, 1.5)"), "F.dropout1d(x[0])",
+    "F.dropout1d(x[0, 0], 0.3)",
+    raises("F.dropout1d(x)"), "F.dropout2d(x, 0.3)", "F.dropout2d(x[0])", "F.dropout2d(x[0, 0])",
+    raises("F.dropout2d(x.flatten())"), "F.dropout2d(x.transpose(0, 1) * 2, inplace=True)",
     "F.dropout3d(x)", "F.dropout3d(x[..., None])", "nn.Dropout(0.2)(x)", "nn.Dropout().eval()(x)",
-    "nn.Dropout1d()(x[0])", "nn.Dropout2d()(x)", "nn.Dropout3d()(x)", "nn.Dropout(-0.1)",
+    "nn.Dropout1d()(x[0])", "nn.Dropout2d()(x)", "nn.Dropout3d()(x)", raises("nn.Dropout(-0.1)"),
     "repr(nn.Dropout2d(0.1, True))",
 ]  # fmt: skip
 

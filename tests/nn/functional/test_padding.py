@@ -16,6 +16,7 @@ def check_pad(torch, x, *options, order=2):
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.some_raise
 def test_every_pair_of_amounts(torch, kernels, mode):
     for before, after in itertools.product(range(-4, 5), repeat=2):
         # PyTorch reads memory that it has not written when a crop leaves too little to wrap.

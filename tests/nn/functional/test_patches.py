@@ -3,11 +3,13 @@ import pytest
 import tinygrad_lite as tl
 from tests.ops.table import check_row
 from tests.strategies import sample
+from tests.support import raises
 
 ROWS = [
     "unfold(x, 2)", "unfold(x, (3, 2), (1, 2), (2, 1), (2, 3))", "unfold(x[0].mT, 3, padding=1)",
-    "unfold(x[:0], 2)", "unfold(x, 5)", "unfold(x, 0)", "unfold(x, 2, stride=0)",
-    "unfold(x, 2, padding=-1)", "unfold(x[None], 1)",
+    "unfold(x[:0], 2)", raises("unfold(x, 5)"), raises("unfold(x, 0)"),
+    raises("unfold(x, 2, stride=0)"),
+    raises("unfold(x, 2, padding=-1)"), raises("unfold(x[None], 1)"),
 ]  # fmt: skip
 
 

@@ -52,6 +52,7 @@ def test_refuses_what_pytorch_does(torch, source):
 
 
 @pytest.mark.parametrize("size", [(11, 13), (12, 13), (2, 3, 12, 14), (13, 13), (10, 13), (12,)])
+@pytest.mark.some_raise
 def test_output_size(torch, size):
     def call(library, x):
         return build(library, "ConvTranspose2d(4, 3, 3, 2, 1)")(x, output_size=size)

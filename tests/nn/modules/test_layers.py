@@ -40,6 +40,7 @@ EDITS = {
 @pytest.mark.filterwarnings("ignore:.*dim.*:UserWarning")
 @pytest.mark.parametrize("make", LAYERS.values(), ids=LAYERS)
 @pytest.mark.parametrize("shape", [(4,), (5, 4), (2, 3, 4), (0, 4)])
+@pytest.mark.some_raise
 def test_layer_matches_pytorch(torch, kernels, make, shape):
     def call(library, x):
         library.manual_seed(0)

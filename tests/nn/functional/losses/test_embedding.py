@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import tinygrad_lite as tl
-from tests.support import check_expression
+from tests.support import check_expression, raises
 from tinygrad_lite.nn import functional as F
 
 
@@ -16,14 +16,14 @@ from tinygrad_lite.nn import functional as F
         "CosineEmbeddingLoss(-0.2, reduction='none')(a, b[:1], y)",
         "CosineEmbeddingLoss(reduction='sum')(a[0], b[0], y[0])",
         "CosineEmbeddingLoss()(a * 1e-6, b, y[:1])",
-        "CosineEmbeddingLoss()(a, b, y[:, None])",
-        "CosineEmbeddingLoss()(a, b, y[:2])",
+        raises("CosineEmbeddingLoss()(a, b, y[:, None])"),
+        raises("CosineEmbeddingLoss()(a, b, y[:2])"),
         "TripletMarginLoss()(a, b, c)",
         "TripletMarginLoss(0.5, 3, 0.1, True, reduction='none')(a, b, c[:1])",
         "TripletMarginLoss()(a[:, None], b[:, None], c[None])",
         "TripletMarginLoss()(a[0], b[0], c[0])",
-        "TripletMarginLoss()(a, b, c[0])",
-        "TripletMarginLoss(0)(a, b, c)",
+        raises("TripletMarginLoss()(a, b, c[0])"),
+        raises("TripletMarginLoss(0)(a, b, c)"),
         "TripletMarginWithDistanceLoss(swap=True)(a, b, c)",
         "TripletMarginWithDistanceLoss(distance_function=lib.nn.CosineSimilarity())(a, b, c)",
         "functional.triplet_margin_with_distance_loss(a, b, c, margin=2, reduction='sum')",

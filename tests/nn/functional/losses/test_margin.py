@@ -43,6 +43,7 @@ def test_integer_targets(torch, row):
 
 @settings
 @pytest.mark.parametrize("target_shape", [(3, 4), (1, 4), (4,)])
+@pytest.mark.some_raise
 def test_ranking(torch, kernels, reduction, dtype, target_shape):
     def call(library, *tensors):
         return library.nn.MarginRankingLoss(0.3, reduction=reduction)(*tensors)

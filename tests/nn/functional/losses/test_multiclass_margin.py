@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import tinygrad_lite as tl
-from tests.support import check_parity
+from tests.support import check_parity, raises
 from tinygrad_lite.nn import functional as F
 
 pytestmark = pytest.mark.usefixtures("kernels")
@@ -39,9 +39,10 @@ def test_multilabel_margin_matches_pytorch(torch, seed, shape, reduction, dtype)
     )
 
 
-@pytest.mark.parametrize("name", ["multi_margin_loss", "multilabel_margin_loss"])
+@pytest.mark.parametrize("name", ["multi_margin_loss", raises("multilabel_margin_loss")])
 @pytest.mark.parametrize("shape", [(3,), (1, 3), (2, 3), (2, 0), (1, 2, 3)])
 @pytest.mark.parametrize("labels", [1, [1], [0, 3], [0, -1], [0, -1, 3], [[0, -2, 1]], [0.0, 1.0]])
+@pytest.mark.some_raise
 def test_shapes_and_labels_are_checked_as_in_pytorch(torch, name, shape, labels):
     def call(lib, x, y):
         return getattr(lib.nn.functional, name)(x, y, reduction="none")
