@@ -34,17 +34,17 @@ def test_unusable_omp_num_threads_gives_the_available_cores(monkeypatch, text):
 def test_import_is_light_and_reads_the_environment():
     code = """
         import sys, threading, tinygrad_lite as tl
-        heavy = {"numba", "llvmlite", "scipy", "torch"} & set(sys.modules)
+        heavy = {"llvmlite", "scipy", "torch"} & set(sys.modules)
         print(sorted(heavy), tl.get_num_threads(), threading.active_count())
     """
     assert run_python(code, OMP_NUM_THREADS="3", TINYGRAD_LITE_KERNELS="1") == "[] 3 1"
 
 
-def test_training_with_kernels_off_never_imports_numba():
+def test_training_with_kernels_off_never_imports_llvm():
     code = """
         import sys
         from tests.kernels.training import new_model, train
         losses = train(*new_model())[0]
-        print(losses[-1] < losses[0], "numba" in sys.modules)
+        print(losses[-1] < losses[0], "llvmlite" in sys.modules)
     """
     assert run_python(code, TINYGRAD_LITE_KERNELS="0") == "True False"

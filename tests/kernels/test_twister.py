@@ -60,10 +60,10 @@ def test_the_state_array_is_the_state_of_numpy():
     assert stream.state.view(np.uint32).tolist() == [*state["key"], state["pos"]]
 
 
-def test_small_draws_do_not_import_numba():
+def test_small_draws_do_not_import_llvm():
     code = """
         import sys, tinygrad_lite as tl
         tl.nn.Linear(784, 128), tl.randn(15, 15), tl.randperm(1000), tl.empty(999).bernoulli_()
-        print("numba" in sys.modules)
+        print("llvmlite" in sys.modules)
     """
     assert run_python(code) == "False"

@@ -56,7 +56,7 @@ _REFUSED_PARTS = _parts(
     "optim.lbfgs", "serialization", "testing", "utils", "vision",
 )  # fmt: skip
 _REGISTRY = f"{PACKAGE}.nn.modules.registry"
-_NUMERICAL = ("numpy", "scipy", "numba", "llvmlite")
+_NUMERICAL = ("numpy", "scipy", "llvmlite")
 
 
 class NotReplayableError(RuntimeError):

@@ -1,5 +1,4 @@
 """Compiled loops: arrays in, arrays out.
 
-The modules at this level are plain NumPy and cheap to import. They plan each call and hand
-it to `compiled`, which imports Numba and is itself imported only when a kernel first runs.
+Importing these modules is cheap. LLVM is loaded only when a kernel is first built.
 """

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import memory, settings
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import attention as compiled
 from tinygrad_lite.kernels.memory import Array
 
 _BLOCK_ROWS = 96
@@ -42,7 +42,7 @@ def attend(
             arrays[place] = array = memory.copy(array)
         layouts.append((array.shape, array.strides))
     parts, room, steps, plan = _plan(tuple(layouts), out.itemsize, causal, settings.threads)
-    kernel = load_kernel("attention", "attention", out.dtype)
+    kernel = compiled.attention(out.dtype)
     kernel(parts, 1, tuple(arrays), memory.empty(room, out.dtype), steps, plan, scale)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.compiled.copies import move_tiles
 from tinygrad_lite.kernels.tape import recording, spoil
 
 SMALLEST_FOR_KERNEL = 1 << 17
@@ -70,8 +71,6 @@ def _ran_kernel(target: NDArray[Any], source: Any, adding: bool) -> bool:
 
 @functools.cache
 def _kernel(width: int) -> Callable[..., float]:
-    from tinygrad_lite.kernels.compiled.copies import move_tiles
-
     return move_tiles(CARRIERS[width])
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.compiled import depthwise as compiled
+from tinygrad_lite.kernels.compiled.depthwise import MOST_TAPS, SHEET_VECTORS
 from tinygrad_lite.kernels.geometry import Axis, Geometry
-from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
 
-SHEET_VECTORS, MOST_TAPS = 4096, 256  # what a thread's stack holds
 _LANES, _BAND_VECTORS = 16, 1280
 _WORTH_A_THREAD, _GRADIENT_TASKS = 1 << 10, 32  # the first in vectors of outputs
 
@@ -67,7 +67,7 @@ def convolve(
         _WORTH_A_THREAD // outputs,
     )
     arrays = memory.contiguous(x), weight, bias, out
-    load_kernel("depthwise", "convolve", x.dtype)(tasks, grain + 1, arrays, *arguments)
+    compiled.convolve(x.dtype)(tasks, grain + 1, arrays, *arguments)
     return out
 
 
@@ -82,5 +82,5 @@ def weight_gradient(x: Array, y: Array, geometry: Geometry) -> Array | None:
         _WORTH_A_THREAD * parts // (images * height * width),
     )
     arrays = memory.contiguous(x), memory.contiguous(y), partial
-    load_kernel("depthwise", "weight_gradients", x.dtype)(tasks, grain + 1, arrays, *plan[2])
+    compiled.weight_gradients(x.dtype)(tasks, grain + 1, arrays, *plan[2])
     return partial

@@ -12,10 +12,11 @@ import math
 from typing import Any
 
 from tinygrad_lite.kernels import memory, settings
+from tinygrad_lite.kernels.compiled import direct as direct_kernels, staging as staging_kernels
+from tinygrad_lite.kernels.compiled.staging import ROOM_BYTES
 from tinygrad_lite.kernels.geometry import Axis, Geometry
-from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.staging import ROOM_BYTES, Reads, Stage, Taps
+from tinygrad_lite.kernels.staging import Reads, Stage, Taps
 
 # A tile's outputs, and the stage's size and terms that are best, for outputs and for gradients.
 _TILE, _STAGE_BYTES, _TERMS = 512, 1 << 15, 128
@@ -147,11 +148,11 @@ def convolve(
         rows, columns = _parts(down.inputs, down.stride), _parts(across.inputs, across.stride)
         phases = memory.empty((planes, down.stride, across.stride, rows, columns), x.dtype)
     arrays = memory.contiguous(x), weight, bias, phases, None
-    load_kernel("direct", "convolve", x.dtype)(tasks, grain, arrays, *arguments)
+    direct_kernels.convolve(x.dtype)(tasks, grain, arrays, *arguments)
     if phases is not out:
         sizes = down.inputs, across.inputs, *phases.shape[1:]
         grain = _parts(1 << 15, down.inputs * across.inputs)
-        load_kernel("staging", "interleave", x.dtype)(len(phases), grain, phases, out, sizes)
+        staging_kernels.interleave(x.dtype)(len(phases), grain, phases, out, sizes)
     return out
 
 
@@ -163,5 +164,5 @@ def weight_gradient(x: Array, y: Array, geometry: Geometry) -> Array | None:
     parts = arguments[-1][-1][-1]
     partial = memory.empty((parts, math.prod(geometry.weight_shape)), x.dtype)
     arrays = memory.contiguous(x), memory.contiguous(y), partial
-    load_kernel("direct", "weight_gradients", x.dtype)(tasks, grain, arrays, *arguments)
+    direct_kernels.weight_gradients(x.dtype)(tasks, grain, arrays, *arguments)
     return partial

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygrad_lite.kernels import copies, memory, settings
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import lookups as compiled
 from tinygrad_lite.kernels.memory import Array
 
 _ELEMENTS_PER_BLOCK = 1 << 14
@@ -93,7 +93,7 @@ def take(table: Array, index: Array, lookup: Lookup) -> Array:
     if settings.worth_a_kernel(plan.size, 1, 1 << 8) and table.itemsize in copies.CARRIERS:
         if contiguous or table.size <= _WORTH_COPYING * plan.size:
             out, (length, count, inner, _, _) = memory.empty(plan.shape, table.dtype), plan.layout
-            kernel = load_kernel("lookups", "take_lines", copies.CARRIERS[table.itemsize])
+            kernel = compiled.take_lines(copies.CARRIERS[table.itemsize])
             arrays = (memory.contiguous(table), _dense(index, _INDEX), out)
             if kernel(plan.outer * count, _ELEMENTS_PER_BLOCK // inner + 1, *arrays, plan.layout):
                 check_range(index, length, lookup.wraps)
@@ -119,7 +119,7 @@ def put(table: Array, index: Array, lookup: Lookup, values: Any, add: bool) -> A
             if plan.size > _ELEMENTS_PER_BLOCK:
                 parts = min(-(-settings.threads // plan.outer), inner // _NARROWEST_PART + 1)
             grain = _ELEMENTS_PER_BLOCK * parts // (count * inner) + 1
-            kernel = load_kernel("lookups", "put_parts", copies.CARRIERS[table.itemsize])
+            kernel = compiled.put_parts(copies.CARRIERS[table.itemsize])
             arrays = (table, _dense(index, _INDEX), _dense(values, table.dtype))
             if kernel(plan.outer * parts, grain, *arrays, plan.layout, parts, int(add)):
                 check_range(index, length, lookup.wraps)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import copies, memory, settings
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import matmul as compiled
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.tape import recording
 
@@ -76,7 +76,7 @@ def _blas() -> Any:
 def _matrix_times_vector(matrix: Array, vector: Array) -> Array:
     out = memory.empty((*matrix.shape[:-1], 1), matrix.dtype)
     kernel, grain = (
-        load_kernel("matmul", "matrix_times_vector", out.dtype),
+        compiled.matrix_times_vector(out.dtype),
         (1 << 16) // vector.size,
     )
     kernel(out.size, grain + 1, matrix, memory.contiguous(vector), out, vector.size)
@@ -88,7 +88,7 @@ def _vector_times_matrix(vector: Array, matrix: Array) -> Array:
     out = memory.empty((1, n), matrix.dtype)
     # One wide strip for each thread, since memory is read fastest in long runs.
     grain = _share(n, settings.threads, 64)
-    kernel = load_kernel("matmul", "vector_times_matrix", out.dtype)
+    kernel = compiled.vector_times_matrix(out.dtype)
     kernel(n, grain, memory.contiguous(vector), matrix, out, k, n)
     return out
 
@@ -104,7 +104,7 @@ def _tiled_product(a: Array, b: Array, bias: Array | None, add_to: Array | None)
     rows, columns, tiles, grain = _tiling(m, n, k, math.prod(batch), a.itemsize, settings.threads)
     layout = (m, n, k, a_transposed, b_transposed, add_to is not None)
     bias = bias if bias is None else memory.contiguous(bias)
-    kernel = load_kernel("matmul", "product", a.dtype)
+    kernel = compiled.product(a.dtype)
     kernel(tiles, grain, a, b, bias, out, (layout, (rows, columns, a_step, b_step)))
     return out
 

@@ -8,7 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import (
+    batch_norm as batch_norm_kernels,
+    group_norm as group_norm_kernels,
+)
+from tinygrad_lite.kernels.compiled.batch_norm import WIDEST_BAND
 from tinygrad_lite.kernels.memory import Array, contiguous
 from tinygrad_lite.kernels.sums import down_columns
 
@@ -16,7 +20,6 @@ from tinygrad_lite.kernels.sums import down_columns
 # None means that a variance was not finite, perhaps only because the squares overflowed.
 Normalised = tuple[Array, Callable[[Array], Sequence[Any]]] | None
 
-WIDEST_BAND = 1024  # channels
 
 _ELEMENTS_PER_BLOCK = 1 << 14
 # How many examples add their parameter gradients into one row, in the working precision.
@@ -61,7 +64,7 @@ def by_group(
         memory.empty(x.shape, dtype),
         memory.empty((rows, 3), dtype) if recorded else None,
     )
-    forward = load_kernel("group_norm", "forward", dtype)
+    forward = group_norm_kernels.forward(dtype)
     total = forward(rows, grain, x, weight, _packed(bias), out, moments, sizes, eps, centred)
 
     def pullback(grad: Array) -> Sequence[Any]:
@@ -72,7 +75,7 @@ def by_group(
         block = grain if pooled == 1 else pooled * groups * max(grain // (pooled * groups), 1)
         sums = memory.empty((-(-examples // pooled), 2 * groups * channels), dtype)
         slopes = memory.empty(x.shape, dtype)
-        backward = load_kernel("group_norm", "backward", dtype)
+        backward = group_norm_kernels.backward(dtype)
         grad = contiguous(grad)
         backward(rows, block, x, grad, weight, slopes, moments, sums, sizes, pooled, centred)
         return slopes, *_parameter_gradients(_added_up(sums), weight, bias)
@@ -109,7 +112,7 @@ class _Tiling:
         """Run `write_bands`. Return its array, with the axes in the input's order, and its sum."""
         out, kernel = (
             memory.empty(x.shape, x.dtype),
-            load_kernel("batch_norm", "write_bands", x.dtype),
+            batch_norm_kernels.write_bands(x.dtype),
         )
         total = kernel(self.bands, 1, x, *arguments, out, self.band_sizes, self.band_width, eps)
         return out.transpose(0, -1, *range(1, x.ndim - 1)) if self.channels_last else out, total
@@ -117,7 +120,7 @@ class _Tiling:
     def sums(self, x: Array, grad: Array | None, statistics: tuple[Any, ...], eps: float) -> Array:
         """Run `tile_sums`, and return its row for each slab."""
         sums = memory.empty((self.slabs, (3 if grad is None else 2) * self.sizes[1]), x.dtype)
-        kernel = load_kernel("batch_norm", "tile_sums", x.dtype)
+        kernel = batch_norm_kernels.tile_sums(x.dtype)
         kernel(self.tiles, self.grain, x, grad, statistics, sums, self.sizes, eps)
         return sums
 
@@ -140,7 +143,7 @@ def batch_statistics(
         (_packed(running_mean), _packed(running_var)),
     )
     grain = _VECTOR_BYTES * (_ELEMENTS_PER_BLOCK // (_VECTOR_BYTES * tiling.slabs) + 1)
-    join = load_kernel("batch_norm", "join", x.dtype)
+    join = batch_norm_kernels.join(x.dtype)
     total = join(channels, grain, sums, running, table, tiling.sizes, momentum)
     return table if math.isfinite(total) else None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tinygrad_lite.kernels import memory, settings
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import orders as compiled
 from tinygrad_lite.kernels.memory import Array
 
 _WORTH_PACKING, _ELEMENTS_PER_BLOCK = 1 << 10, 1 << 15
@@ -21,7 +21,7 @@ def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
     if 0 < count <= _FEW and x.dtype.kind == "f" and settings.worth_a_kernel(x.size, 64, 1 << 16):
         order = memory.empty((*rows.shape[:-1], count), _INT64)
         grain, options = _ELEMENTS_PER_BLOCK // length + 1, (length, count, int(descending))
-        kernel = load_kernel("orders", "first_few", x.dtype)
+        kernel = compiled.first_few(x.dtype)
         kernel(x.size // length, grain, memory.contiguous(rows), order, *options)
     elif x.size >= _WORTH_PACKING and x.itemsize == 4 and length <= _LOW_HALF:
         packed = _packed(rows, descending)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import copies, memory, settings
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import padding as compiled
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.launch import Builder
 
 _ELEMENTS_PER_BLOCK = 1 << 15
 
@@ -55,17 +56,19 @@ class Padding:
         self.plane = math.prod(axis[0] for axis in outer), width
         self.new_plane = len(self.rows), new_width
 
-    def _launch(self, name: str, x: Array, out: Array, last: Array | int | None) -> None:
+    def _launch(self, build: Builder, x: Array, out: Array, last: Array | int | None) -> None:
         layout = self.plane, self.new_plane, self.rows, self.run, self.edges, len(self.edges)
         grain = _ELEMENTS_PER_BLOCK * self.planes // out.size + 1
-        kernel = load_kernel("padding", name, copies.CARRIERS[x.itemsize])
+        kernel = build(copies.CARRIERS[x.itemsize])
         kernel(self.planes, grain, memory.contiguous(x), out, layout, last)
 
     def extend(self, x: Array, value: float) -> Array:
         """Return the padded array, with `value` wherever nothing is copied."""
         out = memory.empty(self.shape, x.dtype)
         if settings.worth_a_kernel(min(x.size, out.size), 1, 1 << 16) and x.itemsize >= 4:
-            self._launch("extend", x, out, np.array(value, x.dtype) if self.constant else None)
+            self._launch(
+                compiled.extend, x, out, np.array(value, x.dtype) if self.constant else None
+            )
             return out
         out[...] = value
         (source, target, length), kept = self.run, np.flatnonzero(self.rows >= 0)
@@ -79,7 +82,7 @@ class Padding:
         """Add each element of a padded array onto the one that it is a copy of."""
         out = memory.empty(self.input_shape, grad.dtype)
         if settings.enabled and grad.size and out.size:
-            self._launch("fold", grad, out, int(not self.copies_once))
+            self._launch(compiled.fold, grad, out, int(not self.copies_once))
             return out
         out[...] = 0
         (source, target, length), kept = self.run, np.flatnonzero(self.rows >= 0)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from tinygrad_lite.kernels import copies, memory
+from tinygrad_lite.kernels.compiled.pointwise import compile_program
 from tinygrad_lite.kernels.layouts import ABSENT, FULL, NUMBER, kind_of, plan_for
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.symbols import BOOL, Symbol, flatten
@@ -120,8 +121,6 @@ class Loop:
         return total, into
 
     def _compile(self, dtype: np.dtype[Any], kinds: Sequence[tuple[str, Any]]) -> _Variant:
-        from tinygrad_lite.kernels.compiled.pointwise import compile_program
-
         inputs = [
             None if kind == ABSENT else Symbol("input", [place], element)
             for place, (kind, element) in enumerate(kinds)

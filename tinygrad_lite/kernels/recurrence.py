@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import copies, memory, settings, sums
+from tinygrad_lite.kernels.compiled import recurrence
+from tinygrad_lite.kernels.compiled.recurrence import PANEL_BYTES
 from tinygrad_lite.kernels.matmul import matmul
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.symbols import Symbol, flatten
@@ -48,8 +50,6 @@ class Recurrence:
         self._kernel = functools.cache(self._compile)
 
     def _compile(self, backward: bool, dtype: np.dtype[Any]) -> Callable[..., float]:
-        from tinygrad_lite.kernels.compiled import recurrence
-
         count = self._gates * (1 + self._separate) + 1 + 2 * backward
         symbols = [Symbol("input", [place], dtype) for place in range(count)]
         program = flatten((self._slopes if backward else self._values)(*symbols))
@@ -167,8 +167,6 @@ def _rows(x: Array) -> Array:
 
 def _panels(matrix: Array) -> Array:
     """Cut a product's right operand into contiguous strips of columns, padded with zeros."""
-    from tinygrad_lite.kernels.compiled.recurrence import PANEL_BYTES
-
     (depth, columns), width = matrix.shape, PANEL_BYTES // matrix.itemsize
     whole, rest = divmod(columns, width)
     panels = memory.empty((whole + (rest > 0), depth, width), matrix.dtype)

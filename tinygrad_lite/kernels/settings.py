@@ -24,8 +24,10 @@ threads = min(_default_thread_count(), MAX_THREADS)
 
 
 def worth_a_kernel(size: int, worth_a_call: int, worth_an_import: int) -> bool:
-    """Choose by size and by whether Numba is loaded. Only for kernels that give NumPy's bits."""
-    return enabled and size >= (worth_a_call if "numba" in sys.modules else worth_an_import)
+    """Choose by size and by whether LLVM is loaded. Only for kernels that give NumPy's bits."""
+    return enabled and size >= (
+        worth_a_call if "llvmlite.binding" in sys.modules else worth_an_import
+    )
 
 
 def get_num_threads() -> int:

@@ -15,7 +15,6 @@ import numpy as np
 
 from tinygrad_lite.kernels.memory import Array
 
-ROOM_BYTES = 1 << 18  # on each thread's stack
 _VECTOR_BYTES = 64
 
 Taps = dict[tuple[int, int], int]  # a place for each tap, by its offsets

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import memory, settings, sums
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import scans as scans_kernels, statistics as statistics_kernels
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.rows import Rows
+from tinygrad_lite.kernels.runtime.launch import Builder
 
 Axes = tuple[int, ...]
 
@@ -23,25 +24,28 @@ def _suits_kernel(x: Array) -> bool:
     return x.size >= _SMALLEST_FOR_KERNEL and x.dtype.kind == "f" and settings.enabled
 
 
-def _per_row(name: str, x: Array, axes: Axes, options: tuple[Any, ...]) -> Array | None:
+def _per_row(build: Builder, x: Array, axes: Axes, options: tuple[Any, ...]) -> Array | None:
     """Run a row kernel over neighbouring axes, and keep them. None means that NumPy has to."""
     if not axes or axes[-1] - axes[0] >= len(axes):
         return None
     before, after = x.shape[: axes[0]], x.shape[axes[-1] + 1 :]
     rows = Rows(x.reshape(*before, -1, *after), axes[0])
-    total, _, values = rows.run(load_kernel("statistics", name, x.dtype), options, want_values=True)
+    total, _, values = rows.run(build(x.dtype), options, want_values=True)
     return None if math.isnan(total) else np.reshape(values, before + (1,) * len(axes) + after)
 
 
 def squares(x: Array, axes: Axes) -> Array:
     """Sum the squares over `axes`, which stay in the result."""
-    found = _per_row("squares", x, axes, (0,)) if _suits_kernel(x) else None
+    found = _per_row(statistics_kernels.squares, x, axes, (0,)) if _suits_kernel(x) else None
     return sums.total(x * x, axes) if found is None else found
 
 
 def variance(x: Array, axes: Axes, count: int, divisor: float) -> Any:
     """Sum the squared distances from the mean of `count` elements and divide, keeping `axes`."""
-    if _suits_kernel(x) and (found := _per_row("squares", x, axes, (count,))) is not None:
+    if (
+        _suits_kernel(x)
+        and (found := _per_row(statistics_kernels.squares, x, axes, (count,))) is not None
+    ):
         if np.isfinite(found).all():
             return found / divisor
     gaps = x.astype(np.float64)
@@ -55,7 +59,7 @@ def variance(x: Array, axes: Axes, count: int, divisor: float) -> Any:
 def extreme(x: Array, axes: Axes, keepdim: bool, sign: float) -> Any:
     """Return the largest elements for a `sign` of 1, and the smallest for -1."""
     if _suits_kernel(x) and len(axes) < x.ndim:
-        if (found := _per_row("extremes", x, axes, (sign, 0))) is not None:
+        if (found := _per_row(statistics_kernels.extremes, x, axes, (sign, 0))) is not None:
             return found if keepdim else found.squeeze(axes)
     ufunc: Any = np.maximum if sign > 0 else np.minimum
     return ufunc.reduce(x, axes, keepdims=keepdim)
@@ -64,7 +68,7 @@ def extreme(x: Array, axes: Axes, keepdim: bool, sign: float) -> Any:
 def place_of_extreme(x: Array, axis: int | None, keepdim: bool, sign: float) -> Any:
     """Return where the first such element lies along `axis`, or in the flattened array."""
     if _suits_kernel(x) and axis is not None and x.shape[axis] < min(x.size, _EXACT_AS_FLOAT32):
-        if (found := _per_row("extremes", x, (axis,), (sign, 1))) is not None:
+        if (found := _per_row(statistics_kernels.extremes, x, (axis,), (sign, 1))) is not None:
             return (found if keepdim else found.squeeze(axis)).astype(np.int64)
     search: Any = x.argmax if sign > 0 else x.argmin
     return search(axis, keepdims=keepdim)
@@ -77,8 +81,8 @@ def accumulate(ufunc: np.ufunc, x: Array, axis: int, reverse: bool) -> Array:
         length, inner = x.shape[axis], math.prod(x.shape[axis + 1 :])
         grain = _ELEMENTS_PER_BLOCK // length + 1
         grain = grain if inner == 1 else (grain + 63) & -64
-        name = "running_totals" if ufunc is np.add else "running_products"
-        kernel = load_kernel("scans", name, x.dtype)
+        build = scans_kernels.running_totals if ufunc is np.add else scans_kernels.running_products
+        kernel = build(x.dtype)
         kernel(x.size // length, grain, memory.contiguous(x), out, length, inner, reverse)
         return out
     order = (*(slice(None),) * axis, slice(None, None, -1 if reverse else 1))

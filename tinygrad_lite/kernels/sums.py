@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from tinygrad_lite.kernels import memory, settings
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import sums as compiled
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.tape import recording
 
@@ -49,7 +49,7 @@ def _kernel_total(array: Array, axes: tuple[int, ...]) -> Array:
         sums = _kernel_total(in_order, tuple(sorted(map(order.index, axes))))
         return sums.transpose(np.argsort(order))
 
-    kernel = load_kernel("sums", "partial_sums", array.dtype)
+    kernel = compiled.partial_sums(array.dtype)
     shape, remaining = list(array.shape), list(axes)
     while remaining:
         first = last = remaining.pop()

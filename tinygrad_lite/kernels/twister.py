@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import memory, settings
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import twister as compiled
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.launch import Builder
 
 KEY_WORDS = 624
 NORMAL_BLOCK = 16
@@ -44,15 +45,15 @@ class Twister:
         self._seeder.seed(seed % 2**32)
         self.spare_normal = None
 
-    def _run(self, name: str, count: int, dtype: np.dtype[Any], a: float, b: float) -> Array:
+    def _run(self, build: Builder, count: int, dtype: np.dtype[Any], a: float, b: float) -> Array:
         out = memory.empty((count,), dtype)
-        load_kernel("twister", name, dtype)(count, count, self.state, out, a, b)
+        build(dtype)(count, count, self.state, out, a, b)
         return out
 
     def words(self, count: int, wide: bool) -> Array:
         """Draw unsigned words of 32 bits, or of 64 if `wide`."""
         if _kernel_pays(count):
-            signed = self._run("words", count, _INT64 if wide else _INT32, 0.0, 0.0)
+            signed = self._run(compiled.words, count, _INT64 if wide else _INT32, 0.0, 0.0)
             return signed.view(np.uint64 if wide else np.uint32)
         raw: Array = self._bits.random_raw(count << wide)
         return raw[::2] << 32 | raw[1::2] if wide else raw
@@ -60,7 +61,7 @@ class Twister:
     def integers(self, count: int, dtype: np.dtype[Any], low: int, span: int, wide: bool) -> Array:
         """Draw `low` plus a word modulo `span`."""
         if dtype == _INT64 and not wide and abs(low) < _EXACT and _kernel_pays(count):
-            return self._run("integers", count, dtype, low, span)
+            return self._run(compiled.integers, count, dtype, low, span)
         words = self.words(count, wide)
         if span < 2**64:
             # NumPy vectorises division by a constant, but not the remainder.
@@ -77,7 +78,7 @@ class Twister:
         swaps = max(count - 1, 0)
         if _kernel_pays(swaps):
             words, shuffled = self.words(swaps, False), np.arange(count, dtype=_INT64)
-            load_kernel("twister", "shuffle", _INT64)(swaps, swaps, words, shuffled)
+            compiled.shuffle(_INT64)(swaps, swaps, words, shuffled)
             return shuffled.astype(dtype, copy=False)
         order = list(range(count))
         for place, word in enumerate(self.words(swaps, False).tolist()):
@@ -90,7 +91,7 @@ class Twister:
     ) -> Array:
         """Draw from [low, high), using as many low bits of a word as `dtype` has digits."""
         if _kernel_pays(count):
-            return self._run("uniform", count, dtype, low, high)
+            return self._run(compiled.uniform, count, dtype, low, high)
         digits = 53 if dtype.itemsize == 8 else 24
         values: Array = (self.words(count, digits > 32) & 2**digits - 1).astype(dtype)
         values *= 2.0**-digits
@@ -104,7 +105,7 @@ class Twister:
     def coins(self, count: int, dtype: np.dtype[Any], chance: float, prize: float = 1.0) -> Array:
         """Draw `prize` with probability `chance`, and otherwise 0."""
         if dtype.kind == "f" and _kernel_pays(count):
-            return self._run("coins", count, dtype, chance, prize)
+            return self._run(compiled.coins, count, dtype, chance, prize)
         # The same as comparing a uniform float64 with `chance`.
         wins = (self.words(count, True) & 2**53 - 1) < math.ceil(chance * 2**53)
         values: Array = wins * dtype.type(prize)
@@ -150,7 +151,7 @@ def _box_muller(values: Array, mean: float, std: float) -> Array:
     """Transform in place. The first half of each block gives the radii, the second the angles."""
     # The kernel rounds otherwise than NumPy does, so only the size may decide here.
     if values.size >= _WORTH_TRANSFORMING and settings.enabled:
-        kernel = load_kernel("twister", "box_muller", values.dtype)
+        kernel = compiled.box_muller(values.dtype)
         kernel(values.size // NORMAL_BLOCK, _BLOCKS_PER_THREAD, values, mean, std)
         return values
     halves = values.reshape(-1, 2, NORMAL_BLOCK // 2)

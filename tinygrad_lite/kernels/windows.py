@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygrad_lite.kernels import memory, settings, sums
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import windows as compiled
+from tinygrad_lite.kernels.compiled.windows import SCRATCH_VECTORS
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.launch import Builder
 
 _VECTOR_BYTES = 64
-VECTORS_ON_STACK = 1 << 11
 _VECTORS_PER_TILE = 1 << 9
 _LONGEST_PLAIN_SUM = 1 << 14  # longer ones are added pairwise
 _ELEMENTS_PER_BLOCK = 1 << 14
@@ -118,7 +119,7 @@ class Grid:
         shapes = (down.size, across.size), (len(down.firsts), len(across.firsts))
         return (*shapes, *tables, np.ascontiguousarray(regions), len(regions), *rooms.tolist())
 
-    def _run(self, name: str, x: Array, want_positions: bool) -> tuple[Array, Any]:
+    def _run(self, build: Builder, x: Array, want_positions: bool) -> tuple[Array, Any]:
         layout, shape, width = self._layout, x.shape[: -self.rank] + self.shape, x.itemsize
         tiles, read_room, write_room = layout[-3:]
         out = memory.empty(shape, x.dtype)
@@ -127,10 +128,10 @@ class Grid:
         groups = -(-planes // lanes)
         blocks = groups * lanes * (self.input_size + self.size) // (2 * _ELEMENTS_PER_BLOCK)
         parts, room, needed = min(groups * tiles, blocks) or 1, None, read_room + 2 * write_room
-        if needed > VECTORS_ON_STACK * lanes:
+        if needed > SCRATCH_VECTORS * lanes:
             parts = min(parts, settings.threads)
             room = memory.empty((parts, needed), x.dtype)
-        kernel = load_kernel("windows", name, x.dtype)
+        kernel = build(x.dtype)
         kernel(parts, 1, memory.contiguous(x), out, positions, room, planes, parts, layout)
         return out, positions
 
@@ -141,7 +142,7 @@ class Grid:
     def weighted_sums(self, x: Array) -> Array:
         """Return the weighted sum of each window."""
         if self.size and self.suits_kernels(x):
-            return self._run("weighted_sums", x, False)[0]
+            return self._run(compiled.weighted_sums, x, False)[0]
         for axis, windows in enumerate(self.axes, -self.rank):
             lines = x.swapaxes(axis, 0)
             totals = np.zeros((len(windows.firsts), *lines.shape[1:]))
@@ -156,7 +157,7 @@ class Grid:
         In row-major order, that is the window's last NaN, or else the first of its largest.
         """
         if self.size and self.suits_kernels(x):
-            return self._run("maxima", x, want_positions)
+            return self._run(compiled.maxima, x, want_positions)
         positions = np.broadcast_to(np.arange(self.input_size).reshape(self.input_shape), x.shape)
         for axis, windows in zip((-1, -2), reversed(self.axes), strict=False):
             lines, places = x.swapaxes(axis, 0), positions.swapaxes(axis, 0)
@@ -173,7 +174,7 @@ class Grid:
         """Return the gradient of maxima that the kernel found at `positions`."""
         out = memory.empty(grad.shape[: -self.rank] + self.input_shape, self.dtype)
         planes, grain = grad.size // self.size, _ELEMENTS_PER_BLOCK // self.input_size + 1
-        kernel = load_kernel("windows", "route", self.dtype)
+        kernel = compiled.route(self.dtype)
         kernel(planes, grain, memory.contiguous(grad), positions, out, self.size, self.input_size)
         return out
 
@@ -185,5 +186,5 @@ def plane_means(x: Array, rank: int) -> Array:
         return sums.total(x, tuple(range(x.ndim - rank, x.ndim))) / size
     out = memory.empty(x.shape[:-rank] + (1,) * rank, x.dtype)
     grain = 16 * (_ELEMENTS_PER_BLOCK // (4 * size) + 1)
-    load_kernel("windows", "plane_means", x.dtype)(out.size, grain, x, out, size)
+    compiled.plane_means(x.dtype)(out.size, grain, x, out, size)
     return out

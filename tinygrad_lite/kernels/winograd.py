@@ -13,14 +13,16 @@ import math
 import numpy as np
 
 from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.compiled import winograd as compiled
+from tinygrad_lite.kernels.compiled.winograd import (
+    COMPONENTS,
+    LANES,
+    MOST_TILES,
+    SIDE,
+    TILE_VECTORS,
+)
 from tinygrad_lite.kernels.geometry import Geometry
-from tinygrad_lite.kernels.loading import load_kernel
 from tinygrad_lite.kernels.memory import Array
-
-LANES, COMPONENTS = 16, 16
-# What a thread's stack holds: a run of tiles, a run's tiles times its vectors of channels, and
-# the channels and filters of a square of the weight's gradient.
-MOST_TILES, TILE_VECTORS, SIDE = 32, 512, 64
 
 _FEWEST_CHANNELS, _MOST_CHANNELS, _FEWEST_TILES = 16, 1024, 32
 _WORTH_A_THREAD = 1 << 15  # tiles times channels times filters
@@ -63,7 +65,7 @@ def convolve(
     # Room for whole panels of up to two vectors, and a spare vector after each component.
     components = memory.empty((vectors + 1, COMPONENTS, depth * LANES + 1, LANES), x.dtype)
     sizes = channels, filters, *steps, transposing
-    transform = load_kernel("winograd", "filter_components", x.dtype)
+    transform = compiled.filter_components(x.dtype)
     transform(vectors, 256 // channels + 1, weight, components, sizes)
 
     tiles = _tiles(geometry.images, height, width)
@@ -72,7 +74,7 @@ def convolve(
     out, x = memory.empty((geometry.images, height, width, filters), x.dtype), _channels_last(x)
     arrays = x, components, bias, out
     grain = _WORTH_A_THREAD // (run * channels * filters) + 1
-    kernel, plan = load_kernel("winograd", "convolve", x.dtype), (top, left, tiles, run)
+    kernel, plan = compiled.convolve(x.dtype), (top, left, tiles, run)
     if not math.isfinite(kernel(-(-tiles // run), grain, arrays, x.shape[1:], out.shape[1:], plan)):
         return None
     del x, arrays, components  # their memory can serve for the result
@@ -96,7 +98,7 @@ def weight_gradient(x: Array, y: Array, geometry: Geometry) -> Array | None:
         MOST_TILES if channels * filters > 256 else 16,
         parts,
     )
-    kernel = load_kernel("winograd", "weight_gradients", x.dtype)
+    kernel = compiled.weight_gradients(x.dtype)
     if not math.isfinite(
         kernel(parts * squares, 1, (x, y, partial), x.shape[1:], y.shape[1:], plan)
     ):

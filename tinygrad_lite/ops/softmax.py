@@ -17,9 +17,10 @@ from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import memory, settings
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import softmax as compiled
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.rows import Rows
+from tinygrad_lite.kernels.runtime.launch import Builder
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reductions import SUM, restore_axes
 from tinygrad_lite.ops.selection import WHERE
@@ -51,17 +52,17 @@ def _shifted(x: Array, axis: int) -> tuple[Array, Array, Array, Array]:
 
 
 def _by_kernel(
-    name: str, x: Any, axis: int, options: tuple[Any, ...], other: Any = None
+    build: Builder, x: Any, axis: int, options: tuple[Any, ...], other: Any = None
 ) -> Array | None:
     """Return the array that a row kernel makes, or None if the definition has to."""
     if type(x) is not np.ndarray or not settings.enabled or not x.size:
         return None
-    total, out, _ = Rows(x, axis).run(load_kernel("softmax", name, x.dtype), options, other, True)
+    total, out, _ = Rows(x, axis).run(build(x.dtype), options, other, True)
     return out if math.isfinite(total) else None
 
 
 def _softmax(x: Array, axis: int) -> Array:
-    result = _by_kernel("softmax", x, axis, (False, None))
+    result = _by_kernel(compiled.softmax, x, axis, (False, None))
     if result is not None:
         return result
     _, z, lost, excess = _shifted(x, axis)
@@ -69,7 +70,7 @@ def _softmax(x: Array, axis: int) -> Array:
 
 
 def _log_softmax(x: Array, axis: int) -> Array:
-    result = _by_kernel("softmax", x, axis, (True, None))
+    result = _by_kernel(compiled.softmax, x, axis, (True, None))
     if result is not None:
         return result
     _, z, _, excess = _shifted(x, axis)
@@ -78,7 +79,7 @@ def _log_softmax(x: Array, axis: int) -> Array:
 
 def _logsumexp(x: Array, axis: int) -> Array:
     if settings.enabled and x.size:
-        kernel = load_kernel("softmax", "softmax", x.dtype)
+        kernel = compiled.softmax(x.dtype)
         total, _, values = Rows(x, axis).run(kernel, (False, None), want_values=True)
         if math.isfinite(total):
             return np.asarray(values)
@@ -91,7 +92,7 @@ def _row_sum(x: Any, axis: int) -> Any:
 
 
 def _softmax_rule(grad: Any, out: Any, axis: int) -> Any:
-    result = _by_kernel("softmax_gradient", out, axis, (0,), grad)
+    result = _by_kernel(compiled.softmax_gradient, out, axis, (0,), grad)
     if result is not None:
         return result
     # Shifting the gradient changes nothing in theory. At a dominant class it avoids cancellation.
@@ -105,7 +106,7 @@ def _log_softmax_rule(grad: Any, x: Any, axis: int) -> Any:
         if result is not None:
             return result
         grad = grad.make()
-    result = _by_kernel("log_softmax_gradient", x, axis, (0,), grad)
+    result = _by_kernel(compiled.log_softmax_gradient, x, axis, (0,), grad)
     if result is not None:
         return result
     p = SOFTMAX(x, axis)
@@ -118,7 +119,7 @@ def _log_softmax_rule(grad: Any, x: Any, axis: int) -> Any:
 
 def _logsumexp_rule(grad: Any, x: Any, axis: int) -> Any:
     if type(grad) is np.ndarray:
-        result = _by_kernel("softmax", x, axis, (False, memory.contiguous(grad)))
+        result = _by_kernel(compiled.softmax, x, axis, (False, memory.contiguous(grad)))
         if result is not None:
             return result
     # A row that is masked altogether adds nothing to the result, and gets no gradient.

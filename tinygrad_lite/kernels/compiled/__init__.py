@@ -1,1 +1,1 @@
-"""The code that Numba compiles. Nothing here checks bounds: the callers have."""
+"""The kernels, written in the language of `kernels.simd`."""

@@ -6,15 +6,11 @@ Only one block's rows of the weights exist at once, and the backward pass comput
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
-import numba
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.elementary import exp_of_nonpositive, multiply_add
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import OPTIONS, inline, lanewise
 from tinygrad_lite.kernels.compiled.panels import (
     DEPTH,
     VECTORS,
@@ -23,7 +19,11 @@ from tinygrad_lite.kernels.compiled.panels import (
     multiply_block,
     panel_room,
 )
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.elementary import exp_of_nonpositive, multiply_add
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline, subroutine
+from tinygrad_lite.kernels.simd.vectors import (
     clear,
     filled,
     first_lanes,
@@ -33,6 +33,7 @@ from tinygrad_lite.kernels.compiled.vectors import (
     lane_sum,
     larger,
     load,
+    null,
     reserve,
     store,
     where,
@@ -46,27 +47,18 @@ _ARRAYS = 9
 _offsets_room = reserve(2)
 
 
-@lanewise
-def _null(like: Pointer) -> Pointer:
-    return Pointer(like.builder, like.value.type(None), like.element)
-
-
-@lanewise
 def _matrix(address: Pointer, step: Any) -> Matrix:
-    return address, step, step.like(1)  # a literal 1 would compile `_product` once more
+    return address, step, 1
 
 
-@lanewise
 def _flipped(matrix: Matrix) -> Matrix:
     return matrix[0], matrix[2], matrix[1]
 
 
-@lanewise
 def _row(matrix: Matrix, row: int) -> Pointer:
     return matrix[0] + row * matrix[1]
 
 
-@lanewise
 def _from_row(matrix: Matrix, row: int) -> Matrix:
     return _row(matrix, row), matrix[1], matrix[2]
 
@@ -92,7 +84,7 @@ def _row_product(a: Pointer, b: Matrix, out: Pointer, columns: int, depth: int) 
 
 
 # Not inlined, because six copies would take six times as long to compile.
-@numba.njit(no_cpython_wrapper=True, **OPTIONS)  # type: ignore[untyped-decorator]
+@subroutine
 def _product(a: Matrix, b: Matrix, out: Matrix, size: tuple[int, int, int], add: Pointer) -> None:
     """Set `out` to a @ b. `add` is null, or the address of `out` to add to what it holds."""
     rows, columns, terms = size
@@ -192,7 +184,7 @@ def _attend(
     start: int, stop: int, arrays: Any, room: Pointer, steps: Pointer, plan: Any, scale: float
 ) -> float:
     (queries, all_keys, depth, value_depth), (axes, causal, height, pitch, items, parts) = plan
-    blocks, backward, fresh = (queries + height - 1) // height, given(arrays[6]), _null(room)
+    blocks, backward, fresh = (queries + height - 1) // height, given(arrays[6]), null(room)
     weights = _matrix(room + start * (2 if backward else 1) * height * pitch, pitch)
     slopes = _from_row(weights, height)
     offsets, row_steps = _offsets_room(steps), steps + axes * (_ARRAYS + 1)
@@ -241,7 +233,8 @@ def _attend(
     return 0.0
 
 
-def attention(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def attention(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(parts, 1, arrays, room, steps, plan, scale)`.
 
     The arrays are query, key, value, mask, coins, the output, and the gradients of the first

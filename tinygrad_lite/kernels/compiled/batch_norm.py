@@ -9,22 +9,23 @@ written by bands, which are slabs of many channels, so that memory is visited in
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.elementary import multiply_add
-from tinygrad_lite.kernels.compiled.lanes import VECTOR_BYTES, Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
 from tinygrad_lite.kernels.compiled.moments import (
     item_or,
     load_or,
     paired_sums,
     write_line,
 )
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.running_sums import add_exactly
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.elementary import multiply_add
+from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import add_exactly
+from tinygrad_lite.kernels.simd.vectors import (
     filled,
     given,
     lane_count,
@@ -34,7 +35,8 @@ from tinygrad_lite.kernels.compiled.vectors import (
     reserve,
     store,
 )
-from tinygrad_lite.kernels.normalization import WIDEST_BAND
+
+WIDEST_BAND = 1024  # channels
 
 Sizes = tuple[int, int, int, int]  # examples, channels, plane, depth
 Statistics = tuple[Pointer, Pointer, Pointer]  # centres, drifts, variances
@@ -42,7 +44,6 @@ Statistics = tuple[Pointer, Pointer, Pointer]  # centres, drifts, variances
 _band_room = reserve(WIDEST_BAND * 8 // VECTOR_BYTES)
 
 
-@lanewise
 def _root(vector: Any) -> Any:
     return vector.intrinsic("sqrt")
 
@@ -216,7 +217,8 @@ def _write_bands(
     return np.float64(lane_sum(faults))
 
 
-def tile_sums(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def tile_sums(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that fills a row of `sums` for each slab.
 
     Given `grad`, a row holds the gradients of the weight and of the bias. Otherwise it holds the
@@ -225,12 +227,14 @@ def tile_sums(dtype: np.dtype[Any]) -> Launch:
     return kernel(_tile_sums, [dtype, dtype, [dtype] * 3, dtype, [int] * 4, float])
 
 
-def join(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def join(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that turns the slabs' sums into the table of `batch_statistics`."""
     return kernel(_join, [dtype, [dtype] * 2, dtype, [int] * 4, float])
 
 
-def write_bands(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def write_bands(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for the output, or given `grad` for the input's gradient.
 
     `extra` is the bias, or with `grad` the gradients of the weight and of the bias. The kernel

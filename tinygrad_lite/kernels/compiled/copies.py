@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import Lanes, Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.transposes import transpose
-from tinygrad_lite.kernels.compiled.vectors import filled, lane_count, load, store
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import Lanes, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.transposes import transpose
+from tinygrad_lite.kernels.simd.vectors import filled, lane_count, load, store
 
 
-@lanewise
 def _backwards(vector: Lanes) -> Any:
     return vector.shuffled(list(reversed(range(vector.count))))
 
@@ -87,7 +87,8 @@ def _move_tiles(
     return 0.0
 
 
-def move_tiles(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def move_tiles(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that works through planes of rows and columns, a tile at a time.
 
     An axis is its size and its steps in the source and the target. Those of the plane also give

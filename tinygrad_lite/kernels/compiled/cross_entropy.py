@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.elementary import exp_of_nonpositive, log1p
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline
 from tinygrad_lite.kernels.compiled.rows import (
     CHUNK,
     Walk,
@@ -20,14 +17,18 @@ from tinygrad_lite.kernels.compiled.rows import (
     row_total,
     write,
 )
-from tinygrad_lite.kernels.compiled.running_sums import (
+from tinygrad_lite.kernels.compiled.softmax import exponentiate, row_scale
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.elementary import exp_of_nonpositive, log1p
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import (
     add_exactly,
     added,
     corrected,
     empty_sum,
 )
-from tinygrad_lite.kernels.compiled.softmax import exponentiate, row_scale
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.simd.vectors import (
     clear,
     converted,
     filled,
@@ -48,7 +49,8 @@ def _option_kinds(dtype: np.dtype[Any]) -> list[Any]:
     return [_LABELS, dtype, dtype, int, float, float]
 
 
-def label_weight(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def label_weight(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that sums the labels' weights, and gives NaN for a label out of range."""
 
     @inline
@@ -136,12 +138,14 @@ def _pick(
     return float(corrected(total, error))
 
 
-def likelihood(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def likelihood(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for `nll_loss`, called as a row kernel is. Blocks must be whole examples."""
     return kernel(_pick, [dtype, dtype, dtype, dtype, int, int, _option_kinds(dtype)])
 
 
-def with_labels(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def with_labels(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for class indices without smoothing."""
 
     @inline
@@ -181,7 +185,8 @@ def _target(
     return where(first_lanes(label, walk[2] - step * walk[3]), smoothed, 0)
 
 
-def with_distributions(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def with_distributions(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for targets that weigh every class: probabilities, or smoothed indices."""
 
     @inline

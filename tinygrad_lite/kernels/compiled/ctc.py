@@ -7,16 +7,17 @@ divides each state's posterior probability in those ratios, and needs no exp or 
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.elementary import exp_of_nonpositive, log1p
-from tinygrad_lite.kernels.compiled.lanes import VECTOR_BYTES, Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline
-from tinygrad_lite.kernels.compiled.running_sums import add_exactly, corrected
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.elementary import exp_of_nonpositive, log1p
+from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import add_exactly, corrected
+from tinygrad_lite.kernels.simd.vectors import (
     filled,
     given,
     lane_count,
@@ -35,7 +36,8 @@ _LANES = VECTOR_BYTES // _WIDE.itemsize
 _LEAST_RATIO, _LEAST_POSTERIOR = 1e-150, 1e-149
 
 
-def survey(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def survey(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that checks lengths and labels, and fills in where each target starts.
 
     It must run as one block. It returns the longest target's length, or NaN if anything is wrong.
@@ -163,7 +165,8 @@ def _sweep_backward(out: Pointer, example: Any, room: Pointer, width: int, scale
             slopes[target[at]] -= scale * labels[at]
 
 
-def alignments(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def alignments(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that sums the losses of a batch that `survey` has passed.
 
     Each `grain` of examples has `stride` elements of `room`: four rows of `width`, and for a

@@ -6,16 +6,17 @@ transposed convolution, the inputs are spaced a stride apart there.
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.registers import Sums, counting
-from tinygrad_lite.kernels.compiled.transposes import transpose
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.registers import Sums, counting
+from tinygrad_lite.kernels.simd.transposes import transpose
+from tinygrad_lite.kernels.simd.vectors import (
     clear,
     filled,
     first_lanes,
@@ -27,7 +28,8 @@ from tinygrad_lite.kernels.compiled.vectors import (
     where,
     write,
 )
-from tinygrad_lite.kernels.depthwise import MOST_TAPS, SHEET_VECTORS
+
+SHEET_VECTORS, MOST_TAPS = 4096, 256  # what a thread's scratch space holds
 
 _PIXELS, _TAPS = 8 if HAS_AVX512 else 4, 3  # sums held in registers
 _sheet_room, _taps_room, _square_room = map(reserve, (SHEET_VECTORS, MOST_TAPS + _TAPS, 16))
@@ -48,7 +50,6 @@ def _draw(x: Pointer, channels: int, sheet: Pointer, first_row: int, rows: int, 
             transpose(source, height * width, channels, width - at, target, spacing * lanes)
 
 
-@lanewise
 def _filter_pixels(pixels: Any, weights: Any, bias: Any, out: Pointer) -> None:
     (first, step), (taps, offsets, count) = pixels, weights
     sums = Sums(out, 1, _PIXELS)
@@ -96,7 +97,6 @@ def _filter_bands(
     return 0.0
 
 
-@lanewise
 def _add_products(pixels: Any, outputs: Pointer, offsets: Pointer, taps: Any, out: Pointer) -> None:
     (first, step, count), lanes = pixels, out.blank().count
     sums = Sums(out, 1, _TAPS)
@@ -137,11 +137,13 @@ def _band_gradients(
     return 0.0
 
 
-def convolve(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def convolve(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(tasks, grain, (x, weight, bias, out), offsets, axes, sizes)`."""
     return kernel(_filter_bands, [[dtype] * 4, *_KINDS])
 
 
-def weight_gradients(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def weight_gradients(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(tasks, grain, (x, y, partial_sums), offsets, axes, sizes)`."""
     return kernel(_band_gradients, [[dtype] * 3, *_KINDS])

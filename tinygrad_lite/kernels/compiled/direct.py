@@ -6,16 +6,17 @@ padding and dilation, and the weight is read where it lies.
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, Lanes, Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.registers import Sums, cases, counting
 from tinygrad_lite.kernels.compiled.staging import stage, stage_room
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Lanes, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.registers import Sums, cases, counting, when
+from tinygrad_lite.kernels.simd.vectors import (
     first_lanes,
     given,
     read,
@@ -50,10 +51,10 @@ def _filter_block(operands: Any, terms: Any, target: Any, height: int, masks: li
         for row in range(height):
             sums.add(row, (weight + row * filter_step)[table[2 * term + 1]], vectors)
     places = [[out + row * out_step + at for at in starts] for row in range(height)]
-    with out.builder.if_then(given(bias).value):
+    with when(given(bias)):
         for row in range(height):
             sums.add(row, 1, [out.blank().like(bias[row])] * len(masks))
-    with out.builder.if_then(adding.value):
+    with when(adding):
         for row in range(height):
             sums.add(row, 1, list(map(read, places[row], masks)))
     for row in range(height):
@@ -61,19 +62,18 @@ def _filter_block(operands: Any, terms: Any, target: Any, height: int, masks: li
             write(place, total, mask)
 
 
-@lanewise
 def _filter_tile(operands: Any, terms: Any, filters: Any, positions: Any, target: Any) -> Any:
     """Compute a tile's outputs for as many filters as fit in registers, and return how many."""
     zero, taken = target[0].blank(), _largest(_FILTERS, filters)
     for height in cases(_FILTERS, taken):
         span = _VECTORS * zero.count
-        blocks = positions / span
+        blocks = positions // span
         for block in counting(blocks):
             moved = [(group[0] + block * span, *group[1:]) for group in (operands, target)]
             _filter_block(moved[0], terms, moved[1], height, [None] * _VECTORS)
         moved = [(group[0] + blocks * span, *group[1:]) for group in (operands, target)]
         rest = positions - blocks * span
-        for width in cases(range(1, _VECTORS + 1), (rest + (zero.count - 1)) / zero.count):
+        for width in cases(range(1, _VECTORS + 1), (rest + (zero.count - 1)) // zero.count):
             masks = [*[None] * (width - 1), first_lanes(zero, rest - (width - 1) * zero.count)]
             _filter_block(moved[0], terms, moved[1], height, masks)
     return taken
@@ -139,12 +139,11 @@ def _lane_sums(vectors: list[Lanes]) -> Lanes:
     return vectors[0]
 
 
-@lanewise
 def _gradient_block(inputs: Any, outputs: Any, sizes: Any, target: Any) -> Any:
     """Sum the gradients of a few filters' terms over a run of images. Return both counts."""
     (staged, table, staged_step), (y, filter_step, image_step) = inputs, outputs
     (filters, terms, images, positions), (out, out_step, adding) = sizes, target
-    builder, zero = out.builder, out.blank()
+    zero = out.blank()
     taken = _largest(_GRADIENT_FILTERS, filters), _largest(_GRADIENT_TERMS, terms + 2)
     whole = positions & -zero.count
     last = first_lanes(zero, positions - whole)
@@ -155,9 +154,9 @@ def _gradient_block(inputs: Any, outputs: Any, sizes: Any, target: Any) -> Any:
             for image in counting(images):
                 windows = [staged + (image * staged_step + offset) for offset in offsets]
                 rows = [y + (image * image_step + row * filter_step) for row in range(height)]
-                for vector in counting(whole / zero.count):
+                for vector in counting(whole // zero.count):
                     _add_products(sums, windows, rows, vector * zero.count, None)
-                with builder.if_then((whole < positions).value):
+                with when(whole < positions):
                     _add_products(sums, windows, rows, whole, last)
             count = where(terms < width, terms, width)
             stored, kept = first_lanes(zero, count), first_lanes(zero, where(adding, count, 0))
@@ -217,13 +216,15 @@ def _tile_gradients(
     return 0.0
 
 
-def convolve(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def convolve(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(tasks, grain, (x, weight, bias, out, None), strips, tables, layout, plan)`."""
     return kernel(
         _correlate, [[dtype] * 5, _TABLE, _TABLE, _LAYOUT, [[int] * 4, [int] * 3, [int] * 3]]
     )
 
 
-def weight_gradients(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def weight_gradients(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(tasks, grain, (x, y, partial_sums), strips, tables, layout, plan)`."""
     return kernel(_tile_gradients, [[dtype] * 3, _TABLE, _TABLE, _LAYOUT, [[int] * 4, [int] * 4]])

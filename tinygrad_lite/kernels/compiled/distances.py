@@ -9,16 +9,17 @@ A forward kernel writes each row's value, and `notes` from which its gradient ke
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import FLOAT64, Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.running_sums import add_exactly
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import FLOAT64, VECTOR_BYTES, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import add_exactly
+from tinygrad_lite.kernels.simd.vectors import (
     first_lanes,
     given,
     lane_count,
@@ -32,42 +33,37 @@ _WIDE = np.dtype(np.float64)
 _SMALLEST_SQUARE, _LARGEST_SQUARE = 1e-120, 1e120
 
 
-@lanewise
 def _widened(vector: Any) -> Any:
     return vector.to(FLOAT64)
 
 
-@lanewise
 def _fma(x: Any, y: Any, z: Any) -> Any:
     return x.intrinsic("fma", y, z)
 
 
-@lanewise
 def _empty_dot(x: Pointer) -> Any:
     zeros = _widened(x.blank())
     return zeros, zeros
 
 
-@lanewise
 def _with_product(dot: Any, x: Any, y: Any) -> Any:
     """Add `x * y` to a head and a tail. Rows of float32 have twice the lanes, and need no tail."""
     head, tail = dot
-    if x.count > Pointer(x.builder, None, FLOAT64).blank().count:
+    if x.count > VECTOR_BYTES // 8:
         return _fma(x, y, head), tail
     product = x * y
     return add_exactly(head, tail + _fma(x, y, -product), product)
 
 
-@lanewise
 def _across_lanes(dot: Any, like: Pointer, start: Any) -> Any:
     """Add up `start` and the lanes of a dot product, into a head and a tail."""
     head, tail = dot
     if like.element != FLOAT64:
-        return lane_sum(head) + start, start.like(0)
+        return lane_sum(head) + start, 0.0
     # Rounded to the last place of something larger than their sum, lanes add up exactly.
     large = 4 * lane_sum(abs(head))
     coarse = (head + large) - large
-    return add_exactly(lane_sum(coarse), start.like(0), lane_sum((head - coarse) + tail) + start)
+    return add_exactly(lane_sum(coarse), 0.0, lane_sum((head - coarse) + tail) + start)
 
 
 @inline
@@ -79,7 +75,7 @@ def _read(row: Pointer, at: int, length: int, fill: float) -> Any:
 def _is_safe(square: float, row: Pointer, length: int) -> bool:
     if square != 0:
         return _SMALLEST_SQUARE < square < _LARGEST_SQUARE
-    for at in range(length):  # noqa: SIM110 (Numba has no generator expressions)
+    for at in range(length):  # noqa: SIM110 (a generator cannot loop at run time)
         if row[at] != 0:
             return False
     return True
@@ -94,7 +90,8 @@ def _note_ratio(notes: Pointer, dot: Any, square: Any, least: float) -> None:
     notes[1] = 0.0 if square[0] < least else tail
 
 
-def cosine(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def cosine(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for cosines. A row's notes are 1 / (|x| |y|), and two ratios with tails."""
 
     @inline
@@ -132,7 +129,8 @@ def _perpendicular(x: Any, y: Any, ratio: Pointer) -> Any:
     return _fma(x, -ratio[1], _fma(x, -ratio[0], y))
 
 
-def cosine_gradient(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def cosine_gradient(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for either or both gradients of `cosine`."""
 
     @inline
@@ -159,7 +157,8 @@ def _difference(xs: Pointer, ys: Pointer, at: int, end: int, eps: float) -> Any:
     return where(first_lanes(difference, end - at), difference, 0)
 
 
-def euclidean(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def euclidean(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for `|x - y + eps|`. A row's notes are 1 / distance, and eps."""
 
     @inline
@@ -188,7 +187,8 @@ def euclidean(dtype: np.dtype[Any]) -> Launch:
     return kernel(over_rows, [dtype, dtype, int, _WIDE, _WIDE, [float]])
 
 
-def euclidean_gradient(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def euclidean_gradient(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for either or both gradients of `euclidean`."""
 
     @inline

@@ -8,22 +8,23 @@ which stay in the cache between passes, and whose reductions the processor can o
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.elementary import multiply_add
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
 from tinygrad_lite.kernels.compiled.moments import (
     item_or,
     load_or,
     paired_sums,
     write_line,
 )
-from tinygrad_lite.kernels.compiled.native import inline
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.elementary import multiply_add
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.vectors import (
     clear,
     filled,
     given,
@@ -181,12 +182,14 @@ def _backward(
     return 0.0
 
 
-def forward(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def forward(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that writes the output and any `moments`, and adds up the variances."""
     return kernel(_forward, [*[dtype] * 5, [int] * 3, float, int])
 
 
-def backward(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def backward(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that writes the input's gradient.
 
     Each pool of `pooled` examples adds the gradients of the weight and the bias into its own row

@@ -7,14 +7,15 @@ then returns 1.
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from tinygrad_lite.kernels.compiled.copies import move_run
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
 
 _INDEX = np.dtype(np.int64)
 Layout = tuple[int, int, int, int, int]  # length, count, inner, each, lowest
@@ -97,12 +98,14 @@ def _put_parts(
     return 0.0
 
 
-def take_lines(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def take_lines(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that reads, over outer × count lines."""
     return kernel(_take_lines, [dtype, _INDEX, dtype, [int] * 5])
 
 
-def put_parts(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def put_parts(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that writes or adds, over outer × parts tasks.
 
     Tasks divide the target and not the values. So each element has one writer, which meets its

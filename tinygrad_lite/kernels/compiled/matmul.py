@@ -5,14 +5,11 @@ Each element of the result is added up in the same order however the work is div
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.elementary import multiply_add
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline
 from tinygrad_lite.kernels.compiled.panels import (
     DEPTH,
     VECTORS,
@@ -21,8 +18,12 @@ from tinygrad_lite.kernels.compiled.panels import (
     multiply_block,
     panel_room,
 )
-from tinygrad_lite.kernels.compiled.running_sums import added, empty_sum, finished
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.elementary import multiply_add
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
+from tinygrad_lite.kernels.simd.vectors import (
     clear,
     filled,
     given,
@@ -128,16 +129,19 @@ def _weighted_rows(
     return 0.0
 
 
-def vector_times_matrix(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def vector_times_matrix(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(columns, grain, vector, matrix, out, rows, columns)`, which needs no panels."""
     return kernel(_weighted_rows, [dtype, dtype, dtype, int, int])
 
 
-def matrix_times_vector(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def matrix_times_vector(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(rows, grain, matrix, vector, out, columns)`, which needs no panels."""
     return kernel(_dots, [dtype, dtype, dtype, int])
 
 
-def product(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def product(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(tiles, grain, a, b, bias, out, plan)`. A tile is at most 24 vectors tall."""
     return kernel(_tiles, [dtype, dtype, dtype, dtype, [[int] * 6, [int] * 4]])

@@ -10,11 +10,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from tinygrad_lite.kernels.compiled.elementary import multiply_add
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.native import inline
-from tinygrad_lite.kernels.compiled.running_sums import add_exactly
-from tinygrad_lite.kernels.compiled.vectors import filled, given, lane_count, load, prefetch, store
+from tinygrad_lite.kernels.simd.elementary import multiply_add
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import add_exactly
+from tinygrad_lite.kernels.simd.vectors import filled, given, lane_count, load, prefetch, store
 
 # (pieces, stride, length): piece j starts at j * stride and has `length` neighbouring elements.
 Tile = tuple[int, int, int]

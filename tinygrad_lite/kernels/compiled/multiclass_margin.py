@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline
-from tinygrad_lite.kernels.compiled.running_sums import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import (
     add_exactly,
     added,
     corrected,
     empty_sum,
     finished,
 )
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.simd.vectors import (
     filled,
     given,
     lane_count,
@@ -54,7 +55,8 @@ def _copy_rivals(x: Pointer, classes: int, labels: Pointer, count: int, rivals: 
     return bool(lane_max(nans) == 0)
 
 
-def hinges(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def hinges(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that sums the rows' losses times `scale`, or gives NaN for a bad label.
 
     `shape` is the number of classes, of labels in a row, and the lowest valid label. Each

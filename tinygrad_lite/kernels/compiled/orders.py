@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
 
 
 @inline
@@ -36,6 +37,7 @@ def _insert_each(
     return 0.0
 
 
-def first_few(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def first_few(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(rows, grain, x, out, length, count, descending)`."""
     return kernel(_insert_each, [dtype, np.dtype(np.int64), int, int, int])

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from tinygrad_lite.kernels.compiled.copies import move_run
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline
-from tinygrad_lite.kernels.compiled.vectors import clear, filled, given, lane_count, store
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.vectors import clear, filled, given, lane_count, store
 
 _INDEX = np.dtype(np.int64)
 _LAYOUT = [[int, int], [int, int], _INDEX, [int, int, int], _INDEX, int]
@@ -56,11 +57,13 @@ def _fold(start: int, stop: int, grad: Pointer, out: Pointer, layout: Any, add: 
     return 0.0
 
 
-def extend(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def extend(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that pads, having filled the output with `value` if there is one."""
     return kernel(_extend, [dtype, dtype, _LAYOUT, dtype])
 
 
-def fold(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def fold(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that adds padded planes onto their sources, or without `add` just crops."""
     return kernel(_fold, [dtype, dtype, _LAYOUT, int])

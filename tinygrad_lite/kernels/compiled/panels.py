@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, Pointer
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.registers import Sums, cases, counting
-from tinygrad_lite.kernels.compiled.transposes import transpose
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.registers import Sums, cases, counting
+from tinygrad_lite.kernels.simd.transposes import transpose
+from tinygrad_lite.kernels.simd.vectors import (
     given,
     lane_count,
     load,
@@ -47,7 +47,6 @@ def write_products(
             write(out + (number * width + at) * lanes, total)
 
 
-@lanewise
 def _multiply(left: Any, rows: Any, panel: Pointer, depth: Any, vectors: Any, sums: Any) -> None:
     """Multiply `ROWS` rows, repeating the last if there are fewer, by a panel of any width."""
     a, row_step, term_step = left

@@ -8,10 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 
-from tinygrad_lite.kernels.compiled import circular, elementary, error_function, remainders
-from tinygrad_lite.kernels.compiled.lanes import (
+from tinygrad_lite.kernels.layouts import COLUMN, FULL, NUMBER, ROW
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd import circular, elementary, error_function, remainders
+from tinygrad_lite.kernels.simd.lanes import (
     BIT,
     BYTE,
     FLOAT32,
@@ -19,16 +20,15 @@ from tinygrad_lite.kernels.compiled.lanes import (
     HAS_AVX512,
     VECTOR_BYTES,
     Lanes,
+    constant,
 )
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.running_sums import (
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import (
     added,
     empty_sum,
     finished,
 )
-from tinygrad_lite.kernels.compiled.vectors import first_lanes, lane_sum, load, store, where
-from tinygrad_lite.kernels.layouts import COLUMN, FULL, NUMBER, ROW
+from tinygrad_lite.kernels.simd.vectors import first_lanes, lane_sum, load, store, where
 from tinygrad_lite.kernels.symbols import BOOL, NotPointwiseError, Program
 
 
@@ -131,7 +131,7 @@ def compile_program(
     outputs: Sequence[np.dtype[Any]],
     summed: bool,
     wide: bool,
-) -> Launch:
+) -> Kernel:
     """Build `launch(count, grain, columns, (*operands, *outputs))` for these kinds."""
     known = {"input", "constant", "where", *_ON_NUMBERS, *_ON_MASKS}
     for operation, *_ in program.instructions:
@@ -142,14 +142,12 @@ def compile_program(
     one_vector = VECTOR_BYTES // dtype.itemsize
     lanes = one_vector * side_by_side
 
-    @lanewise
-    def zeros(anything: Any) -> Any:
+    def zeros() -> Any:
         element = FLOAT32 if dtype == np.float32 and not wide else FLOAT64
-        return anything.new(ir.Constant(ir.VectorType(element, lanes), None))
+        return constant(0, element, lanes)
 
-    @lanewise
     def step(sums: Any, row: Any, column: Any, index: Any, count: Any, arrays: Any) -> Any:
-        zero = zeros(sums)
+        zero = zeros()
 
         def read(place: int) -> Lanes:
             (kind, operand_dtype), operand = kinds[place], arrays[place]
@@ -171,9 +169,8 @@ def compile_program(
             store(output + index, count, _mask(result) if output.element == BYTE else result)
         return sums
 
-    @lanewise
     def total_of(sums: Any) -> Any:
-        return lane_sum(finished(sums, zeros(sums).shuffled(list(range(one_vector)))))
+        return lane_sum(finished(sums, zeros().shuffled(list(range(one_vector)))))
 
     @inline
     def pointwise(start: int, stop: int, columns: int, arrays: Any) -> float:

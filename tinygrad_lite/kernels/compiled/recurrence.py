@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import VECTOR_BYTES, Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
 from tinygrad_lite.kernels.compiled.panels import ROWS, VECTORS, sums_room, write_products
 from tinygrad_lite.kernels.compiled.pointwise import evaluate
-from tinygrad_lite.kernels.compiled.registers import cases
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.registers import cases
+from tinygrad_lite.kernels.simd.vectors import (
     given,
     lane_count,
     load,
@@ -28,7 +28,6 @@ from tinygrad_lite.kernels.symbols import Program
 PANEL_BYTES = VECTORS * VECTOR_BYTES
 
 
-@lanewise
 def _multiply(left: Pointer, rows: Any, panel: Pointer, depth: Any, sums: Pointer) -> None:
     """Store the products of some rows with a panel. A thread has too few rows to pad them."""
     for height in cases(range(1, ROWS + 1), rows):
@@ -82,7 +81,6 @@ def _formula(program: Program, gates: int, separate: bool, slopes: bool) -> Any:
     With `slopes`, the program's first results overwrite the gates.
     """
 
-    @lanewise
     def on_vector(parts: Any, inputs: Any, outputs: Any, width: Any, row: Any, column: Any) -> None:
         gate_places = [
             part + ((row * gates + gate) * width + column)
@@ -111,7 +109,7 @@ def _kinds(dtype: np.dtype[Any]) -> list[Any]:
 
 def forward(
     program: Program, gates: int, separate: bool, has_memory: bool, dtype: np.dtype[Any]
-) -> Launch:
+) -> Kernel:
     """Build `launch(batch, grain, starts, plan, arrays)`. `Recurrence.run` explains the arrays."""
     formula = _formula(program, gates, separate, False)
 
@@ -148,7 +146,7 @@ def forward(
 
 def backward(
     program: Program, gates: int, separate: bool, has_memory: bool, dtype: np.dtype[Any]
-) -> Launch:
+) -> Kernel:
     """Build the same for `Recurrence.pull_back`. It replaces the gates by their gradients."""
     formula = _formula(program, gates, separate, True)
 

@@ -17,16 +17,16 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline
-from tinygrad_lite.kernels.compiled.running_sums import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import (
     added,
     empty_sum,
     finished,
 )
-from tinygrad_lite.kernels.compiled.transposes import transpose
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.simd.transposes import transpose
+from tinygrad_lite.kernels.simd.vectors import (
     converted,
     filled,
     first_lanes,
@@ -99,7 +99,7 @@ def _scatter(tile: Pointer, rows: int, classes: int, target: Pointer) -> None:
         store(target + at, rows * classes - at, load(packed + at, lanes, 0.0))
 
 
-def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: list[Any]) -> Launch:
+def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: list[Any]) -> Kernel:
     """Compile `algorithm(x, other, out, walk, position, rows, options)`, run on every group.
 
     `x`, `other` and `out` have one shape, and the last two may be None. The algorithm returns

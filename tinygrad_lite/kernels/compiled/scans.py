@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline
-from tinygrad_lite.kernels.compiled.running_sums import added, empty_sum, finished
-from tinygrad_lite.kernels.compiled.vectors import filled, lane_count, load, store
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
+from tinygrad_lite.kernels.simd.vectors import filled, lane_count, load, store
 
 
 @inline
@@ -52,11 +53,13 @@ def _multiply(
     return 0.0
 
 
-def running_products(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def running_products(dtype: np.dtype[Any]) -> Kernel:
     """Build the same kernel as `running_totals`, for products."""
     return kernel(_multiply, [dtype, dtype, int, int, int])
 
 
-def running_totals(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def running_totals(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(outer * inner, grain, x, out, length, inner, reverse)`."""
     return kernel(_accumulate, [dtype, dtype, int, int, int])

@@ -8,14 +8,11 @@ and the caller then turns to the definition.
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.elementary import exp_of_nonpositive, log1p
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch
-from tinygrad_lite.kernels.compiled.native import inline
 from tinygrad_lite.kernels.compiled.rows import (
     CHUNK,
     Walk,
@@ -26,12 +23,16 @@ from tinygrad_lite.kernels.compiled.rows import (
     row_total,
     write,
 )
-from tinygrad_lite.kernels.compiled.running_sums import (
+from tinygrad_lite.kernels.runtime.launch import Kernel
+from tinygrad_lite.kernels.simd.elementary import exp_of_nonpositive, log1p
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import (
     add_exactly,
     added,
     empty_sum,
 )
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.simd.vectors import (
     converted,
     filled,
     given,
@@ -90,7 +91,8 @@ def row_scale(
     return per_row(upstream + position, walk, rows) if given(upstream) else filled(x, scale)
 
 
-def softmax(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def softmax(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for softmax or its logarithm. Each row's value is its logsumexp."""
 
     @inline
@@ -112,7 +114,8 @@ def softmax(dtype: np.dtype[Any]) -> Launch:
     return row_kernel(normalise, dtype, [int, dtype])
 
 
-def softmax_gradient(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def softmax_gradient(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for p * (g - sum(p * g))."""
 
     @inline
@@ -136,7 +139,8 @@ def softmax_gradient(dtype: np.dtype[Any]) -> Launch:
     return row_kernel(pull_back, dtype, [int])
 
 
-def log_softmax_gradient(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def log_softmax_gradient(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for g - softmax(x) * sum(g)."""
 
     @inline

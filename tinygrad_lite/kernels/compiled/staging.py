@@ -5,15 +5,16 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import VECTOR_BYTES, Lanes, Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.registers import within
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Lanes, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.registers import within
+from tinygrad_lite.kernels.simd.vectors import (
     filled,
     lane_count,
     lane_numbers,
@@ -23,17 +24,16 @@ from tinygrad_lite.kernels.compiled.vectors import (
     store,
     write,
 )
-from tinygrad_lite.kernels.staging import ROOM_BYTES
+
+ROOM_BYTES = 1 << 18  # of each thread's scratch space
 
 stage_room = reserve(ROOM_BYTES // VECTOR_BYTES + 2)
 
 
-@lanewise
 def _even_lanes(first: Lanes, second: Lanes) -> Any:
     return first.shuffled(list(range(0, 2 * first.count, 2)), second)
 
 
-@lanewise
 def _zipped(first: Lanes, second: Lanes) -> Any:
     order = [lane + side for lane in range(first.count) for side in (0, first.count)]
     return first.shuffled(order[: first.count], second), first.shuffled(
@@ -41,7 +41,6 @@ def _zipped(first: Lanes, second: Lanes) -> Any:
     )
 
 
-@lanewise
 def _write_half(target: Pointer, vector: Lanes) -> None:
     write(target, vector.shuffled(list(range(vector.count // 2))))
 
@@ -138,6 +137,7 @@ def _interleave(start: int, stop: int, phases: Pointer, out: Pointer, sizes: Any
     return 0.0
 
 
-def interleave(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def interleave(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(planes, grain, phases, out, sizes)`, which undoes a split by strides."""
     return kernel(_interleave, [dtype, dtype, [int] * 6])

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch
-from tinygrad_lite.kernels.compiled.native import inline
 from tinygrad_lite.kernels.compiled.rows import Walk, read, row_kernel, row_total
-from tinygrad_lite.kernels.compiled.running_sums import added, empty_sum
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import added, empty_sum
+from tinygrad_lite.kernels.simd.vectors import (
     converted,
     filled,
     lane_max,
@@ -21,7 +22,8 @@ from tinygrad_lite.kernels.compiled.vectors import (
 )
 
 
-def squares(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def squares(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for the sum of squares: about the mean if given the row's length, else 0."""
 
     @inline
@@ -48,7 +50,8 @@ def squares(dtype: np.dtype[Any]) -> Launch:
     return row_kernel(spread, dtype, [int])
 
 
-def extremes(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def extremes(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel for the maximum (sign 1) or minimum (sign -1), or else its first place.
 
     A row that holds NaN gives NaN. Places are floats, so rows must be short enough for that.

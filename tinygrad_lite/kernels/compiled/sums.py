@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline
-from tinygrad_lite.kernels.compiled.running_sums import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import (
     added,
     empty_sum,
     finished,
 )
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.simd.vectors import (
     filled,
     lane_count,
     lane_sum,
@@ -51,7 +52,8 @@ def _sum_pieces(
     return 0.0
 
 
-def partial_sums(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def partial_sums(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that takes (outer, length, inner) to (outer, pieces, inner).
 
     Each piece is the sum of up to `terms` consecutive entries, accumulated in float64.

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.elementary import log, multiply_add, polynomial
-from tinygrad_lite.kernels.compiled.lanes import FLOAT64, INT64, Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.vectors import load, reserve, store, where
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.elementary import log, multiply_add, polynomial
+from tinygrad_lite.kernels.simd.lanes import FLOAT64, INT64, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.vectors import load, reserve, store, where
 
 _KEY, _LAG, _LANES = 624, 397, 16
-_CHUNK = 1024  # words that are drawn onto the stack, then converted
+_CHUNK = 1024  # words that are drawn into scratch space, then converted
 _room = reserve(_CHUNK // _LANES)
 _WORD = np.dtype(np.int32)
 
@@ -28,13 +29,11 @@ def _shifted_down(words: Any, places: int) -> Any:
     return (words >> places) & (2 ** (32 - places) - 1)
 
 
-@lanewise
 def _twisted(word: Any, following: Any, far: Any) -> Any:
     joined = (word & _signed(0x80000000)) | (following & 0x7FFFFFFF)
     return far ^ _shifted_down(joined, 1) ^ (-(joined & 1) & _signed(0x9908B0DF))
 
 
-@lanewise
 def _tempered(words: Any) -> Any:
     words ^= _shifted_down(words, 11)
     words ^= (words << 7) & _signed(0x9D2C5680)
@@ -68,11 +67,10 @@ def _draw(state: Pointer, out: Pointer, count: int) -> None:
         out, count = out + taken, count - taken
 
 
-def _stream(convert: Callable[..., Any], dtype: np.dtype[Any], wide: bool) -> Launch:
+def _stream(convert: Callable[..., Any], dtype: np.dtype[Any], wide: bool) -> Kernel:
     """Build `launch(count, count, state, out, a, b)`, which stores `convert(word, a, b)`."""
     width = 2 if wide else 1
 
-    @lanewise
     def finish(source: Pointer, out: Pointer, count: Any, a: Any, b: Any) -> None:
         words = load(source, count * width, source.blank())
         if wide:
@@ -119,22 +117,26 @@ def _remainder(words: Any, low: Any, span: Any) -> Any:
     return whole - (whole / span).intrinsic("floor") * span + low
 
 
-def integers(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def integers(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that draws a plus a 32-bit word modulo b."""
     return _stream(_remainder, dtype, False)
 
 
-def words(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def words(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that draws words as wide as `dtype`."""
     return _stream(_as_drawn, dtype, dtype.itemsize == 8)
 
 
-def uniform(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def uniform(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that draws from [a, b)."""
     return _stream(_between, dtype, dtype.itemsize == 8)
 
 
-def coins(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def coins(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that draws b with probability a, and otherwise 0."""
     return _stream(_coin, dtype, True)
 
@@ -142,12 +144,13 @@ def coins(dtype: np.dtype[Any]) -> Launch:
 @inline
 def _shuffle(start: int, stop: int, words: Pointer, order: Pointer) -> float:
     for place in range(start, stop):
-        other = place + np.int64(np.uint64(words[place] & 0xFFFFFFFF) % np.uint64(stop + 1 - place))
+        other = place + (words[place] & 0xFFFFFFFF) % (stop + 1 - place)
         order[place], order[other] = order[other], order[place]
     return 0.0
 
 
-def shuffle(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def shuffle(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(swaps, swaps, words, order)`, where `order` has one element more."""
     return kernel(_shuffle, [_WORD, dtype])
 
@@ -165,7 +168,6 @@ def _cos_and_sin(angle: Any) -> tuple[Any, Any]:
     return where(opposite, -cos, cos), where(opposite, -sin, sin)
 
 
-@lanewise
 def _transform(values: Pointer, count: Any, mean: Any, std: Any) -> None:
     """Do two blocks, so that the radii and the angles each fill sixteen lanes."""
     pair = load(values, count, values[0].like(0).spread(2 * _LANES))
@@ -183,6 +185,7 @@ def _box_muller(start: int, stop: int, values: Pointer, mean: float, std: float)
     return 0.0
 
 
-def box_muller(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def box_muller(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that turns blocks of sixteen uniform numbers into normal ones."""
     return kernel(_box_muller, [dtype, float, float])

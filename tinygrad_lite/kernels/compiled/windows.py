@@ -6,16 +6,17 @@ same windows, so vectors are full however small the planes are and whatever the 
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import Lanes, Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.transposes import transpose
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import Lanes, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.transposes import transpose
+from tinygrad_lite.kernels.simd.vectors import (
     clear,
     filled,
     given,
@@ -26,7 +27,8 @@ from tinygrad_lite.kernels.compiled.vectors import (
     store,
     where,
 )
-from tinygrad_lite.kernels.windows import VECTORS_ON_STACK
+
+SCRATCH_VECTORS = 1 << 11
 
 _INDEX = np.dtype(np.int64)
 # For each output its first input, their count and its first weight; the weights; the steps
@@ -35,7 +37,7 @@ Axis = tuple[Pointer, Pointer, int, int]
 Span = tuple[int, int, int, Pointer, int]  # of one output: first, count, step, weights, their step
 Region = tuple[int, int, int, int]  # top, left, height, width
 
-_stack_room = reserve(VECTORS_ON_STACK)
+_tile_room = reserve(SCRATCH_VECTORS)
 
 
 @inline
@@ -72,7 +74,6 @@ def _from_lanes(tile: Pointer, shape: Any, planes: int, region: Region, out: Poi
                 store(target + (plane * size + at), length - at, vector)
 
 
-@lanewise
 def _as_bits(position: Any, like: Lanes) -> Any:
     """Fill a vector of floats with the bits of an integer, which survive a transposition."""
     return like.reinterpret().like(position).reinterpret()
@@ -116,7 +117,7 @@ def _weighted_sum(origin: Pointer, pitch: int, width: int, rows: Span, columns: 
     return total, total
 
 
-def _over_tiles(reduce: Callable[..., Any], dtype: np.dtype[Any]) -> Launch:
+def _over_tiles(reduce: Callable[..., Any], dtype: np.dtype[Any]) -> Kernel:
     """Build a kernel over `parts` shares of the tiles, each with a part of `room` if given."""
 
     @inline
@@ -134,7 +135,7 @@ def _over_tiles(reduce: Callable[..., Any], dtype: np.dtype[Any]) -> Launch:
         shape, out_shape, down, across, regions, tiles, read_room, write_room = layout
         lanes = lane_count(x)
         tasks = (planes + lanes - 1) // lanes * tiles
-        tile = room + start * (read_room + 2 * write_room) if given(room) else _stack_room(x)
+        tile = room + start * (read_room + 2 * write_room) if given(room) else _tile_room(x)
         values, found = tile + read_room, tile + (read_room + write_room)
         for task in range(tasks * start // parts, tasks * stop // parts):
             plane, at = task // tiles * lanes, regions + task % tiles * 8
@@ -161,12 +162,14 @@ def _over_tiles(reduce: Callable[..., Any], dtype: np.dtype[Any]) -> Launch:
     return kernel(shares, [dtype, dtype, dtype, dtype, int, int, layout])
 
 
-def maxima(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def maxima(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that finds maxima, and their positions as integers of the dtype's width."""
     return _over_tiles(_maximum, dtype)
 
 
-def weighted_sums(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def weighted_sums(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that weights each element by its row and its column, and adds up."""
     return _over_tiles(_weighted_sum, dtype)
 
@@ -183,7 +186,8 @@ def _route(
     return 0.0
 
 
-def route(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def route(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that zeroes planes and, while they are in the cache, adds at positions."""
     return kernel(_route, [dtype, np.dtype(f"i{dtype.itemsize}"), dtype, int, int])
 
@@ -206,6 +210,7 @@ def _plane_means(start: int, stop: int, x: Pointer, out: Pointer, size: int) -> 
     return 0.0
 
 
-def plane_means(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def plane_means(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that averages whole planes. It transposes only their partial sums."""
     return kernel(_plane_means, [dtype, dtype, int])

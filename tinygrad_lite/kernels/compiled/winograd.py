@@ -7,17 +7,18 @@ weight's gradient runs the same steps backwards.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.compiled.lanes import HAS_AVX512, Pointer
-from tinygrad_lite.kernels.compiled.launch import Launch, kernel
-from tinygrad_lite.kernels.compiled.native import inline, lanewise
-from tinygrad_lite.kernels.compiled.registers import Sums, cases, counting, within
-from tinygrad_lite.kernels.compiled.transposes import transpose
-from tinygrad_lite.kernels.compiled.vectors import (
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.registers import Sums, cases, counting, when, within
+from tinygrad_lite.kernels.simd.transposes import transpose
+from tinygrad_lite.kernels.simd.vectors import (
     filled,
     first_lanes,
     given,
@@ -26,9 +27,14 @@ from tinygrad_lite.kernels.compiled.vectors import (
     read,
     reserve,
     store,
+    where,
     write,
 )
-from tinygrad_lite.kernels.winograd import COMPONENTS, LANES, MOST_TILES, SIDE, TILE_VECTORS
+
+LANES, COMPONENTS = 16, 16
+# What a thread's scratch space holds: a run of tiles, a run's tiles times its vectors of channels,
+# and the channels and filters of a square of the weight's gradient.
+MOST_TILES, TILE_VECTORS, SIDE = 32, 512, 64
 
 _ROWS, _VECTORS = (8, 2) if HAS_AVX512 else (4, 1)  # of the sums held in registers
 _PANEL = _VECTORS * LANES
@@ -87,20 +93,16 @@ def _pixels(image: Pointer, shape: Any, corner: Any, side: int) -> list[tuple[Po
 
 
 def _tile_transform(step: Callable[..., list[Any]]) -> Any:
-    @lanewise
     def transform(image: Pointer, shape: Any, corner: Any, count: Any, target: Any) -> None:
         """Write the components of a tile's first `count` channels."""
         (out, component_step, vector_step), zero = target, image.blank()
         pixels = _pixels(image, shape, corner, step.__code__.co_argcount)
         nothing = _square_room(image)
         write(nothing, zero)
-        for vector in counting((count + (LANES - 1)) / LANES):
+        for vector in counting((count + (LANES - 1)) // LANES):
             mask, square = first_lanes(zero, count - vector * LANES), []
             for pixel, inside in pixels:
-                chosen = out.builder.select(
-                    inside.value, (pixel + vector * LANES).value, nothing.value
-                )
-                square.append(read(Pointer(out.builder, chosen, out.element), mask))
+                square.append(read(where(inside, pixel + vector * LANES, nothing), mask))
             places = _spaced(out + vector * vector_step, component_step)
             for place, component in zip(places, _both_ways(step, square), strict=True):
                 write(place, component)
@@ -112,7 +114,6 @@ _transform_inputs = _tile_transform(_from_inputs)
 _transform_outputs = _tile_transform(_from_outputs)
 
 
-@lanewise
 def _write_outputs(
     products: Any, bias: Any, image: Pointer, shape: Any, corner: Any, count: Any
 ) -> Any:
@@ -120,13 +121,12 @@ def _write_outputs(
     outputs = _both_ways(_to_outputs, [read(place) for place in _spaced(*products)])
     mask = first_lanes(bias, count)
     for (pixel, inside), output in zip(_pixels(image, shape, corner, 2), outputs, strict=True):
-        with image.builder.if_then(inside.value):
+        with when(inside):
             write(pixel, output + bias, mask)
     return sum(outputs[1:], outputs[0])
 
 
 def _product(row_step: int, term_step: int) -> Any:
-    @lanewise
     def multiply(left: Any, right: Any, terms: Any, vectors: Any, target: Any) -> None:
         """Multiply `_ROWS` rows by some vectors, over runs of consecutive terms."""
         (a, run_step), (b, b_step, b_vector), (runs, length) = left, right, terms
@@ -141,7 +141,7 @@ def _product(row_step: int, term_step: int) -> Any:
                     for row in range(_ROWS):
                         sums.add(row, column[row * row_step], factors)
             places = [_spaced(row, out_vector, width) for row in _spaced(out, out_row, _ROWS)]
-            with out.builder.if_then(adding.value):
+            with when(adding):
                 for row in range(_ROWS):
                     sums.add(row, 1, [read(place) for place in places[row]])
             for row in range(_ROWS):
@@ -169,7 +169,6 @@ def _next(place: Any, down: int, across: int) -> Any:
     return (image, y + 2, 0) if y + 2 < 2 * down else (image + 1, 0, 0)
 
 
-@lanewise
 def _write_filter(taps: Any, target: Any) -> None:
     square = [read(place) for place in _spaced(taps[0], taps[1], 9)]
     for place, component in zip(_spaced(*target), _both_ways(_from_taps, square), strict=True):
@@ -234,7 +233,6 @@ def _convolve(start: int, stop: int, arrays: Any, x_shape: Any, shape: Any, plan
     return np.float64(lane_sum(check))
 
 
-@lanewise
 def _write_taps(components: Any, square: Pointer) -> Any:
     taps = _both_ways(_to_taps, [read(place) for place in _spaced(*components)])
     for number, tap in enumerate(taps):
@@ -291,12 +289,14 @@ def _gradients(start: int, stop: int, arrays: Any, x_shape: Any, shape: Any, pla
     return np.float64(lane_sum(check))
 
 
-def filter_components(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def filter_components(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(vectors_of_filters, grain, weight, out, sizes)`."""
     return kernel(_filters, [dtype, dtype, [int] * 5])
 
 
-def convolve(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def convolve(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(runs, grain, (x, components, bias, out), x_shape, out_shape, plan)`.
 
     It returns a sum that is finite if all the outputs are.
@@ -304,6 +304,7 @@ def convolve(dtype: np.dtype[Any]) -> Launch:
     return kernel(_convolve, [[dtype] * 4, [int] * 3, [int] * 3, [int] * 4])
 
 
-def weight_gradients(dtype: np.dtype[Any]) -> Launch:
+@functools.cache
+def weight_gradients(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(tasks, grain, (x, y, partial_sums), x_shape, y_shape, plan)`, likewise."""
     return kernel(_gradients, [[dtype] * 3, [int] * 3, [int] * 3, [int] * 5])

@@ -13,8 +13,9 @@ from tinygrad_lite.core.fused import Fused, KernelResult
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import distances as compiled
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.launch import Builder
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.cosine import row_cosine
 from tinygrad_lite.ops.norms import vector_norm
@@ -27,7 +28,14 @@ _WIDE = dtypes.float64.numpy
 
 
 def _by_kernel(
-    name: str, notes_per_row: int, edges: Any, x: Array, y: Array, dtype: Any, options: Any
+    build: Builder,
+    build_gradient: Builder,
+    notes_per_row: int,
+    edges: Any,
+    x: Array,
+    y: Array,
+    dtype: Any,
+    options: Any,
 ) -> KernelResult:
     if not x.size:
         return None
@@ -36,7 +44,7 @@ def _by_kernel(
     rows, grain = x.size // length, _ELEMENTS_PER_BLOCK // length + 1
     values = memory.empty(x.shape[:-1], _WIDE)
     notes = None if edges is None else memory.empty((rows, notes_per_row), _WIDE)
-    if load_kernel("distances", name, x.dtype)(rows, grain, x, y, length, values, notes, options):
+    if build(x.dtype)(rows, grain, x, y, length, values, notes, options):
         return None
 
     def pullback(grad: Array) -> tuple[Any, Any]:
@@ -44,7 +52,7 @@ def _by_kernel(
             None if edges[0] is None else memory.empty(x.shape, x.dtype),
             None if edges[1] is None else memory.empty(x.shape, x.dtype),
         )
-        kernel = load_kernel("distances", f"{name}_gradient", x.dtype)
+        kernel = build_gradient(x.dtype)
         kernel(rows, grain, x, y, length, np.ascontiguousarray(grad, _WIDE), notes, slopes)
         return slopes
 
@@ -68,8 +76,16 @@ def _distance(
 
 
 # These take rows from `as_rows`, the result's dtype, and (eps, padding) or (eps,).
-COSINE = Fused("cosine_similarity", _cosine, functools.partial(_by_kernel, "cosine", 5))
-_EUCLIDEAN = Fused("pairwise_distance", _distance, functools.partial(_by_kernel, "euclidean", 2))
+COSINE = Fused(
+    "cosine_similarity",
+    _cosine,
+    functools.partial(_by_kernel, compiled.cosine, compiled.cosine_gradient, 5),
+)
+_EUCLIDEAN = Fused(
+    "pairwise_distance",
+    _distance,
+    functools.partial(_by_kernel, compiled.euclidean, compiled.euclidean_gradient, 2),
+)
 
 
 def as_rows(name: str, x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:

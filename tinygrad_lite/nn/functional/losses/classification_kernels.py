@@ -12,7 +12,7 @@ import numpy as np
 from tinygrad_lite.core.builtin_ops import Deferred
 from tinygrad_lite.core.fused import KernelResult, scaled
 from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import cross_entropy as compiled
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.kernels.pointwise import Loop
 from tinygrad_lite.kernels.rows import Rows
@@ -48,7 +48,7 @@ def _mean_scale(
     """Return what the reduction multiplies by. None means a bad label, or nothing to divide by."""
     count: float = rows.positions
     if labels is not None:
-        count = load_kernel("cross_entropy", "label_weight", rows.dtype)(
+        count = compiled.label_weight(rows.dtype)(
             count, _LABELS_PER_BLOCK, labels, weight, rows.classes, ignored
         )
         if not math.isfinite(count):
@@ -73,7 +73,7 @@ def cross_entropy_kernel(
     # Gradients for class weights are rare, and come from the definition.
     if not x.size or (edges is not None and edges[2] is not None):
         return None
-    rows, name = Rows(x, 1 if x.ndim > 1 else 0), "with_distributions"
+    rows, build = Rows(x, 1 if x.ndim > 1 else 0), compiled.with_distributions
     if weight is not None:
         weight = memory.contiguous(weight)
     if target.dtype.kind == "f":
@@ -81,7 +81,7 @@ def cross_entropy_kernel(
     else:
         labels, distribution = memory.contiguous(target), None
         if not smoothing:
-            name = "with_labels"
+            build = compiled.with_labels
         elif rows.classes > _MOST_SMOOTHED_CLASSES:
             return None
     scale = _mean_scale(rows, labels, weight, ignored, reduction, divisor)
@@ -92,7 +92,7 @@ def cross_entropy_kernel(
         target_slope = _target_slope(x, rows.axis, weight, scale * (1 - smoothing))
         if target_slope is None:
             return None
-    kernel = load_kernel("cross_entropy", name, rows.dtype)
+    kernel = build(rows.dtype)
     options = (labels, weight, None, ignored, smoothing, scale)
     total, slope, value = rows.run(
         kernel, options, distribution, edges is not None, reduction == "none"
@@ -121,7 +121,7 @@ def nll_kernel(
     scale = _mean_scale(rows, labels, weight, ignored, reduction)
     if scale is None:
         return None
-    kernel = load_kernel("cross_entropy", "likelihood", rows.dtype)
+    kernel = compiled.likelihood(rows.dtype)
     options = (labels, weight, None, ignored, 0.0, scale)
     total, _, value = rows.run(kernel, options, None, False, reduction == "none", True)
 
@@ -136,7 +136,7 @@ def nll_kernel(
             """Do as cross-entropy does, and never write out a gradient that is nearly all 0."""
             if axis != rows.axis:
                 return None
-            fused = load_kernel("cross_entropy", "with_labels", rows.dtype)
+            fused = compiled.with_labels(rows.dtype)
             total, slope, _ = Rows(logits, axis).run(fused, options, None, True)
             return slope if math.isfinite(total) else None
 

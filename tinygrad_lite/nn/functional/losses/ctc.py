@@ -28,7 +28,7 @@ from tinygrad_lite.core.primitive import Primitive, apply
 from tinygrad_lite.core.recorder import constant
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import ctc as compiled
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced
 from tinygrad_lite.ops.joining import cat
@@ -142,7 +142,7 @@ def _kernel(
         memory.contiguous(target_lengths),
     )
     limits = (time, classes, blank, targets.shape[1] if targets.ndim == 2 else -1, targets.size)
-    longest = load_kernel("ctc", "survey", _INTEGERS)(count, count, batch, limits)
+    longest = compiled.survey(_INTEGERS)(count, count, batch, limits)
     if math.isnan(longest):
         return None  # the definition says what is wrong
 
@@ -152,7 +152,7 @@ def _kernel(
     room = memory.empty(((count - 1) // grain + 1, stride), _WIDE)
     slope: Any = None if edges is None else memory.empty(x.shape, x.dtype)
     values = np.empty(count, x.dtype) if reduction == "none" else None
-    total = load_kernel("ctc", "alignments", x.dtype)(
+    total = compiled.alignments(x.dtype)(
         count,
         grain,
         (memory.contiguous(x), slope, values, room),

@@ -13,7 +13,7 @@ from tinygrad_lite.core.fused import Fused, KernelResult, scaled
 from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import multiclass_margin as compiled
 from tinygrad_lite.kernels.memory import Array
 from tinygrad_lite.nn.functional.losses.class_targets import at_labels, check_class_weight
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced
@@ -91,7 +91,7 @@ def _kernel(
         values = memory.empty(target.shape[:-1] if several else target.shape, dtype)
     if weight is not None:
         weight = memory.contiguous(weight)
-    total = load_kernel("multiclass_margin", "hinges", dtype)(
+    total = compiled.hinges(dtype)(
         rows,
         grain,
         (memory.contiguous(x), weight, slope, values, room),

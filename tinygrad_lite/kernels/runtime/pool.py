@@ -4,8 +4,7 @@ A job is a range cut into blocks whose size does not depend on the number of thr
 is free takes the next block, the caller included, so nobody waits for a worker to wake. The
 blocks' results are added in order, which makes sums the same for any number of threads.
 
-Numba's own threading layers abort under concurrent callers or after a fork. Here a second
-caller works alone, and workers are stopped before a fork and start again when next needed.
+A second caller works alone. Workers are stopped before a fork, and start again when next needed.
 Workers never hold the GIL: they poll for about a millisecond, then sleep on a lock.
 """
 
@@ -20,128 +19,102 @@ import weakref
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
+from numpy.typing import NDArray
 
 from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.compiled import cache
-from tinygrad_lite.kernels.compiled.lanes import FLOAT64, INT32, INT64, Lanes, Pointer, call
-from tinygrad_lite.kernels.compiled.native import PointerType, inline, lanewise
-from tinygrad_lite.kernels.compiled.running_sums import (
-    add_exactly,
-    corrected,
+from tinygrad_lite.kernels.runtime import linker
+from tinygrad_lite.kernels.simd.ir import code
+from tinygrad_lite.kernels.simd.lanes import (
+    FLOAT64,
+    INT32,
+    INT64,
+    VECTOR_BYTES,
+    Lanes,
+    Pointer,
+    call,
+    constant,
+    lift,
 )
-from tinygrad_lite.kernels.compiled.vectors import given
-from tinygrad_lite.kernels.memory import Array
-
-STATE_TYPE = PointerType(types.int64)
-BLOCK_TYPE = ir.FunctionType(FLOAT64, [INT64, INT64, INT64])  # arguments' address, start, stop
+from tinygrad_lite.kernels.simd.language import inline, subroutine
+from tinygrad_lite.kernels.simd.running_sums import add_exactly, corrected
+from tinygrad_lite.kernels.simd.vectors import given
 
 _MOST_BLOCKS = 1024
 _POLLS_PER_YIELD, _YIELDS_BEFORE_SLEEP = 32, 1000
 
 # Places in the shared state. Counters that threads fight over have a cache line each.
 _WORKERS, _YIELD, _STOPPING = range(3)
-_BODY, _ARGUMENTS, _COUNT, _BLOCK_SIZE = range(8, 12)
+_BODY, _FRAME, _COUNT, _BLOCK_SIZE = range(8, 12)
 _BUSY, _UNCLAIMED, _LAST, _UNFINISHED = range(16, 48, 8)
 _ASLEEP = 48
 _LOCKS = _ASLEEP + settings.MAX_THREADS
 _RESULTS = _LOCKS + settings.MAX_THREADS
 
 
-@lanewise
 def _read(place: Pointer) -> Any:
-    return Lanes(place.builder, place.builder.load_atomic(place.value, "seq_cst", 8))
+    return Lanes(code.compute(f"load atomic i64, {place} seq_cst, align 8"), INT64)
 
 
-@lanewise
-def _exchange(place: Pointer, new: Any) -> Any:
-    return new.new(place.builder.atomic_rmw("xchg", place.value, new.value, "seq_cst"))
+def exchange(place: Pointer, new: Any) -> Any:
+    """Store an integer and return the one that was there, in one indivisible step."""
+    return Lanes(code.compute(f"atomicrmw xchg {place}, {lift(new)} seq_cst"), INT64)
 
 
-@lanewise
 def _count_down(place: Pointer) -> Any:
-    return Lanes(place.builder, place.builder.atomic_rmw("sub", place.value, INT64(1), "seq_cst"))
+    return Lanes(code.compute(f"atomicrmw sub {place}, i64 1 seq_cst"), INT64)
 
 
-@lanewise
 def _results(state: Pointer) -> Pointer:
-    address = state.builder.bitcast((state + _RESULTS).value, FLOAT64.as_pointer())
-    return Pointer(state.builder, address, FLOAT64)
-
-
-@lanewise
-def call_body(body: Any, arguments: Any, start: Any, stop: Any) -> Any:
-    """Run one block, given the addresses of a kernel's body and of its arguments."""
-    function = body.builder.inttoptr(body.value, BLOCK_TYPE.as_pointer())
-    return body.new(body.builder.call(function, [arguments.value, start.value, stop.value]))
-
-
-@lanewise
-def _pause(state: Pointer) -> None:
-    if platform.machine() in ("x86_64", "AMD64"):
-        call(state.builder, "llvm.x86.sse2.pause", ir.VoidType())
-
-
-@lanewise
-def _yield_core(state: Pointer) -> None:
-    function_type = ir.FunctionType(INT32, []).as_pointer()
-    state.builder.call(state.builder.inttoptr(state[_YIELD].value, function_type), [])
-
-
-@lanewise
-def _acquire(lock: Any) -> None:
-    call(lock.builder, "PyThread_acquire_lock", INT32, lock.value, INT32(1))
-
-
-@lanewise
-def _release(lock: Any) -> None:
-    call(lock.builder, "PyThread_release_lock", ir.VoidType(), lock.value)
+    return Pointer((state + _RESULTS).name, FLOAT64)
 
 
 @inline
 def _wake(state: Pointer, workers: int) -> None:
     for worker in range(workers):
-        if _read(state + _ASLEEP + worker) and _exchange(state + _ASLEEP + worker, 0):
-            _release(state[_LOCKS + worker])
+        if _read(state + _ASLEEP + worker) and exchange(state + _ASLEEP + worker, 0):
+            call("PyThread_release_lock", None, state[_LOCKS + worker])
 
 
 @inline
-def _work_on(state: Pointer, block: int) -> None:
+def _work_on(state: Pointer, block: int, scratch: int) -> None:
     start = block * state[_BLOCK_SIZE]
     stop = min(start + state[_BLOCK_SIZE], state[_COUNT])
-    _results(state)[block] = call_body(state[_BODY], state[_ARGUMENTS], start, stop)
+    _results(state)[block] = call(state[_BODY], FLOAT64, state[_FRAME], start, stop, scratch)
     _count_down(state + _UNFINISHED)
 
 
 @inline
 def _wait(state: Pointer, polls: int) -> None:
-    _pause(state)
+    if platform.machine() in ("x86_64", "AMD64"):
+        call("llvm.x86.sse2.pause", None)
     if polls % _POLLS_PER_YIELD == 0:
-        _yield_core(state)  # the thread we are waiting for may need this very core
+        call(state[_YIELD], INT32)  # the thread we are waiting for may need this very core
 
 
-@inline
-def run_blocks(state: Pointer, body: int, arguments: int, count: int, grain: int) -> float:
+@subroutine
+def run_blocks(
+    state: Pointer, body: Any, frame: int, count: int, grain: int, scratch: int
+) -> float:
     """Run `body` over 0..count in blocks, each a multiple of `grain`, and add up its results."""
     size = grain * (count // (grain * _MOST_BLOCKS) + 1)
     blocks = (count + size - 1) // size
     total = error = 0.0
-    if not given(state) or _exchange(state + _BUSY, 1):
+    if not given(state) or exchange(state + _BUSY, 1):
         for block in range(blocks):
-            result = call_body(body, arguments, block * size, min(block * size + size, count))
+            stop = min(block * size + size, count)
+            result = call(body, FLOAT64, frame, block * size, stop, scratch)
             total, error = add_exactly(total, error, result)
         return float(corrected(total, error))
 
-    state[_BODY], state[_ARGUMENTS] = body, arguments
+    state[_BODY], state[_FRAME] = body, frame
     state[_COUNT], state[_BLOCK_SIZE] = count, size
     state[_LAST] = state[_UNFINISHED] = blocks
-    _exchange(state + _UNCLAIMED, blocks)
+    exchange(state + _UNCLAIMED, blocks)
     _wake(state, min(state[_WORKERS], blocks - 1))
     # The caller works from the front and workers from the back, so data stays in their caches.
     block = 0
     while _count_down(state + _UNCLAIMED) > 0:
-        _work_on(state, block)
+        _work_on(state, block, scratch)
         block += 1
     polls = 0
     while _read(state + _UNFINISHED):
@@ -149,27 +122,29 @@ def run_blocks(state: Pointer, body: int, arguments: int, count: int, grain: int
         _wait(state, polls)
     for block in range(blocks):
         total, error = add_exactly(total, error, _results(state)[block])
-    _exchange(state + _BUSY, 0)
+    exchange(state + _BUSY, 0)
     return float(corrected(total, error))
 
 
-def _serve(state: Pointer, worker: int) -> None:
+@inline
+def _serve(address: int, worker: int, scratch: int) -> None:
     """Be the given worker until told to stop. A negative number is what tells them."""
+    state = Pointer.at(address, INT64)
     if worker < 0:
-        _exchange(state + _STOPPING, 1)
+        exchange(state + _STOPPING, 1)
         _wake(state, state[_WORKERS])
     polls = 0
     while not _read(state + _STOPPING):
         polls += 1
         if _read(state + _UNCLAIMED) > 0 and _count_down(state + _UNCLAIMED) > 0:
-            _work_on(state, _count_down(state + _LAST) - 1)
+            _work_on(state, _count_down(state + _LAST) - 1, scratch)
             polls = 0
         elif polls < _POLLS_PER_YIELD * _YIELDS_BEFORE_SLEEP:
             _wait(state, polls)
         else:
-            _exchange(state + _ASLEEP + worker, 1)
+            exchange(state + _ASLEEP + worker, 1)
             if not _read(state + _STOPPING):
-                _acquire(state[_LOCKS + worker])
+                call("PyThread_acquire_lock", INT32, state[_LOCKS + worker], constant(1, INT32))
             polls = 0
 
 
@@ -186,7 +161,8 @@ else:
 class _Pool:
     def __init__(self, threads: int) -> None:
         self.threads = threads
-        self.serve = cache.compiled(_serve, [STATE_TYPE, types.int64])
+        (address,) = linker.link((_serve, [INT64] * 3))
+        self._serve = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)(address)
         self.state = np.zeros(_RESULTS + _MOST_BLOCKS, np.int64)
         self.state[_WORKERS] = threads - 1
         self.state[_YIELD] = ctypes.cast(_YIELD_FUNCTION, ctypes.c_void_p).value or 0
@@ -196,13 +172,18 @@ class _Pool:
             _try_lock(lock, 0)
             # A job may still be waking workers after `stop`, but not after the state has died.
             weakref.finalize(self.state, _free_lock, lock).atexit = False
-            thread = threading.Thread(target=self.serve, args=(self.state, worker), daemon=True)
+            scratch = np.empty(linker.SCRATCH_BYTES + VECTOR_BYTES, np.uint8)
+            thread = threading.Thread(target=self._work, args=(worker, scratch), daemon=True)
             thread.name = f"tinygrad_lite-{worker}"
             thread.start()
             self.workers.append(thread)
 
+    def _work(self, worker: int, scratch: NDArray[np.uint8]) -> None:
+        aligned = scratch.ctypes.data + -scratch.ctypes.data % VECTOR_BYTES
+        self._serve(self.state.ctypes.data, worker, aligned)
+
     def stop(self) -> None:
-        self.serve(self.state, -1)
+        self._serve(self.state.ctypes.data, -1, 0)
         for thread in self.workers:
             thread.join()
 
@@ -210,14 +191,14 @@ class _Pool:
 _pool: _Pool | None = None
 
 
-def shared_state() -> Array | None:
+def shared_state() -> NDArray[np.int64] | None:
     """Return what `run_blocks` needs to reach the workers, or None to work alone."""
     global _pool
     if settings.threads == 1:
         return None
     pool = _pool
     if pool is None or pool.threads != settings.threads:
-        with cache.lock:
+        with linker.exclusively():
             if _pool is None or _pool.threads != settings.threads:
                 _stop()
                 _pool = _Pool(settings.threads)
@@ -234,11 +215,11 @@ def _stop() -> None:
 
 def _before_fork() -> None:
     # Holding the lock also keeps a child from inheriting a half-finished compilation.
-    cache.lock.acquire()
+    linker.lock.acquire()
     _stop()
 
 
 if sys.platform != "win32":
     os.register_at_fork(
-        before=_before_fork, after_in_parent=cache.lock.release, after_in_child=cache.lock.release
+        before=_before_fork, after_in_parent=linker.lock.release, after_in_child=linker.lock.release
     )

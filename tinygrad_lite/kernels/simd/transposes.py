@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from tinygrad_lite.kernels.compiled.lanes import Pointer
-from tinygrad_lite.kernels.compiled.native import lanewise
-from tinygrad_lite.kernels.compiled.vectors import load, where, write
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.vectors import load, where, write
 
 
-@lanewise
 def transpose(
     source: Pointer, source_step: Any, rows: Any, columns: Any, target: Pointer, target_step: Any
 ) -> None:

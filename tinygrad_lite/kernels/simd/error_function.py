@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tinygrad_lite.kernels.compiled.elementary import (
+from tinygrad_lite.kernels.simd.elementary import (
     exp,
     exp_of_nonpositive,
     multiply_add,
     polynomial,
 )
-from tinygrad_lite.kernels.compiled.vectors import larger, where
+from tinygrad_lite.kernels.simd.vectors import larger, where
 
 
 class _Fit(NamedTuple):

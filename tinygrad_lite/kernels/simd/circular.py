@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from tinygrad_lite.kernels.compiled.elementary import FORMATS, multiply_add, polynomial
-from tinygrad_lite.kernels.compiled.vectors import or_from_library, where
+from tinygrad_lite.kernels.simd.elementary import FORMATS, multiply_add, polynomial
+from tinygrad_lite.kernels.simd.vectors import or_from_library, where
 
 # pi / 2 as a sum of three floats, and the size up to which that has digits enough.
 _QUARTER_TURN = {

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from tinygrad_lite.kernels.compiled.elementary import FORMATS
-from tinygrad_lite.kernels.compiled.vectors import or_from_library, where
+from tinygrad_lite.kernels.simd.elementary import FORMATS
+from tinygrad_lite.kernels.simd.vectors import or_from_library, where
 
 
 def fmod(x: Any, y: Any) -> Any:

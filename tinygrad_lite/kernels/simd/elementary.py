@@ -6,9 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tinygrad_lite.kernels.compiled.lanes import FLOAT64
-from tinygrad_lite.kernels.compiled.native import lanewise
-from tinygrad_lite.kernels.compiled.vectors import larger, where
+from tinygrad_lite.kernels.simd.lanes import FLOAT64
+from tinygrad_lite.kernels.simd.vectors import larger, where
 
 
 class _Format(NamedTuple):
@@ -39,7 +38,6 @@ FORMATS = {
 }
 
 
-@lanewise
 def multiply_add(x: Any, factor: Any, addend: Any) -> Any:
     """Return x * factor + addend, as one instruction where the processor has it."""
     return x.intrinsic("fmuladd", factor, addend)
@@ -88,7 +86,6 @@ def _within_exponents(x: Any, unit: float) -> Any:
     return _clamped(x, -limit, limit)
 
 
-@lanewise
 def exp(x: Any) -> Any:
     """Return e**x, with overflow to infinity and gradual underflow."""
     return _exp_times_power(*_split_exponent(_within_exponents(x, math.log(2))))
@@ -102,14 +99,12 @@ def exp2(x: Any) -> Any:
     return _exp_times_power((x - (shifted - shift)) * math.log(2), shifted.reinterpret())
 
 
-@lanewise
 def exp_of_nonpositive(x: Any) -> Any:
     """Return e**x for x <= 0 more cheaply, by giving 0 for half the smallest normal or less."""
     r, biased = _split_exponent(larger(x.like(-FORMATS[x.bits].bias * math.log(2)), x))
     return _exp_near_zero(r) * _power_of_two(biased)
 
 
-@lanewise
 def expm1(x: Any) -> Any:
     """Return e**x - 1, keeping its digits near 0."""
     form = FORMATS[x.bits]
@@ -120,7 +115,6 @@ def expm1(x: Any) -> Any:
     return result.intrinsic("copysign", x)  # -0 stays -0
 
 
-@lanewise
 def tanh(x: Any) -> Any:
     """Return the hyperbolic tangent."""
     decay = expm1(-2 * abs(x))
@@ -180,7 +174,6 @@ def _split_any_power(x: Any) -> tuple[Any, Any]:
     return where(subnormal, k - 64, k), f
 
 
-@lanewise
 def log(x: Any) -> Any:
     """Return the natural logarithm."""
     return _with_log_limits(x, _log_of_parts(*_split_any_power(x)))
@@ -200,7 +193,6 @@ def log10(x: Any) -> Any:
     return _with_log_limits(x, multiply_add(k, high, rest))
 
 
-@lanewise
 def log1p(x: Any) -> Any:
     """Return ln(1 + x), keeping its digits near 0."""
     k, f = _split_power(1 + x)
@@ -271,7 +263,6 @@ def _power_of_nonnegative(x: Any, y: Any) -> Any:
     return _exp_times_power(r + correction, biased)
 
 
-@lanewise
 def power(x: Any, y: Any) -> Any:
     """Return x**y."""
     size = _power_of_nonnegative(abs(x), y)

@@ -1,0 +1,1 @@
+"""What kernels are written in: vectors, pointers, control flow and vector mathematics."""
