@@ -98,8 +98,9 @@ def key(*roots: Any) -> str:
         elif hasattr(value, "__wrapped__"):
             items = [value.__wrapped__]
         else:
-            # An object that shows only its address can never be found again, which is safe.
-            parts.append(value.__name__ if isinstance(value, ModuleType) else repr(value))
+            text = value.__name__ if isinstance(value, ModuleType) else repr(value)
+            # An address says nothing of what an object holds, so such code is never reused.
+            parts.append(os.urandom(16).hex() if " at 0x" in text else text)
             continue
         parts.append(f"{type(value).__name__}/{len(items)}")
         pending += items

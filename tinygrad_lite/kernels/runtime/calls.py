@@ -111,7 +111,7 @@ def _with_workspace(function: Callable[..., Any]) -> linker.Export:
 def _launch(state: Pointer, body: Any, frame: Pointer, count: int, grain: int, scratch: int) -> Any:
     if 0 < count <= grain:
         return call(body, FLOAT64, frame, 0, count, scratch) + 0.0  # as a sum, it is never -0
-    return pool.run_blocks(state, body, frame.address(), count, grain, scratch)
+    return pool.run_blocks(state, body, frame, count, grain, scratch)
 
 
 @inline

@@ -55,7 +55,7 @@ class _Llvm:
             cpu, features = "x86-64-v3", ""
         target = binding.Target.from_triple(binding.get_process_triple())
         self.binding = binding
-        self.machine = target.create_target_machine(cpu, features, opt=2, jit=True)
+        self.machine = target.create_target_machine(cpu, features, opt=3, jit=True)
         self.identity = self.machine.triple, cpu, features, binding.llvm_version_info, HAS_AVX512
         self.engine = binding.create_mcjit_compiler(binding.parse_assembly(""), self.machine)
 
@@ -63,21 +63,11 @@ class _Llvm:
         module = self.binding.parse_assembly(text)
         module.triple, module.data_layout = self.machine.triple, str(self.machine.target_data)
         module.verify()
-        import os
-
-        mode = os.environ.get("PASSES", "1")
-        options = self.binding.create_pipeline_tuning_options(
-            speed_level=int(mode) if mode.isdigit() else 1
-        )
-        options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
+        # Kernels are unrolled already where that pays, so doing it again would only take time.
+        options = self.binding.create_pipeline_tuning_options(speed_level=2)
+        options.loop_unrolling = options.slp_vectorization = False
         builder = self.binding.create_pass_builder(self.machine, options)
-        if mode.isdigit():
-            passes = builder.getModulePassManager()
-        else:
-            passes = self.binding.create_new_module_pass_manager()
-            for each in mode.split(","):
-                getattr(passes, f"add_{each}_pass")()
-        passes.run(module, builder)
+        builder.getModulePassManager().run(module, builder)
         machine_code: bytes = self.machine.emit_object(module)
         return machine_code
 
@@ -98,12 +88,12 @@ def _compiler_key() -> str:
 
 
 def _write(names: list[str], exports: Sequence[Export]) -> str:
-    code.clear()
-    for name, (function, types) in zip(names, exports, strict=True):
-        define(name, function, [Lanes("", each) for each in types])
-    if code.scratch_bytes > SCRATCH_BYTES:
-        raise ValueError(f"a kernel may reserve {SCRATCH_BYTES} bytes, got {code.scratch_bytes}")
-    return code.text()
+    with code.afresh():
+        for name, (function, types) in zip(names, exports, strict=True):
+            define(name, function, [Lanes("", each) for each in types])
+        if (used := code.scratch_bytes) > SCRATCH_BYTES:
+            raise ValueError(f"a kernel may reserve {SCRATCH_BYTES} bytes, got {used}")
+        return "\n".join(code.definitions.values())
 
 
 def link(*exports: Export, symbols: Mapping[str, int] | None = None) -> list[int]:

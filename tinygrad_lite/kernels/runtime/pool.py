@@ -93,7 +93,7 @@ def _wait(state: Pointer, polls: int) -> None:
 
 @subroutine
 def run_blocks(
-    state: Pointer, body: Any, frame: int, count: int, grain: int, scratch: int
+    state: Pointer, body: Any, frame: Pointer, count: int, grain: int, scratch: int
 ) -> float:
     """Run `body` over 0..count in blocks, each a multiple of `grain`, and add up its results."""
     size = grain * (count // (grain * _MOST_BLOCKS) + 1)
@@ -106,7 +106,7 @@ def run_blocks(
             total, error = add_exactly(total, error, result)
         return float(corrected(total, error))
 
-    state[_BODY], state[_FRAME] = body, frame
+    state[_BODY], state[_FRAME] = body, frame.address()
     state[_COUNT], state[_BLOCK_SIZE] = count, size
     state[_LAST] = state[_UNFINISHED] = blocks
     exchange(state + _UNCLAIMED, blocks)

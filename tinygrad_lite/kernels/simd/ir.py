@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 
@@ -33,13 +34,19 @@ class Module:
 
     block: Block  # where instructions go
 
-    def clear(self) -> None:
-        """Start a new module."""
+    @contextlib.contextmanager
+    def afresh(self) -> Iterator[None]:
+        """Write a new module, then resume any other, as a finalizer may need a kernel."""
+        interrupted = dict(vars(self))
         self.definitions: dict[str, str] = {}
         self.subroutines: dict[Hashable, Any] = {}
         self.blocks: list[Block] = []
         self.scratch_bytes = 0
         self._numbers = itertools.count()
+        try:
+            yield
+        finally:
+            self.__dict__ = interrupted
 
     def new_name(self) -> str:
         """Return an unused name for a value or a block."""
@@ -60,10 +67,6 @@ class Module:
         yes, no = Block(), Block()
         self.block.end = f"br {condition}, label {yes.label}, label {no.label}"
         return yes, no
-
-    def text(self) -> str:
-        """Return the whole module."""
-        return "\n".join(self.definitions.values())
 
     def __repr__(self) -> str:
         return "code"  # without an address, which would change the cache's keys

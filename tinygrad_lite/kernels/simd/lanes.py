@@ -96,7 +96,7 @@ def _operator(on_floats: str | None, on_integers: str | None, bitwise: bool = Fa
 
 
 def _comparison(on_floats: str, on_integers: str) -> Any:
-    def method(self: Lanes, other: Any) -> Lanes:
+    def method(self: Lanes, other: Any) -> Any:
         left, right = unify(self, other)
         name = f"fcmp {on_floats}" if left.is_float else f"icmp {on_integers}"
         return left.new(f"{name} {left}, {right.name}", BIT)

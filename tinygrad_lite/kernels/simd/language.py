@@ -88,8 +88,7 @@ def define(name: str, body: Callable[..., Any], like: Sequence[Any], linkage: st
     code.block.end = "ret void" if result is None else f"ret {result}"
     parameters = [*map(str, _run_time_leaves(arguments)), f"ptr noalias {SCRATCH.name}"]
     returned = "void" if result is None else result.type
-    # Our loops are vectorised already. Unrolling them would only slow compilation.
-    head = f"define {linkage} {returned} @{name}({', '.join(parameters)}) noinline nounwind optsize"
+    head = f"define {linkage} {returned} @{name}({', '.join(parameters)}) noinline nounwind"
     code.definitions[f"@{name}"] = "\n".join([f"{head} {{", *map(str, code.blocks), "}"])
     code.blocks, code.block = cast(Any, outer)
     return result
@@ -211,7 +210,7 @@ class _Range(NamedTuple):
         raise TypeError("only a `for` statement can loop over a range that is known at run time")
 
 
-_ON_RUN_TIME_VALUES: dict[Any, Callable[..., Any]] = {
+_ON_RUN_TIME_VALUES: dict[Any, Any] = {
     range: lambda *bounds: _Range(*bounds) if len(bounds) > 1 else _Range(0, *bounds),
     min: lambda *values: functools.reduce(lambda a, b: where(b < a, b, a), values),
     max: lambda *values: functools.reduce(lambda a, b: where(b > a, b, a), values),
@@ -229,7 +228,7 @@ def _apply(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     return function(*arguments, **keywords)
 
 
-_HELPERS = {
+_HELPERS: Variables = {
     "<apply>": _apply,
     "<choose>": _choose,
     "<not>": _not,
