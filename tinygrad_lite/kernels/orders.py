@@ -9,7 +9,7 @@ from tinygrad_lite.kernels.compiled import orders as compiled
 from tinygrad_lite.kernels.memory import Array
 
 _WORTH_PACKING, _ELEMENTS_PER_BLOCK = 1 << 10, 1 << 15
-_FEW = 16  # up to here, inserting each element into the best so far is fastest
+_FEW, _SMALL_SHARE = 16, 128  # a heap is fastest for up to 16 elements, or one in 128
 _LOW_HALF = (1 << 32) - 1
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
@@ -18,7 +18,8 @@ def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
     """Return the places along `axis` of the first `count` elements in sorted order."""
     rows = x.swapaxes(axis, -1)
     length = rows.shape[-1]
-    if 0 < count <= _FEW and x.dtype.kind == "f" and settings.worth_a_kernel(x.size, 64, 1 << 16):
+    few = 0 < count <= max(_FEW, length // _SMALL_SHARE)
+    if few and x.dtype.kind == "f" and settings.worth_a_kernel(x.size, 64, 1 << 16):
         order = memory.empty((*rows.shape[:-1], count), _INT64)
         grain, options = _ELEMENTS_PER_BLOCK // length + 1, (length, count, int(descending))
         kernel = compiled.first_few(x.dtype)
@@ -30,11 +31,39 @@ def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
             packed = packed[..., :count]
         packed.sort()
         order = np.bitwise_and(packed, _LOW_HALF, out=packed)
-    elif descending:  # reversing twice keeps equal elements in their first order
-        order = length - 1 - rows[..., ::-1].argsort(kind="stable")[..., ::-1]
+    elif x.size >= _WORTH_PACKING and 0 < 2 * count < length:
+        places = _candidates(rows, descending, count)
+        order = _sorted(np.take_along_axis(rows, places, -1), descending)
+        order = np.take_along_axis(places, order[..., :count], -1)
     else:
-        order = rows.argsort(kind="stable")
+        order = _sorted(rows, descending)
     return memory.contiguous(order[..., :count].swapaxes(axis, -1))
+
+
+def index_of_rank(x: Array, axis: int, rank: int) -> Array:
+    """Return where the element that sorts to `rank` lies along `axis`, which keeps length 1."""
+    value = np.partition(x, rank, axis).take([rank], axis)
+    missing = x != x
+    smaller = np.count_nonzero(~((x >= value) | missing), axis, keepdims=True)
+    ties = (x == value) | (missing & (value != value))
+    index: Array = (ties.cumsum(axis) > rank - smaller).argmax(axis, keepdims=True)
+    return index
+
+
+def _sorted(rows: Array, descending: bool) -> Array:
+    if descending:  # reversing twice keeps equal elements in their first order
+        order: Array = rows.shape[-1] - 1 - rows[..., ::-1].argsort(kind="stable")[..., ::-1]
+        return order
+    return np.argsort(rows, kind="stable")
+
+
+def _candidates(rows: Array, descending: bool, count: int) -> Array:
+    """Return indices that include each row's first `count` and all ties with them, in order."""
+    rank = -count if descending else count - 1
+    last = np.partition(rows, rank)[..., rank, None]
+    beyond = rows < last if descending else rows > last
+    fewest = np.count_nonzero(beyond, -1).min()
+    return np.argsort(beyond, kind="stable")[..., : rows.shape[-1] - int(fewest)]
 
 
 def _packed(rows: Array, descending: bool) -> Array:

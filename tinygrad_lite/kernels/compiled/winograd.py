@@ -289,6 +289,20 @@ def _gradients(start: int, stop: int, arrays: Any, x_shape: Any, shape: Any, pla
     return np.float64(lane_sum(check))
 
 
+@inline
+def _find_zero(start: int, stop: int, weight: Pointer) -> float:
+    found = filled(weight, 0)
+    for at in range(start, stop, LANES):
+        found = where(load(weight + at, stop - at, 1.0) == 0, filled(weight, np.inf), found)
+    return np.float64(lane_sum(found))
+
+
+@functools.cache
+def find_zero(dtype: np.dtype[Any]) -> Kernel:
+    """Build `launch(size, grain, weight)`, which returns infinity if a weight is zero, or 0."""
+    return kernel(_find_zero, [dtype])
+
+
 @functools.cache
 def filter_components(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(vectors_of_filters, grain, weight, out, sizes)`."""
