@@ -22,7 +22,7 @@ def _seconds(library: str, cache: str | None) -> list[float]:
     if library == "jax.jit":
         work = compiled.jax_step(*_MODEL, warm_up=0)
     else:
-        importlib.import_module("numba")
+        importlib.import_module("llvmlite.binding")
         work = training.adam_step(*_MODEL, tinygrad_lite, compiled=True, warm_up=0)
     times = []
     for _ in range(_CALLS):

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 import tinygrad_lite
 from benchmarks.runner import Result
 
-_PACKAGES = ["numpy", "scipy", "numba", "torch", "jax", "optax"]
+_PACKAGES = ["numpy", "scipy", "llvmlite", "torch", "jax", "optax"]
 
 
 def describe_machine() -> dict[str, str]:
