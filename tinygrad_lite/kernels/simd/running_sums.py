@@ -24,6 +24,7 @@ def add_exactly(total: Any, error: Any, term: Any) -> tuple[Any, Any]:
     total = lift(total)
     total = lift(total)
     total = lift(total)
+    total = lift(total)
     term = total.like(term)
     new = total + term
     taken = new - total
