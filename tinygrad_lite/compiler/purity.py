@@ -33,7 +33,7 @@ OPAQUE = words("__subclasses__ tofile dump ctypes _array _version") | {
     if isinstance(member, types.GetSetDescriptorType | types.MemberDescriptorType)
 } - words("__name__ __qualname__ __module__ __doc__ __dict__")
 
-_DEPENDENCIES = (PACKAGE, "numpy", "scipy", "numba", "llvmlite", "threadpoolctl")
+_DEPENDENCIES = (PACKAGE, "numpy", "scipy", "llvmlite", "threadpoolctl")
 _STANDARD_FOLDER = os.path.dirname(os.__file__)
 # Packages that nobody patches. Where only some native functions are pure, those are listed.
 _TRUSTED = {PACKAGE} | words("""builtins numpy math cmath operator itertools functools collections

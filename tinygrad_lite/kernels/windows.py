@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygrad_lite.kernels import memory, settings, sums
-from tinygrad_lite.kernels.loading import load_kernel
+from tinygrad_lite.kernels.compiled import windows as compiled
+from tinygrad_lite.kernels.compiled.windows import SCRATCH_VECTORS
 from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.launch import Builder
 
 _VECTOR_BYTES = 64
-VECTORS_ON_STACK = 1 << 11
 _VECTORS_PER_TILE = 1 << 9
 _LONGEST_PLAIN_SUM = 1 << 14  # longer ones are added pairwise
 _ELEMENTS_PER_BLOCK, _SMALL_TILE = 1 << 14, 1 << 20
@@ -151,7 +152,7 @@ class Grid:
         shapes = (down.size, across.size), (len(down.firsts), len(across.firsts))
         return (*shapes, *tables, np.ascontiguousarray(regions), len(regions), *rooms.tolist())
 
-    def _run(self, name: str, x: Array, want_positions: bool) -> tuple[Array, Any]:
+    def _run(self, build: Builder, x: Array, want_positions: bool) -> tuple[Array, Any]:
         layout, shape, width = self._layout, x.shape[: -self.rank] + self.shape, x.itemsize
         tiles, read_room, write_room = layout[-3:]
         out = memory.empty(shape, x.dtype)
@@ -160,10 +161,10 @@ class Grid:
         groups = -(-planes // lanes)
         blocks = groups * lanes * (self.input_size + self.size) // (2 * _ELEMENTS_PER_BLOCK)
         parts, room, needed = min(groups * tiles, blocks) or 1, None, read_room + 2 * write_room
-        if needed > VECTORS_ON_STACK * lanes:
+        if needed > SCRATCH_VECTORS * lanes:
             parts = min(parts, settings.threads)
             room = memory.empty((parts, needed), x.dtype)
-        kernel = load_kernel("windows", name, x.dtype)
+        kernel = build(x.dtype)
         kernel(parts, 1, memory.contiguous(x), out, positions, room, planes, parts, layout)
         return out, positions
 
@@ -177,7 +178,7 @@ class Grid:
     def weighted_sums(self, x: Array) -> Array:
         """Return the weighted sum of each window."""
         if self.suits_kernels(x):
-            return self._run("weighted_sums", x, False)[0]
+            return self._run(compiled.weighted_sums, x, False)[0]
         for axis, windows in enumerate(self.axes, -self.rank):
             x = windows.sums(x.swapaxes(axis, 0)).swapaxes(axis, 0)
         return memory.copy(x, self.dtype)
@@ -188,7 +189,7 @@ class Grid:
         In row-major order, that is the window's last NaN, or else the first of its largest.
         """
         if self.suits_kernels(x):
-            return self._run("maxima", x, want_positions)
+            return self._run(compiled.maxima, x, want_positions)
         positions = self.axes[-1].argmax(x.swapaxes(-1, 0)).swapaxes(-1, 0)
         x = np.take_along_axis(x, positions, -1)
         if self.rank == 2:
@@ -201,7 +202,7 @@ class Grid:
         """Return the gradient of maxima that the kernel found at `positions`."""
         out = memory.empty(grad.shape[: -self.rank] + self.input_shape, self.dtype)
         planes, grain = grad.size // self.size, _ELEMENTS_PER_BLOCK // self.input_size + 1
-        kernel = load_kernel("windows", "route", self.dtype)
+        kernel = compiled.route(self.dtype)
         kernel(planes, grain, memory.contiguous(grad), positions, out, self.size, self.input_size)
         return out
 
@@ -218,5 +219,5 @@ def plane_means(x: Array, rank: int) -> Array:
         return sums.total(x, tuple(range(x.ndim - rank, x.ndim))) / size
     out = memory.empty(x.shape[:-rank] + (1,) * rank, x.dtype)
     grain = 16 * (_ELEMENTS_PER_BLOCK // (4 * size) + 1)
-    load_kernel("windows", "plane_means", x.dtype)(out.size, grain, x, out, size)
+    compiled.plane_means(x.dtype)(out.size, grain, x, out, size)
     return out
