@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.case import OURS, Prepare, label, on_both
 from benchmarks.networks import NETWORKS
 from benchmarks.suites import linear_cross_entropy, models
-from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.runtime import memory
 
 Columns = dict[str, Prepare]
 

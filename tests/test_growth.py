@@ -9,7 +9,7 @@ import tinygrad_lite as tl
 import tinygrad_lite.nn.functional as F
 from tests.strategies import sample
 from tests.support import check_expression
-from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.runtime import memory
 
 MIB = 1 << 20
 

@@ -18,8 +18,8 @@ from tinygrad_lite import (
     utils as utils,
 )
 from tinygrad_lite._not_planned import missing_name as _missing_name
-from tinygrad_lite._printing import set_printoptions as set_printoptions
 from tinygrad_lite._tensor import Tensor as Tensor, is_tensor as is_tensor
+from tinygrad_lite._tensor.printing import set_printoptions as set_printoptions
 from tinygrad_lite._typed_tensors import *
 from tinygrad_lite.backends.permissions import *
 from tinygrad_lite.compiler import compile as compile
@@ -51,7 +51,7 @@ from tinygrad_lite.core.modes import (
     set_grad_enabled as set_grad_enabled,
 )
 from tinygrad_lite.core.shapes import Size as Size
-from tinygrad_lite.kernels.settings import (
+from tinygrad_lite.kernels.runtime.settings import (
     get_num_threads as get_num_threads,
     set_num_threads as set_num_threads,
 )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tinygrad_lite as tl
-from tinygrad_lite.core.fused import Fused
+from tinygrad_lite.core.definitions import Fused
 
 
 def product_kernel(edges, x, y):

@@ -6,7 +6,7 @@ from tests.strategies import (
     sample,
 )
 from tests.support import check_expression, check_parity, raises
-from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.ops import scattering
 
 KEYS = [

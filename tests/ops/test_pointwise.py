@@ -10,8 +10,8 @@ import tinygrad_lite as tl
 from tests.strategies import DTYPES, FLOATS, broadcastable, sample
 from tests.support import check_expression
 from tinygrad_lite.kernels import settings as kernel_settings
-from tinygrad_lite.kernels.compiled import pointwise as compiled
-from tinygrad_lite.kernels.symbols import Symbol, flatten
+from tinygrad_lite.kernels.elementwise import loop as compiled
+from tinygrad_lite.kernels.elementwise.symbols import Symbol, flatten
 from tinygrad_lite.ops import (
     activations,
     arithmetic,

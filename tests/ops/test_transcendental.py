@@ -13,7 +13,7 @@ def test_extreme_arguments(torch, row):
 def test_erf_on_symbols_leaves_scipy_unimported():
     code = """
         import sys, numpy as np
-        from tinygrad_lite.kernels.symbols import Symbol
+        from tinygrad_lite.kernels.elementwise.symbols import Symbol
         from tinygrad_lite.ops.transcendental import ERF
         print(ERF(Symbol("input", [0], np.dtype("float32"))).operation, "scipy" in sys.modules)
     """

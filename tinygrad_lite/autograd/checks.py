@@ -12,7 +12,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.autograd.gradients import grad
 from tinygrad_lite.core.modes import enable_grad, quiet
 from tinygrad_lite.core.state import wrap
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 
 
 class GradcheckError(RuntimeError):

@@ -13,9 +13,9 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.autograd.function_nodes import CallNode, OutputNode, among
 from tinygrad_lite.core import anomaly, writes
 from tinygrad_lite.core.modes import enable_grad, mode, no_grad
-from tinygrad_lite.core.primitive import unpack
+from tinygrad_lite.core.op import unpack
 from tinygrad_lite.core.state import wrap
-from tinygrad_lite.kernels.symbols import NotPointwiseError, Symbol
+from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
 from tinygrad_lite.ops.reshaping import view_as
 
 
@@ -139,7 +139,7 @@ def _connect(
     """Return what the caller gets for one output of `forward`."""
     if not isinstance(output, Tensor):
         return output
-    dirty, before = among(output, ctx._dirty), output._node
+    dirty, before = among(output, ctx._dirty), output._edge
     if not dirty:
         counter = output._version_counter
         if any(isinstance(other, Tensor) and other._version_counter is counter for other in others):
@@ -155,7 +155,7 @@ def _connect(
         if dirty:
             writes.announce(result, before)
     elif call is not None and dirty:
-        result._node, result._requires_grad = None, False
+        result._edge, result._requires_grad = None, False
     return result
 
 

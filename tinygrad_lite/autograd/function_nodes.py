@@ -11,13 +11,13 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.engine import own_copy
+from tinygrad_lite.core.backward import own_copy
 from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import set_grad_enabled
-from tinygrad_lite.core.recorder import constant
+from tinygrad_lite.core.observers import constant
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of, wrap
-from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.ops.reshaping import view_as
 
 if TYPE_CHECKING:
@@ -109,8 +109,8 @@ class CallNode(Node):
         )
 
     def _as_output(self, tensor: Tensor, place: int) -> Tensor:
-        tensor._node, tensor._requires_grad = self.output_nodes[place](), True
-        if tensor._node is None:
+        tensor._edge, tensor._requires_grad = self.output_nodes[place](), True
+        if tensor._edge is None:
             OutputNode(self, place, tensor)
         return tensor
 
@@ -122,7 +122,7 @@ class CallNode(Node):
             if part is not None:
                 given.append(part if create_graph else own_copy(part))
             elif kind is not None and self.ctx._materialize_grads:
-                given.append(wrap(constant(memory.zeros(*kind))))
+                given.append(wrap(constant(copies.zeros(*kind))))
             else:
                 given.append(None)
         with set_grad_enabled(create_graph):

@@ -15,7 +15,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.autograd.gradients import grad
 from tinygrad_lite.core.modes import enable_grad
-from tinygrad_lite.core.recorder import constant
+from tinygrad_lite.core.observers import constant
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.ops.creation import ones_like, zeros_like
 from tinygrad_lite.ops.joining import stack

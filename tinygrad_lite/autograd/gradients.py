@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor, listed
-from tinygrad_lite.core import engine
+from tinygrad_lite.core import backward as engine
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.ops.creation import zeros_like
 

@@ -20,17 +20,16 @@ from tinygrad_lite.compiler.trace import Trace, as_array, duplicate
 from tinygrad_lite.compiler.updates import Schedule, record_update
 from tinygrad_lite.compiler.watcher import Watcher
 from tinygrad_lite.core.builtin_ops import CAST, INDEX, OVERWRITE, SUM_TO, Scattered
-from tinygrad_lite.core.fused import Fused, FusedNode
+from tinygrad_lite.core.definitions import Fused, FusedNode
 from tinygrad_lite.core.graph import Node, next_rank
 from tinygrad_lite.core.modes import listening, no_grad, quiet
-from tinygrad_lite.core.primitive import Primitive, RuleNode, unpack
-from tinygrad_lite.core.recorder import Recorder
+from tinygrad_lite.core.observers import Recorder
+from tinygrad_lite.core.op import Op, RuleNode, unpack
 from tinygrad_lite.core.state import wrap
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.arithmetic import ADD
 from tinygrad_lite.ops.generator import Generator, default_generator
-from tinygrad_lite.ops.pointwise import Pointwise
 
 
 class Capture(Recorder):
@@ -91,20 +90,20 @@ class Capture(Recorder):
 
     # The forward pass
 
-    def apply(self, run: Callable[..., Tensor], primitive: Any, arguments: Sequence[Any]) -> Tensor:
-        """Apply a primitive, and note it with any casts of its operands."""
+    def apply(self, run: Callable[..., Tensor], op: Any, arguments: Sequence[Any]) -> Tensor:
+        """Apply an op, and note it with any casts of its operands."""
         with self.muted():
-            out = run(primitive, *arguments)
+            out = run(op, *arguments)
             given = [x._array if isinstance(x, Tensor) else x for x in arguments]
             values = list(given)
-            if primitive.promotion is not None:
-                primitive.promotion(values)
+            if op.promotion is not None:
+                op.promotion(values)
             inputs = [self._promoted(*pair) for pair in zip(given, values, strict=True)]
-            if jobs.shape_depends_on_values(primitive, values):
-                self.watcher.refuse(f"makes a shape that depends on values, in {primitive.name}")
-            if "generator" in primitive.inputs:
-                self.generators.add(given[primitive.inputs.index("generator")] or default_generator)
-            function, traits = jobs.forward_of(primitive, values, out._array)
+            if jobs.shape_depends_on_values(op, values):
+                self.watcher.refuse(f"makes a shape that depends on values, in {op.name}")
+            if "generator" in op.inputs:
+                self.generators.add(given[op.inputs.index("generator")] or default_generator)
+            function, traits = jobs.forward_of(op, values, out._array)
             self.trace.add(
                 function,
                 inputs[: 1 if function is duplicate else None],
@@ -112,7 +111,7 @@ class Capture(Recorder):
                 given,
                 **traits,
             )
-            for _, rule, saved in out._node.saved if isinstance(out._node, RuleNode) else ():
+            for _, rule, saved in out._edge.saved if isinstance(out._edge, RuleNode) else ():
                 for place, value in zip(rule.sources, saved, strict=True):
                     if isinstance(value, ndarray) and self.trace.find(value) is None:
                         self.trace.name(value, inputs[place])  # the same cast, made once more
@@ -170,10 +169,10 @@ class Capture(Recorder):
         return node.pull_back(grad, edges, create_graph)
 
     def _through_rules(self, node: RuleNode, grad: Array, edges: Any) -> list[Any]:
-        primitive: Primitive = node.operation
-        if primitive is INDEX:
+        op: Op = node.operation
+        if op is INDEX:
             return list(node.pull_back(grad, edges, False))
-        if primitive in jobs.TAPED:  # its rules are other primitives, which tensors reveal
+        if op in jobs.TAPED:  # its rules are other ops, which tensors reveal
             with no_grad():
                 return [
                     x if x is None else x._array for x in node.pull_back(wrap(grad), edges, True)
@@ -182,7 +181,7 @@ class Capture(Recorder):
         for place, rule, saved in node.saved:
             if edges[place] is not None:
                 values = (grad, *saved, *[place] * rule.wants_place)
-                looped = isinstance(primitive, Pointwise) and jobs.suits_loop(values)
+                looped = isinstance(op, Pointwise) and jobs.suits_loop(values)
                 parts[place] = self.run(rule.function, *values, taped=looped, pointwise=looped)
         return parts
 
@@ -209,9 +208,9 @@ class Capture(Recorder):
         """Add up gradients. Only sparse ones are added in place, so that the rest can be fused."""
         if type(part) in (Scattered, jobs.Sparse):
             if known is None:
-                total = self.run(memory.zeros, like.shape, like.dtype, taped=True)
+                total = self.run(copies.zeros, like.shape, like.dtype, taped=True)
             else:
-                total = known[0] if known[1] else self.run(memory.copy, known[0], taped=True)
+                total = known[0] if known[1] else self.run(copies.copy, known[0], taped=True)
             if type(part) is Scattered:
                 self.run(jobs.add_at, total, part.values, part.where, taped=True, writes=[0])
             else:
@@ -235,7 +234,7 @@ class Capture(Recorder):
         elif grad.strides == leaf._array.strides:
             leaf._grad = wrap(self.run(duplicate, grad, taped=True))
         else:
-            leaf._grad = wrap(self.run(memory.copy_like, grad, leaf._array, taped=True))
+            leaf._grad = wrap(self.run(copies.copy_like, grad, leaf._array, taped=True))
 
     def update(self, optimizer: Any, work: Sequence[tuple[Tensor, Any]]) -> None:
         """Take an optimizer's step, with numbers that each replay works out afresh."""

@@ -14,19 +14,19 @@ from tinygrad_lite.compiler import passes
 from tinygrad_lite.compiler.capture import Capture
 from tinygrad_lite.compiler.program import Program
 from tinygrad_lite.compiler.sources import Source
-from tinygrad_lite.core import engine
-from tinygrad_lite.core.fused import FusedNode
+from tinygrad_lite.core import backward as engine
+from tinygrad_lite.core.definitions import FusedNode
 from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import listening
-from tinygrad_lite.core.primitive import RuleNode
+from tinygrad_lite.core.op import RuleNode
 from tinygrad_lite.core.state import wrap
-from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.movement import copies
 
 _COMPILED = SimpleNamespace(name="compiled")
 
 
 def _nodes_behind(tensor: Tensor, stops: Sequence[Any] = ()) -> Iterator[Node]:
-    seen, pending = set(map(id, stops)), [tensor._node]
+    seen, pending = set(map(id, stops)), [tensor._edge]
     while pending:
         node = pending.pop()
         if isinstance(node, Node) and id(node) not in seen:
@@ -158,10 +158,10 @@ class Derivative:
         self._lock, first = threading.Lock(), len(trace.steps)
         every = capture.sources.tensors.values()
         edges = {engine.edge_of(x.tensor): x for x in every if x.tensor.requires_grad}
-        seed = memory.zeros(output._array.shape, output._array.dtype)
+        seed = copies.zeros(output._array.shape, output._array.dtype)
         seed_slot = trace.new_slot(seed)
         with listening(capture):
-            sums = engine.propagate([(output._node, seed)], True, False, edges.keys(), final=True)
+            sums = engine.propagate([(output._edge, seed)], True, False, edges.keys(), final=True)
         reached = [edge for edge in edges if edge in sums]
         grads = [capture.slot_of(sums[edge][0]) for edge in reached]
         self._wanted = len(reached)

@@ -1,4 +1,4 @@
-"""The functions that steps call, where a primitive's own forward or rule is not enough."""
+"""The functions that steps call, where an op's own forward or rule is not enough."""
 
 from __future__ import annotations
 
@@ -11,15 +11,16 @@ from numpy import ndarray
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler.trace import duplicate
-from tinygrad_lite.core import builtin_ops, engine
+from tinygrad_lite.core import backward as engine, builtin_ops
 from tinygrad_lite.core.builtin_ops import CAST, SUM_TO, Deferred, Scattered
-from tinygrad_lite.core.fused import Fused, FusedNode, Pullback
+from tinygrad_lite.core.definitions import Fused, FusedNode, Pullback
 from tinygrad_lite.core.modes import enable_grad, listening, mode, set_grad_enabled
-from tinygrad_lite.core.primitive import Primitive
+from tinygrad_lite.core.op import Op
 from tinygrad_lite.core.state import wrap
-from tinygrad_lite.kernels import copies, memory, settings
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.pointwise import can_loop
+from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.elementwise.formula import can_loop
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.tape import spoil
 from tinygrad_lite.ops import (
     conversion,
@@ -31,7 +32,6 @@ from tinygrad_lite.ops import (
     repeating,
     reshaping,
 )
-from tinygrad_lite.ops.pointwise import Pointwise
 
 # Under a tape, these make views or launch kernels, and never write to an array with NumPy.
 TAPED = frozenset(
@@ -46,11 +46,11 @@ _COUNTING = frozenset(
 )
 
 
-def shape_depends_on_values(primitive: Primitive, values: Sequence[Any]) -> bool:
+def shape_depends_on_values(op: Op, values: Sequence[Any]) -> bool:
     """Tell whether other values of the same shapes could give a result of another shape."""
-    if primitive is indexing.POSITIONS:
+    if op is indexing.POSITIONS:
         return any(index.dtype.kind in "bu" for index in values[1:])
-    return primitive in _COUNTING or (primitive.name == "one_hot" and values[1] == -1)
+    return op in _COUNTING or (op.name == "one_hot" and values[1] == -1)
 
 
 def suits_loop(values: Sequence[Any]) -> bool:
@@ -60,15 +60,15 @@ def suits_loop(values: Sequence[Any]) -> bool:
 
 
 def forward_of(
-    primitive: Primitive, values: Sequence[Any], result: Array
+    op: Op, values: Sequence[Any], result: Array
 ) -> tuple[Callable[..., Any], dict[str, bool]]:
-    """Return the function and the traits of the step that applies a primitive."""
-    if primitive in (CAST, conversion.CLONE) and values[0].dtype == result.dtype:
+    """Return the function and the traits of the step that applies an op."""
+    if op in (CAST, conversion.CLONE) and values[0].dtype == result.dtype:
         if values[0].strides == result.strides:
             return duplicate, {"taped": True}
-    if isinstance(primitive, Pointwise) and suits_loop(values):
-        return primitive.forward, {"taped": True, "pointwise": True}
-    return primitive.forward, {"taped": primitive in TAPED, "pure": primitive in TAPED}
+    if isinstance(op, Pointwise) and suits_loop(values):
+        return op.forward, {"taped": True, "pointwise": True}
+    return op.forward, {"taped": op in TAPED, "pure": op in TAPED}
 
 
 def assign(target: Array, value: Any, index: Any) -> None:
@@ -112,7 +112,7 @@ def evaluate(operation: Fused, wanted: Any, *values: Any) -> tuple[Array, Any]:
         out = operation.definition(*arguments)
 
     def pullback(grad: Array) -> list[Any]:
-        sums = engine.propagate([(out._node, grad)] if out._node else [], False, False)
+        sums = engine.propagate([(out._edge, grad)] if out._edge else [], False, False)
         return [sums.get(x, (None,))[0] if isinstance(x, Tensor) else None for x in arguments]
 
     return duplicate(out._array), pullback
@@ -128,11 +128,11 @@ def gradient_at(place: int, shape: Any, dtype: np.dtype[Any], grads: Sequence[An
     part = grads[place]
     if part is None or type(part) is Scattered:
         spoil()
-        zeros = memory.zeros(shape, dtype)
+        zeros = copies.zeros(shape, dtype)
         return zeros if part is None else part.add_to(zeros)
     array = np.asarray(part)
     array = array if array.shape == shape else SUM_TO(array, shape)
-    return array if array.dtype == dtype else memory.copy(array, dtype)
+    return array if array.dtype == dtype else copies.copy(array, dtype)
 
 
 def fused_derivatives(node: FusedNode, grad: Tensor, edges: Sequence[Any]) -> list[Any]:
@@ -157,8 +157,8 @@ def _derivative(operation: Fused, place: int) -> Fused:
                 given._array.dtype,
             )
             out = operation.definition(*arguments[:place], own, *arguments[place + 1 :])
-        seeds = [] if out._node is None else [(out._node, grad if recorded else grad._array)]
-        found = engine.propagate(seeds, True, recorded, {own._node}).get(own._node)
+        seeds = [] if out._edge is None else [(out._edge, grad if recorded else grad._array)]
+        found = engine.propagate(seeds, True, recorded, {own._edge}).get(own._edge)
         if found is None:
             return given.new_zeros(given.shape)
         return found[0] if recorded else wrap(found[0])

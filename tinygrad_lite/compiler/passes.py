@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.compiler.trace import Layout, Step, Trace, axis_order, duplicate
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.ops.pointwise import fuse
+from tinygrad_lite.kernels.elementwise.formula import Formula
+from tinygrad_lite.kernels.movement import copies
 
 _MOST_FUSED_OPERANDS, _MOST_FUSED_STEPS = 8, 32
 
@@ -83,7 +83,7 @@ def fuse_chains(trace: Trace, steps: Sequence[Step], outputs: Collection[int]) -
             if readers[step.output] == 1 and lengths[step.output] < _MOST_FUSED_STEPS:
                 movable[step.output] = formula
             if formula is not step:
-                step = dataclasses.replace(formula, function=fuse(formula.function))
+                step = dataclasses.replace(formula, function=Formula(formula.function))
         result[step.output] = step
     return list(result.values())
 
@@ -108,7 +108,7 @@ def _laid_out(layout: Layout, function: Callable[..., Any], *values: Any) -> Any
     if axis_order(array.shape, array.strides) == layout.order:
         return array
     axes = sorted(range(array.ndim), key=lambda axis: -abs(layout.strides[axis]))
-    return memory.copy(array.transpose(axes)).transpose(np.argsort(axes).tolist())
+    return copies.copy(array.transpose(axes)).transpose(np.argsort(axes).tolist())
 
 
 def _fits(trace: Trace, step: Step) -> bool:

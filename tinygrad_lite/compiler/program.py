@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.compiler import passes
-from tinygrad_lite.compiler.plan import Action, Plan
+from tinygrad_lite.compiler.joining import Action, Plan
 from tinygrad_lite.compiler.trace import Step, Trace, as_array
 from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.kernels import settings

@@ -63,14 +63,14 @@ class Replay:
             refuse("returns a view of a tensor that it did not make")
         self._aliases = _take_aliases(trace, outputs)
         # For each output, whether it requires a gradient, and its node.
-        self._histories = [(x.requires_grad, x._node and Spent(x)) for x in made]
+        self._histories = [(x.requires_grad, x._edge and Spent(x)) for x in made]
 
         new_grads = self._note_effects(capture)
         grads = [capture.slot_of(source.tensor._grad._array) for source in new_grads]  # type: ignore[union-attr]
         if any(trace.root(slot) in outside for slot in grads):
             refuse("gives a tensor a `grad` that it did not make; assign a clone()")
         stops = [source.node for source in capture.sources.tensors.values() if source.node]
-        live = [x for x in made if x._node is not None and not is_spent(x, stops)]
+        live = [x for x in made if x._edge is not None and not is_spent(x, stops)]
         forward, kept = list(trace.steps), []
         self._derivative = None
         self.runs_eagerly = bool(live) and (bool(grads) or not Derivative.suits(capture, live))
@@ -127,7 +127,7 @@ class Replay:
             value is x.grad or value is x.tensor._grad for x in capture.sources.tensors.values()
         ):
             capture.watcher.refuse("returns a tensor's own `grad`; return a clone() of it")
-        if value._grad is not None or getattr(value._node, "hooks", None):
+        if value._grad is not None or getattr(value._edge, "hooks", None):
             capture.watcher.refuse("returns a new tensor that has a `grad` or a hook")
         if type(value) is not Tensor or vars(value):
             capture.watcher.refuse("returns a new tensor that has attributes or a class of its own")
@@ -144,7 +144,7 @@ class Replay:
         new_grads = []
         for source in sources:
             tensor, grad = source.tensor, source.tensor._grad
-            if tensor._node is not source.node:
+            if tensor._edge is not source.node:
                 refuse("changes the history of a tensor that it did not make")
             if tensor.requires_grad != source.requires_grad:
                 self._switched.append((self._loaded(source.expression), tensor.requires_grad))
@@ -184,7 +184,7 @@ class Replay:
         tensors = []
         for place, (requires_grad, node) in enumerate(self._histories):
             tensors.append(tensor := wrap(results[place]))
-            tensor._requires_grad, tensor._node = requires_grad, node
+            tensor._requires_grad, tensor._edge = requires_grad, node
         for place, first, view in self._aliases:
             tensors[place]._array = view(results[first])
             tensors[place]._version_counter = tensors[first]._version_counter

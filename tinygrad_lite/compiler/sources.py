@@ -122,7 +122,7 @@ class Sources:
         flag = "requires_grad" if is_argument or tensor._view is not None else "_requires_grad"
         require(f"{expression}.{flag} is {tensor.requires_grad}", subject, False)
         if tensor.requires_grad:
-            require(f"{expression}._node is {'' if tensor.is_leaf else 'not '}None", subject)
+            require(f"{expression}._edge is {'' if tensor.is_leaf else 'not '}None", subject)
             self._guards.pin(f"{expression}._leaf_hooks", tensor._leaf_hooks, "a tensor's hooks")
         slot, grad = (
             self._array(tensor._array, f"{expression}._array", not is_argument),
@@ -131,7 +131,7 @@ class Sources:
         require(f"{expression}._grad is {'' if grad is None else 'not '}None", "a gradient", False)
         if grad is not None:
             self._array(grad._array, f"{expression}.grad._array", False)
-        state = (tensor._version_counter[0], grad, tensor._node, tensor.requires_grad)
+        state = (tensor._version_counter[0], grad, tensor._edge, tensor.requires_grad)
         self.tensors[id(tensor)] = Source(tensor, expression, is_argument, slot, *state)
 
     def keep_apart(self) -> None:

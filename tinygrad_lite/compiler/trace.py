@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.memory import Array
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def axis_order(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
 
 def duplicate(array: Array) -> Array:
     """Return a copy with the same order in memory."""
-    return memory.copy_like(array, array)
+    return copies.copy_like(array, array)
 
 
 def as_array(result: Any) -> Any:

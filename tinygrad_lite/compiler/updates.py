@@ -13,7 +13,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler import jobs
 from tinygrad_lite.compiler.guards import same
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.optim.pointwise import Update
 
 if TYPE_CHECKING:

@@ -25,7 +25,7 @@ from tinygrad_lite.compiler.reach import Reach, UnguardableError
 from tinygrad_lite.compiler.reads import TESTED_PYTHONS, Read, can_catch, reads_by_line
 from tinygrad_lite.compiler.sources import Sources
 from tinygrad_lite.core.dtypes import set_default_dtype
-from tinygrad_lite.kernels.settings import set_num_threads
+from tinygrad_lite.kernels.runtime.settings import set_num_threads
 from tinygrad_lite.ops.generator import Generator
 from tinygrad_lite.optim.optimizer import Optimizer
 from tinygrad_lite.optim.pointwise import PointwiseOptimizer

@@ -28,7 +28,7 @@ class Detector:
 
     def __call__(self, operation: Any, arguments: tuple[Any, ...], result: Any) -> None:
         """Inspect an operation, and pass it on to the listener that was there before."""
-        self.inspect(operation.name, arguments, result, result._node)
+        self.inspect(operation.name, arguments, result, result._edge)
         if self.outer is not None:
             self.outer(operation, arguments, result)
 

@@ -1,4 +1,4 @@
-"""The few primitives that the engine itself needs, to route gradients and to record writes."""
+"""The few ops that the engine itself needs, to route gradients and to record writes."""
 
 from __future__ import annotations
 
@@ -9,18 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_lite.core.primitive import Primitive
+from tinygrad_lite.core.op import Op
 from tinygrad_lite.core.state import TensorState
-from tinygrad_lite.kernels import copies, lookups, memory, sums
-from tinygrad_lite.kernels.lookups import Lookup
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies, lookups
+from tinygrad_lite.kernels.movement.lookups import Lookup
+from tinygrad_lite.kernels.rows import sums
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.tape import spoil
 
 Index = tuple[Any, ...]  # as NumPy takes it
 
 
 def _cast(x: Array, dtype: np.dtype[Any]) -> Array:
-    return memory.copy(x, dtype) if type(x) is np.ndarray else x.astype(dtype)
+    return copies.copy(x, dtype) if type(x) is np.ndarray else x.astype(dtype)
 
 
 def _sum_to(x: Array, shape: tuple[int, ...]) -> Array:
@@ -56,9 +57,9 @@ def _repeating_strides(old: tuple[int, ...], width: int, new: tuple[int, ...]) -
     return (*(0,) * (len(new) - len(old)), *own)
 
 
-CAST = Primitive("to_copy", _cast, [lambda grad: grad])
-BROADCAST_TO = Primitive("expand", _broadcast_to, [lambda grad: grad], view=True)
-SUM_TO: Primitive = Primitive(
+CAST = Op("to_copy", _cast, [lambda grad: grad])
+BROADCAST_TO = Op("expand", _broadcast_to, [lambda grad: grad], view=True)
+SUM_TO: Op = Op(
     "sum_to_size",
     _sum_to,
     [lambda grad, x_shape: BROADCAST_TO(_without_extra_axes(grad, x_shape), x_shape)],
@@ -80,7 +81,7 @@ class Scattered(NamedTuple):
         """Return the sum, for which `array` may be overwritten. Repeated indices add up."""
         values, where, lookup = self
         if lookup is not None:
-            return lookups.put(memory.contiguous(array), where, lookup, values, True)
+            return lookups.put(copies.contiguous(array), where, lookup, values, True)
         if np.ndarray in map(type, where):
             spoil()
             np.add.at(array, where, values)
@@ -96,7 +97,7 @@ class Deferred(NamedTuple):
     """A gradient not yet made, because the rule of `consumer` has a `shortcut` round it."""
 
     make: Callable[[], Array]
-    consumer: Primitive
+    consumer: Op
     shortcut: Callable[..., Array | None]
 
 
@@ -113,18 +114,18 @@ def index_rule(grad: Any, x_shape: tuple[int, ...], index: Index) -> Any:
 
 
 def _overwrite(x: Array, value: Any, index: Index) -> Array:
-    result = memory.copy(x)
+    result = copies.copy(x)
     result[index] = value
     return result
 
 
-INDEX = Primitive("index", lambda x, index: x[index], [index_rule], view=True)
-SCATTER = Primitive(
+INDEX = Op("index", lambda x, index: x[index], [index_rule], view=True)
+SCATTER = Op(
     "scatter",
-    lambda x, shape, index: Scattered(x, index).add_to(memory.zeros(shape, x.dtype)),
+    lambda x, shape, index: Scattered(x, index).add_to(copies.zeros(shape, x.dtype)),
     [lambda grad, index: INDEX(grad, index)],
 )
-OVERWRITE: Primitive = Primitive(
+OVERWRITE: Op = Op(
     "copy_slices",
     _overwrite,
     [lambda grad, index: OVERWRITE(grad, 0, index), lambda grad, index: INDEX(grad, index)],

@@ -50,7 +50,7 @@ class Node:
         self.shape, self.dtype = out._array.shape, out._array.dtype
         self.rank = next(_ranks)  # later nodes rank lower, and are differentiated first
         self.hooks: Hooks | None = None
-        out._node = self
+        out._edge = self
         out._requires_grad = True
 
     def pull_back(self, grad: Any, edges: Sequence[Edge], create_graph: bool) -> Sequence[Any]:
@@ -86,7 +86,7 @@ class Node:
         tensor = wrap(array, counter)
         source: Any = self if place < 0 else self.edges[place]
         # Even a leaf can stand as the origin here: gradients follow either kind of edge.
-        tensor._node, tensor._requires_grad = source, source is not None
+        tensor._edge, tensor._requires_grad = source, source is not None
         return tensor
 
     def name(self) -> str:
@@ -141,6 +141,6 @@ def shown(edge: Edge) -> tuple[Node | AccumulateGrad | None, int]:
 
 def keep_retaining(before: Edge, tensor: Any) -> None:
     """Let `retain_grad` follow a tensor from its node `before` a write to the one it has now."""
-    node = tensor._node
+    node = tensor._edge
     if isinstance(before, Node) and before.hooks and RETAIN in before.hooks and node is not None:
         node.hooks = (node.hooks or {}) | {RETAIN: before.hooks.pop(RETAIN)}

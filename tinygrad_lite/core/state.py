@@ -8,15 +8,15 @@ if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
     from tinygrad_lite.core.graph import Node
     from tinygrad_lite.core.hooks import Hooks
-    from tinygrad_lite.core.primitive import Primitive
-    from tinygrad_lite.kernels.memory import Array
+    from tinygrad_lite.core.op import Op
+    from tinygrad_lite.kernels.runtime.memory import Array
 
 
 class Step(NamedTuple):
     """The last of the view operations that lead from a base to a view."""
 
     earlier: Step | None
-    primitive: Primitive
+    op: Op
     options: tuple[Any, ...]
 
 
@@ -69,7 +69,7 @@ def wrap(array: Any, version_counter: list[int] | None = None, kind: Any = None)
     """Make a tensor without history that holds `array` itself."""
     tensor: Tensor = _new(kind or _tensor_class)
     tensor._array = array
-    tensor._grad = tensor._node = tensor._view = None
+    tensor._grad = tensor._edge = tensor._view = None
     tensor._requires_grad = False
     tensor._version_counter = version_counter or [0]
     return tensor

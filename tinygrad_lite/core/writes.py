@@ -9,8 +9,8 @@ import numpy as np
 from tinygrad_lite.core.builtin_ops import INDEX, OVERWRITE, Index
 from tinygrad_lite.core.graph import Edge, keep_retaining
 from tinygrad_lite.core.modes import mode, quiet
-from tinygrad_lite.core.primitive import record, replay_view, unpack
-from tinygrad_lite.core.recorder import constant
+from tinygrad_lite.core.observers import constant
+from tinygrad_lite.core.op import record, replay_view, unpack
 from tinygrad_lite.core.state import TensorState, View
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def check_writable(target: Tensor, recorded: bool) -> None:
     """Raise if `target` cannot be written to, or if the graph could not express the write."""
     view = target._view
     base = target if view is None else view.base
-    if recorded and base._requires_grad and base._node is None:
+    if recorded and base._requires_grad and base._edge is None:
         raise RuntimeError(
             f"{'a' if view is None else 'a view of a'} leaf Variable that requires grad is being "
             "used in an in-place operation; do it under no_grad(), or on a clone()"
@@ -59,7 +59,7 @@ def assign(target: Tensor, index: Index, value: Any) -> None:
         raise RuntimeError(f"cannot assign to {target._array.dtype} tensor: {error}") from None
     target._version_counter[0] += 1
     if edges is not None:
-        before = target._node
+        before = target._edge
         record(OVERWRITE, arguments, values, edges, target)
         announce(target, before)
     if mode.listener is not None:
@@ -78,17 +78,17 @@ def replace(target: Tensor, result: Tensor) -> None:
             raise RuntimeError(
                 f"result type {new.dtype} can't be cast to the desired output type {old.dtype}"
             )
-    if result._node is None:
+    if result._edge is None:
         assign(target, (...,), result)
         return
     check_writable(target, True)
     quiet().run(np.copyto, old, new, "unsafe")
     counter = target._version_counter
     counter[0] += 1
-    node = result._node
+    node = result._edge
     if any(place < 0 for place, _, _ in node.watched):
         node.watched.append((-1, counter, counter[0]))
-    before, target._node, target._requires_grad = target._node, node, True
+    before, target._edge, target._requires_grad = target._edge, node, True
     announce(target, before)
     if mode.listener is not None:
         mode.listener(OVERWRITE, (target, result, (...,)), target)
@@ -104,7 +104,7 @@ def announce(target: TensorState, before: Edge) -> None:
         arguments = (base, target, _region(view))
         values, edges = unpack(arguments)
         if edges is not None:
-            before = base._node
+            before = base._edge
             record(OVERWRITE, arguments, values, edges, base)
             keep_retaining(before, base)
         # Its gradient must now pass through the base, to meet that of later writes.
@@ -112,7 +112,7 @@ def announce(target: TensorState, before: Edge) -> None:
 
 
 def _region(view: View) -> Index:
-    if view.step.earlier is None and view.step.primitive is INDEX:
+    if view.step.earlier is None and view.step.op is INDEX:
         index: Index = view.step.options[0]
         return index
     array = view.base._array

@@ -12,8 +12,9 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.distributed.group import joined_job
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array
 
 __all__ = ["ReduceOp", "all_gather", "all_gather_object", "all_reduce", "barrier", "broadcast"]
 
@@ -68,7 +69,7 @@ def all_reduce(
     tensor: Tensor, op: ReduceOp = ReduceOp.SUM, group: None = None, async_op: bool = False
 ) -> Work | None:
     """Replace each element, on every rank, by its sum or other combination over the ranks."""
-    job, values = joined_job(group), memory.contiguous(_writable(tensor))
+    job, values = joined_job(group), copies.contiguous(_writable(tensor))
     if op not in _IN_MPI or (op is ReduceOp.AVG and values.dtype.kind != "f"):
         raise TypeError(f"op must be a ReduceOp, and AVG needs floats; got {op} for {values.dtype}")
     job.announce(f"calls all_reduce with {op.name} on {_described(values)}")
@@ -94,7 +95,7 @@ def broadcast(tensor: Tensor, src: int, group: None = None, async_op: bool = Fal
     job = joined_job(group)
     if not 0 <= operator.index(src) < job.size:
         raise ValueError(f"src must be a rank from 0 to {job.size - 1}, got {src}")
-    values = memory.contiguous(array_of(tensor, "tensor") if job.rank == src else _writable(tensor))
+    values = copies.contiguous(array_of(tensor, "tensor") if job.rank == src else _writable(tensor))
     job.announce(f"calls broadcast from {src} on {_described(values)}")
     job.world.Bcast(values.reshape(-1), src)
     if job.rank != src:
@@ -106,7 +107,7 @@ def all_gather(
     tensor_list: list[Tensor], tensor: Tensor, group: None = None, async_op: bool = False
 ) -> Work | None:
     """Fill `tensor_list`, on every rank, with each rank's tensor. All have one shape and dtype."""
-    job, values = joined_job(group), memory.contiguous(array_of(tensor, "tensor"))
+    job, values = joined_job(group), copies.contiguous(array_of(tensor, "tensor"))
     places = [_described(_writable(each)) for each in tensor_list]
     if places != [_described(values)] * job.size:
         raise ValueError(

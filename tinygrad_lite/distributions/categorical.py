@@ -12,7 +12,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import promote_to_float
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.distribution import Distribution
 from tinygrad_lite.distributions.utils import (
@@ -36,13 +36,13 @@ def _possible(logits: Any) -> Any:
 
 
 # A policy makes a tiny distribution at every step, where the number of operations is the cost.
-_NORMALISE = Primitive(
+_NORMALISE = Op(
     "normalise",
     lambda x: x / _over_classes(x),
     [lambda grad, x, out: (grad - _over_classes(grad * out)) / _over_classes(x)],
     promote_to_float,
 )
-_ENTROPY = Primitive(
+_ENTROPY = Op(
     "entropy",
     lambda logits, probs: -_over_classes(_possible(logits) * probs, False),
     [

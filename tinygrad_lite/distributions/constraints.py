@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.primitive import BadValueError, Primitive, apply
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.core.op import BadValueError, Op, apply
+from tinygrad_lite.kernels.runtime.memory import Array
 
 
 def _require(values: Array, test: Callable[..., Any], demand: str, *bounds: Any) -> Array:
@@ -21,7 +21,7 @@ def _require(values: Array, test: Callable[..., Any], demand: str, *bounds: Any)
     return inside
 
 
-_REQUIRE = Primitive("constraint", _require)
+_REQUIRE = Op("constraint", _require)
 
 
 class Constraint:

@@ -12,15 +12,15 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import finfo
 from tinygrad_lite.core.modes import enable_grad
-from tinygrad_lite.core.primitive import apply
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.ops.creation import tensor
-from tinygrad_lite.ops.pointwise import Pointwise
+from tinygrad_lite.ops.pointwise import pointwise
 from tinygrad_lite.ops.reshaping import broadcast_tensors
 from tinygrad_lite.ops.selection import WHERE
 
 Value = TypeVar("Value")
 
-_CLAMPED_LOG = Pointwise(
+_CLAMPED_LOG = pointwise(
     "clamped_log",
     lambda p, eps: np.log(np.minimum(np.maximum(p, eps), 1 - eps)),
     [lambda grad, p, eps: grad / WHERE((p < eps) | (p > 1 - eps), np.inf, p)],

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tinygrad_lite.explain import display
 from tinygrad_lite.explain.display import GREY, INK, RED, printable
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

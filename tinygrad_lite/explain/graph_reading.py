@@ -13,20 +13,19 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core import engine
+from tinygrad_lite.core import backward as engine
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO, CAST
-from tinygrad_lite.core.fused import Fused
+from tinygrad_lite.core.definitions import Fused
 from tinygrad_lite.core.graph import Node
 from tinygrad_lite.core.hooks import RETAIN
 from tinygrad_lite.core.modes import enable_grad
-from tinygrad_lite.core.primitive import Primitive, RuleNode, apply
+from tinygrad_lite.core.op import Op, RuleNode, apply
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.explain.graph import Graph, GraphNode
 from tinygrad_lite.explain.preserving import overhearing, preserved
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Module
 from tinygrad_lite.ops.creation import ones_like
-from tinygrad_lite.ops.pointwise import Pointwise
 from tinygrad_lite.ops.products import LINEAR
 from tinygrad_lite.ops.reductions import MEAN, SUM
 from tinygrad_lite.ops.reshaping import RESHAPE, SQUEEZE, UNSQUEEZE
@@ -38,7 +37,7 @@ Vertex = Node | Tensor
 Known = dict[int, Any]  # of one operation: arguments by place, and at -1 the output
 
 # Options that no derivative saves, by place, but that the shape of the output gives away.
-_OPTIONS: dict[Primitive, Callable[[Any], Known]] = {
+_OPTIONS: dict[Op, Callable[[Any], Known]] = {
     **dict.fromkeys([SUM, MEAN], lambda node: {2: len(node.shape) == len(node.edges[0].shape)}),
     **dict.fromkeys([RESHAPE, SQUEEZE, UNSQUEEZE, BROADCAST_TO], lambda node: {1: node.shape}),
     CAST: lambda node: {1: node.dtype},
@@ -65,7 +64,7 @@ def _run(compute: Callable[[], Tensor]) -> tuple[Tensor, dict[Node, Known]]:
     heard: dict[Node, Known] = {}
 
     def hear(operation: Any, arguments: tuple[Any, ...], result: Tensor) -> None:
-        node = result._node
+        node = result._edge
         # After an unrecorded write, a tensor still has the node of its earlier value.
         if isinstance(node, Node) and node.operation is operation and node not in heard:
             known = heard[node] = {-1: result._array.copy()}

@@ -16,8 +16,8 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor, listed
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.explain.surface import Loss, Pair, Surface, grid_axis, sweep
-from tinygrad_lite.kernels.blas import serially
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.matmul.blas import serially
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Module
 
 __all__ = ["Landscape", "TrainingPath", "loss_landscape"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from tinygrad_lite.explain import display
 from tinygrad_lite.explain.display import number
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import functional
 from tinygrad_lite.ops.creation import from_numpy, full_like
 

@@ -18,7 +18,7 @@ from tinygrad_lite.core.writes import check_writable
 from tinygrad_lite.explain import display, surface_plot
 from tinygrad_lite.explain.display import number, printable
 from tinygrad_lite.explain.preserving import preserved
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,7 +11,7 @@ import numpy as np
 
 from tinygrad_lite.explain import display, trace_plot
 from tinygrad_lite.explain.display import Statistics, printable
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,7 +9,7 @@ import numpy as np
 
 from tinygrad_lite.explain import display
 from tinygrad_lite.explain.display import BLUE, FAINT, GREY, INK, ORANGE, number, printable
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

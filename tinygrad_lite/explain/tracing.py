@@ -18,7 +18,7 @@ from tinygrad_lite.core.builtin_ops import OVERWRITE
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.explain.preserving import overhearing, preserved
 from tinygrad_lite.explain.trace import Role, Step, Trace
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Linear, Module, Parameter
 from tinygrad_lite.nn.modules.registry import joined
 from tinygrad_lite.ops.products import LINEAR

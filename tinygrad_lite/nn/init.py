@@ -10,9 +10,9 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.modes import no_grad
-from tinygrad_lite.core.primitive import Primitive, apply
-from tinygrad_lite.kernels.blas import serially
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.kernels.matmul.blas import serially
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import eye
 from tinygrad_lite.ops.random import Generator, rand_like, randn, randn_like, randperm
 from tinygrad_lite.ops.selection import where
@@ -159,7 +159,7 @@ def _orthonormal_columns(matrix: Array) -> Array:
     return signed
 
 
-_ORTHONORMALISE = Primitive("orthonormalise", _orthonormal_columns)
+_ORTHONORMALISE = Op("orthonormalise", _orthonormal_columns)
 
 
 @no_grad()

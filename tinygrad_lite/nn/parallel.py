@@ -18,8 +18,9 @@ from tinygrad_lite.core import devices
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.distributed.group import joined_job
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.modules.module import Module
 
 __all__ = ["DistributedDataParallel"]
@@ -205,6 +206,6 @@ class DistributedDataParallel(Module):
                     param._grad._array[...] = part
                     param._grad._version_counter[0] += 1
                 elif count:
-                    param._grad = wrap(memory.copy_like(part, param._array))
+                    param._grad = wrap(copies.copy_like(part, param._array))
         if self.broadcast_buffers:
             self._broadcast(self.module.buffers())

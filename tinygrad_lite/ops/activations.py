@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.ops.pointwise import Call, Pointwise, operation, unary
+from tinygrad_lite.ops.pointwise import Call, operation, pointwise, unary
 from tinygrad_lite.ops.promotions import promote_numbers
 from tinygrad_lite.ops.selection import WHERE, clamp
 from tinygrad_lite.ops.transcendental import LOGISTIC, SIGMOID, floating
@@ -22,7 +22,7 @@ def _softplus(x: Any) -> Any:
     return np.where(x > 0, x, 0) + np.log1p(np.exp(-abs(x)))
 
 
-RELU = Pointwise(
+RELU = pointwise(
     "relu",
     lambda x: np.maximum(x, 0),
     [lambda grad, out: WHERE(out <= 0, 0, grad)],

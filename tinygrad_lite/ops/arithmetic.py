@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from tinygrad_lite.core.dtypes import promote, promote_to_float, result_type
-from tinygrad_lite.core.primitive import Primitive, Promotion, apply, unpack
+from tinygrad_lite.core.op import Op, Promotion, apply, unpack
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels.symbols import Symbol
+from tinygrad_lite.kernels.elementwise.symbols import Symbol
 from tinygrad_lite.ops.conversion import CLONE
-from tinygrad_lite.ops.pointwise import Call, Pointwise, binary, flat, operation, unary, unchanged
+from tinygrad_lite.ops.pointwise import Call, binary, flat, operation, pointwise, unary, unchanged
 from tinygrad_lite.ops.promotions import promote_floats, promote_numbers, with_coefficient
 from tinygrad_lite.ops.rounding import FLOOR_DIVIDE, TRUNC_DIVIDE
 from tinygrad_lite.ops.selection import ISINF, WHERE
@@ -47,32 +47,32 @@ def _with_alpha(promotion: Promotion) -> Promotion:
     return promote_terms
 
 
-ADD = Pointwise("add", np.add, [unchanged, unchanged])
-SUB = Pointwise("sub", np.subtract, [unchanged, lambda grad: -grad], _promote_signed)
-_ADD_SCALED = Pointwise(
+ADD = pointwise("add", np.add, [unchanged, unchanged])
+SUB = pointwise("sub", np.subtract, [unchanged, lambda grad: -grad], _promote_signed)
+_ADD_SCALED = pointwise(
     "add",
     lambda x, y, alpha: x + y * alpha,
     [unchanged, lambda grad, alpha: grad * alpha, lambda grad, y: grad * y],
     _with_alpha(promote),
 )
-_SUB_SCALED = Pointwise(
+_SUB_SCALED = pointwise(
     "sub",
     lambda x, y, alpha: x - y * alpha,
     [unchanged, lambda grad, alpha: grad * -alpha, lambda grad, y: grad * -y],
     _with_alpha(_promote_signed),
 )
-MUL = Pointwise("mul", np.multiply, [lambda grad, y: grad * y, lambda grad, x: grad * x])
-DIV = Pointwise(
+MUL = pointwise("mul", np.multiply, [lambda grad, y: grad * y, lambda grad, x: grad * x])
+DIV = pointwise(
     "div",
     np.divide,
     [lambda grad, y: grad / y, lambda grad, x, y: -grad * (x / y / y)],
     promote_to_float,
 )
-NEG = Pointwise("neg", np.negative, [lambda grad: -grad], _promote_signed)
-SIGN = Pointwise("sign", np.sign, [flat])
-_SIGN_OR_ZERO = Pointwise("sign", lambda x: np.where(x != x, 0, np.sign(x)), [flat])
-ABS = Pointwise("abs", np.absolute, [lambda grad, x: grad * SIGN(x)], promote_numbers)
-RECIPROCAL = Pointwise(
+NEG = pointwise("neg", np.negative, [lambda grad: -grad], _promote_signed)
+SIGN = pointwise("sign", np.sign, [flat])
+_SIGN_OR_ZERO = pointwise("sign", lambda x: np.where(x != x, 0, np.sign(x)), [flat])
+ABS = pointwise("abs", np.absolute, [lambda grad, x: grad * SIGN(x)], promote_numbers)
+RECIPROCAL = pointwise(
     "reciprocal", np.reciprocal, [lambda grad, out: -grad * (out * out)], promote_to_float
 )
 
@@ -101,14 +101,14 @@ def _power_twist(grad: Any, x: Any, y: Any) -> Any:
     return WHERE((x == 0) & (y > 1), 0, WEIGH(grad, WEIGH(x ** (y - 1), 1 + WEIGH(y, LOG(x)))))
 
 
-_POWER_SLOPE: Pointwise = Pointwise("pow_slope", _power_slope, [_power_bend, _power_twist])
+_POWER_SLOPE: Op = pointwise("pow_slope", _power_slope, [_power_bend, _power_twist])
 # The slope in the exponent, given the power. Its rules account for the power's part too.
-_GROWTH = Pointwise(
+_GROWTH = pointwise(
     "pow_growth",
     lambda x, y, power: power * LOG(x),
     [_power_twist, lambda grad, x, y, out: WHERE((x == 0) & (y >= 0), 0, grad * (out * LOG(x)))],
 )
-POW = Pointwise(
+POW = pointwise(
     "pow",
     np.power,
     [
@@ -118,13 +118,13 @@ POW = Pointwise(
     promote_numbers,
 )
 # NumPy refuses negative exponents. They truncate to 0, unless the base is 1 or -1.
-INTEGER_POW = Primitive(
+INTEGER_POW = Op(
     "pow",
     lambda x, y: np.where(y < 0, (np.abs(x) == 1) * x ** (y & 1), x ** np.maximum(y, 0)),
     promotion=promote,
 )
 # A product in which a zero weight outweighs an infinity, as in 0 log 0. NaN stays NaN.
-WEIGH: Pointwise = Pointwise(
+WEIGH: Op = pointwise(
     "weigh",
     lambda x, y: WHERE((x == 0) & ISINF(y), 0, x * y),
     [lambda grad, y: WEIGH(grad, y), lambda grad, x: WEIGH(x, grad)],
@@ -190,7 +190,7 @@ def div(
 
 subtract, divide, sgn = sub, div, sign
 
-_ADDCMUL = Pointwise(
+_ADDCMUL = pointwise(
     "addcmul",
     lambda x, y, z, value: x + value * y * z,
     [
@@ -201,7 +201,7 @@ _ADDCMUL = Pointwise(
     ],
     with_coefficient(promote_numbers),
 )
-_ADDCDIV = Pointwise(
+_ADDCDIV = pointwise(
     "addcdiv",
     lambda x, y, z, value: x + value * y / z,
     [
@@ -238,7 +238,7 @@ def _lerp(x: Any, y: Any, weight: Any) -> Any:
     return np.where(overflowed, x * (1 - weight) + y * weight, between)
 
 
-_LERP = Pointwise(
+_LERP = pointwise(
     "lerp",
     _lerp,
     [
@@ -272,8 +272,8 @@ def _multiplied(x: Any, count: int) -> Any:
     return root * root * x if count % 2 else root * root
 
 
-def _whole_power(count: int) -> Pointwise:
-    return Pointwise(
+def _whole_power(count: int) -> Op:
+    return pointwise(
         "pow",
         lambda x: _multiplied(x, count),
         [lambda grad, x: grad * (count * _multiplied(x, count - 1))],
@@ -281,13 +281,13 @@ def _whole_power(count: int) -> Pointwise:
 
 
 # General powers are many times slower than these.
-_POWERS: dict[float, Primitive] = {
+_POWERS: dict[float, Op] = {
     **{count: _whole_power(count) for count in range(2, 9)},
-    -2: Pointwise("pow", lambda x: 1 / x / x, [lambda grad, x, out: grad * (-2 * out / x)]),
+    -2: pointwise("pow", lambda x: 1 / x / x, [lambda grad, x, out: grad * (-2 * out / x)]),
     -1: RECIPROCAL,
     -0.5: RSQRT,
     0.5: SQRT,
-    1: Pointwise("pow", np.positive, [unchanged]),
+    1: pointwise("pow", np.positive, [unchanged]),
 }
 
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core import devices, dtypes
 from tinygrad_lite.core.builtin_ops import CAST
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, array_of, wrap
-from tinygrad_lite.kernels import memory
+from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.ops.pointwise import unchanged
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ __all__ = [
     "preserve_format",
 ]  # fmt: skip
 
-CLONE = Primitive("clone", lambda x: memory.copy_like(x, x), [unchanged])
+CLONE = Op("clone", lambda x: copies.copy_like(x, x), [unchanged])
 
 
 class memory_format(enum.Enum):

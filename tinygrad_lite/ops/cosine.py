@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.primitive import Primitive, apply
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.pointwise import unchanged
 from tinygrad_lite.ops.reductions import SUM
 from tinygrad_lite.ops.selection import WHERE
@@ -67,10 +67,10 @@ def _scale(x: Array, least: float) -> Any:
     return np.ldexp(1.0, -exponent.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT))
 
 
-_SCALE = Primitive("row_scale", _scale)
-_PERPENDICULAR = Primitive("perpendicular", _perpendicular)
+_SCALE = Op("row_scale", _scale)
+_PERPENDICULAR = Op("perpendicular", _perpendicular)
 # The value of `exact` with the derivatives of `rough`.
-_REFINED = Primitive("refine", lambda rough, exact: exact, [unchanged])
+_REFINED = Op("refine", lambda rough, exact: exact, [unchanged])
 
 
 def _row_sum(x: Any) -> Any:
@@ -105,7 +105,7 @@ def _other_slope(
     return _slope(grad, y, x, y_scale, x_scale, eps, padding)
 
 
-_COSINE = Primitive("cosine", _cosine, [_slope, _other_slope])
+_COSINE = Op("cosine", _cosine, [_slope, _other_slope])
 
 
 def row_cosine(x: Tensor, y: Tensor, eps: float, padding: float) -> Tensor:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from tinygrad_lite.core.dtypes import promote
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.lookups import Lookup
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement.lookups import Lookup
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.gathering import GATHER, gather
 from tinygrad_lite.ops.joining import unbind
 
@@ -46,7 +46,7 @@ def _nonzero(x: Array) -> Array:
     return found.T
 
 
-NONZERO = Primitive("nonzero", _nonzero)
+NONZERO = Op("nonzero", _nonzero)
 
 
 @overload
@@ -72,7 +72,7 @@ def _bincount(x: Array, weights: Array | None, minlength: int) -> Array:
     return counts.astype(np.float32) if weights.dtype == np.float32 else counts
 
 
-BINCOUNT = Primitive("bincount", _bincount, [None, lambda grad, x: GATHER(grad, x, Lookup(0))])
+BINCOUNT = Op("bincount", _bincount, [None, lambda grad, x: GATHER(grad, x, Lookup(0))])
 
 
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
@@ -119,9 +119,9 @@ def _members(groups: Array) -> Array:
     return members
 
 
-DISTINCT = Primitive("unique", _distinct)
-GROUPS = Primitive("unique_inverse", _groups)
-MEMBERS = Primitive("unique_members", _members)
+DISTINCT = Op("unique", _distinct)
+GROUPS = Op("unique_inverse", _groups)
+MEMBERS = Op("unique_members", _members)
 
 
 def _unique(input: Tensor, sort: bool, inverse: bool, counts: bool, dim: int | None) -> Any:
@@ -184,7 +184,7 @@ def _promote_searched(values: list[Any]) -> None:
     values[:2] = searched
 
 
-SEARCH = Primitive("searchsorted", _search, promotion=_promote_searched)
+SEARCH = Op("searchsorted", _search, promotion=_promote_searched)
 
 
 def searchsorted(

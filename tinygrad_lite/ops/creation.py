@@ -11,11 +11,12 @@ import numpy as np
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device, require_cpu
 from tinygrad_lite.core.modes import quiet
-from tinygrad_lite.core.recorder import constant
+from tinygrad_lite.core.observers import constant
 from tinygrad_lite.core.shapes import Size, new_shape
 from tinygrad_lite.core.state import TensorState, array_of, wrap
-from tinygrad_lite.kernels import copies, memory
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.conversion import in_c_order, memory_format, preserve_format, to
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
         if not isinstance(data, np.ndarray | TensorState):
             for extreme in (array.min(initial=0), array.max(initial=0)):
                 _check_holds(element, extreme.item())
-    return new_leaf(quiet().run(memory.copy, array, element), options)
+    return new_leaf(quiet().run(copies.copy, array, element), options)
 
 
 def from_numpy(ndarray: Array) -> Tensor:
@@ -183,7 +184,7 @@ def full(size: Sequence[int], fill_value: float, **options: Unpack[Options]) -> 
 
 def zeros(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
     """Return a tensor of zeros."""
-    return new_leaf(memory.zeros(new_shape(sizes, size), element_type(options)), options)
+    return new_leaf(copies.zeros(new_shape(sizes, size), element_type(options)), options)
 
 
 def ones(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
@@ -248,7 +249,7 @@ def full_like(
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     """Return an n by m matrix with ones on the diagonal."""
     rows, columns = new_shape([n, n if m is None else m])
-    array = memory.zeros((rows, columns), element_type(options))
+    array = copies.zeros((rows, columns), element_type(options))
     array.ravel()[: columns * columns : columns + 1] = 1
     return new_leaf(array, options)
 
@@ -281,7 +282,7 @@ def _progression(start: float, step: float, count: int) -> Array:
 
 def _converted_leaf(values: Array, element: np.dtype[Any], options: Options) -> Tensor:
     if values.dtype != element:
-        values = quiet().run(memory.copy, values, element)
+        values = quiet().run(copies.copy, values, element)
     return new_leaf(values, options)
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from tinygrad_lite.core.builtin_ops import along
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import copies, memory
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.ops.pointwise import fuse
+from tinygrad_lite.kernels.elementwise.formula import Formula
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.memory import Array
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -35,15 +35,15 @@ def _diagonal(x: Array, line: Line) -> Array:
 
 
 def _embed(x: Array, shape: Shape, line: Line) -> Array:
-    out = memory.zeros(shape, x.dtype)
+    out = copies.zeros(shape, x.dtype)
     _diagonal(out, line)[...] = x
     return out
 
 
-DIAGONAL: Primitive = Primitive(
+DIAGONAL: Op = Op(
     "diagonal", _diagonal, [lambda grad, x_shape, line: EMBED(grad, x_shape, line)], view=True
 )
-EMBED: Primitive = Primitive("diag_embed", _embed, [lambda grad, line: DIAGONAL(grad, line)])
+EMBED: Op = Op("diag_embed", _embed, [lambda grad, line: DIAGONAL(grad, line)])
 
 
 def _line(offset: int, dim1: int, dim2: int, ndim: int) -> Line:
@@ -113,19 +113,19 @@ def _triangle_mask(rows: int, columns: int, offset: int, upper: bool) -> Array:
     return as_strided(kept[rows:], (rows, columns), (-1, 1), writeable=False)
 
 
-_where_kept = fuse(lambda x, kept: np.where(kept, x, 0))
+_where_kept = Formula(lambda x, kept: np.where(kept, x, 0))
 
 
-def _triangle(name: str, upper: bool) -> Primitive:
+def _triangle(name: str, upper: bool) -> Op:
     def forward(x: Array, offset: int) -> Any:
         if x.ndim < 2:
             raise ValueError(f"expected at least 2 dimensions, got shape {x.shape}")
         kept = _triangle_mask(x.shape[-2], x.shape[-1], offset, upper)
         # A product would turn the infinities of a float into NaN.
-        return memory.contiguous(_where_kept(x, kept) if x.dtype.kind == "f" else x * kept)
+        return copies.contiguous(_where_kept(x, kept) if x.dtype.kind == "f" else x * kept)
 
-    primitive: Primitive = Primitive(name, forward, [lambda grad, offset: primitive(grad, offset)])
-    return primitive
+    op: Op = Op(name, forward, [lambda grad, offset: op(grad, offset)])
+    return op
 
 
 TRIL, TRIU = _triangle("tril", upper=False), _triangle("triu", upper=True)
@@ -149,7 +149,7 @@ def _unfold(x: Array, axis: int, size: int, step: int) -> Array:
 
 def _fold(x: Array, shape: Shape, axis: int, step: int) -> Array:
     """Add windows back where they came from, looping over the shorter of their two axes."""
-    out = memory.zeros(shape, x.dtype)
+    out = copies.zeros(shape, x.dtype)
     windows = _unfold(out, axis, x.shape[-1], step)
     looped = axis if x.shape[axis] < x.shape[-1] else x.ndim - 1
     for at in range(x.shape[looped]):
@@ -157,13 +157,13 @@ def _fold(x: Array, shape: Shape, axis: int, step: int) -> Array:
     return out
 
 
-UNFOLD: Primitive = Primitive(
+UNFOLD: Op = Op(
     "unfold",
     _unfold,
     [lambda grad, x_shape, axis, step: FOLD(grad, x_shape, axis, step)],
     view=True,
 )
-FOLD: Primitive = Primitive(
+FOLD: Op = Op(
     "fold", _fold, [lambda grad, x_shape, axis, step: UNFOLD(grad, axis, x_shape[-1], step)]
 )
 

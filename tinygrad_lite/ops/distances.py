@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core.dtypes import require_same
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops.joining import CAT, cat
 from tinygrad_lite.ops.norms import NORM, SAFE_SCALE, norm_rule
-from tinygrad_lite.ops.pointwise import Pointwise
+from tinygrad_lite.ops.pointwise import pointwise
 from tinygrad_lite.ops.selection import WHERE
 
 if TYPE_CHECKING:
@@ -51,13 +51,13 @@ def _rule(grad: Any, x: Any, y: Any, p: float) -> Any:
     return _joined([slope.sum(-2) for slope in slopes])
 
 
-_CDIST = Primitive(
+_CDIST = Op(
     "cdist",
     lambda x, y, p: _joined([NORM(d, p, (d.ndim - 1,), False) for _, d in _differences(x, y)]),
     [_rule, lambda grad, x, y, p: _rule(grad.mT, y, x, p)],
 )
 # Rounding can make a squared distance negative, and the slope at 0 is taken to be 0.
-_ROOT = Pointwise(
+_ROOT = pointwise(
     "cdist_root",
     lambda x, scale: np.sqrt(np.maximum(x, 0)) / scale,
     [

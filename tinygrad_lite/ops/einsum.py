@@ -14,7 +14,7 @@ import string
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.ops.arithmetic import MUL
@@ -78,7 +78,7 @@ class _Plan:
         self.result = self._arrange(place, labels, [[label] for label in output])
 
     def _add(self, function: Any, places: tuple[int, ...], shape: Shape, *options: Any) -> int:
-        if isinstance(function, Primitive):
+        if isinstance(function, Op):
             function = functools.partial(apply, function)
         self.steps.append((function, places, options))
         self._shapes.append(shape)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import Scattered
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels import lookups, memory
-from tinygrad_lite.kernels.lookups import Lookup
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies, lookups
+from tinygrad_lite.kernels.movement.lookups import Lookup
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.reshaping import RESHAPE, expand
 
 if TYPE_CHECKING:
@@ -30,9 +30,9 @@ def spread(grad: Any, x_shape: tuple[int, ...], index: Any, lookup: Lookup) -> A
     return Scattered(grad, index, lookup)
 
 
-def reading(name: str) -> Primitive:
-    """Make a primitive of (x, index, lookup) that returns what the index points at."""
-    return Primitive(name, lambda x, index, lookup: lookups.take(x, index, lookup), [spread])
+def reading(name: str) -> Op:
+    """Make an op of (x, index, lookup) that returns what the index points at."""
+    return Op(name, lambda x, index, lookup: lookups.take(x, index, lookup), [spread])
 
 
 def read_back(grad: Any, index: Any, lookup: Lookup) -> Any:
@@ -41,14 +41,14 @@ def read_back(grad: Any, index: Any, lookup: Lookup) -> Any:
 
 
 GATHER, INDEX_SELECT = reading("gather"), reading("index_select")
-FROM_FRONT = Primitive(
+FROM_FRONT = Op(
     "from_front",
     lambda index, length: np.where((index < 0) & (index >= -length), index + length, index),
 )
-SPREAD = Primitive(
+SPREAD = Op(
     "spread",
     lambda x, shape, index, lookup: lookups.put(
-        memory.zeros(shape, x.dtype), index, lookup, x, True
+        copies.zeros(shape, x.dtype), index, lookup, x, True
     ),
     [read_back],
 )

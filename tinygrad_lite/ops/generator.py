@@ -14,11 +14,11 @@ import numpy as np
 
 from tinygrad_lite.core import devices
 from tinygrad_lite.core.modes import mode, quiet
-from tinygrad_lite.core.primitive import Primitive
-from tinygrad_lite.core.recorder import Recorder
+from tinygrad_lite.core.observers import Recorder
+from tinygrad_lite.core.op import Op
 from tinygrad_lite.core.state import array_of, wrap
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.twister import KEY_WORDS, Twister
+from tinygrad_lite.kernels.random.twister import KEY_WORDS, Twister
+from tinygrad_lite.kernels.runtime.memory import Array
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -164,8 +164,8 @@ def memory_order(array: Array) -> Order:
     return tuple(next(stored) if array.strides[axis] else axis for axis in axes)
 
 
-class Draw(Primitive):
-    """A primitive without gradient that fills a new array from a method of `Twister`.
+class Draw(Op):
+    """An op without gradient that fills a new array from a method of `Twister`.
 
     Its inputs are a generator or None, the shape, the order in memory, the dtype, and then the
     method's own parameters.
@@ -189,7 +189,7 @@ class Draw(Primitive):
         super().__init__(name, forward)
 
     def sample(self, *arguments: Any) -> Tensor:
-        """Draw a tensor. This is `apply` for a primitive that has no tensor among its inputs."""
+        """Draw a tensor. This is `apply` for an op that has no tensor among its inputs."""
         listener = mode.listener
         if listener is not None and isinstance(listener, Recorder):
             return listener.apply(Draw.sample, self, arguments)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 from tinygrad_lite.core import writes
 from tinygrad_lite.core.modes import mode, quiet
-from tinygrad_lite.core.primitive import apply, unpack
+from tinygrad_lite.core.op import apply, unpack
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels.symbols import NotPointwiseError, Symbol
+from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
 from tinygrad_lite.ops.conversion import cast, clone
-from tinygrad_lite.ops.pointwise import CALLS, Call, Pointwise
+from tinygrad_lite.ops.pointwise import CALLS, Call
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -48,8 +48,8 @@ def in_place(
 
 def _overwrite(target: Tensor, call: Call) -> bool:
     """Compute straight into `target`, if nothing has to be recorded or cast. Tell if it did."""
-    primitive, array, view = call[0], target._array, target._view
-    if type(primitive) is not Pointwise or array.dtype.kind != "f":
+    op, array, view = call[0], target._array, target._view
+    if type(op) is not Pointwise or array.dtype.kind != "f":
         return False
     values, edges = unpack(call[1:])
     if edges is not None:
@@ -58,9 +58,9 @@ def _overwrite(target: Tensor, call: Call) -> bool:
     writes.check_writable(
         target, view is not None and view.base._requires_grad and mode.grad_enabled
     )
-    if primitive.promotion is not None:
-        primitive.promotion(values)
-    if not quiet().run(primitive.overwrite, array, values):
+    if op.promotion is not None:
+        op.promotion(values)
+    if not quiet().run(op.overwrite, array, values):
         return False
     target._version_counter[0] += 1
     return True
@@ -68,11 +68,9 @@ def _overwrite(target: Tensor, call: Call) -> bool:
 
 def _saves(call: Call, target: Tensor) -> bool:
     """Tell whether a derivative may read `target`, as it may if other operations came first."""
-    primitive, *operands = call
+    op, *operands = call
     places = {place for place, operand in enumerate(operands) if operand is target}
-    return not places or any(
-        rule and places.intersection(rule.tensor_places) for rule in primitive.rules
-    )
+    return not places or any(rule and places.intersection(rule.tensor_places) for rule in op.rules)
 
 
 def _on_a_copy_if_recorded(
@@ -99,7 +97,7 @@ def _rebind(target: Tensor, result: Tensor) -> Tensor:
             "target; write `a = a + b`"
         )
     result = cast(result, target.dtype)
-    target._array, target._node = result._array, result._node
+    target._array, target._edge = result._array, result._edge
     target._requires_grad = result._requires_grad
     return target
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import INDEX, Index, along
-from tinygrad_lite.core.primitive import Primitive, apply
-from tinygrad_lite.core.recorder import constant
+from tinygrad_lite.core.observers import constant
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of, wrap
-from tinygrad_lite.kernels.lookups import Lookup, check_range
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement.lookups import Lookup, check_range
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import as_array
 from tinygrad_lite.ops.gathering import reading
 from tinygrad_lite.ops.reshaping import broadcast_tensors, permute
@@ -161,7 +161,7 @@ def _positions(sizes: tuple[tuple[int, ...], ...], *indices: Array) -> Array:
     return flat
 
 
-POSITIONS = Primitive("positions", _positions)
+POSITIONS = Op("positions", _positions)
 PICK = reading("index")
 
 

@@ -12,11 +12,12 @@ import numpy as np
 
 from tinygrad_lite.core.builtin_ops import INDEX, along
 from tinygrad_lite.core.dtypes import from_numpy, promote, result_type
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of, integers
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels import copies, memory
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.tape import recording
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reshaping import atleast_1d, atleast_2d, atleast_3d
@@ -53,7 +54,7 @@ def _stack(axis: int, shape: tuple[int, ...], *parts: Array) -> Array:
     small = math.prod(shape) < copies.SMALLEST_FOR_KERNEL and recording.tape is None
     if small and (axis == 0 or len(parts) > _FEW_PARTS):
         order = (*range(1, axis + 1), 0, *range(axis + 1, len(shape)))
-        return memory.contiguous(np.array(parts).transpose(order))
+        return copies.contiguous(np.array(parts).transpose(order))
     out = memory.empty(shape, parts[0].dtype)
     for at, part in enumerate(parts):
         copies.write(out[along(axis, at)], part)
@@ -68,8 +69,8 @@ def _slice_of(grad: Any, axis: int, place: int) -> Any:
     return INDEX(grad, along(axis, place - 2))
 
 
-CAT = Primitive("cat", _cat, [None, None, _range_of], _promote_parts)
-STACK = Primitive("stack", _stack, [None, None, _slice_of], _promote_parts)
+CAT = Op("cat", _cat, [None, None, _range_of], _promote_parts)
+STACK = Op("stack", _stack, [None, None, _slice_of], _promote_parts)
 
 
 def _shapes(name: str, tensors: Sequence[Tensor]) -> list[tuple[int, ...]]:

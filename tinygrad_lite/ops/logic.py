@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from tinygrad_lite.ops.pointwise import Pointwise, binary, unary
+from tinygrad_lite.core.op import Op
+from tinygrad_lite.ops.pointwise import binary, pointwise, unary
 from tinygrad_lite.ops.promotions import promote_bits, promote_integers
 
 __all__ = [
@@ -13,13 +14,13 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _logical(ufunc: np.ufunc) -> Pointwise:
-    return Pointwise(ufunc.__name__, ufunc)
+def _logical(ufunc: np.ufunc) -> Op:
+    return pointwise(ufunc.__name__, ufunc)
 
 
-def _bitwise(name: str, ufunc: np.ufunc) -> Pointwise:
+def _bitwise(name: str, ufunc: np.ufunc) -> Op:
     promotion = promote_integers if "shift" in name else promote_bits
-    return Pointwise(f"bitwise_{name}", ufunc, promotion=promotion)
+    return pointwise(f"bitwise_{name}", ufunc, promotion=promotion)
 
 
 logical_and = binary(_logical(np.logical_and), "Return where both are nonzero.")

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.fused import Fused, KernelResult
-from tinygrad_lite.core.primitive import Primitive
-from tinygrad_lite.kernels import normalization, settings, statistics, sums
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.core.definitions import Fused, KernelResult
+from tinygrad_lite.core.op import Op
+from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.norm import normalization
+from tinygrad_lite.kernels.rows import statistics, sums
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.norms import SAFE_SCALE
 
 if TYPE_CHECKING:
@@ -95,11 +97,11 @@ def _batch_statistics(x: Array, running_mean: Any, running_var: Any, momentum: A
 
 
 # The table of `kernels.normalization.batch_statistics`. No gradient passes through it.
-BATCH_STATISTICS = Primitive("batch_statistics", _batch_statistics)
+BATCH_STATISTICS = Op("batch_statistics", _batch_statistics)
 # On tensors this small, indexing and `add_` would take longer than the layer's kernels.
-NEXT_MEAN = Primitive("next_mean", lambda table: table[3].copy())
-NEXT_VARIANCE = Primitive("next_variance", lambda table: table[4].copy())
-NEXT_COUNT = Primitive("next_count", lambda count: np.array(count.item() + 1))
+NEXT_MEAN = Op("next_mean", lambda table: table[3].copy())
+NEXT_VARIANCE = Op("next_variance", lambda table: table[4].copy())
+NEXT_COUNT = Op("next_count", lambda count: np.array(count.item() + 1))
 
 
 def _by_batch(

@@ -9,12 +9,12 @@ import numpy as np
 
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import CAST
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, axes_of
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import statistics, sums
-from tinygrad_lite.kernels.blas import serially
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.matmul.blas import serially
+from tinygrad_lite.kernels.rows import statistics, sums
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.arithmetic import ABS, MUL, SIGN
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reductions import Axes, restore_axes
@@ -72,8 +72,8 @@ def norm_rule(grad: Any, x: Any, p: float, axes: Axes) -> Any:
     return grad * WHERE(flat, 0, SIGN(x) * slope)
 
 
-_UNIT = Primitive("norm_unit", _unit)
-_NORM = Primitive("vector_norm", _norm, [norm_rule])
+_UNIT = Op("norm_unit", _unit)
+_NORM = Op("vector_norm", _norm, [norm_rule])
 _WIDE = dtypes.float64.numpy
 # Euclidean norms between these bounds lose nothing to the overflow or underflow of a square.
 _PLAIN_RANGE = {4: (1e-12, 1e18), 8: (1e-140, 1e150)}
@@ -94,7 +94,7 @@ def _safe_scale(x: Array, axes: Axes, least: float) -> Any:
 
 _SAFE_EXPONENTS = {4: (-22, 40), 8: (-100, 300)}
 # The power of two, mostly 1, that makes the largest magnitude, or `least`, safe to square.
-SAFE_SCALE = Primitive("safe_scale", _safe_scale)
+SAFE_SCALE = Op("safe_scale", _safe_scale)
 
 
 def _quick_norm(x: Array, p: float, axes: Axes, keepdim: bool) -> Any:
@@ -112,7 +112,7 @@ def _quick_norm_rule(grad: Any, x: Any, p: float, axes: Axes, out: Any) -> Any:
     return norm_rule(grad, x if p in (0, 1) else CAST(x, _WIDE), p, axes)
 
 
-NORM = Primitive("vector_norm", _quick_norm, [_quick_norm_rule])
+NORM = Op("vector_norm", _quick_norm, [_quick_norm_rule])
 
 
 def _check_floating(x: Tensor, dtype: dtypes.dtype | None) -> None:
@@ -175,9 +175,7 @@ def _singular_values_rule(grad: Any, x: Any) -> Any:
     return serially(np.matmul, left * grad[..., None, :], right)
 
 
-SINGULAR_VALUES = Primitive(
-    "svdvals", lambda x: serially(np.linalg.svdvals, x), [_singular_values_rule]
-)
+SINGULAR_VALUES = Op("svdvals", lambda x: serially(np.linalg.svdvals, x), [_singular_values_rule])
 
 
 def matrix_norm(

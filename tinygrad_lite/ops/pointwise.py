@@ -10,19 +10,19 @@ import numpy as np
 from numpy import ndarray
 
 from tinygrad_lite.core.dtypes import float32, promote
-from tinygrad_lite.core.primitive import Primitive, Promotion, apply
+from tinygrad_lite.core.op import Op, Promotion, apply
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.pointwise import Loop, can_loop
-from tinygrad_lite.kernels.symbols import Symbol, flatten
+from tinygrad_lite.kernels.elementwise.formula import Formula, Loop, can_loop
+from tinygrad_lite.kernels.elementwise.symbols import Symbol, flatten
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.tape import recording
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 Formula = Callable[..., Any]
-Call = tuple[Any, ...]  # a primitive, and then its operands
+Call = tuple[Any, ...]  # an op, and then its operands
 Arguments = ParamSpec("Arguments")
 
 # From this size the compiled loop beats a single ufunc. Longer formulas gain from it sooner.
@@ -51,7 +51,7 @@ def _loop_for(formula: Formula) -> Loop:
     return Loop(lambda *operands: [formula(*operands)])
 
 
-def fuse(formula: Formula) -> Formula:
+def Formula(formula: Formula) -> Formula:
     """Make a pointwise formula run as one compiled loop when given large floating arrays."""
     loop = _loop_for(formula)
     at_least = _NEVER_WORTH_IT
@@ -82,8 +82,8 @@ def fuse(formula: Formula) -> Formula:
     return fused
 
 
-class Pointwise(Primitive):
-    """A primitive whose formula and rules are NumPy expressions, each fused when that pays."""
+class pointwise(Op):
+    """An op whose formula and rules are NumPy expressions, each fused when that pays."""
 
     def __init__(
         self,
@@ -93,12 +93,12 @@ class Pointwise(Primitive):
         promotion: Promotion | None = promote,
     ) -> None:
         super().__init__(name, formula, rules, promotion)
-        self.forward = fuse(formula)
+        self.forward = Formula(formula)
         self._formula, self._loop = formula, _loop_for(formula)
         self._gives_numbers = bool(rules)  # and not truth values
         for rule in self.rules:
             if rule is not None and rule.function not in (unchanged, flat):
-                rule.function = fuse(rule.function)
+                rule.function = Formula(rule.function)
 
     def overwrite(self, target: Array, operands: list[Any]) -> bool:
         """Store the result in `target`, a floating operand, or return False and do nothing."""
@@ -124,11 +124,11 @@ class Pointwise(Primitive):
         return True
 
 
-_ZEROS = Pointwise("zeros_like", lambda x: np.where(False, x, 0), [flat])
+_ZEROS = pointwise("zeros_like", lambda x: np.where(False, x, 0), [flat])
 
 
 def operation(call: Callable[Arguments, Call]) -> Callable[Arguments, Tensor]:
-    """Make a public function of one that checks its arguments and chooses a primitive."""
+    """Make a public function of one that checks its arguments and chooses an op."""
 
     @functools.wraps(call)
     def function(*args: Any, **kwargs: Any) -> Tensor:
@@ -138,28 +138,28 @@ def operation(call: Callable[Arguments, Call]) -> Callable[Arguments, Tensor]:
     return function
 
 
-def _publish(function: Callable[..., Tensor], primitive: Primitive, doc: str) -> None:
-    function.__name__ = function.__qualname__ = primitive.name
+def _publish(function: Callable[..., Tensor], op: Op, doc: str) -> None:
+    function.__name__ = function.__qualname__ = op.name
     function.__doc__, function.__module__ = doc, "tinygrad_lite"
 
 
-def unary(primitive: Primitive, doc: str) -> Callable[[Tensor], Tensor]:
-    """Make the public function for a primitive of one tensor."""
+def unary(op: Op, doc: str) -> Callable[[Tensor], Tensor]:
+    """Make the public function for an op of one tensor."""
 
     def function(input: Tensor) -> Tensor:
-        return apply(primitive, input)
+        return apply(op, input)
 
-    _publish(function, primitive, doc)
-    CALLS[function] = lambda input: (primitive, input)
+    _publish(function, op, doc)
+    CALLS[function] = lambda input: (op, input)
     return function
 
 
-def binary(primitive: Primitive, doc: str) -> Callable[[Tensor, Tensor | float], Tensor]:
-    """Make the public function for a primitive of two operands that broadcast."""
+def binary(op: Op, doc: str) -> Callable[[Tensor, Tensor | float], Tensor]:
+    """Make the public function for an op of two operands that broadcast."""
 
     def function(input: Tensor, other: Tensor | float) -> Tensor:
-        return apply(primitive, input, other)
+        return apply(op, input, other)
 
-    _publish(function, primitive, doc)
-    CALLS[function] = lambda input, other: (primitive, input, other)
+    _publish(function, op, doc)
+    CALLS[function] = lambda input, other: (op, input, other)
     return function

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO
 from tinygrad_lite.core.dtypes import require_same
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import copies, matmul as kernel
+from tinygrad_lite.kernels.matmul import products as kernel
+from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.ops.arithmetic import MUL
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 
@@ -73,22 +74,22 @@ def _vector_rule(grad: Any, a: Any) -> Any:
     return MATMUL(grad.reshape(1, math.prod(grad.shape)), _as_matrix(a))[0]
 
 
-MATMUL: Primitive = Primitive(
+MATMUL: Op = Op(
     "mm",
     kernel.matmul,
     [lambda grad, b, a_shape: summed_product(grad, b.mT, a_shape), _right_rule],
     require_same,
 )
-MATVEC: Primitive = Primitive(
+MATVEC: Op = Op(
     "mv",
     lambda a, v: kernel.matmul(a, v[:, None])[..., 0],
     [lambda grad, v: OUTER(grad, v), _vector_rule],
     require_same,
 )
-OUTER: Primitive = Primitive(
+OUTER: Op = Op(
     "outer", _outer, [lambda grad, v: MATVEC(grad, v), lambda grad, u: _vector_rule(u, grad)]
 )
-LINEAR = Primitive(
+LINEAR = Op(
     "addmm",
     lambda x, weight, bias: kernel.matmul(x, weight.T, bias),
     [lambda grad, weight: MATMUL(grad, weight), _weight_rule, lambda grad: grad],

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.core.dtypes import promote
-from tinygrad_lite.core.primitive import Promotion
+from tinygrad_lite.core.op import Promotion
 
 _LARGEST = {size: float(np.finfo(f"f{size}").max) for size in (4, 8)}
 

@@ -13,7 +13,7 @@ from tinygrad_lite.core import dtypes, writes
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.twister import Twister
+from tinygrad_lite.kernels.random.twister import Twister
 from tinygrad_lite.ops.creation import Options, element_type
 from tinygrad_lite.ops.generator import Draw, Generator, memory_order
 

@@ -9,15 +9,16 @@ import numpy as np
 
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels import lookups, statistics, sums
-from tinygrad_lite.kernels.lookups import Lookup
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.elementwise.formula import Formula
+from tinygrad_lite.kernels.movement import lookups
+from tinygrad_lite.kernels.movement.lookups import Lookup
+from tinygrad_lite.kernels.rows import statistics, sums
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.gathering import GATHER, spread
-from tinygrad_lite.ops.pointwise import fuse
 from tinygrad_lite.ops.selection import ISNAN, WHERE, maximum, minimum
 
 if TYPE_CHECKING:
@@ -51,9 +52,9 @@ def count_along(shape: tuple[int, ...], axes: Axes) -> int:
     return math.prod([shape[axis] for axis in axes])
 
 
-_divided = fuse(np.divide)
-SUM = Primitive("sum", _sum, [_spread])
-MEAN = Primitive(
+_divided = Formula(np.divide)
+SUM = Op("sum", _sum, [_spread])
+MEAN = Op(
     "mean",
     lambda x, axes, keepdim: _divided(_sum(x, axes, keepdim), count_along(x.shape, axes)),
     [lambda grad, x_shape, axes: _spread(grad / count_along(x_shape, axes), x_shape, axes)],
@@ -99,8 +100,8 @@ def mean(
     return apply(MEAN, input, axes, keepdim or keepdims)
 
 
-_is_chosen = fuse(lambda x, best, one: np.where((x == best) | np.isnan(x), one, 0))
-_where_chosen = fuse(lambda chosen, share: np.where(chosen > 0, share, 0))
+_is_chosen = Formula(lambda x, best, one: np.where((x == best) | np.isnan(x), one, 0))
+_where_chosen = Formula(lambda chosen, share: np.where(chosen > 0, share, 0))
 
 
 def _share_among_ties(grad: Any, x: Any, axes: Axes, out: Any) -> Any:
@@ -112,31 +113,29 @@ def _share_among_ties(grad: Any, x: Any, axes: Axes, out: Any) -> Any:
     return WHERE(chosen, grad / chosen.sum(axes, keepdims=True), 0)
 
 
-AMAX = Primitive(
-    "amax", lambda x, axes, keep: statistics.extreme(x, axes, keep, 1.0), [_share_among_ties]
-)
-AMIN = Primitive(
+AMAX = Op("amax", lambda x, axes, keep: statistics.extreme(x, axes, keep, 1.0), [_share_among_ties])
+AMIN = Op(
     "amin", lambda x, axes, keep: statistics.extreme(x, axes, keep, -1.0), [_share_among_ties]
 )
-ARGMAX = Primitive("argmax", lambda x, axis, keep: statistics.place_of_extreme(x, axis, keep, 1.0))
-ARGMIN = Primitive("argmin", lambda x, axis, keep: statistics.place_of_extreme(x, axis, keep, -1.0))
-ALL = Primitive("all", lambda x, axes, keep: x.all(axes, keepdims=keep))
-ANY = Primitive("any", lambda x, axes, keep: x.any(axes, keepdims=keep))
+ARGMAX = Op("argmax", lambda x, axis, keep: statistics.place_of_extreme(x, axis, keep, 1.0))
+ARGMIN = Op("argmin", lambda x, axis, keep: statistics.place_of_extreme(x, axis, keep, -1.0))
+ALL = Op("all", lambda x, axes, keep: x.all(axes, keepdims=keep))
+ANY = Op("any", lambda x, axes, keep: x.any(axes, keepdims=keep))
 
 
-def _extreme(primitive: Primitive, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+def _extreme(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     array = array_of(input)
     axes = axes_of(dim, array.ndim)
     if not array.size and not count_along(array.shape, axes):
         error = RuntimeError if dim in (None, (), []) else IndexError
-        raise error(f"{primitive.name} needs elements to choose from, got shape {array.shape}")
-    return apply(primitive, input, axes, keepdim)
+        raise error(f"{op.name} needs elements to choose from, got shape {array.shape}")
+    return apply(op, input, axes, keepdim)
 
 
-def _truth(primitive: Primitive, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+def _truth(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     array = array_of(input)
     # Unlike other reductions, these take an empty list of dims at its word.
-    result = apply(primitive, input, () if dim in ((), []) else axes_of(dim, array.ndim), keepdim)
+    result = apply(op, input, () if dim in ((), []) else axes_of(dim, array.ndim), keepdim)
     return cast(result, dtypes.uint8) if array.dtype == np.uint8 else result
 
 
@@ -188,12 +187,12 @@ def any(
     return _truth(ANY, input, dim if axis is None else axis, keepdim or keepdims)
 
 
-def _place_of(primitive: Primitive, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+def _place_of(op: Op, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     array = array_of(input)
     axis = None if dim is None else axis_of(dim, array.ndim)
     if (array.size if axis is None or array.ndim == 0 else array.shape[axis]) == 0:
-        raise IndexError(f"{primitive.name} needs elements to choose from, got shape {array.shape}")
-    return apply(primitive, input, axis if array.ndim else None, keepdim)
+        raise IndexError(f"{op.name} needs elements to choose from, got shape {array.shape}")
+    return apply(op, input, axis if array.ndim else None, keepdim)
 
 
 def argmax(
@@ -251,11 +250,11 @@ def _chosen_rule(grad: Any, x_shape: tuple[int, ...], places: Any, axis: int) ->
     return spread(grad.reshape(shape), x_shape, places.reshape(shape), Lookup(axis, 1, True))
 
 
-CHOSEN = Primitive("select_extremes", _chosen, [_chosen_rule])
+CHOSEN = Op("select_extremes", _chosen, [_chosen_rule])
 
 
-def _extremes(primitive: Primitive, input: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
-    indices = _place_of(primitive, input, dim, keepdim)
+def _extremes(op: Op, input: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
+    indices = _place_of(op, input, dim, keepdim)
     if not input._array.ndim:
         return ValuesAndIndices(input.clone(), indices)
     return ValuesAndIndices(apply(CHOSEN, input, indices, dim % input._array.ndim), indices)

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import SUM_TO
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axes_of, axis_of, integers
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels import copies, memory
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.gathering import index_select
 from tinygrad_lite.ops.reshaping import RESHAPE, flatten
 
@@ -59,14 +60,12 @@ def _owners(counts: Array, length: int) -> Array:
     return np.arange(length, dtype=counts.dtype).repeat(counts)
 
 
-REPEAT = Primitive("repeat", _repeat, [_sum_repeats])
-FLIP: Primitive = Primitive(
-    "flip", lambda x, index: memory.copy(x[index]), [lambda grad, index: FLIP(grad, index)]
+REPEAT = Op("repeat", _repeat, [_sum_repeats])
+FLIP: Op = Op(
+    "flip", lambda x, index: copies.copy(x[index]), [lambda grad, index: FLIP(grad, index)]
 )
-ROLL: Primitive = Primitive(
-    "roll", _roll, [lambda grad, shifts: ROLL(grad, [-shift for shift in shifts])]
-)
-OWNERS = Primitive("repeat_interleave", _owners)
+ROLL: Op = Op("roll", _roll, [lambda grad, shifts: ROLL(grad, [-shift for shift in shifts])])
+OWNERS = Op("repeat_interleave", _owners)
 
 
 def repeat(input: Tensor, *sizes: Any, repeats: Sequence[int] | None = None) -> Tensor:

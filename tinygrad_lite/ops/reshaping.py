@@ -12,11 +12,11 @@ import numpy as np
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO
 from tinygrad_lite.core.modes import mode
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, Size, axes_of, axis_of, integers
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import copies, memory
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.memory import Array
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -36,7 +36,7 @@ def _reshape(x: Array, shape: Sequence[int]) -> Array:
     try:
         return x.reshape(shape, copy=False)
     except ValueError:  # NumPy would make the copy on one thread
-        return memory.copy(x).reshape(shape)
+        return copies.copy(x).reshape(shape)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -44,21 +44,21 @@ def _inverse(order: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sorted(range(len(order)), key=order.__getitem__))
 
 
-def _reshaping(name: str) -> Primitive:
-    return Primitive(name, _reshape, [lambda grad, x_shape: RESHAPE(grad, x_shape)], view=True)
+def _reshaping(name: str) -> Op:
+    return Op(name, _reshape, [lambda grad, x_shape: RESHAPE(grad, x_shape)], view=True)
 
 
-def _permuting(name: str) -> Primitive:
+def _permuting(name: str) -> Op:
     rules = [lambda grad, order: PERMUTE(grad, _inverse(tuple(order)))]
-    return Primitive(name, lambda x, order: x.transpose(order), rules, view=True)
+    return Op(name, lambda x, order: x.transpose(order), rules, view=True)
 
 
 # These differ only in the name that `grad_fn` shows.
-RESHAPE: Primitive = _reshaping("view")
+RESHAPE: Op = _reshaping("view")
 SQUEEZE, UNSQUEEZE = _reshaping("squeeze"), _reshaping("unsqueeze")
-PERMUTE: Primitive = _permuting("permute")
+PERMUTE: Op = _permuting("permute")
 TRANSPOSE, T = _permuting("transpose"), _permuting("t")
-REINTERPRET = Primitive("view_dtype", lambda x, dtype: x.view(dtype))
+REINTERPRET = Op("view_dtype", lambda x, dtype: x.view(dtype))
 
 
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
@@ -302,7 +302,7 @@ def in_place(
         if view is None and self.is_leaf:
             self.data = result
         else:
-            self._array, self._node, self._view = result._array, result._node, result._view
+            self._array, self._edge, self._view = result._array, result._edge, result._view
         return self
 
     method.__name__ = method.__qualname__ = f"{name}_"

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tinygrad_lite.core.op import Op
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops.pointwise import (
     Call,
     Formula,
-    Pointwise,
     binary,
     flat,
     operation,
+    pointwise,
     unary,
     unchanged,
 )
@@ -27,8 +28,8 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _rounding(name: str, ufunc: np.ufunc) -> Pointwise:
-    return Pointwise(
+def _rounding(name: str, ufunc: np.ufunc) -> Op:
+    return pointwise(
         name, lambda x: ufunc(x) if x.dtype.kind == "f" else +x, [flat], promote_numbers
     )
 
@@ -38,9 +39,9 @@ CEIL = _rounding("ceil", np.ceil)
 TRUNC = _rounding("trunc", np.trunc)
 ROUND = _rounding("round", np.rint)
 # Only the positive powers of ten are exact, so one form multiplies by them and the other divides.
-_TO_PLACES = Pointwise("round", lambda x, scale: np.rint(x * scale) / scale, [flat])
-_TO_MULTIPLE = Pointwise("round", lambda x, scale: np.rint(x / scale) * scale, [flat])
-FRAC = Pointwise("frac", lambda x: x - np.trunc(x), [unchanged], promote_floats)
+_TO_PLACES = pointwise("round", lambda x, scale: np.rint(x * scale) / scale, [flat])
+_TO_MULTIPLE = pointwise("round", lambda x, scale: np.rint(x / scale) * scale, [flat])
+FRAC = pointwise("frac", lambda x: x - np.trunc(x), [unchanged], promote_floats)
 
 floor = unary(FLOOR, "Round down to a whole number.")
 ceil = unary(CEIL, "Round up to a whole number.")
@@ -57,13 +58,13 @@ def round(input: Tensor, *, decimals: int = 0) -> Call:
     return _TO_PLACES if decimals > 0 else _TO_MULTIPLE, input, float(f"1e{abs(decimals):d}")
 
 
-def _division(name: str, formula: Formula, *rules: Formula) -> Pointwise:
+def _division(name: str, formula: Formula, *rules: Formula) -> Op:
     def checked(x: Any, y: Any) -> Any:
         if type(y) is np.ndarray and y.dtype.kind in "iu" and x.size and not y.all():
             raise RuntimeError(f"ZeroDivisionError: {name} got an integer divisor of 0")
         return formula(x, y)
 
-    return Pointwise(name, checked, rules, promote_numbers)
+    return pointwise(name, checked, rules, promote_numbers)
 
 
 def _truncated_quotient(x: Any, y: Any) -> Any:

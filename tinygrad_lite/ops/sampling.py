@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from tinygrad_lite.core import dtypes, writes
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.twister import Twister
+from tinygrad_lite.kernels.random.twister import Twister
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import Options, element_type
 from tinygrad_lite.ops.generator import Draw, Generator, Order, memory_order
 from tinygrad_lite.ops.random import (
@@ -48,7 +48,7 @@ def _normal_around(mean: Any, std: Any, dtype: np.dtype[Any], generator: Generat
     return values
 
 
-NORMAL_AROUND = Primitive("normal", _normal_around)
+NORMAL_AROUND = Op("normal", _normal_around)
 
 
 def normal(
@@ -88,7 +88,7 @@ def _coins_by_chance(
     return np.less(units, chances, out=units).astype(dtype, copy=False)
 
 
-COINS_BY_CHANCE = Primitive("bernoulli", _coins_by_chance)
+COINS_BY_CHANCE = Op("bernoulli", _coins_by_chance)
 
 
 def _checked_chance(p: float) -> float:
@@ -167,7 +167,7 @@ def _multinomial(
     return _first_reaching(totals / totals[:, -1:], units).reshape(*weights.shape[:-1], count)
 
 
-MULTINOMIAL = Primitive("multinomial", _multinomial)
+MULTINOMIAL = Op("multinomial", _multinomial)
 
 
 def multinomial(

@@ -8,14 +8,14 @@ import numpy as np
 
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import INDEX, along
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.statistics import accumulate
+from tinygrad_lite.kernels.elementwise.formula import Formula
+from tinygrad_lite.kernels.rows.statistics import accumulate
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.arithmetic import DIV, MUL, WEIGH
 from tinygrad_lite.ops.joining import cat
-from tinygrad_lite.ops.pointwise import fuse
 from tinygrad_lite.ops.reductions import for_accumulating, restore_axes
 from tinygrad_lite.ops.selection import ISINF, WHERE
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["cumprod", "cumsum", "diff", "prod"]
 
 _multiply_along: Any = np.multiply.reduce
-_is_normal = fuse(lambda x, tiny: (abs(x) >= tiny) & (abs(x) < np.inf))
+_is_normal = Formula(lambda x, tiny: (abs(x) >= tiny) & (abs(x) < np.inf))
 
 
 def _shift(x: Array, axis: int, by: int, fill: int) -> Array:
@@ -75,24 +75,24 @@ def _prod_rule(grad: Any, x: Any, axis: int, out: Any) -> Any:
     return restore_axes(grad, x.shape, (axis,)) * others
 
 
-_SHIFT: Primitive = Primitive("shift", _shift, [lambda grad, axis, by: _SHIFT(grad, axis, -by, 0)])
-CUMSUM: Primitive = Primitive(
+_SHIFT: Op = Op("shift", _shift, [lambda grad, axis, by: _SHIFT(grad, axis, -by, 0)])
+CUMSUM: Op = Op(
     "cumsum",
     lambda x, axis, reverse: accumulate(np.add, x, axis, reverse),
     [lambda grad, axis, reverse: CUMSUM(grad, axis, not reverse)],
 )
-CUMPROD = Primitive(
+CUMPROD = Op(
     "cumprod", lambda x, axis, reverse: accumulate(np.multiply, x, axis, reverse), [_cumprod_rule]
 )
-PROD = Primitive("prod", _prod, [_prod_rule])
+PROD = Op("prod", _prod, [_prod_rule])
 
 
-def _scan(primitive: Primitive, input: Tensor, dim: int | None, dtype: Any) -> Tensor:
+def _scan(op: Op, input: Tensor, dim: int | None, dtype: Any) -> Tensor:
     if dim is None:
-        raise TypeError(f"{primitive.name}() is missing its argument 'dim'")
+        raise TypeError(f"{op.name}() is missing its argument 'dim'")
     input = for_accumulating(input, dtype)
     axis = axis_of(dim, input._array.ndim)
-    return apply(primitive, input, axis, False) if input._array.ndim else input.clone()
+    return apply(op, input, axis, False) if input._array.ndim else input.clone()
 
 
 def cumsum(
@@ -127,10 +127,10 @@ def cumprod_(self: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Te
     return _scan_in_place(CUMPROD, self, dim, dtype)
 
 
-def _scan_in_place(primitive: Primitive, target: Tensor, dim: int, dtype: Any) -> Tensor:
+def _scan_in_place(op: Op, target: Tensor, dim: int, dtype: Any) -> Tensor:
     if dtype not in (None, target.dtype):
-        raise RuntimeError(f"{primitive.name}_ must keep the dtype {target.dtype}, got {dtype}")
-    return target.copy_(_scan(primitive, target.clone(), dim, target.dtype))
+        raise RuntimeError(f"{op.name}_ must keep the dtype {target.dtype}, got {dtype}")
+    return target.copy_(_scan(op, target.clone(), dim, target.dtype))
 
 
 def prod(

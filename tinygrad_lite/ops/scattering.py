@@ -13,12 +13,12 @@ import numpy as np
 from tinygrad_lite.core import writes
 from tinygrad_lite.core.builtin_ops import INDEX
 from tinygrad_lite.core.modes import mode, quiet
-from tinygrad_lite.core.primitive import Primitive, apply, unpack
+from tinygrad_lite.core.op import Op, apply, unpack
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels import lookups, memory
-from tinygrad_lite.kernels.lookups import Lookup
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies, lookups
+from tinygrad_lite.kernels.movement.lookups import Lookup
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.counting import unique
 from tinygrad_lite.ops.gathering import (
     FROM_FRONT,
@@ -44,12 +44,12 @@ Options = ParamSpec("Options")
 _LARGE, _WORTH_COPYING = 1 << 14, 16
 
 
-def _writing(name: str, add: bool) -> Primitive:
+def _writing(name: str, add: bool) -> Op:
     def forward(x: Array, index: Array, lookup: Lookup, values: Any) -> Array:
-        return lookups.put(memory.copy(x), index, lookup, values, add)
+        return lookups.put(copies.copy(x), index, lookup, values, add)
 
     kept = (lambda grad: grad) if add else (lambda grad, index, lookup: PUT(grad, index, lookup, 0))
-    return Primitive(name, forward, [kept, None, None, read_back])
+    return Op(name, forward, [kept, None, None, read_back])
 
 
 def _narrowed(number: Any, dtype: np.dtype[Any]) -> Array:
@@ -62,33 +62,33 @@ def _no_derivative(grad: Any) -> Any:
     raise RuntimeError("the derivative of scatter with reduce='multiply' is not implemented")
 
 
-PUT: Primitive = _writing("scatter", add=False)
+PUT: Op = _writing("scatter", add=False)
 PUT_ADD = _writing("scatter_add", add=True)
-PUT_PRODUCT = Primitive(
+PUT_PRODUCT = Op(
     "scatter",
-    lambda x, index, lookup, values: lookups.multiply(memory.copy(x), index, lookup, values),
+    lambda x, index, lookup, values: lookups.multiply(copies.copy(x), index, lookup, values),
     [_no_derivative, None, None, _no_derivative],
 )
-NARROWED = Primitive("to_copy", _narrowed, [lambda grad: grad])
+NARROWED = Op("to_copy", _narrowed, [lambda grad: grad])
 _BY_REDUCTION = {None: PUT, "add": PUT_ADD, "multiply": PUT_PRODUCT}
 
 
 class _Update(NamedTuple):
     """A write whose arguments have been checked, all but the entries of the index."""
 
-    primitive: Primitive
+    op: Op
     positions: Tensor
     lookup: Lookup
     values: Any
 
     def on_a_copy(self, input: Tensor) -> Tensor:
-        out = apply(self.primitive, with_a_dimension(input), *self[1:])
+        out = apply(self.op, with_a_dimension(input), *self[1:])
         return out if input._array.ndim else apply(RESHAPE, out, ())
 
     def overwrite(self, target: Tensor) -> bool:
         """Touch only the listed elements, if nothing has to be recorded. Tell if it did."""
         (table, index, lookup, values), edges = unpack((target, *self[1:]))
-        if edges is not None or mode.listener is not None or self.primitive is PUT_PRODUCT:
+        if edges is not None or mode.listener is not None or self.op is PUT_PRODUCT:
             return False
         if not (table.ndim and table.flags.c_contiguous):
             return False
@@ -99,7 +99,7 @@ class _Update(NamedTuple):
         writes.check_writable(target, untracked)
         length = math.prod(table.shape[lookup.axis : lookup.axis + lookup.span])
         lookups.check_range(index, length, lookup.wraps)
-        quiet().run(lookups.put, table, index, lookup, values, self.primitive is PUT_ADD)
+        quiet().run(lookups.put, table, index, lookup, values, self.op is PUT_ADD)
         target._version_counter[0] += 1
         return True
 
@@ -143,12 +143,12 @@ def _values_for(name: str, x: Array, values: Any) -> Any:
 
 
 def _write_elements(
-    name: str, primitive: Primitive, input: Tensor, dim: int, index: Tensor, source: Any
+    name: str, op: Op, input: Tensor, dim: int, index: Tensor, source: Any
 ) -> _Update:
     x, picks = array_of(input), index_array(name, index)
     axis, values = axis_of(dim, x.ndim), _values_for(name, x, source)
     if not picks.size:  # fits anything
-        return _Update(primitive, index.reshape(0).long(), Lookup(axis), 0)
+        return _Update(op, index.reshape(0).long(), Lookup(axis), 0)
     check_fits(name, picks, x, axis)
     index = with_a_dimension(index)
     if isinstance(source, TensorState):
@@ -156,7 +156,7 @@ def _write_elements(
         values = with_a_dimension(values)
         if values._array.shape != index._array.shape:
             values = apply(INDEX, values, tuple(map(slice, index._array.shape)))
-    return _Update(primitive, index, Lookup(axis, 1, True), values)
+    return _Update(op, index, Lookup(axis, 1, True), values)
 
 
 @_copying
@@ -189,14 +189,14 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> _Update:
 
 
 def _write_slices(
-    name: str, primitive: Primitive, input: Tensor, dim: int, index: Tensor, source: Tensor
+    name: str, op: Op, input: Tensor, dim: int, index: Tensor, source: Tensor
 ) -> _Update:
     x, given = array_of(input), array_of(source, "source")
     axis, index = axis_of(dim, x.ndim), list_of_positions(name, index)
     wanted = (*x.shape[:axis], index._array.size, *x.shape[axis + 1 :])
     if (given.shape or (1,)) != wanted:
         raise RuntimeError(f"{name} expects a source of shape {wanted}, got {given.shape}")
-    return _Update(primitive, index, Lookup(axis), with_a_dimension(_values_for(name, x, source)))
+    return _Update(op, index, Lookup(axis), with_a_dimension(_values_for(name, x, source)))
 
 
 @_copying

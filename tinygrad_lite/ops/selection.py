@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from tinygrad_lite.core.dtypes import promote, promote_to_float, result_type
-from tinygrad_lite.core.primitive import apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.ops.conversion import CLONE
-from tinygrad_lite.ops.pointwise import Call, Pointwise, binary, operation, unary
+from tinygrad_lite.ops.pointwise import Call, binary, operation, pointwise, unary
 from tinygrad_lite.ops.promotions import converted, promote_numbers
 
 if TYPE_CHECKING:
@@ -24,22 +24,22 @@ __all__ = [
     "not_equal", "where",
 ]  # fmt: skip
 
-eq = binary(Pointwise("eq", np.equal), "Return where `input` equals `other`.")
-ne = binary(Pointwise("ne", np.not_equal), "Return where `input` differs from `other`.")
-lt = binary(Pointwise("lt", np.less), "Return where `input` is less than `other`.")
-le = binary(Pointwise("le", np.less_equal), "Return where `input` is at most `other`.")
-gt = binary(Pointwise("gt", np.greater), "Return where `input` is greater than `other`.")
-ge = binary(Pointwise("ge", np.greater_equal), "Return where `input` is at least `other`.")
+eq = binary(pointwise("eq", np.equal), "Return where `input` equals `other`.")
+ne = binary(pointwise("ne", np.not_equal), "Return where `input` differs from `other`.")
+lt = binary(pointwise("lt", np.less), "Return where `input` is less than `other`.")
+le = binary(pointwise("le", np.less_equal), "Return where `input` is at most `other`.")
+gt = binary(pointwise("gt", np.greater), "Return where `input` is greater than `other`.")
+ge = binary(pointwise("ge", np.greater_equal), "Return where `input` is at least `other`.")
 not_equal, less, less_equal, greater, greater_equal = ne, lt, le, gt, ge
 
-ISNAN = Pointwise("isnan", np.isnan)
-ISINF = Pointwise("isinf", np.isinf)
-ISFINITE = Pointwise("isfinite", np.isfinite)
+ISNAN = pointwise("isnan", np.isnan)
+ISINF = pointwise("isinf", np.isinf)
+ISFINITE = pointwise("isfinite", np.isfinite)
 isnan = unary(ISNAN, "Return where elements are NaN.")
 isinf = unary(ISINF, "Return where elements are infinite.")
 isfinite = unary(ISFINITE, "Return where elements are neither infinite nor NaN.")
-isposinf = unary(Pointwise("isposinf", lambda x: x == math.inf), "Return where elements are +inf.")
-isneginf = unary(Pointwise("isneginf", lambda x: x == -math.inf), "Return where elements are -inf.")
+isposinf = unary(pointwise("isposinf", lambda x: x == math.inf), "Return where elements are +inf.")
+isneginf = unary(pointwise("isneginf", lambda x: x == -math.inf), "Return where elements are -inf.")
 
 
 def equal(input: Tensor, other: Tensor) -> bool:
@@ -53,7 +53,7 @@ def _isclose(x: Any, y: Any, rtol: Any, atol: Any) -> Any:
     return (x == y) | ((gap <= atol + abs(rtol * y)) & (gap < math.inf))
 
 
-_ISCLOSE = Pointwise("isclose", _isclose, promotion=promote_to_float)
+_ISCLOSE = pointwise("isclose", _isclose, promotion=promote_to_float)
 
 
 def isclose(
@@ -85,7 +85,7 @@ def _promote_choices(values: list[Any]) -> None:
     values[1:] = choices
 
 
-WHERE: Pointwise = Pointwise(
+WHERE: Op = pointwise(
     "where",
     lambda condition, x, y: np.where(condition, x, y),
     [
@@ -125,7 +125,7 @@ def _convert_filling(values: list[Any]) -> None:
     values[2] = converted(values[2], values[0].dtype)
 
 
-MASKED_FILL = Pointwise(
+MASKED_FILL = pointwise(
     "masked_fill",
     lambda x, mask, value: np.where(mask, value, x),
     [lambda grad, mask: WHERE(mask, 0, grad), None, lambda grad, mask: WHERE(mask, grad, 0)],
@@ -150,7 +150,7 @@ def _nan_to_num(x: Any, nan: Any, high: Any, low: Any) -> Any:
     return np.where(x != x, nan, np.where(x == math.inf, high, np.where(x == -math.inf, low, x)))
 
 
-_NAN_TO_NUM = Pointwise("nan_to_num", _nan_to_num, [lambda grad, x: grad * ISFINITE(x)])
+_NAN_TO_NUM = pointwise("nan_to_num", _nan_to_num, [lambda grad, x: grad * ISFINITE(x)])
 
 
 @operation
@@ -170,7 +170,7 @@ def _share(grad: Any, loses: Any, ties: Any) -> Any:
     return WHERE(loses, 0, WHERE(ties, grad * 0.5, grad))
 
 
-MAXIMUM = Pointwise(
+MAXIMUM = pointwise(
     "maximum",
     np.maximum,
     [
@@ -178,7 +178,7 @@ MAXIMUM = Pointwise(
         lambda grad, x, y: _share(grad, y < x, x == y),
     ],
 )
-MINIMUM = Pointwise(
+MINIMUM = pointwise(
     "minimum",
     np.minimum,
     [
@@ -189,17 +189,17 @@ MINIMUM = Pointwise(
 maximum = binary(MAXIMUM, "Return the larger of each pair. A tie splits the gradient.")
 minimum = binary(MINIMUM, "Return the smaller of each pair. A tie splits the gradient.")
 
-CLAMP_MIN = Pointwise(
+CLAMP_MIN = pointwise(
     "clamp_min",
     np.maximum,
     [lambda grad, x, y: WHERE(x >= y, grad, 0), lambda grad, x, y: WHERE(x < y, grad, 0)],
 )
-CLAMP_MAX = Pointwise(
+CLAMP_MAX = pointwise(
     "clamp_max",
     np.minimum,
     [lambda grad, x, y: WHERE(x <= y, grad, 0), lambda grad, x, y: WHERE(x > y, grad, 0)],
 )
-CLAMP = Pointwise(
+CLAMP = pointwise(
     "clamp",
     lambda x, low, high: np.minimum(np.maximum(x, low), high),
     [

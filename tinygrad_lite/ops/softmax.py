@@ -13,14 +13,15 @@ import numpy as np
 
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import Deferred
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import memory, settings
-from tinygrad_lite.kernels.compiled import softmax as compiled
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.rows import Rows
+from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.rows import softmax_loops as compiled
+from tinygrad_lite.kernels.rows.layout import Rows
 from tinygrad_lite.kernels.runtime.launch import Builder
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reductions import SUM, restore_axes
 from tinygrad_lite.ops.selection import ISINF, WHERE
@@ -47,7 +48,7 @@ def _shifted(x: Array, axis: int) -> tuple[Array, Array, Array, Array]:
     taken = z - x
     lost = np.where((z > _UNDERFLOW) & (z < 0), 1 + ((x - (z - taken)) - (top + taken)), 1)
     # Along contiguous memory, because only there does NumPy add pairwise.
-    rows, factors = (memory.contiguous(np.moveaxis(array, axis, -1)) for array in (z, lost))
+    rows, factors = (copies.contiguous(np.moveaxis(array, axis, -1)) for array in (z, lost))
     return top, z, lost, np.moveaxis(logsumexp(rows, -1, factors, keepdims=True), -1, axis)
 
 
@@ -121,7 +122,7 @@ def _log_softmax_rule(grad: Any, x: Any, axis: int) -> Any:
 
 def _logsumexp_rule(grad: Any, x: Any, axis: int) -> Any:
     if type(grad) is np.ndarray:
-        result = _by_kernel(compiled.softmax, x, axis, (False, memory.contiguous(grad)))
+        result = _by_kernel(compiled.softmax, x, axis, (False, copies.contiguous(grad)))
         if result is not None:
             return result
     # A row that is masked altogether adds nothing to the result, and gets no gradient.
@@ -131,21 +132,21 @@ def _logsumexp_rule(grad: Any, x: Any, axis: int) -> Any:
     )
 
 
-SOFTMAX = Primitive("softmax", _softmax, [_softmax_rule])
-LOG_SOFTMAX = Primitive("log_softmax", _log_softmax, [_log_softmax_rule])
-LOGSUMEXP = Primitive("logsumexp", _logsumexp, [_logsumexp_rule])
+SOFTMAX = Op("softmax", _softmax, [_softmax_rule])
+LOG_SOFTMAX = Op("log_softmax", _log_softmax, [_log_softmax_rule])
+LOGSUMEXP = Op("logsumexp", _logsumexp, [_logsumexp_rule])
 
 
-def _normalise(primitive: Primitive, input: Tensor, dim: int | None, dtype: Any) -> Tensor:
+def _normalise(op: Op, input: Tensor, dim: int | None, dtype: Any) -> Tensor:
     if dim is None:
-        raise TypeError(f"{primitive.name}() is missing its argument 'dim'")
+        raise TypeError(f"{op.name}() is missing its argument 'dim'")
     array = array_of(input if dtype is None else (input := cast(input, dtype)))
     if array.dtype.kind != "f":
-        raise RuntimeError(f"{primitive.name} needs a floating point input, got {input.dtype}")
+        raise RuntimeError(f"{op.name} needs a floating point input, got {input.dtype}")
     axis = axis_of(dim, array.ndim)
     if array.ndim == 0:
-        return apply(primitive, input.reshape(1), 0).reshape(())
-    return apply(primitive, input, axis)
+        return apply(op, input.reshape(1), 0).reshape(())
+    return apply(op, input, axis)
 
 
 def softmax(

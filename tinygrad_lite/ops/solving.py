@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tinygrad_lite.core.dtypes import require_same
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.blas import serially
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.matmul.blas import serially
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.products import MATMUL, summed_product
 
 if TYPE_CHECKING:
@@ -51,17 +51,17 @@ def _cholesky_rule(grad: Any, out: Any) -> Any:
     return SOLVE(out.mT, SOLVE(out.mT, (lower + lower.mT) / 2).mT)
 
 
-_HALVED_TRIANGLE: Primitive = Primitive(
+_HALVED_TRIANGLE: Op = Op(
     "halved_triangle",
     lambda x: (np.tril(x) + np.tril(x, -1)) / 2,
     [lambda grad: _HALVED_TRIANGLE(grad)],
 )
-INVERSE = Primitive(
+INVERSE = Op(
     "linalg_inv",
     lambda a: _lapack(np.linalg.inv, a),
     [lambda grad, out: -MATMUL(out.mT, MATMUL(grad, out.mT))],
 )
-SOLVE: Primitive = Primitive(
+SOLVE: Op = Op(
     "linalg_solve",
     _solve,
     [
@@ -70,7 +70,7 @@ SOLVE: Primitive = Primitive(
     ],
     require_same,
 )
-CHOLESKY = Primitive("linalg_cholesky", lambda a: _lapack(np.linalg.cholesky, a), [_cholesky_rule])
+CHOLESKY = Op("linalg_cholesky", lambda a: _lapack(np.linalg.cholesky, a), [_cholesky_rule])
 
 
 def _cofactors(a: Array) -> Any:
@@ -87,14 +87,14 @@ def _cofactors_rule(grad: Any, a: Any, out: Any) -> Any:
     return (grad * out).sum((-2, -1), keepdims=True) * inverted - out @ grad.mT @ inverted
 
 
-_COFACTORS = Primitive("cofactors", lambda a: serially(_cofactors, a), [_cofactors_rule])
-_DET = Primitive(
+_COFACTORS = Op("cofactors", lambda a: serially(_cofactors, a), [_cofactors_rule])
+_DET = Op(
     "linalg_det",
     lambda a: serially(np.linalg.det, a),
     [lambda grad, a: grad[..., None, None] * _COFACTORS(a)],
 )
-_DET_SIGN = Primitive("det_sign", lambda a: serially(np.linalg.slogdet, a).sign)
-_LOG_ABS_DET = Primitive(
+_DET_SIGN = Op("det_sign", lambda a: serially(np.linalg.slogdet, a).sign)
+_LOG_ABS_DET = Op(
     "linalg_slogdet",
     lambda a: serially(np.linalg.slogdet, a).logabsdet,
     [lambda grad, a: grad[..., None, None] * INVERSE(a).mT],

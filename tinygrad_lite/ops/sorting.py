@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.orders import first_in_order, index_of_rank
+from tinygrad_lite.kernels.rows.sorting import first_in_order, index_of_rank
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.reductions import ValuesAndIndices, picked
 from tinygrad_lite.ops.selection import where
 
@@ -40,8 +40,8 @@ def _place_of_rank(x: Array, axis: int, rank: int, nan_wins: bool) -> Array:
     return places
 
 
-ARGSORT = Primitive("argsort", _order)
-_PLACE_OF_RANK = Primitive("kthvalue", _place_of_rank)
+ARGSORT = Op("argsort", _order)
+_PLACE_OF_RANK = Op("kthvalue", _place_of_rank)
 
 
 def _axis_and_length(input: Tensor, dim: int) -> tuple[int, int]:

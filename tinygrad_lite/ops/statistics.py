@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, axes_of
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import statistics
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.elementwise.formula import Formula
+from tinygrad_lite.kernels.rows import statistics
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.norms import SAFE_SCALE, is_plain
-from tinygrad_lite.ops.pointwise import fuse
 from tinygrad_lite.ops.reductions import MEAN, Axes, count_along, restore_axes
 from tinygrad_lite.ops.selection import WHERE, isnan, where
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = ["count_nonzero", "nanmean", "nansum", "std", "std_mean", "var", "var_mean"]
 
-_scaled_gaps = fuse(lambda x, mean, scale: (x - mean) * scale)
+_scaled_gaps = Formula(lambda x, mean, scale: (x - mean) * scale)
 
 
 def _spread(x: Array, axes: Axes, keepdim: bool, freedom: float, root: bool) -> Array:
@@ -55,18 +55,16 @@ def _std_rule(grad: Any, x: Any, axes: Axes, freedom: float, out: Any) -> Any:
     return _var_rule(WHERE(out == 0, 0, grad / (2 * out)), x, axes, freedom)
 
 
-VAR = Primitive(
-    "var", lambda x, axes, keep, freedom: _spread(x, axes, keep, freedom, False), [_var_rule]
-)
-STD: Primitive = Primitive(
+VAR = Op("var", lambda x, axes, keep, freedom: _spread(x, axes, keep, freedom, False), [_var_rule])
+STD: Op = Op(
     "std", lambda x, axes, keep, freedom: _spread(x, axes, keep, freedom, True), [_std_rule]
 )
 
 
 def _dispersion(
-    primitive: Primitive, input: Tensor, dim: Any, unbiased: Any, keepdim: bool, correction: Any
+    op: Op, input: Tensor, dim: Any, unbiased: Any, keepdim: bool, correction: Any
 ) -> Tensor:
-    array, name = array_of(input), primitive.name
+    array, name = array_of(input), op.name
     if array.dtype.kind != "f":
         raise RuntimeError(
             f"{name}() needs a floating point input, got {input.dtype}; use .float()"
@@ -82,7 +80,7 @@ def _dispersion(
     if count <= correction:
         message = f"{name}(): degrees of freedom is <= 0: {count} elements, correction {correction}"
         warnings.warn(message, stacklevel=3)
-    return apply(primitive, input, axes, keepdim, max(float(count - correction), 0.0))
+    return apply(op, input, axes, keepdim, max(float(count - correction), 0.0))
 
 
 def var(

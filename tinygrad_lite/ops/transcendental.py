@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.core.dtypes import promote_to_float
-from tinygrad_lite.kernels.symbols import Symbol
-from tinygrad_lite.ops.pointwise import Formula, Pointwise, binary, unary
+from tinygrad_lite.core.op import Op
+from tinygrad_lite.kernels.elementwise.symbols import Symbol
+from tinygrad_lite.ops.pointwise import Formula, binary, pointwise, unary
 from tinygrad_lite.ops.promotions import promote_floats
 from tinygrad_lite.ops.selection import WHERE
 
@@ -21,9 +22,9 @@ __all__ = [
 _LN_2, _LN_10, _ERF_SLOPE = math.log(2), math.log(10), 2 / math.sqrt(math.pi)
 
 
-def floating(name: str, formula: Formula, *rules: Formula | None) -> Pointwise:
-    """Declare a pointwise primitive whose result is always floating."""
-    return Pointwise(name, formula, rules, promote_to_float)
+def floating(name: str, formula: Formula, *rules: Formula | None) -> Op:
+    """Declare a pointwise op whose result is always floating."""
+    return pointwise(name, formula, rules, promote_to_float)
 
 
 def _special(name: str) -> Formula:
@@ -67,13 +68,13 @@ RSQRT = floating(
 )
 TANH = floating("tanh", np.tanh, lambda grad, out: _TANH_SLOPE(grad, out))
 # Networks that hold their own derivatives use tanh, so each order is one step and not several.
-_TANH_SLOPE: Pointwise = floating(
+_TANH_SLOPE: Op = floating(
     "tanh_backward",
     lambda g, y: g * (1 - y * y),
     lambda grad, y: _TANH_SLOPE(grad, y),
     lambda grad, g, y: _TANH_BEND(grad, g, y),
 )
-_TANH_BEND: Pointwise = floating(
+_TANH_BEND: Op = floating(
     "tanh_double_backward",
     lambda a, b, c: a * b * c * -2,
     lambda grad, b, c: _TANH_BEND(grad, b, c),
@@ -82,21 +83,21 @@ _TANH_BEND: Pointwise = floating(
 )
 SIGMOID = floating("sigmoid", _sigmoid, lambda grad, out: grad * (1 - out) * out)
 # The sigmoid again, with a slope that keeps its digits where the output has rounded to 1.
-LOGISTIC: Pointwise = floating("sigmoid", _sigmoid, lambda grad, x: grad * LOGISTIC_SLOPE(x))
-LOGISTIC_SLOPE: Pointwise = floating(
+LOGISTIC: Op = floating("sigmoid", _sigmoid, lambda grad, x: grad * LOGISTIC_SLOPE(x))
+LOGISTIC_SLOPE: Op = floating(
     "sigmoid_slope",
     lambda x: LOGISTIC(x) * LOGISTIC(-x),
     lambda grad, x: grad * (LOGISTIC_SLOPE(x) * TANH(-0.5 * x)),
 )
 ERF = floating("erf", _special("erf"), lambda grad, x: grad * (_ERF_SLOPE * EXP(-x * x)))
 ERFC = floating("erfc", _special("erfc"), lambda grad, x: grad * (-_ERF_SLOPE * EXP(-x * x)))
-LOGADDEXP = Pointwise(
+LOGADDEXP = pointwise(
     "logaddexp",
     _logaddexp,
     [lambda grad, x, y: grad * LOGISTIC(x - y), lambda grad, x, y: grad * LOGISTIC(y - x)],
     promote_floats,
 )
-XLOGY: Pointwise = floating(
+XLOGY: Op = floating(
     "xlogy",
     _xlogy,
     lambda grad, x, y: WHERE((x == 0) & (y <= 0), 0, XLOGY(grad, y)),

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.ops.pointwise import Formula, Pointwise, binary, unary
+from tinygrad_lite.core.op import Op
+from tinygrad_lite.ops.pointwise import Formula, binary, pointwise, unary
 from tinygrad_lite.ops.promotions import promote_floats
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.transcendental import floating
@@ -53,7 +54,7 @@ def _bend(formula: Formula) -> Formula:
     )
 
 
-def _scaling(name: str, factor: float) -> Pointwise:
+def _scaling(name: str, factor: float) -> Op:
     return floating(name, lambda x: x * factor, lambda grad: grad * factor)
 
 
@@ -83,21 +84,21 @@ _ATANH_SLOPE = floating(
     lambda x: 1 / ((1 - x) * (1 + x)),
     lambda grad, x, out: grad * (2 * x * out * out),
 )
-_HYPOT_SLOPE: Pointwise = floating(
+_HYPOT_SLOPE: Op = floating(
     "hypot_slope",
     _over_radius,
     _bend(lambda x, y: _ATAN2_SLOPE(y, x) * _HYPOT_SLOPE(y, x)),
     _bend(lambda x, y: -_ATAN2_SLOPE(x, y) * _HYPOT_SLOPE(y, x)),
 )
-_ATAN2_SLOPE: Pointwise = floating(
+_ATAN2_SLOPE: Op = floating(
     "atan2_slope",
     _over_squared_radius,
     _bend(_difference_of_squared_slopes),
     _bend(lambda x, y: -2 * _ATAN2_SLOPE(x, y) * _ATAN2_SLOPE(y, x)),
 )
 
-SIN: Pointwise = floating("sin", np.sin, lambda grad, x: grad * COS(x))
-COS: Pointwise = floating("cos", np.cos, lambda grad, x: -grad * SIN(x))
+SIN: Op = floating("sin", np.sin, lambda grad, x: grad * COS(x))
+COS: Op = floating("cos", np.cos, lambda grad, x: -grad * SIN(x))
 TAN = floating("tan", np.tan, lambda grad, out: grad * (1 + out * out))
 ASIN = floating("asin", np.arcsin, lambda grad, x: grad * _ASIN_SLOPE(x))
 ACOS = floating("acos", np.arccos, lambda grad, x: -grad * _ASIN_SLOPE(x))
@@ -108,14 +109,14 @@ ATAN2 = floating(
     lambda grad, x, y: grad * _ATAN2_SLOPE(y, x),
     lambda grad, x, y: -grad * _ATAN2_SLOPE(x, y),
 )
-HYPOT = Pointwise(
+HYPOT = pointwise(
     "hypot",
     np.hypot,
     [lambda grad, x, y: grad * _HYPOT_SLOPE(x, y), lambda grad, x, y: grad * _HYPOT_SLOPE(y, x)],
     promote_floats,
 )
-SINH: Pointwise = floating("sinh", np.sinh, lambda grad, x: grad * COSH(x))
-COSH: Pointwise = floating("cosh", np.cosh, lambda grad, x: grad * SINH(x))
+SINH: Op = floating("sinh", np.sinh, lambda grad, x: grad * COSH(x))
+COSH: Op = floating("cosh", np.cosh, lambda grad, x: grad * SINH(x))
 ASINH = floating("asinh", np.arcsinh, lambda grad, x: grad * _ASINH_SLOPE(x))
 ACOSH = floating("acosh", np.arccosh, lambda grad, x: grad * _ACOSH_SLOPE(x))
 ATANH = floating("atanh", np.arctanh, lambda grad, x: grad * _ATANH_SLOPE(x))

@@ -10,7 +10,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
 from tinygrad_lite.core.modes import enable_grad, no_grad
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import from_numpy
 from tinygrad_lite.optim.curvature import Curvature, dots
 from tinygrad_lite.optim.line_search import Trial, strong_wolfe

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 
 _DECREASE = 1e-4  # the share of the decrease promised by the first slope that a step must achieve
 _FLATNESS = 0.9  # the share of the first slope that may remain

@@ -11,9 +11,9 @@ from numpy import ndarray
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
 from tinygrad_lite.core.modes import enable_grad, mode, quiet
-from tinygrad_lite.core.recorder import Recorder
+from tinygrad_lite.core.observers import Recorder
 from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.pointwise import Loop
+from tinygrad_lite.kernels.elementwise.formula import Loop
 from tinygrad_lite.ops.creation import full, zeros, zeros_like
 from tinygrad_lite.optim.optimizer import Group, Optimizer, check_at_least
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.serialization.pickling import PROTOCOL
 from tinygrad_lite.serialization.storages import CheckpointError, Storage, shown
 from tinygrad_lite.serialization.unpickling import Unpickler

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from numpy.lib.stride_tricks import as_strided
 
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.memory import Array
 
 
 class Place(NamedTuple):
@@ -33,7 +33,7 @@ def pack(arrays: list[Array]) -> tuple[list[Array], list[Place]]:
     Sharing is judged by address, which holds however a view was made. Only the range that is
     in use gets stored, so a slice does not bring its whole base along.
     """
-    arrays = [array if _expressible(array) else memory.copy(array) for array in arrays]
+    arrays = [array if _expressible(array) else copies.copy(array) for array in arrays]
     groups: list[list[_Span]] = []
     stops: list[int] = []
     for span in sorted(map(_span, arrays, range(len(arrays)))):
@@ -52,7 +52,7 @@ def pack(arrays: list[Array]) -> tuple[list[Array], list[Place]]:
         array = arrays[first.number]
         count = (max(span.stop for span in group) - first.start) // array.itemsize
         if len(group) == 1 and count > array.size:  # it has gaps, which nothing else looks into
-            array = arrays[first.number] = memory.copy(array)
+            array = arrays[first.number] = copies.copy(array)
             count = array.size
         for span in group:
             offset = (span.start - first.start) // array.itemsize

@@ -11,8 +11,8 @@ from tinygrad_lite._extras import from_extra
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.devices import Device, require_cpu
 from tinygrad_lite.core.state import wrap
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import from_numpy
 from tinygrad_lite.serialization.atomic import FileName, replacing
 from tinygrad_lite.serialization.storages import ELEMENTS, CheckpointError
@@ -46,7 +46,7 @@ def _arrays(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
         if name == "__metadata__":
             raise ValueError("a tensor cannot be called '__metadata__': the format keeps that name")
     # The library writes an array's memory as it lies, without looking at the strides.
-    return {name: memory.contiguous(tensor._array) for name, tensor in tensors.items()}
+    return {name: copies.contiguous(tensor._array) for name, tensor in tensors.items()}
 
 
 def save(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:

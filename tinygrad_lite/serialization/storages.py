@@ -13,7 +13,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.state import wrap
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 
 # Bytes are moved in pieces that stay in the cache between the copy and the checksum.
 PIECE = 1 << 18

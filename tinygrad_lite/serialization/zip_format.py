@@ -9,8 +9,8 @@ import zipfile
 from collections.abc import Callable
 from typing import IO, Any
 
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.serialization import limits
 from tinygrad_lite.serialization.storages import PIECE, CheckpointError, Storage
 from tinygrad_lite.serialization.unpickling import Unpickler

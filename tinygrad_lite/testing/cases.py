@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.testing.domains import Domain
 
 Shape = tuple[int, ...]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 
 # The default rtol and atol by NumPy's code for a dtype. Integers and booleans must be equal.
 _TOLERANCES = {"e": (1e-3, 1e-5)} | dict.fromkeys("fF", (1.3e-6, 1e-5))

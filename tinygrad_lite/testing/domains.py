@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 
 Option = TypeVar("Option")
 

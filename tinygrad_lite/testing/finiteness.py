@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.testing.cases import Arrays, Case, Dtype, ordinary_case
 from tinygrad_lite.testing.subject import Outcome, all_finite
 from tinygrad_lite.testing.trial import Failure, Trial

@@ -19,7 +19,7 @@ from tinygrad_lite import nn
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.shapes import axis_of, new_shape
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import from_numpy
 from tinygrad_lite.random import fork_rng
 from tinygrad_lite.testing.domains import PROBABILITIES, REAL, chosen, normalised, signed

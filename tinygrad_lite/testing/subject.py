@@ -17,7 +17,7 @@ from tinygrad_lite.autograd.gradients import grad
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.modes import enable_grad, listening
 from tinygrad_lite.core.state import wrap
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Module
 from tinygrad_lite.ops.generator import Generator, manual_seed
 from tinygrad_lite.testing.cases import Arrays, Dtype, cast

@@ -21,7 +21,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.graph import Node
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.modules.registry import Table
 from tinygrad_lite.ops.generator import Generator, default_generator
@@ -88,7 +88,7 @@ class Snapshot:
             # `data` and `detach()` make other tensors of the same array.
             self._related[id(found._array)].append(found)
             self._memory.add(id(_owner(found._array)))
-            history = found._node, found._view, found._requires_grad
+            history = found._edge, found._view, found._requires_grad
             return found._array, found._grad, history, found._version_counter[0]
         attributes = vars(found)
         members = list(attributes.values())  # at once, as another thread may be adding some
@@ -148,7 +148,7 @@ class Snapshot:
                 used.set_state(state)
             elif isinstance(used, Tensor):
                 used._array, used._grad, history, used._version_counter[0] = state
-                used._node, used._view, used._requires_grad = history
+                used._edge, used._view, used._requires_grad = history
             else:
                 for table, contents in state:
                     _refill(table, contents)

@@ -11,7 +11,7 @@ from tinygrad_lite._extras import from_extra
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Module
 from tinygrad_lite.ops.creation import as_tensor, from_numpy
 

@@ -8,9 +8,9 @@ import tinygrad_lite as tl
 from tests.kernels.training import new_model, train
 from tests.support import run_python
 from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.matmul import matmul
-from tinygrad_lite.kernels.pointwise import Loop
-from tinygrad_lite.kernels.sums import total
+from tinygrad_lite.kernels.elementwise.formula import Loop
+from tinygrad_lite.kernels.matmul.products import matmul
+from tinygrad_lite.kernels.rows.sums import total
 
 
 def test_results_are_identical_for_any_number_of_threads(monkeypatch):

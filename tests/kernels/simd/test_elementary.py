@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from tinygrad_lite.kernels.pointwise import Loop
+from tinygrad_lite.kernels.elementwise.formula import Loop
 
 MOST_ULPS = {
     "exp": 1.5, "exp2": 1.5, "expm1": 3, "log": 1.5, "log2": 2.5, "log10": 2.5, "log1p": 3,

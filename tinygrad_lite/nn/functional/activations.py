@@ -15,13 +15,13 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.primitive import apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops import softmax as normalising
 from tinygrad_lite.ops.activations import RELU, SOFTPLUS
 from tinygrad_lite.ops.arithmetic import ABS
 from tinygrad_lite.ops.in_place import in_place
-from tinygrad_lite.ops.pointwise import Call, Formula, Pointwise, operation
+from tinygrad_lite.ops.pointwise import Call, Formula, operation, pointwise
 from tinygrad_lite.ops.promotions import converted
 from tinygrad_lite.ops.selection import CLAMP, WHERE
 from tinygrad_lite.ops.transcendental import EXP, LOGISTIC, LOGISTIC_SLOPE, TANH, floating
@@ -33,7 +33,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def of_floats(name: str, formula: Formula, *rules: Formula) -> Pointwise:
+def of_floats(name: str, formula: Formula, *rules: Formula) -> Op:
     """Declare an activation that refuses integers."""
 
     def promotion(values: list[Any]) -> None:
@@ -43,7 +43,7 @@ def of_floats(name: str, formula: Formula, *rules: Formula) -> Pointwise:
             )
         dtypes.promote(values)
 
-    return Pointwise(name, formula, rules, promotion)
+    return pointwise(name, formula, rules, promotion)
 
 
 def _in_dtype_of_input(values: list[Any]) -> None:
@@ -58,13 +58,13 @@ def _in_dtype_of_input(values: list[Any]) -> None:
 
 @in_place
 @operation
-def _overwrite(input: Tensor, primitive: Pointwise, *options: float) -> Call:
-    return primitive, input, *options
+def _overwrite(input: Tensor, op: Op, *options: float) -> Call:
+    return op, input, *options
 
 
-def activate(primitive: Pointwise, input: Tensor, inplace: bool, *options: float) -> Tensor:
+def activate(op: Op, input: Tensor, inplace: bool, *options: float) -> Tensor:
     """Apply an activation, into a new tensor or into `input`."""
-    return _overwrite(input, primitive, *options) if inplace else apply(primitive, input, *options)
+    return _overwrite(input, op, *options) if inplace else apply(op, input, *options)
 
 
 # Straight pieces.
@@ -105,13 +105,13 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     return apply(PRELU, input, weight)
 
 
-HARDTANH = Pointwise(
+HARDTANH = pointwise(
     "hardtanh",
     lambda x, low, high: CLAMP(x, low, high),
     [lambda grad, x, low, high: WHERE((x <= low) | (x >= high), 0, grad)],
     _in_dtype_of_input,
 )
-THRESHOLD = Pointwise(
+THRESHOLD = pointwise(
     "threshold",
     lambda x, limit, value: np.where(x <= limit, value, x),
     [lambda grad, x, limit: WHERE(x <= limit, 0, grad)],

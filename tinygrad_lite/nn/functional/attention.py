@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.fused import Fused, KernelResult
+from tinygrad_lite.core.definitions import Fused, KernelResult
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.attention import attend
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.attention.attention import attend
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import zeros
 from tinygrad_lite.ops.repeating import repeat_interleave
 from tinygrad_lite.ops.sampling import COINS
@@ -232,7 +233,7 @@ def _attention(
         mask = _checked_mask(mask, query, scores)
     scale = max(array.shape[-1], 1) ** -0.5 if scale is None else float(scale)
     factors = dropout_factors(scores, array.dtype, dropout_p)
-    return _ATTENTION.apply(query, key, value, mask, factors, bool(causal), scale)
+    return apply(_ATTENTION, query, key, value, mask, factors, bool(causal), scale)
 
 
 def scaled_dot_product_attention(

@@ -1,6 +1,6 @@
 """Convolutions and their transposes.
 
-A convolution ties together an input, a weight and an output. One primitive finds each of the
+A convolution ties together an input, a weight and an output. One op finds each of the
 three from the other two, and their rules are one another, which gives every higher derivative.
 """
 
@@ -13,10 +13,10 @@ from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import require_same
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import convolution as kernel
-from tinygrad_lite.kernels.geometry import Axis, Geometry
+from tinygrad_lite.kernels.conv import convolution as kernel
+from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
 from tinygrad_lite.ops.reductions import SUM
 
 __all__ = ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"]
@@ -34,7 +34,7 @@ def _bias_rule(grad: Any, geometry: Geometry) -> Any:
     return SUM(grad, tuple(axis for axis in range(grad.ndim) if axis != channel_axis), False)
 
 
-CONVOLUTION: Primitive = Primitive(
+CONVOLUTION: Op = Op(
     "convolution",
     kernel.forward,
     [
@@ -44,7 +44,7 @@ CONVOLUTION: Primitive = Primitive(
     ],
     _same_dtypes,
 )
-TRANSPOSED: Primitive = Primitive(
+TRANSPOSED: Op = Op(
     "convolution_transposed",
     kernel.transposed,
     [
@@ -54,7 +54,7 @@ TRANSPOSED: Primitive = Primitive(
     ],
     _same_dtypes,
 )
-WEIGHT_GRADIENT: Primitive = Primitive(
+WEIGHT_GRADIENT: Op = Op(
     "convolution_weight_gradient",
     kernel.weight_gradient,
     [
@@ -176,17 +176,17 @@ def transposed_sizes(
 
 
 def _convolve(
-    primitive: Primitive, dims: int, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any
+    op: Op, dims: int, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any
 ) -> Tensor:
     array = array_of(x)
     if array.dtype.kind == "b":
         raise RuntimeError("convolutions do not take bool tensors; convert them with .float()")
     if list in map(type, options):  # the checks are cached, and a list has no hash
         options = tuple(tuple(option) if type(option) is list else option for option in options)
-    check = _checked if primitive is CONVOLUTION else _checked_transposed
+    check = _checked if op is CONVOLUTION else _checked_transposed
     bias_shape = None if bias is None else array_of(bias, "bias").shape
     geometry = check(dims, array.shape, array_of(weight, "weight").shape, bias_shape, *options)
-    return apply(primitive, x, weight, bias, geometry)
+    return apply(op, x, weight, bias, geometry)
 
 
 def conv1d(

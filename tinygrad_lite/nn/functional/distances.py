@@ -9,13 +9,15 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.fused import Fused, KernelResult
+from tinygrad_lite.core.definitions import Fused, KernelResult
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.compiled import distances as compiled
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.rows import distances_loops as compiled
+from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.launch import Builder
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.cosine import row_cosine
 from tinygrad_lite.ops.norms import vector_norm
@@ -39,7 +41,7 @@ def _by_kernel(
 ) -> KernelResult:
     if not x.size:
         return None
-    x, y = memory.contiguous(x), memory.contiguous(y)
+    x, y = copies.contiguous(x), copies.contiguous(y)
     length = x.shape[-1]
     rows, grain = x.size // length, _ELEMENTS_PER_BLOCK // length + 1
     values = memory.empty(x.shape[:-1], _WIDE)
@@ -109,7 +111,7 @@ def as_rows(name: str, x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
 def row_distance(x: Tensor, y: Tensor, p: float, eps: float, dtype: dtypes.dtype) -> Tensor:
     """Return `pairwise_distance` in `dtype`, for the results of `as_rows`."""
     if p == 2:
-        return _EUCLIDEAN.apply(x, y, dtype, (float(eps),))
+        return apply(_EUCLIDEAN, x, y, dtype, (float(eps),))
     return _distance(x, y, dtype, (eps,), p)
 
 
@@ -127,7 +129,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
     if axis != ndim - 1:
         order = [*range(axis), *range(axis + 1, ndim), axis]
         x1, x2 = x1.permute(order), x2.permute(order)
-    return COSINE.apply(x1, x2, x1.dtype, (float(eps), 0.0))
+    return apply(COSINE, x1, x2, x1.dtype, (float(eps), 0.0))
 
 
 def pairwise_distance(

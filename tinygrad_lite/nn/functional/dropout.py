@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tinygrad_lite.core.primitive import apply
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops.arithmetic import MUL
 from tinygrad_lite.ops.generator import memory_order

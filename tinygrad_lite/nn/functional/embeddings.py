@@ -9,10 +9,10 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.modes import no_grad
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import lookups
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import lookups
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.arithmetic import DIV
 from tinygrad_lite.ops.gathering import spread
 from tinygrad_lite.ops.norms import vector_norm
@@ -49,8 +49,8 @@ def _to_table(
     return spread(grad, table_shape, index, _ROWS)
 
 
-_REPEATS = Primitive("embedding_counts", _repeats)
-EMBEDDING = Primitive("embedding", _look_up, [_to_table])
+_REPEATS = Op("embedding_counts", _repeats)
+EMBEDDING = Op("embedding", _look_up, [_to_table])
 
 
 def padding_row(padding_idx: int | None, rows: int) -> int | None:

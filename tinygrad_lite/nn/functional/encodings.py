@@ -7,10 +7,10 @@ import operator
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.memory import Array
 
 __all__ = ["one_hot"]
 
@@ -26,12 +26,12 @@ def _one_hot(indices: Array, classes: int) -> Array:
             raise RuntimeError(f"one_hot: class {highest} is not below num_classes, {classes}")
     elif classes <= 0:
         raise RuntimeError(f"one_hot: an empty tensor needs a positive num_classes, got {classes}")
-    encoded = memory.zeros((*indices.shape, classes), indices.dtype)
+    encoded = copies.zeros((*indices.shape, classes), indices.dtype)
     np.put_along_axis(encoded, indices[..., None], 1, -1)
     return encoded
 
 
-_ONE_HOT = Primitive("one_hot", _one_hot)
+_ONE_HOT = Op("one_hot", _one_hot)
 
 
 def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:

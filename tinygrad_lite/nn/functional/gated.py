@@ -10,15 +10,16 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.builtin_ops import along
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.symbols import Symbol
+from tinygrad_lite.kernels.elementwise.formula import Formula
+from tinygrad_lite.kernels.elementwise.symbols import Symbol
+from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.nn.functional.activations import activate, of_floats
 from tinygrad_lite.ops.activations import SOFTPLUS
 from tinygrad_lite.ops.joining import CAT
-from tinygrad_lite.ops.pointwise import Formula, Pointwise, fuse
+from tinygrad_lite.ops.pointwise import Formula
 from tinygrad_lite.ops.selection import CLAMP
 from tinygrad_lite.ops.transcendental import ERFC, EXP, LOGISTIC, LOGISTIC_SLOPE
 
@@ -29,7 +30,7 @@ _FAR = 800.0
 _CUBIC, _TWICE_ROOT = 0.044715, 2 * math.sqrt(2 / math.pi)
 
 
-def _gated(name: str, gate: Formula, slope: Formula) -> Pointwise:
+def _gated(name: str, gate: Formula, slope: Formula) -> Op:
     return of_floats(
         name,
         lambda x: np.maximum(x, -_FAR) * gate(x),
@@ -108,15 +109,13 @@ def _halves(x: Any, axis: int) -> tuple[Any, Any]:
 
 def _glu_rule(grad: Any, x: Any, axis: int) -> Any:
     (value, gate), half = _halves(x, axis), grad.shape[axis]
-    gate = gate if isinstance(gate, Tensor) else memory.contiguous(gate)  # it is read twice
+    gate = gate if isinstance(gate, Tensor) else copies.contiguous(gate)  # it is read twice
     return CAT(axis, [0, half, 2 * half], _GATE(grad, gate), _GATE_SLOPE(grad, value, gate))
 
 
-_GATE = fuse(lambda x, gate: x * LOGISTIC(gate))
-_GATE_SLOPE = fuse(lambda grad, x, gate: grad * x * LOGISTIC_SLOPE(gate))
-GLU = Primitive(
-    "glu", lambda x, axis: _GATE(*map(memory.contiguous, _halves(x, axis))), [_glu_rule]
-)
+_GATE = Formula(lambda x, gate: x * LOGISTIC(gate))
+_GATE_SLOPE = Formula(lambda grad, x, gate: grad * x * LOGISTIC_SLOPE(gate))
+GLU = Op("glu", lambda x, axis: _GATE(*map(copies.contiguous, _halves(x, axis))), [_glu_rule])
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.primitive import apply
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.lookups import Lookup
-from tinygrad_lite.kernels.windows import Grid, Windows, cache_grids
+from tinygrad_lite.kernels.movement.lookups import Lookup
+from tinygrad_lite.kernels.pooling.pooling import Grid, Windows, cache_grids
 from tinygrad_lite.nn.functional.pooling import adaptive_avg_pool1d, adaptive_avg_pool2d
 from tinygrad_lite.nn.functional.windows import Ints, per_axis, summing
 from tinygrad_lite.ops.gathering import INDEX_SELECT

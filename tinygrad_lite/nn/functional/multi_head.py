@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.attention import (
     PACKED_ATTENTION,
@@ -204,7 +205,7 @@ def multi_head_attention_forward(
     packed = linear(inputs[0], projections[0], in_proj_bias) if one_product else None
     if packed is not None and not (need_weights or tokens or static):
         factors = dropout_factors(scores, packed._array.dtype, dropout_p)
-        out = PACKED_ATTENTION.apply(packed, mask, factors, causal, *layout)
+        out = apply(PACKED_ATTENTION, packed, mask, factors, causal, *layout)
     else:
         if packed is None:
             query, key, value = _project_apart(inputs, projections, in_proj_bias, *layout)

@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes, writes
 from tinygrad_lite.core.modes import mode, no_grad
-from tinygrad_lite.core.primitive import apply
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.normalization import (
     BATCH_NORM,
     BATCH_STATISTICS,
@@ -96,7 +96,7 @@ def layer_norm(
     x = array_of(input)
     shape = _trailing_shape("layer_norm", x, normalized_shape)
     _check_operands("layer_norm", x, shape, weight, bias)
-    return LAYER_NORM.apply(input, weight, bias, (1, math.prod(shape), 1), float(eps), True)
+    return apply(LAYER_NORM, input, weight, bias, (1, math.prod(shape), 1), float(eps), True)
 
 
 def rms_norm(
@@ -115,7 +115,7 @@ def rms_norm(
         weight = weight.to(input.dtype)  # PyTorch allows this here, and in no other norm
     _check_operands("rms_norm", x, shape, weight)
     eps = dtypes.finfo(input.dtype).eps if eps is None else float(eps)
-    return RMS_NORM.apply(input, weight, None, (1, math.prod(shape), 1), eps, False)
+    return apply(RMS_NORM, input, weight, None, (1, math.prod(shape), 1), eps, False)
 
 
 def group_norm(
@@ -140,7 +140,7 @@ def group_norm(
         raise ValueError(f"group_norm needs more than 1 value per group, got shape {x.shape}")
     _check_operands("group_norm", x, (channels,), weight, bias)
     sizes = groups, channels // groups, math.prod(x.shape[2:])
-    return GROUP_NORM.apply(input, weight, bias, sizes, float(eps), True)
+    return apply(GROUP_NORM, input, weight, bias, sizes, float(eps), True)
 
 
 def _by_running_statistics(
@@ -148,7 +148,7 @@ def _by_running_statistics(
 ) -> Tensor:
     if mode.grad_enabled:  # a training step may update them before this call's backward pass
         mean, var = mean.clone(), var.clone()
-    return FROZEN_BATCH_NORM.apply(input, weight, bias, mean, var, eps)
+    return apply(FROZEN_BATCH_NORM, input, weight, bias, mean, var, eps)
 
 
 def batch_norm(
@@ -182,7 +182,7 @@ def batch_norm(
     if not training and running_mean is not None and running_var is not None:
         return _by_running_statistics(input, running_mean, running_var, weight, bias, eps)
     table = apply(BATCH_STATISTICS, input, running_mean, running_var, momentum)
-    out = BATCH_NORM.apply(input, weight, bias, table, eps)
+    out = apply(BATCH_NORM, input, weight, bias, table, eps)
     if running_mean is not None and running_var is not None:
         writes.assign(running_mean, (...,), apply(NEXT_MEAN, table))
         writes.assign(running_var, (...,), apply(NEXT_VARIANCE, table))
@@ -214,7 +214,7 @@ def instance_norm(
     _check_running("instance_norm", running_mean, running_var, use_input_stats)
     if not use_input_stats and running_mean is not None and running_var is not None:
         return _by_running_statistics(input, running_mean, running_var, weight, bias, eps)
-    out = INSTANCE_NORM.apply(input, weight, bias, (channels, 1, plane), eps, True)
+    out = apply(INSTANCE_NORM, input, weight, bias, (channels, 1, plane), eps, True)
     if running_mean is not None and running_var is not None and x.size:
         with no_grad():
             variances, means = var_mean(input.flatten(2), 2)

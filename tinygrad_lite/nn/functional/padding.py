@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.memory import cache_plans
-from tinygrad_lite.kernels.padding import Padding
+from tinygrad_lite.kernels.movement.padding import Padding
+from tinygrad_lite.kernels.runtime.memory import cache_plans
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -61,12 +61,10 @@ def _checked(shape: tuple[int, ...], amounts: tuple[int, ...], mode: str) -> Pad
 
 
 _plan = cache_plans(_checked, lambda plan: plan.rows.nbytes + plan.edges.nbytes)
-PAD: Primitive = Primitive(
+PAD: Op = Op(
     "pad", lambda x, plan, value: plan.extend(x, value), [lambda grad, plan: UNPAD(grad, plan)]
 )
-UNPAD: Primitive = Primitive(
-    "unpad", lambda x, plan: plan.fold(x), [lambda grad, plan: PAD(grad, plan, 0)]
-)
+UNPAD: Op = Op("unpad", lambda x, plan: plan.fold(x), [lambda grad, plan: PAD(grad, plan, 0)])
 
 
 def pad(

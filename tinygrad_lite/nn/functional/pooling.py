@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO
-from tinygrad_lite.core.fused import Fused, KernelResult
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.definitions import Fused, KernelResult
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.windows import Grid, Windows, cache_grids, plane_means
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.pooling.pooling import Grid, Windows, cache_grids, plane_means
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.functional.windows import Ints, per_axis, summing
 from tinygrad_lite.ops.gathering import gather
 
@@ -41,12 +41,12 @@ def _maxima_kernel(edges: Any, x: Array, grid: Grid) -> KernelResult:
     return out, lambda grad: (grid.route(grad, positions), None)
 
 
-MAX_POOL_INDICES = Primitive(
-    "max_pool_indices", lambda x, grid: memory.copy(grid.maxima(x, True)[1], np.dtype(np.int64))
+MAX_POOL_INDICES = Op(
+    "max_pool_indices", lambda x, grid: copies.copy(grid.maxima(x, True)[1], np.dtype(np.int64))
 )
 MAX_POOL = Fused("max_pool", lambda x, grid: _maxima_and_indices(x, grid)[0], _maxima_kernel)
 AVG_POOL = summing("avg_pool")
-GLOBAL_AVG_POOL = Primitive(
+GLOBAL_AVG_POOL = Op(
     "avg_pool",
     lambda x, grid: plane_means(x, grid.rank),
     [lambda grad, x_shape, grid: BROADCAST_TO(grad / grid.input_size, x_shape)],
@@ -168,7 +168,7 @@ def _fitted_grid(name: str, input: Tensor, rank: int, output_size: OutputSize) -
 
 
 def _maxima(input: Tensor, grid: Grid, return_indices: bool) -> Any:
-    return _maxima_and_indices(input, grid) if return_indices else MAX_POOL.apply(input, grid)
+    return _maxima_and_indices(input, grid) if return_indices else apply(MAX_POOL, input, grid)
 
 
 def _adaptive_averages(input: Tensor, rank: int, output_size: OutputSize) -> Tensor:

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from tinygrad_lite.core.primitive import Primitive
+from tinygrad_lite.core.op import Op
 
 Ints = int | Sequence[int]
 
@@ -24,11 +24,11 @@ def per_axis(name: str, option: Any, rank: int) -> tuple[int, ...]:
     return numbers * (rank // len(numbers))
 
 
-def summing(name: str) -> Primitive:
-    """Make a primitive of (x, grid) that returns the weighted sum of each window."""
-    primitive: Primitive = Primitive(
+def summing(name: str) -> Op:
+    """Make an op of (x, grid) that returns the weighted sum of each window."""
+    op: Op = Op(
         name,
         lambda x, grid: grid.weighted_sums(x),
-        [lambda grad, grid: primitive(grad, grid.transposed)],
+        [lambda grad, grid: op(grad, grid.transposed)],
     )
-    return primitive
+    return op

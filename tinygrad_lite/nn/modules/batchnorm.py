@@ -7,7 +7,7 @@ import warnings
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes, writes
 from tinygrad_lite.core.devices import Device
-from tinygrad_lite.core.primitive import apply
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.normalization import batch_norm, instance_norm
 from tinygrad_lite.nn.modules.normalization import NormBase

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import devices, dtypes, writes
-from tinygrad_lite.core.engine import clear_gradients
+from tinygrad_lite.core.backward import clear_gradients
 from tinygrad_lite.core.modes import no_grad
 from tinygrad_lite.nn.modules.hooks import Hookable, call_with_hooks
 from tinygrad_lite.nn.modules.registry import Registry, joined

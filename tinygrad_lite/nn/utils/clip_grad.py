@@ -12,10 +12,11 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
-from tinygrad_lite.core.fused import Fused, KernelResult
+from tinygrad_lite.core.definitions import Fused, KernelResult
 from tinygrad_lite.core.modes import no_grad
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.pointwise import Loop
+from tinygrad_lite.core.op import apply
+from tinygrad_lite.kernels.elementwise.formula import Loop
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import zeros
 from tinygrad_lite.ops.joining import stack
 from tinygrad_lite.ops.norms import vector_norm
@@ -81,7 +82,7 @@ def get_total_norm(
     listed = _listed(tensors)
     if not listed:
         return zeros(())
-    total = _TOTAL_NORM.apply(float(norm_type), *listed)
+    total = apply(_TOTAL_NORM, float(norm_type), *listed)
     if error_if_nonfinite and not math.isfinite(total):
         raise RuntimeError(
             f"the total norm of order {norm_type} is non-finite ({total.item()}); "

@@ -11,7 +11,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import tensor
 from tinygrad_lite.ops.joining import cat
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.builtin_ops import SCATTER
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.generator import Generator
 from tinygrad_lite.ops.random import randperm
 
@@ -82,9 +82,7 @@ def _take_rows(x: Array, rows: Array) -> Array:
     return x.take(rows, 0) if x.flags.c_contiguous else np.ascontiguousarray(x[rows])
 
 
-_TAKE_ROWS = Primitive(
-    "index", _take_rows, [lambda grad, x_shape, rows: SCATTER(grad, x_shape, (rows,))]
-)
+_TAKE_ROWS = Op("index", _take_rows, [lambda grad, x_shape, rows: SCATTER(grad, x_shape, (rows,))])
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):

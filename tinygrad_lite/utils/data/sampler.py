@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import as_tensor, empty
 from tinygrad_lite.ops.generator import Generator
 from tinygrad_lite.ops.random import randint, randperm

@@ -13,7 +13,7 @@ import numpy as np
 
 from tinygrad_lite._extras import from_extra
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import from_numpy
 from tinygrad_lite.utils.data import Dataset, default_collate
 from tinygrad_lite.utils.data.dataset import BatchReader

@@ -6,7 +6,8 @@ from hypothesis import given, strategies as st
 
 import tinygrad_lite as tl
 from tests.support import assert_same, check_parity
-from tinygrad_lite.kernels import memory, settings
+from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.nn import functional as F
 from tinygrad_lite.nn.functional.losses import linear
 

@@ -9,9 +9,9 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import INDEX
-from tinygrad_lite.core.primitive import apply
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.selection import where
 
 _LABELS = dtypes.int64.numpy

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.fused import Fused
+from tinygrad_lite.core.definitions import Fused
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.losses.class_targets import (
     at_labels,
@@ -122,7 +123,7 @@ def cross_entropy(
     target = checked_target(input, target, weight, ignored, label_smoothing)
     if target._array.dtype.kind == "f":
         input, target, weight = promoted(input, target, weight)
-    return CROSS_ENTROPY.apply(input, target, weight, ignored, how, float(label_smoothing))
+    return apply(CROSS_ENTROPY, input, target, weight, ignored, how, float(label_smoothing))
 
 
 def check_smoothing(label_smoothing: float) -> None:
@@ -192,4 +193,4 @@ def nll_loss(
     target = checked_labels(input._array.shape, axis, target)
     if weight is not None:
         check_class_weight(weight, input._array.shape[axis], input)
-    return _NLL.apply(input, target, weight, checked_ignore_index(ignore_index), how)
+    return apply(_NLL, input, target, weight, checked_ignore_index(ignore_index), how)

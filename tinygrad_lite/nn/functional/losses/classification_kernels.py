@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import Deferred
-from tinygrad_lite.core.fused import KernelResult, scaled
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.compiled import cross_entropy as compiled
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.pointwise import Loop
-from tinygrad_lite.kernels.rows import Rows
+from tinygrad_lite.core.definitions import KernelResult, scaled
+from tinygrad_lite.kernels.elementwise.formula import Loop
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.rows import cross_entropy_loops as compiled
+from tinygrad_lite.kernels.rows.layout import Rows
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.tape import as_scalar
 from tinygrad_lite.nn.functional.losses.reduction import Reduction
 from tinygrad_lite.ops.softmax import LOG_SOFTMAX
@@ -75,11 +75,11 @@ def cross_entropy_kernel(
         return None
     rows, build = Rows(x, 1 if x.ndim > 1 else 0), compiled.with_distributions
     if weight is not None:
-        weight = memory.contiguous(weight)
+        weight = copies.contiguous(weight)
     if target.dtype.kind == "f":
         labels, distribution = None, target
     else:
-        labels, distribution = memory.contiguous(target), None
+        labels, distribution = copies.contiguous(target), None
         if not smoothing:
             build = compiled.with_labels
         elif rows.classes > _MOST_SMOOTHED_CLASSES:
@@ -116,8 +116,8 @@ def nll_kernel(
     """Compute the value, or decline. The gradient is deferred, in case `log_softmax` is next."""
     if not log_p.size or (edges is not None and edges[2] is not None):
         return None
-    rows, labels = Rows(log_p, 1 if log_p.ndim > 1 else 0), memory.contiguous(target)
-    weight = weight if weight is None else memory.contiguous(weight)
+    rows, labels = Rows(log_p, 1 if log_p.ndim > 1 else 0), copies.contiguous(target)
+    weight = weight if weight is None else copies.contiguous(weight)
     scale = _mean_scale(rows, labels, weight, ignored, reduction)
     if scale is None:
         return None
@@ -130,7 +130,7 @@ def nll_kernel(
         if value is None:
             options = (labels, weight, None, ignored, 0.0, scale * grad.item())
         else:
-            options = (labels, weight, memory.contiguous(grad), ignored, 0.0, 1.0)
+            options = (labels, weight, copies.contiguous(grad), ignored, 0.0, 1.0)
 
         def through_log_softmax(logits: Array, axis: int) -> Array | None:
             """Do as cross-entropy does, and never write out a gradient that is nearly all 0."""

@@ -22,14 +22,15 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.fused import Fused, KernelResult, scaled
+from tinygrad_lite.core.definitions import Fused, KernelResult, scaled
 from tinygrad_lite.core.modes import quiet
-from tinygrad_lite.core.primitive import Primitive, apply
-from tinygrad_lite.core.recorder import constant
+from tinygrad_lite.core.observers import constant
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of, wrap
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.compiled import ctc as compiled
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.rows import ctc_loops as compiled
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.selection import where
@@ -43,7 +44,7 @@ _STATES_PER_BLOCK = 1 << 11
 _MOST_BLOCKS = 16  # each has a table of its own
 
 # Gives `value` in place of `x`, and says that it has no derivative.
-_UNDEFINED = Primitive("undefined", lambda x, value: value.copy(), [lambda grad: grad * math.nan])
+_UNDEFINED = Op("undefined", lambda x, value: value.copy(), [lambda grad: grad * math.nan])
 
 
 def _check_lengths(name: str, lengths: Array, most: int) -> None:
@@ -136,10 +137,10 @@ def _kernel(
 ) -> KernelResult:
     time, count, classes = x.shape
     batch = (
-        memory.contiguous(targets),
+        copies.contiguous(targets),
         np.empty(count, _INTEGERS),
-        memory.contiguous(input_lengths),
-        memory.contiguous(target_lengths),
+        copies.contiguous(input_lengths),
+        copies.contiguous(target_lengths),
     )
     limits = (time, classes, blank, targets.shape[1] if targets.ndim == 2 else -1, targets.size)
     longest = compiled.survey(_INTEGERS)(count, count, batch, limits)
@@ -155,7 +156,7 @@ def _kernel(
     total = compiled.alignments(x.dtype)(
         count,
         grain,
-        (memory.contiguous(x), slope, values, room),
+        (copies.contiguous(x), slope, values, room),
         batch,
         (time, count, classes, grain, stride, width),
         (blank, int(zero_infinity), int(reduction == "mean")),
@@ -233,7 +234,8 @@ def ctc_loss(
     targets = _read_targets(targets, count)
     if not batched:
         log_probs, targets = log_probs.unsqueeze(1), targets.reshape(1, targets.numel())
-    loss = _CTC.apply(
+    loss = apply(
+        _CTC,
         log_probs,
         targets,
         _read_lengths("input_lengths", input_lengths, count),

@@ -10,9 +10,9 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.modes import enable_grad, listening, mode
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import wrap
-from tinygrad_lite.kernels.symbols import NotPointwiseError, Symbol
+from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
 from tinygrad_lite.nn.functional.losses.pointwise import PointwiseLoss, common_float
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
 
@@ -32,7 +32,7 @@ class _Given(NamedTuple):
     number: int
 
 
-_Steps = tuple[tuple[Primitive, tuple[Any, ...]], ...]
+_Steps = tuple[tuple[Op, tuple[Any, ...]], ...]
 
 
 class _Tape:
@@ -41,7 +41,7 @@ class _Tape:
     def __init__(self, symbols: list[Symbol]) -> None:
         self.symbols = symbols  # kept alive, so that their ids stay theirs
         self.numbers = {id(symbol): number for number, symbol in enumerate(symbols)}
-        self.steps: list[tuple[Primitive, tuple[Any, ...]]] = []
+        self.steps: list[tuple[Op, tuple[Any, ...]]] = []
         self.given: list[Any] = []
 
     def refer_to(self, operand: Any) -> Any:
@@ -53,9 +53,9 @@ class _Tape:
             return _Given(len(self.given) - 1)
         return operand
 
-    def __call__(self, primitive: Primitive, operands: tuple[Any, ...], result: Any) -> None:
+    def __call__(self, op: Op, operands: tuple[Any, ...], result: Any) -> None:
         if isinstance(result._array, Symbol):
-            self.steps.append((primitive, tuple(map(self.refer_to, operands))))
+            self.steps.append((op, tuple(map(self.refer_to, operands))))
             self.numbers[id(result._array)] = len(self.symbols)
             self.symbols.append(result._array)
 
@@ -71,8 +71,8 @@ def _loss_for(name: str, steps: _Steps, result: _Computed) -> PointwiseLoss:
                 return value if operand.differentiated else value.detach()
             return given[operand.number] if type(operand) is _Given else operand
 
-        for primitive, operands in steps:
-            computed.append(apply(primitive, *map(look_up, operands)))
+        for op, operands in steps:
+            computed.append(apply(op, *map(look_up, operands)))
         loss: Tensor = look_up(result)
         return loss.to(input.dtype)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import float64
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.distances import COSINE, as_rows, row_distance
 from tinygrad_lite.nn.functional.losses.pointwise import PointwiseLoss
@@ -57,7 +58,7 @@ def cosine_embedding_loss(
             f"{first.shape} and {second.shape} with {labels.shape}"
         )
     x, y = as_rows("cosine_embedding_loss", input1, input2)
-    cosine = COSINE.apply(x, y, float64, (0.0, _PADDING))
+    cosine = apply(COSINE, x, y, float64, (0.0, _PADDING))
     target = cast(target.detach() if target.requires_grad else target, float64)
     return cast(_COSINE_MARGIN(how, cosine, target, margin), x.dtype)
 

@@ -10,13 +10,16 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.fused import Fused, KernelResult, scaled
+from tinygrad_lite.core.definitions import Fused, KernelResult, scaled
 from tinygrad_lite.core.modes import enable_grad, listening
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of, wrap
-from tinygrad_lite.kernels import memory, settings
-from tinygrad_lite.kernels.matmul import matmul
-from tinygrad_lite.kernels.memory import Array
-from tinygrad_lite.kernels.sums import down_columns
+from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.matmul.products import matmul
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.rows.sums import down_columns
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.functional.losses.class_targets import (
     checked_ignore_index,
     kept_labels,
@@ -57,7 +60,7 @@ def _definition(
     logits = linear(x, matrix, bias).reshape(len(x), *options.row_shape)
     if target.is_floating_point():
         logits, target, weight = promoted(logits, target, weight)
-    return CROSS_ENTROPY.apply(logits, target, weight, *options[1:])
+    return apply(CROSS_ENTROPY, logits, target, weight, *options[1:])
 
 
 def _slices(length: int, step: int) -> Iterator[slice]:
@@ -175,7 +178,7 @@ def _sweep(
 ) -> tuple[Array, list[Any]]:
     """Return the loss, and the wanted gradients for the first five of `_definition`'s arguments."""
     x, matrix, bias, target, weight, options = arguments
-    matrix = matrix if matrix.flags.forc else memory.copy(matrix)
+    matrix = matrix if matrix.flags.forc else copies.copy(matrix)
     x_grad: Any = memory.empty(x.shape, x.dtype) if wanted[0] else None
     matrix_grad = None
     bias_grad = np.zeros(len(matrix)) if wanted[2] else None
@@ -280,5 +283,5 @@ def linear_cross_entropy(
     if unbatched:
         input, target = input.unsqueeze(0), target.unsqueeze(0)
     options = _Options(row_shape, ignored, how, float(label_smoothing))
-    loss = _LINEAR_CROSS_ENTROPY.apply(input, linear_weight, linear_bias, target, weight, options)
+    loss = apply(_LINEAR_CROSS_ENTROPY, input, linear_weight, linear_bias, target, weight, options)
     return loss.squeeze(0) if unbatched and how == "none" else loss

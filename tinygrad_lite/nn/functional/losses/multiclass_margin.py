@@ -9,12 +9,14 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.fused import Fused, KernelResult, scaled
+from tinygrad_lite.core.definitions import Fused, KernelResult, scaled
 from tinygrad_lite.core.modes import quiet
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of, wrap
-from tinygrad_lite.kernels import memory
-from tinygrad_lite.kernels.compiled import multiclass_margin as compiled
-from tinygrad_lite.kernels.memory import Array
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.rows import multiclass_margin_loops as compiled
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.functional.losses.class_targets import at_labels, check_class_weight
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced
 from tinygrad_lite.ops.arithmetic import weighted
@@ -90,12 +92,12 @@ def _kernel(
     if reduction == "none":
         values = memory.empty(target.shape[:-1] if several else target.shape, dtype)
     if weight is not None:
-        weight = memory.contiguous(weight)
+        weight = copies.contiguous(weight)
     total = compiled.hinges(dtype)(
         rows,
         grain,
-        (memory.contiguous(x), weight, slope, values, room),
-        memory.contiguous(target),
+        (copies.contiguous(x), weight, slope, values, room),
+        copies.contiguous(target),
         (classes, classes if several else 1, -several, grain, stride),
         (power, margin, 1 / (x.size if reduction == "mean" else classes)),
     )
@@ -160,7 +162,7 @@ def multi_margin_loss(
         )
     if weight is not None:
         check_class_weight(weight, x.shape[-1] if x.ndim else 1, input)
-    return _MULTI_MARGIN.apply(input, target, weight, False, int(p), float(margin), how)
+    return apply(_MULTI_MARGIN, input, target, weight, False, int(p), float(margin), how)
 
 
 def multilabel_margin_loss(
@@ -187,4 +189,4 @@ def multilabel_margin_loss(
             f"target must list each row's labels, padded with -1 to the input's shape {x.shape}, "
             f"got shape {labels.shape}"
         )
-    return _MULTILABEL_MARGIN.apply(input, target, None, True, 1, 1.0, how)
+    return apply(_MULTILABEL_MARGIN, input, target, None, True, 1, 1.0, how)

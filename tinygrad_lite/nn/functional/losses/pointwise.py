@@ -15,19 +15,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core import dtypes, engine
-from tinygrad_lite.core.fused import Fused, KernelResult, scaled
+from tinygrad_lite.core import backward as engine, dtypes
+from tinygrad_lite.core.definitions import Fused, KernelResult, scaled
 from tinygrad_lite.core.modes import enable_grad, listening
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of, wrap
-from tinygrad_lite.kernels.pointwise import Loop
-from tinygrad_lite.kernels.symbols import BOOL, Symbol
+from tinygrad_lite.kernels.elementwise.formula import Loop
+from tinygrad_lite.kernels.elementwise.symbols import BOOL, Symbol
 from tinygrad_lite.kernels.tape import as_scalar
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, reduced, widened
-from tinygrad_lite.ops.pointwise import Pointwise, unchanged
+from tinygrad_lite.ops.pointwise import pointwise, unchanged
 
 _SHRINK = 2.0**-32
-_SPOILED = Pointwise("spoil", lambda x, where: np.where(where, math.nan, x), [unchanged], None)
+_SPOILED = pointwise("spoil", lambda x, where: np.where(where, math.nan, x), [unchanged], None)
 
 
 class Forbidden(NamedTuple):
@@ -98,8 +98,8 @@ class PointwiseLoss:
             if option is not None and type(option) is not float:
                 options = self._fitted(options, input, target)
                 break
-        return self._fused.apply(
-            input, target, *options, reduction, size if count is None else count
+        return self.apply(
+            _fused, input, target, *options, reduction, size if count is None else count
         )
 
     def _fitted(self, options: Any, input: Tensor, target: Tensor) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.primitive import apply
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.recurrent.scan import Cell, Shape, Weights, last_states
 from tinygrad_lite.ops.activations import relu, sigmoid

@@ -13,20 +13,20 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core import engine
+from tinygrad_lite.core import backward as engine
 from tinygrad_lite.core.builtin_ops import index_rule
-from tinygrad_lite.core.fused import Fused, KernelResult
+from tinygrad_lite.core.definitions import Fused, KernelResult
 from tinygrad_lite.core.modes import enable_grad, listening
-from tinygrad_lite.core.primitive import Primitive, apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of, wrap
-from tinygrad_lite.kernels.recurrence import Recurrence
+from tinygrad_lite.kernels.rnn.recurrence import Recurrence
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.products import linear
 
 Shape = tuple[int, ...]
 
 # A copy, so that a state which is kept does not keep all the outputs alive.
-_PIECE = Primitive(
+_PIECE = Op(
     "slice_copy",
     lambda x, index, shape: x[index].reshape(shape).copy(),
     [lambda grad, x_shape, index: index_rule(grad.reshape(-1), x_shape, index)],
@@ -110,7 +110,7 @@ class Cell:
         `input` is (steps, batch, features), or the rows of each step in turn with `batch_sizes`.
         """
         hidden, cell_memory = (*(states or ()), None, None)[:2]
-        return self._fused.apply(input, hidden, cell_memory, *weights, batch_sizes, reverse)
+        return self.apply(_fused, input, hidden, cell_memory, *weights, batch_sizes, reverse)
 
     def advance(self, from_input: Tensor, from_hidden: Tensor, state: Tensor) -> list[Tensor]:
         """Finish one step in ordinary operations, given its two products."""

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings, strategies as st
+
+from tinygrad_lite.kernels.movement import copies
+
+SIDES = st.lists(st.sampled_from([1, 2, 3, 16, 17, 70, 130]), min_size=1, max_size=4)
+
+
+@st.composite
+def strided(draw, shape, dtype, steps):
+    """An array of any order of axes and any steps, and the larger one that holds it."""
+    order = draw(st.permutations(range(len(shape))))
+    steps = [draw(st.sampled_from(steps)) for _ in shape]
+    stored = [shape[axis] * abs(steps[axis]) + 1 for axis in order]
+    whole = np.random.default_rng(0).integers(-99, 99, stored).astype(dtype)
+    view = whole.transpose(np.argsort(order))[tuple(slice(None, None, step or 1) for step in steps)]
+    return np.lib.stride_tricks.as_strided(
+        view, shape, [stride * bool(step) for stride, step in zip(view.strides, steps, strict=True)]
+    ), whole
+
+
+@pytest.mark.parametrize(
+    ("dtype", "add"), [("f4", False), ("f4", True), ("f8", True), ("i4", False), ("i8", False)]
+)
+@settings(max_examples=80)
+@given(shape=SIDES.filter(lambda shape: np.prod(shape) < 100_000), data=st.data())
+def test_any_strides_and_nothing_else_is_touched(dtype, add, shape, data):
+    source, _ = data.draw(strided(shape, dtype, [1, 1, 1, -1, 2, 0]))
+    target, whole = data.draw(strided(shape, dtype, [1, 1, 1, 1, -1, 2]))
+    before = target.copy()
+    target[...] = before + source if add else source
+    expected = whole.copy()
+    target[...] = before
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(copies, "SMALLEST_FOR_KERNEL", 1)
+        (copies.add if add else copies.write)(target, source)
+    np.testing.assert_array_equal(whole, expected)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8", "i1"])
+def test_every_pattern_of_bits_survives(kernels, dtype):
+    source = np.frombuffer(np.random.default_rng(0).bytes(8 * 400 * 401), dtype).reshape(400, -1)
+    for view in (source, source.T, source[:, ::-1], source[3, 5]):
+        target = np.empty(view.shape or source.shape, dtype)
+        copies.write(target, view)
+        assert (target == view).all()

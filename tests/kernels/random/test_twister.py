@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from tests.support import run_python
+from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.random import twister
+from tinygrad_lite.kernels.random.twister import Twister
+
+FLOAT32, FLOAT64, INT64 = map(np.dtype, ["float32", "float64", "int64"])
+# Odd counts make wide words straddle two keys. The others end at or beside a key or a chunk.
+COUNTS = [1, 623, 624, 65, 1024, 1025, 5, 512, 4099]
+
+
+def draws(monkeypatch, enabled, method, *parameters):
+    monkeypatch.setattr(settings, "enabled", enabled)
+    monkeypatch.setattr(twister, "_WORTH_AN_IMPORT", twister._WORTH_A_CALL)
+    monkeypatch.setattr(twister, "_WORTH_TRANSFORMING", 16)
+    monkeypatch.setattr(twister, "_BLOCKS_PER_THREAD", 3)
+    stream = Twister()
+    stream.restart(7)
+    stream.words(1, False)
+    values = [getattr(stream, method)(count, *parameters) for count in COUNTS]
+    return np.concatenate(values), stream.state.copy()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("integers", INT64, -3, 11, False),
+        ("integers", INT64, 0, 2**64, True),
+        ("permutation", INT64),
+        ("uniform", FLOAT32),
+        ("uniform", FLOAT32, -0.3, 0.7),
+        ("uniform", FLOAT32, 1.0, 1.000001),
+        ("uniform", FLOAT64, -0.3, 0.7),
+        ("coins", FLOAT32, 0.3, 1.1),
+        ("coins", FLOAT64, 0.9, 1.1),
+    ],
+    ids=str,
+)
+def test_kernels_give_the_bits_that_numpy_gives(monkeypatch, call):
+    compiled, plain = (draws(monkeypatch, enabled, *call) for enabled in (True, False))
+    for got, want in zip(compiled, plain, strict=True):
+        np.testing.assert_array_equal(got, want, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [FLOAT32, FLOAT64], ids=str)
+def test_normal_draws_agree_to_rounding_and_ignore_threads(monkeypatch, dtype):
+    call = ("normal", dtype, 0.5, 2.0)
+    monkeypatch.setattr(settings, "threads", 1)
+    compiled, plain = (draws(monkeypatch, enabled, *call)[0] for enabled in (True, False))
+    np.testing.assert_allclose(compiled, plain, rtol=0, atol=20 * np.finfo(dtype).eps)
+    monkeypatch.setattr(settings, "threads", 2)
+    np.testing.assert_array_equal(draws(monkeypatch, True, *call)[0], compiled)
+
+
+def test_the_state_array_is_the_state_of_numpy():
+    stream = Twister()
+    stream.words(5, False)
+    state = stream._bits.state["state"]
+    assert stream.state.view(np.uint32).tolist() == [*state["key"], state["pos"]]
+
+
+def test_small_draws_do_not_import_llvm():
+    code = """
+        import sys, tinygrad_lite as tl
+        tl.nn.Linear(784, 128), tl.randn(15, 15), tl.randperm(1000), tl.empty(999).bernoulli_()
+        print("llvmlite" in sys.modules)
+    """
+    assert run_python(code) == "False"

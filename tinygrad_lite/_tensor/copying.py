@@ -1,0 +1,58 @@
+"""Taking a tensor apart for `copy` and `pickle`, and putting it together again.
+
+Both remember the objects that they have met. So tensors that name the same array and the same
+version counter come back sharing them.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from tinygrad_lite.core.state import wrap
+from tinygrad_lite.kernels.runtime.memory import Array
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+Layout = tuple[tuple[int, ...], int, tuple[int, ...]]  # shape, offset and strides
+
+
+def take_apart(tensor: Tensor) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Return the arguments of `rebuild`, and the attributes to set on what it makes."""
+    array = tensor._array
+    base = tensor if tensor._view is None else tensor._view.base
+    whole = base._array if base._whole is None else base._whole
+    layout = _layout_within(whole, array)
+    attributes = {
+        name: value for name, value in vars(tensor).items() if name not in ("_leaf_hooks", "_whole")
+    }
+    grad = tensor.grad
+    attributes["_grad"] = grad if grad is None or grad.is_leaf else grad.detach()
+    attributes["_requires_grad"] = tensor.requires_grad
+    memory = array if layout is None else whole
+    return (type(tensor), memory, layout, tensor._version_counter), attributes
+
+
+def _layout_within(whole: Array, array: Array) -> Layout | None:
+    """Say where `array` lies in `whole`, if a copy of `whole` will have the same layout."""
+    (start, stop), (low, high) = byte_bounds(whole), byte_bounds(array)
+    if not (whole.flags.forc and array.size and start <= low and high <= stop):
+        return None
+    return array.shape, array.ctypes.data - start, array.strides
+
+
+def rebuild(kind: type[Tensor], whole: Array, layout: Layout | None, counter: list[int]) -> Tensor:
+    """Make a tensor without history over part of `whole`, or with no `layout` over all of it."""
+    dtype = np.dtype(whole.dtype.str)  # an unpickled dtype is equal to NumPy's own, but is not it
+    if layout is None:
+        return wrap(whole.view(dtype), counter, kind)
+    shape, offset, strides = layout
+    array = np.ndarray(shape, dtype, whole.ravel("K").data, offset, strides)
+    if any(size > 1 and stride == 0 for size, stride in zip(shape, strides, strict=True)):
+        array.flags.writeable = False  # expanded
+    tensor = wrap(array, counter, kind)
+    tensor._whole = whole
+    return tensor

@@ -1,0 +1,244 @@
+"""The parts of `Tensor` that compute nothing: its properties, gradient and conversions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self, overload
+
+import numpy as np
+
+from tinygrad_lite.core import backward as engine, devices, dtypes
+from tinygrad_lite.core.graph import Node, shown
+from tinygrad_lite.core.hooks import RETAIN, RemovableHandle, require_callable
+from tinygrad_lite.core.modes import mode
+from tinygrad_lite.core.op import refresh_view
+from tinygrad_lite.core.shapes import Size, axis_of
+from tinygrad_lite.core.state import TensorState, array_of, wrap
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.ops.conversion import contiguous_format, in_c_order, memory_format
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+
+class TensorBase(TensorState):
+    """What a tensor is, as opposed to what can be done with it."""
+
+    __slots__ = ()
+    __array_priority__ = 1000  # makes `array * tensor` come to us
+
+    @property
+    def shape(self) -> Size:
+        """The size of each dimension."""
+        return Size(self._array.shape)
+
+    @overload
+    def size(self, dim: None = None) -> Size: ...
+    @overload
+    def size(self, dim: int) -> int: ...
+    def size(self, dim: int | None = None) -> Size | int:
+        """Return the shape, or the size of one dimension."""
+        shape = self._array.shape
+        return Size(shape) if dim is None else shape[axis_of(dim, len(shape))]
+
+    @property
+    def ndim(self) -> int:
+        """The number of dimensions."""
+        return self._array.ndim
+
+    def dim(self) -> int:
+        """Return the number of dimensions."""
+        return self._array.ndim
+
+    ndimension = dim
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        """The type of the elements."""
+        return dtypes.BY_NUMPY[self._array.dtype]
+
+    @property
+    def device(self) -> devices.device:
+        """Always the CPU."""
+        return devices.CPU
+
+    is_cpu, is_cuda, is_sparse = True, False, False
+
+    def element_size(self) -> int:
+        """Return the number of bytes in one element."""
+        return self._array.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The number of bytes in all the elements."""
+        return self._array.nbytes
+
+    @property
+    def _version(self) -> int:
+        """A count that rises with each write to this tensor or a view of it."""
+        return self._version_counter[0]
+
+    def data_ptr(self) -> int:
+        """Return the address of the first element."""
+        return self._array.ctypes.data
+
+    def stride(self, dim: int | None = None) -> Any:
+        """Return how many elements apart neighbours lie in each dimension, or in one."""
+        strides = tuple(stride // self._array.itemsize for stride in self._array.strides)
+        return strides if dim is None else strides[axis_of(dim, len(strides))]
+
+    def is_contiguous(self, *, memory_format: memory_format = contiguous_format) -> bool:
+        """Tell whether the elements lie in memory in order, without gaps."""
+        in_c_order(memory_format)  # refuses anything but a format; both mean the same here
+        return self._array.flags.c_contiguous
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether operations on this tensor are recorded."""
+        refresh_view(self)
+        return self._requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, requires_grad: bool) -> None:
+        self.requires_grad_(requires_grad)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Choose whether this leaf gets a gradient."""
+        if requires_grad and self._array.dtype.kind != "f":
+            raise RuntimeError(
+                f"only floating point tensors can require gradients, got {self.dtype}"
+            )
+        if self.is_leaf:
+            self._requires_grad = bool(requires_grad)
+            if requires_grad:
+                self._view = None  # gradients now end here, whatever this was a view of
+        elif not requires_grad:
+            raise RuntimeError(
+                "you can only change requires_grad flags of leaf variables; use detach()"
+            )
+        return self
+
+    @property
+    def grad_fn(self) -> Any:
+        """The recorded operation that made this tensor, if any."""
+        refresh_view(self)
+        return shown(self._edge)[0]
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether no recorded operation made this tensor."""
+        refresh_view(self)
+        return self._edge is None
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The sum of the gradients that `backward` has found for this tensor."""
+        if self._grad is not None and self._grad._lent:
+            self._grad = wrap(copies.copy_like(self._grad._array, self._array))
+        return self._grad
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        if grad is not None:
+            given, own = array_of(grad, "grad"), self._array
+            if given.shape != own.shape or given.dtype != own.dtype:
+                raise RuntimeError(
+                    f"cannot assign a gradient that is {given.dtype} of shape {given.shape} "
+                    f"to a tensor that is {own.dtype} of shape {own.shape}"
+                )
+        self._grad = grad
+
+    def register_hook(self: Any, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Call `hook(grad)` whenever this tensor's gradient is found. It may return another."""
+        require_callable(hook)
+        if not self.requires_grad:
+            raise RuntimeError("cannot register a hook on a tensor that doesn't require gradient")
+        edge = engine.edge_of(self)
+        table = "hooks" if isinstance(edge, Node) else "_leaf_hooks"
+        if getattr(edge, table) is None:
+            setattr(edge, table, {})
+        return RemovableHandle(getattr(edge, table), hook)
+
+    def retain_grad(self: Any) -> None:
+        """Have `backward` fill in `grad`, although this tensor is not a leaf."""
+        if not self.requires_grad:
+            raise RuntimeError("can't retain_grad on Tensor that has requires_grad=False")
+        engine.retain(self)
+
+    @property
+    def retains_grad(self) -> bool:
+        """Whether this is not a leaf, and `retain_grad` was called."""
+        return isinstance(self._edge, Node) and RETAIN in (self._edge.hooks or ())
+
+    def detach_(self) -> Self:
+        """Forget this tensor's history, so that it becomes a leaf without gradient."""
+        if self._view is not None and self.requires_grad:
+            raise RuntimeError("Can't detach views in-place. Use detach() instead.")
+        self._edge, self._requires_grad, self._view = None, False, None
+        return self
+
+    @property
+    def data(self) -> Tensor:
+        """The same memory, with writes hidden from autograd."""
+        return wrap(self._array)
+
+    @data.setter
+    def data(self, data: Tensor) -> None:
+        array = array_of(data, "data")
+        if self._requires_grad and array.dtype.kind != "f":
+            raise RuntimeError(f"a tensor that requires grad must stay floating, got {array.dtype}")
+        if array is not self._array:
+            if self._grad is not None:
+                same = self._grad._array.shape == array.shape
+                self._grad = self._grad.to(data.dtype) if same else None
+            self._array, self._view = array, None
+            vars(self).pop("_whole", None)
+
+    def numpy(self, *, force: bool = False) -> Array:
+        """Return an array that shares this tensor's memory."""
+        if self.requires_grad and mode.grad_enabled and not force:
+            raise RuntimeError(
+                "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy()."
+            )
+        return self._array.view()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def item(self) -> Any:
+        """Return the only element as a Python number."""
+        if self._array.size != 1:
+            raise RuntimeError(
+                f"a Tensor with {self._array.size} elements cannot be converted to Scalar"
+            )
+        return self._array.item()
+
+    def tolist(self) -> Any:
+        """Return the elements as nested lists of Python numbers."""
+        return self._array.tolist()
+
+    def __bool__(self) -> bool:
+        if self._array.size != 1 and type(self._array) is np.ndarray:
+            raise RuntimeError(
+                f"Boolean value of Tensor with {self._array.size} elements is ambiguous; "
+                "use .any() or .all()"
+            )
+        return bool(self._array)
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __index__(self) -> int:
+        if self._array.size != 1 or self._array.dtype.kind == "f":
+            raise TypeError("only integer tensors of a single element can be converted to an index")
+        return int(self)
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if self._array.ndim == 0 else super().__format__(spec)

@@ -1,0 +1,75 @@
+"""Methods that work along dimensions, and matrix products."""
+
+from __future__ import annotations
+
+from tinygrad_lite._tensor.operators import operator
+from tinygrad_lite.ops import (
+    norms,
+    products,
+    reductions,
+    scans,
+    softmax as normalising,
+    solving,
+    sorting,
+    statistics,
+)
+from tinygrad_lite.ops.in_place import in_place
+
+
+class ReductionMethods:
+    """Part of `Tensor`."""
+
+    __slots__ = ()
+
+    # Reductions
+    sum = reductions.sum
+    mean = reductions.mean
+    max = reductions.max
+    min = reductions.min
+    amax = reductions.amax
+    amin = reductions.amin
+    argmax = reductions.argmax
+    argmin = reductions.argmin
+    all = reductions.all
+    any = reductions.any
+    softmax = normalising.softmax
+    log_softmax = normalising.log_softmax
+    logsumexp = normalising.logsumexp
+    prod = scans.prod
+    var = statistics.var
+    std = statistics.std
+    nansum = statistics.nansum
+    nanmean = statistics.nanmean
+    count_nonzero = statistics.count_nonzero
+    norm = norms.norm
+    dist = norms.dist
+
+    # Scans and sorting
+    cumsum = scans.cumsum
+    cumsum_ = scans.cumsum_
+    cumprod = scans.cumprod
+    cumprod_ = scans.cumprod_
+    diff = scans.diff
+    sort = sorting.sort
+    argsort = sorting.argsort
+    topk = sorting.topk
+    kthvalue = sorting.kthvalue
+    median = sorting.median
+
+    # Matrix products
+    __matmul__, __rmatmul__ = operator(products.matmul), operator(products.matmul, True)
+    matmul = products.matmul
+    mm = products.mm
+    bmm = products.bmm
+    mv = products.mv
+    dot = products.dot
+    outer = products.outer
+    addmm, addmm_ = products.addmm, in_place(products.addmm)
+    addmv, addmv_ = products.addmv, in_place(products.addmv)
+    baddbmm, baddbmm_ = products.baddbmm, in_place(products.baddbmm)
+
+    # Square matrices
+    inverse = solving.inverse
+    det = solving.det
+    logdet = solving.logdet
+    slogdet = solving.slogdet

@@ -1,0 +1,134 @@
+"""The `Tensor` class: the operations of `ops`, bound as methods."""
+
+from __future__ import annotations
+
+import builtins
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from tinygrad_lite._tensor import copying, printing as _printing
+from tinygrad_lite._tensor.draws import DrawMethods
+from tinygrad_lite._tensor.elementwise import ElementwiseMethods
+from tinygrad_lite._tensor.properties import TensorBase
+from tinygrad_lite._tensor.reductions import ReductionMethods
+from tinygrad_lite._tensor.shapes import ShapeMethods
+from tinygrad_lite.core import backward as engine, dtypes
+from tinygrad_lite.core.state import use_tensor_class, wrap
+from tinygrad_lite.ops import (
+    conversion,
+    creation,
+    in_place as writing,
+    selection,
+)
+
+
+def _cast_to(dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
+    def method(self: Tensor) -> Tensor:
+        return conversion.cast(self, dtype)
+
+    method.__doc__ = f"Convert to {dtype.name}."
+    return method
+
+
+class Tensor(TensorBase, DrawMethods, ElementwiseMethods, ReductionMethods, ShapeMethods):
+    """An array that records the operations on it, so that gradients can be found.
+
+    Make one with `tensor`, `from_numpy`, `zeros`, `randn` and the like. As in PyTorch,
+    `Tensor(2, 3)` allocates, and `Tensor(data)` converts to the default floating type.
+    """
+
+    def __new__(cls, *data_or_sizes: Any) -> Any:
+        return wrap(creation.sized_or_copied(data_or_sizes, None)._array, kind=cls)
+
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: builtins.bool | None = None,
+        create_graph: builtins.bool = False,
+        inputs: Tensor | Iterable[Tensor] | None = None,
+    ) -> None:
+        """Add this tensor's gradient to the `grad` of every leaf that it was computed from.
+
+        `gradient` weighs the elements, and is needed unless there is only one. The graph's saved
+        values are freed unless `retain_graph`. With `create_graph`, the gradients have a graph
+        of their own, and can be differentiated again. With `inputs`, only those get a gradient.
+        """
+        retain = create_graph if retain_graph is None else retain_graph
+        seeds = [engine.seed(self, gradient, create_graph)]
+        engine.backward(seeds, retain, create_graph, None if inputs is None else listed(inputs))
+
+    def __repr__(self) -> str:
+        return _printing.describe(self)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, element: Tensor | builtins.float) -> builtins.bool:
+        return builtins.bool(selection.eq(self, element).any())
+
+    def __array_wrap__(self, array: Any, context: Any = None, scalar: builtins.bool = False) -> Any:
+        return creation.from_numpy(array)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        arguments, attributes = copying.take_apart(self)
+        return copying.rebuild, arguments, (None, attributes)
+
+    def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor:
+        if not self.is_leaf:
+            raise RuntimeError(
+                "Only Tensors created explicitly by the user (graph leaves) support the deepcopy "
+                "protocol; detach() this one first"
+            )
+        arguments, attributes = copying.take_apart(self)
+        result = memo[id(self)] = copying.rebuild(*copy.deepcopy(arguments, memo))
+        for name, value in attributes.items():
+            setattr(result, name, copy.deepcopy(value, memo))
+        return result
+
+    __hash__ = object.__hash__
+
+    numel = nelement = conversion.numel
+    is_floating_point = conversion.is_floating_point
+
+    # Filling
+    copy_ = writing.copy_
+    fill_ = writing.fill_
+    zero_ = writing.zero_
+
+    # Copies and casts
+    clone = conversion.clone
+    contiguous = conversion.contiguous
+    detach = conversion.detach
+    to = conversion.to
+    type = conversion.tensor_type
+    type_as = conversion.type_as
+    float = _cast_to(dtypes.float32)
+    double = _cast_to(dtypes.float64)
+    int = _cast_to(dtypes.int32)
+    long = _cast_to(dtypes.int64)
+    short = _cast_to(dtypes.int16)
+    char = _cast_to(dtypes.int8)
+    byte = _cast_to(dtypes.uint8)
+    bool = _cast_to(dtypes.bool)
+
+    def cpu(self) -> Tensor:
+        """Return the tensor, which is on the CPU already."""
+        return self
+
+    def cuda(self, device: Any = None, non_blocking: builtins.bool = False) -> Tensor:
+        """Raise, as the only device is the CPU."""
+        return self.to("cuda")
+
+
+def is_tensor(obj: Any) -> bool:
+    """Tell whether `obj` is a tensor."""
+    return isinstance(obj, Tensor)
+
+
+def listed(tensors: Any) -> list[Any]:
+    """Return one tensor, or several, as a list."""
+    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
+
+
+use_tensor_class(Tensor)

@@ -1,1 +1,0 @@
-"""The kernels, written in the language of `kernels.simd`."""

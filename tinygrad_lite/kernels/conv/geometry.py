@@ -1,0 +1,51 @@
+"""The sizes of a convolution, which all its methods share."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tinygrad_lite.kernels.runtime.memory import Array
+
+
+class Axis(NamedTuple):
+    """Output `o` reads the inputs at `o * stride + tap * dilation - padding`, or 0 outside."""
+
+    inputs: int = 1
+    outputs: int = 1
+    taps: int = 1
+    stride: int = 1
+    dilation: int = 1
+    padding: int = 0
+
+    def offsets(self) -> list[int]:
+        """Return where each tap of the first output lies."""
+        return [tap * self.dilation - self.padding for tap in range(self.taps)]
+
+
+class Geometry(NamedTuple):
+    """A convolution, seen as batched and 2-d whatever the shapes of its arrays."""
+
+    images: int
+    groups: int
+    channels: int  # of the input, in each group
+    filters: int  # and of the output
+    down: Axis
+    across: Axis
+    input_shape: tuple[int, ...]
+    weight_shape: tuple[int, ...]
+    output_shape: tuple[int, ...]
+
+    def as_input(self, array: Array) -> Array:
+        """Reshape to (groups, channels, rows, columns, images)."""
+        shape = self.images, self.groups, self.channels, self.down.inputs, self.across.inputs
+        return array.reshape(shape).transpose(1, 2, 3, 4, 0)
+
+    def as_output(self, array: Array) -> Array:
+        """Reshape to (groups, filters, rows, columns, images)."""
+        shape = self.images, self.groups, self.filters, self.down.outputs, self.across.outputs
+        return array.reshape(shape).transpose(1, 2, 3, 4, 0)
+
+    def as_weight(self, array: Array) -> Array:
+        """Reshape to (groups, filters, terms)."""
+        terms = self.channels * self.down.taps * self.across.taps
+        return array.reshape(self.groups, self.filters, terms)

@@ -1,0 +1,117 @@
+"""Convolutions as matrix products with unfolded windows, a cache-sized block at a time.
+
+This is the definition. It serves when kernels are off, and for shapes that they decline. The
+batch is moved to the last axis, which gives NumPy long runs to copy however small the images are.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
+from tinygrad_lite.kernels.matmul.products import matmul
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array
+
+_ELEMENTS_PER_BLOCK, _LARGEST_BLOCK = 1 << 18, 1 << 22
+_FEWEST_POSITIONS = 192  # with fewer, a product spends its time reading the weight
+
+
+_Block = tuple[slice, slice, slice]  # rows and columns of the output, and images
+
+
+def _blocks(geometry: Geometry) -> Iterator[_Block]:
+    down, across = geometry.down, geometry.across
+    terms = geometry.groups * max(geometry.channels * down.taps * across.taps, geometry.filters, 1)
+    fewest = min(_FEWEST_POSITIONS, max(_LARGEST_BLOCK // terms, geometry.filters))
+    room, cuts = max(_ELEMENTS_PER_BLOCK // terms, fewest), []
+    for length in (geometry.images, across.outputs, down.outputs):
+        cuts.append([slice(at, min(at + room, length)) for at in range(0, length, room)])
+        room = max(room // max(length, 1), 1)
+    return itertools.product(cuts[2], cuts[1], cuts[0])
+
+
+def _reads(axis: Axis, outputs: slice) -> Iterator[tuple[tuple[Any, ...], slice]]:
+    """Yield indices of (taps, outputs) and the inputs that they read, leaving out the padding.
+
+    Each holds one tap, or one output if those are fewer.
+    """
+    moves = [(axis.taps, axis.dilation), (outputs.stop - outputs.start, axis.stride)]
+    order = 1 if moves[0][0] <= moves[1][0] else -1
+    (count, gap), (length, step) = moves[::order]
+    for index in range(count):
+        offset = outputs.start * axis.stride + index * gap - axis.padding
+        first, stop = max(0, -(offset // step)), min(length, -((offset - axis.inputs) // step))
+        if first < stop:
+            inputs = slice(first * step + offset, (stop - 1) * step + offset + 1, step)
+            yield (index, slice(first, stop))[::order], inputs
+
+
+def _pairs(x: Array, windows: Array, geometry: Geometry, block: _Block) -> Iterator[list[Array]]:
+    """Yield matching views of the input and of a block's windows."""
+    down, across = _reads(geometry.down, block[0]), _reads(geometry.across, block[1])
+    windows = windows.swapaxes(3, 4)
+    for (rows, x_rows), (columns, x_columns) in itertools.product(down, across):
+        yield [x[:, :, x_rows, x_columns, block[2]], windows[:, :, *rows, *columns]]
+
+
+def _windows_shape(geometry: Geometry, block: _Block) -> tuple[int, ...]:
+    sizes = [part.stop - part.start for part in block]
+    return geometry.groups, geometry.channels, geometry.down.taps, geometry.across.taps, *sizes
+
+
+def _as_matrices(array: Array) -> Array:
+    """Reshape to (groups, anything, positions)."""
+    return array.reshape(len(array), -1, math.prod(array.shape[-3:]))
+
+
+def _unfolded(x: Array, geometry: Geometry, block: _Block) -> Array:
+    windows = copies.zeros(_windows_shape(geometry, block), x.dtype)
+    for inputs, taps in _pairs(x, windows, geometry, block):
+        taps[...] = inputs
+    return _as_matrices(windows)
+
+
+def _biases(like: Array, bias: Array | None) -> Array:
+    array = memory.empty(like.shape, like.dtype)
+    array[...] = 0 if bias is None else bias.reshape(*like.shape[:2], 1, 1, 1)
+    return array
+
+
+def forward(x: Array, weight: Array, bias: Array | None, geometry: Geometry) -> Array:
+    """Correlate the input with the weight, and add a bias to each channel."""
+    out = memory.empty(geometry.output_shape, x.dtype)
+    x, matrices = copies.contiguous(geometry.as_input(x)), geometry.as_weight(weight)
+    sums = _biases(geometry.as_output(out), bias)
+    for block in _blocks(geometry):
+        target = sums[:, :, *block]
+        target += matmul(matrices, _unfolded(x, geometry, block)).reshape(target.shape)
+    copies.write(geometry.as_output(out), sums)
+    return out
+
+
+def transposed(y: Array, weight: Array, bias: Array | None, geometry: Geometry) -> Array:
+    """Spread each output over the inputs that it read, and add a bias to each channel."""
+    out = memory.empty(geometry.input_shape, y.dtype)
+    y, matrices = copies.contiguous(geometry.as_output(y)), geometry.as_weight(weight).mT
+    sums = _biases(geometry.as_input(out), bias)
+    for block in _blocks(geometry):
+        product = matmul(matrices, _as_matrices(y[:, :, *block]))
+        windows = product.reshape(_windows_shape(geometry, block))
+        for inputs, taps in _pairs(sums, windows, geometry, block):
+            inputs += taps
+    copies.write(geometry.as_input(out), sums)
+    return out
+
+
+def weight_gradient(x: Array, y: Array, geometry: Geometry) -> Array:
+    """Sum, for each weight, the products of the inputs and outputs that it connects."""
+    x, y = copies.contiguous(geometry.as_input(x)), copies.contiguous(geometry.as_output(y))
+    total = geometry.as_weight(copies.zeros(geometry.weight_shape, x.dtype))
+    for block in _blocks(geometry):
+        matmul(_as_matrices(y[:, :, *block]), _unfolded(x, geometry, block).mT, add_to=total)
+    return total.reshape(geometry.weight_shape)

@@ -1,0 +1,1 @@
+"""The one loop behind every pointwise op, loss and optimizer update."""

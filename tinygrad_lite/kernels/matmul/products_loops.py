@@ -1,0 +1,150 @@
+"""Matrix products, a tile of the result at a time, and products with a single vector.
+
+Each element of the result is added up in the same order however the work is divided.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.kernels.matmul.panels import (
+    DEPTH,
+    VECTORS,
+    copy_columns,
+    copy_rows,
+    multiply_block,
+    panel_room,
+)
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.elementary import multiply_add
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
+from tinygrad_lite.kernels.simd.vectors import (
+    clear,
+    filled,
+    given,
+    lane_count,
+    lane_sum,
+    load,
+    prefetch,
+    reserve,
+    store,
+)
+
+# Room for a transposed left operand's rows. The odd length spreads them over the cache's sets.
+_LEFT_VECTORS = 25
+# A product with a vector waits for memory. It asks this many vectors ahead, or reads this many
+# rows side by side.
+_AHEAD, _STREAMS = 64, 8
+
+_left_room = reserve(DEPTH * _LEFT_VECTORS)
+
+
+@inline
+def _tile(
+    a: Pointer, b: Pointer, bias: Pointer, out: Pointer, rows: int, columns: int, layout: Any
+) -> None:
+    m, n, k, a_transposed, b_transposed, add = layout
+    lanes, panel, copied = lane_count(out), panel_room(out), _left_room(out)
+    for term in range(0, k, DEPTH):
+        depth, left = min(DEPTH, k - term), (a + term, k, 1)
+        if a_transposed:
+            copy_rows(a + term * m, m, depth, rows, copied, _LEFT_VECTORS * lanes)
+            left = (copied, 1, _LEFT_VECTORS * lanes)
+        for column in range(0, columns, VECTORS * lanes):
+            count = min(VECTORS * lanes, columns - column)
+            width = (count + lanes - 1) // lanes * lanes
+            if b_transposed:
+                copy_columns(b + (column * k + term), k, depth, count, panel, width)
+            else:
+                copy_rows(b + (term * n + column), n, depth, count, panel, width)
+            addend, step = bias + (column if given(bias) else 0), 0
+            if add or term:
+                addend, step = out + column, n
+            multiply_block(left, panel, (rows, count, depth), out + column, n, addend, step)
+
+
+@inline
+def _tiles(
+    start: int, stop: int, a: Pointer, b: Pointer, bias: Pointer, out: Pointer, plan: Any
+) -> float:
+    layout, (tile_rows, tile_columns), a_indices, b_indices = plan
+    m, n, k, a_transposed, b_transposed, _ = layout
+    across, down = (n + tile_columns - 1) // tile_columns, (m + tile_rows - 1) // tile_rows
+    for tile in range(start, stop):
+        batch = tile // (across * down)
+        row, column = tile // across % down * tile_rows, tile % across * tile_columns
+        left = a_indices[batch] if given(a_indices) else batch
+        right = b_indices[batch] if given(b_indices) else batch
+        _tile(
+            a + (left * m * k + (row if a_transposed else row * k)),
+            b + (right * k * n + (column * k if b_transposed else column)),
+            bias + (column if given(bias) else 0),
+            out + ((batch * m + row) * n + column),
+            min(tile_rows, m - row),
+            min(tile_columns, n - column),
+            layout,
+        )
+    return 0.0
+
+
+@inline
+def _dots(start: int, stop: int, matrix: Pointer, vector: Pointer, out: Pointer, k: int) -> float:
+    lanes, zero = lane_count(out), filled(out, 0)
+    for row in range(start, stop):
+        running = empty_sum(out)
+        for chunk in range(0, k, DEPTH):
+            partial = zero
+            for at in range(chunk, min(chunk + DEPTH, k), lanes):
+                prefetch(matrix + (row * k + at + _AHEAD * lanes))
+                terms = load(matrix + (row * k + at), k - at, 0.0)
+                partial = multiply_add(terms, load(vector + at, k - at, 0.0), partial)
+            running = added(running, partial)
+        out[row] = lane_sum(finished(running, zero))
+    return 0.0
+
+
+@inline
+def _weighted_rows(
+    start: int, stop: int, vector: Pointer, matrix: Pointer, out: Pointer, k: int, n: int
+) -> float:
+    lanes, partial = lane_count(out), panel_room(out)
+    for column in range(start, stop, DEPTH * lanes):
+        count = min(DEPTH * lanes, stop - column)
+        for chunk in range(0, k, DEPTH):
+            end = min(chunk + DEPTH, k)
+            clear(partial, count)
+            for first in range(chunk, end, _STREAMS):
+                for at in range(0, count, lanes):
+                    total = load(partial + at, count - at, 0.0)
+                    for term in range(first, min(first + _STREAMS, end)):
+                        terms = load(matrix + (term * n + column + at), count - at, 0.0)
+                        total = multiply_add(terms, vector[term], total)
+                    store(partial + at, count - at, total)
+            for at in range(0, count, lanes):
+                earlier = load(out + (column + at), count - at if chunk else 0, 0.0)
+                store(out + (column + at), count - at, earlier + load(partial + at, lanes, 0.0))
+    return 0.0
+
+
+@functools.cache
+def vector_times_matrix(dtype: np.dtype[Any]) -> Kernel:
+    """Build `launch(columns, grain, vector, matrix, out, rows, columns)`, which needs no panels."""
+    return kernel(_weighted_rows, [dtype, dtype, dtype, int, int])
+
+
+@functools.cache
+def matrix_times_vector(dtype: np.dtype[Any]) -> Kernel:
+    """Build `launch(rows, grain, matrix, vector, out, columns)`, which needs no panels."""
+    return kernel(_dots, [dtype, dtype, dtype, int])
+
+
+@functools.cache
+def product(dtype: np.dtype[Any]) -> Kernel:
+    """Build `launch(tiles, grain, a, b, bias, out, plan)`. A tile is at most 24 vectors tall."""
+    index = np.dtype(np.int64)
+    return kernel(_tiles, [dtype, dtype, dtype, dtype, [[int] * 6, [int] * 2, index, index]])

@@ -1,0 +1,1 @@
+"""Copying, gathering and padding."""

@@ -1,0 +1,179 @@
+"""The time loop of a recurrent layer, forwards and backwards.
+
+Sequences do not interact, so a thread takes some of them through all the steps and never waits.
+At each step it multiplies their states by the weights, and evaluates the cell's formula.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.kernels.elementwise.loop import evaluate
+from tinygrad_lite.kernels.elementwise.symbols import Program
+from tinygrad_lite.kernels.matmul.panels import ROWS, VECTORS, sums_room, write_products
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.registers import cases
+from tinygrad_lite.kernels.simd.vectors import (
+    given,
+    lane_count,
+    load,
+    prefetch,
+    store,
+)
+
+PANEL_BYTES = VECTORS * VECTOR_BYTES
+
+
+def _multiply(left: Pointer, rows: Any, panel: Pointer, depth: Any, sums: Pointer) -> None:
+    """Store the products of some rows with a panel. A thread has too few rows to pad them."""
+    for height in cases(range(1, ROWS + 1), rows):
+        starts = [left + depth * row for row in range(height)]
+        write_products(starts, 1, panel, VECTORS, depth, sums)
+
+
+@inline
+def _product(
+    left: Pointer, panels: Pointer, size: Any, out: Pointer, addend: Pointer, addend_step: int
+) -> None:
+    """Set `out` to a product, plus `addend` if there is one. No sum depends on other rows."""
+    rows, columns, depth, turn = size
+    lanes, sums = lane_count(out), sums_room(out)
+    groups = (rows + ROWS - 1) // ROWS
+    height, width = (rows + groups - 1) // groups, VECTORS * lanes
+    for done in range(0, columns, width):
+        # Going back and forth, each turn starts with the panels that are still in cache.
+        column = (columns - 1) // width * width - done if turn & 1 else done
+        stop = min(column + width, columns)
+        for first in range(0, rows, height):
+            count = min(height, rows - first)
+            for row in range(first, first + count):
+                for at in range(column, stop, lanes):
+                    prefetch(out + (row * columns + at))
+            _multiply(left + first * depth, count, panels + column * depth, depth, sums)
+            for row in range(first, first + count):
+                for at in range(column, stop, lanes):
+                    total = load(sums + ((row - first) * width + at - column), lanes, 0.0)
+                    if given(addend):
+                        total += load(addend + (row * addend_step + at), stop - at, 0.0)
+                    store(out + (row * columns + at), stop - at, total)
+
+
+@inline
+def _copy(source: Pointer, target: Pointer, count: int) -> None:
+    for at in range(0, count, lane_count(target)):
+        store(target + at, count - at, load(source + at, count - at, 0.0))
+
+
+@inline
+def _add(source: Pointer, target: Pointer, count: int) -> None:
+    for at in range(0, count, lane_count(target)):
+        total = load(source + at, count - at, 0.0) + load(target + at, count - at, 0.0)
+        store(target + at, count - at, total)
+
+
+def _formula(program: Program, gates: int, separate: bool, slopes: bool) -> Any:
+    """Make a function that runs `program` on the gates and `inputs`, and writes `outputs`.
+
+    With `slopes`, the program's first results overwrite the gates.
+    """
+
+    def on_vector(parts: Any, inputs: Any, outputs: Any, width: Any, row: Any, column: Any) -> None:
+        gate_places = [
+            part + ((row * gates + gate) * width + column)
+            for part in parts[: 1 + separate]
+            for gate in range(gates)
+        ]
+        sources = gate_places + [array + (row * width + column) for array in inputs]
+        targets = gate_places * slopes + [array + (row * width + column) for array in outputs]
+        zero, count = parts[0].blank(), width - column
+        results = evaluate(program, zero, lambda place: load(sources[place], count, zero))
+        for target, result in zip(targets, results, strict=False):
+            store(target, count, result)
+
+    @inline
+    def on_rows(parts: Any, inputs: Any, outputs: Any, width: int, rows: int) -> None:
+        for row in range(rows):
+            for column in range(0, width, lane_count(parts[0])):
+                on_vector(parts, inputs, outputs, width, row, column)
+
+    return on_rows
+
+
+def _kinds(dtype: np.dtype[Any]) -> list[Any]:
+    return [np.dtype(np.int64), [int] * 4, [dtype] * 11]
+
+
+def forward(
+    program: Program, gates: int, separate: bool, has_memory: bool, dtype: np.dtype[Any]
+) -> Kernel:
+    """Build `launch(batch, grain, starts, plan, arrays)`. `Recurrence.run` explains the arrays."""
+    formula = _formula(program, gates, separate, False)
+
+    @inline
+    def forwards(start: int, stop: int, starts: Pointer, plan: Any, arrays: Any) -> float:
+        count, reverse, width, out_width = plan
+        from_input, from_hidden, weight, bias, projection, emitted, out = arrays[:7]
+        hidden, state, old_hidden, old_state = arrays[7:]
+        hidden, state, all_gates = hidden + start * out_width, state + start * width, gates * width
+        for turn in range(count):
+            step = count - 1 - turn if reverse else turn
+            first = starts[step] + start
+            rows = min(starts[step + 1] - first, stop - start)
+            if rows <= 0:
+                continue
+            if given(old_hidden):
+                _copy(hidden, old_hidden + first * out_width, rows * out_width)
+                if has_memory:
+                    _copy(state, old_state + first * width, rows * width)
+            parts = from_input + first * all_gates, from_hidden + first * all_gates
+            if given(weight):
+                addend, addend_step = (bias, 0) if separate else (parts[0], all_gates)
+                size = (rows, all_gates, out_width, turn)
+                _product(hidden, weight, size, parts[1], addend, addend_step)
+            new, result = emitted + first * width, out + first * out_width
+            formula(parts, (state,), (new, state), width, rows)
+            if has_memory and given(projection):
+                _product(new, projection, (rows, out_width, width, turn), result, bias, 0)
+            _copy(result, hidden, rows * out_width)
+        return 0.0
+
+    return kernel(forwards, _kinds(dtype))
+
+
+def backward(
+    program: Program, gates: int, separate: bool, has_memory: bool, dtype: np.dtype[Any]
+) -> Kernel:
+    """Build the same for `Recurrence.pull_back`. It replaces the gates by their gradients."""
+    formula = _formula(program, gates, separate, True)
+
+    @inline
+    def backwards(start: int, stop: int, starts: Pointer, plan: Any, arrays: Any) -> float:
+        count, reverse, width, out_width = plan
+        from_input, from_hidden, weight, projection, old_state, nothing = arrays[:6]
+        d_out, d_projected, d_hidden, d_emitted, d_state = arrays[6:]
+        d_hidden, all_gates = d_hidden + start * out_width, gates * width
+        d_emitted, d_state = d_emitted + start * width, d_state + start * width
+        for turn in range(count):
+            step = turn if reverse else count - 1 - turn
+            first = starts[step] + start
+            rows = min(starts[step + 1] - first, stop - start)
+            if rows <= 0:
+                continue
+            _add(d_out + first * out_width, d_hidden, rows * out_width)
+            if has_memory and given(projection):
+                _copy(d_hidden, d_projected + first * out_width, rows * out_width)
+                size = (rows, width, out_width, turn)
+                _product(d_hidden, projection, size, d_emitted, nothing, 0)
+            parts = from_input + first * all_gates, from_hidden + first * all_gates
+            formula(parts, (old_state + first * width, d_emitted, d_state), (d_state,), width, rows)
+            if given(weight):
+                direct = nothing if has_memory else d_hidden
+                size = (rows, out_width, all_gates, turn)
+                _product(parts[1], weight, size, d_hidden, direct, width)
+        return 0.0
+
+    return kernel(backwards, _kinds(dtype))
