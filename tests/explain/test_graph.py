@@ -54,10 +54,10 @@ def test_every_value_of_a_classifier_is_found():
 
 def test_a_value_that_is_lost_is_said_to_be():
     w = leaf(1.0)
-    graph = draw_graph(-(w + 3))
+    graph = draw_graph(-(w + tl.tensor([3.0])))
     assert by_operation(graph)["add"].value is None
     assert "not kept" in repr(graph)
-    assert by_operation(draw_graph(lambda: -(w + 3)))["add"].value == 4
+    assert by_operation(draw_graph(lambda: -(w + tl.tensor([3.0]))))["add"].value == 4
 
 
 def test_a_function_leaves_the_model_as_it_was():

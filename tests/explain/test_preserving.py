@@ -58,7 +58,7 @@ def test_a_training_closure_leaves_no_trace(sweep, error, set_to_none):
     else:
         sweep(model, loss)
     assert state_of(model) == before
-    assert mode.listener is mode.before_write is None
+    assert not mode.observers
     assert tl.equal(tl.autograd.grad(earlier, model[0].weight)[0], wanted)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import tinygrad_lite as tl
 from tests.support import assert_same, run_python
-from tinygrad_lite.core.modes import mode
+from tinygrad_lite.core.observers import Listener, observing
 
 
 def some_draws(lib, generator=None):
@@ -85,15 +85,15 @@ def test_threads_share_out_whole_draws():
         assert draws(pool.map) == draws(map)
 
 
-def test_a_listener_can_replay_a_draw(monkeypatch):
+def test_an_observer_can_replay_a_draw():
     heard = []
-    monkeypatch.setattr(mode, "listener", lambda *event: heard.append(event))
     tl.manual_seed(0)
-    drawn = tl.randn(20)
-    ((primitive, arguments, out),) = heard
+    with observing(Listener(lambda *event: heard.append(event))):
+        drawn = tl.randn(20)
+    ((op, arguments, out),) = heard
     tl.manual_seed(0)
     assert out is drawn
-    assert primitive.forward(*arguments).tolist() == drawn.tolist()
+    assert op.forward(*arguments).tolist() == drawn.tolist()
 
 
 def test_a_child_forked_during_a_draw_continues_the_stream():

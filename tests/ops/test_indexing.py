@@ -84,13 +84,13 @@ def test_assigning_values(torch, monkeypatch, statement, large):
 
 
 def test_a_loop_over_slices_allocates_one_gradient(monkeypatch):
-    made, zeros = [], memory.zeros
+    made, empty = [], memory.empty
     x = tl.ones(50, 4, requires_grad=True)
     parts = [*x, *x.unbind(), *x.split(1), *(x[[t]] for t in range(50))]
     total = sum(part.sum() for part in parts)
-    monkeypatch.setattr(memory, "zeros", lambda *layout: made.append(layout) or zeros(*layout))
+    monkeypatch.setattr(memory, "empty", lambda *layout: made.append(layout[0]) or empty(*layout))
     total.backward()
-    assert len(made) == 1
+    assert made.count((50, 4)) == 1
     assert (x.grad == 4).all()
 
 

@@ -9,8 +9,10 @@ from hypothesis import given, settings, strategies as st
 import tinygrad_lite as tl
 from tests.strategies import DTYPES, FLOATS, broadcastable, sample
 from tests.support import check_expression
+from tinygrad_lite.core.op import Op
 from tinygrad_lite.kernels import settings as kernel_settings
 from tinygrad_lite.kernels.elementwise import loop as compiled
+from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.elementwise.symbols import Symbol, flatten
 from tinygrad_lite.ops import (
     activations,
@@ -21,7 +23,6 @@ from tinygrad_lite.ops import (
     transcendental,
     trigonometry,
 )
-from tinygrad_lite.ops.pointwise import Pointwise
 
 MODULES = [activations, arithmetic, logic, rounding, selection, transcendental, trigonometry]
 
@@ -127,14 +128,13 @@ def test_in_place(torch, row, dtype, order):
 def test_the_loop_can_compile_every_formula_and_rule(module):
     known = {"input", "constant", "where", *compiled._ON_NUMBERS, *compiled._ON_MASKS}
     symbols = [Symbol("input", [place], np.dtype(np.float32)) for place in range(5)]
-    for primitive in vars(module).values():
-        if isinstance(primitive, Pointwise):
-            formula = primitive._formula
-            arity = formula.nin if isinstance(formula, np.ufunc) else formula.__code__.co_argcount
-            results = [formula(*symbols[:arity])]
-            for rule in filter(None, primitive.rules):
-                results.append(rule.function(*symbols[: 1 + len(rule.sources)]))
-            assert {step[0] for step in flatten(results).instructions} <= known
+    for op in vars(module).values():
+        for formula in (op.forward, *op.rules) if isinstance(op, Op) else ():
+            if isinstance(formula, Formula):
+                plain = formula.plain
+                arity = plain.nin if isinstance(plain, np.ufunc) else plain.__code__.co_argcount
+                steps = flatten([plain(*symbols[:arity])]).instructions
+                assert {step[0] for step in steps} <= known
 
 
 @pytest.mark.parametrize(

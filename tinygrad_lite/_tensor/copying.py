@@ -51,8 +51,6 @@ def rebuild(kind: type[Tensor], whole: Array, layout: Layout | None, counter: li
         return wrap(whole.view(dtype), counter, kind)
     shape, offset, strides = layout
     array = np.ndarray(shape, dtype, whole.ravel("K").data, offset, strides)
-    if any(size > 1 and stride == 0 for size, stride in zip(shape, strides, strict=True)):
-        array.flags.writeable = False  # expanded
     tensor = wrap(array, counter, kind)
     tensor._whole = whole
     return tensor

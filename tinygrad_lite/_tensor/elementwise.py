@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from tinygrad_lite._tensor.operators import both_ways, operator
+from tinygrad_lite.core.builtin_ops import ADD
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.ops import (
     activations,
@@ -199,7 +200,7 @@ class ElementwiseMethods:
     bitwise_right_shift_ = in_place(bitwise_right_shift)
 
     # Operators. The commonest go straight to their ops, as they have no options to read.
-    __add__, __radd__ = both_ways(partial(apply, arithmetic.ADD))
+    __add__, __radd__ = both_ways(partial(apply, ADD))
     __sub__, __rsub__ = both_ways(partial(apply, arithmetic.SUB))
     __mul__, __rmul__ = both_ways(partial(apply, arithmetic.MUL))
     __truediv__, __rtruediv__ = both_ways(partial(apply, arithmetic.DIV))

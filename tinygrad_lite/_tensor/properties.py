@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
-from tinygrad_lite.core import backward as engine, devices, dtypes
-from tinygrad_lite.core.graph import Node, shown
+from tinygrad_lite.core import backward, devices, dtypes
+from tinygrad_lite.core.graph import shown
 from tinygrad_lite.core.hooks import RETAIN, RemovableHandle, require_callable
 from tinygrad_lite.core.modes import mode
-from tinygrad_lite.core.op import refresh_view
 from tinygrad_lite.core.shapes import Size, axis_of
-from tinygrad_lite.core.state import TensorState, array_of, wrap
+from tinygrad_lite.core.state import TensorState, array_of, layout_of, set_array, wrap
+from tinygrad_lite.core.views import refresh_view
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.conversion import contiguous_format, in_c_order, memory_format
@@ -31,7 +31,7 @@ class TensorBase(TensorState):
     @property
     def shape(self) -> Size:
         """The size of each dimension."""
-        return Size(self._array.shape)
+        return (self._layout or layout_of(self)).size
 
     @overload
     def size(self, dim: None = None) -> Size: ...
@@ -39,8 +39,8 @@ class TensorBase(TensorState):
     def size(self, dim: int) -> int: ...
     def size(self, dim: int | None = None) -> Size | int:
         """Return the shape, or the size of one dimension."""
-        shape = self._array.shape
-        return Size(shape) if dim is None else shape[axis_of(dim, len(shape))]
+        layout = self._layout or layout_of(self)
+        return layout.size if dim is None else layout.shape[axis_of(dim, len(layout.shape))]
 
     @property
     def ndim(self) -> int:
@@ -154,22 +154,18 @@ class TensorBase(TensorState):
         require_callable(hook)
         if not self.requires_grad:
             raise RuntimeError("cannot register a hook on a tensor that doesn't require gradient")
-        edge = engine.edge_of(self)
-        table = "hooks" if isinstance(edge, Node) else "_leaf_hooks"
-        if getattr(edge, table) is None:
-            setattr(edge, table, {})
-        return RemovableHandle(getattr(edge, table), hook)
+        return RemovableHandle(backward.hooks_of(self), hook)
 
     def retain_grad(self: Any) -> None:
         """Have `backward` fill in `grad`, although this tensor is not a leaf."""
         if not self.requires_grad:
             raise RuntimeError("can't retain_grad on Tensor that has requires_grad=False")
-        engine.retain(self)
+        backward.retain(self)
 
     @property
-    def retains_grad(self) -> bool:
+    def retains_grad(self: Any) -> bool:
         """Whether this is not a leaf, and `retain_grad` was called."""
-        return isinstance(self._edge, Node) and RETAIN in (self._edge.hooks or ())
+        return isinstance(self._edge, tuple) and RETAIN in backward.hooks_of(self)
 
     def detach_(self) -> Self:
         """Forget this tensor's history, so that it becomes a leaf without gradient."""
@@ -192,7 +188,8 @@ class TensorBase(TensorState):
             if self._grad is not None:
                 same = self._grad._array.shape == array.shape
                 self._grad = self._grad.to(data.dtype) if same else None
-            self._array, self._view = array, None
+            set_array(self, array)
+            self._view = None
             vars(self).pop("_whole", None)
 
     def numpy(self, *, force: bool = False) -> Array:

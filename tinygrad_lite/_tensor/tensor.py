@@ -13,7 +13,8 @@ from tinygrad_lite._tensor.elementwise import ElementwiseMethods
 from tinygrad_lite._tensor.properties import TensorBase
 from tinygrad_lite._tensor.reductions import ReductionMethods
 from tinygrad_lite._tensor.shapes import ShapeMethods
-from tinygrad_lite.core import backward as engine, dtypes
+from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.backward import backward, seed
 from tinygrad_lite.core.state import use_tensor_class, wrap
 from tinygrad_lite.ops import (
     conversion,
@@ -55,8 +56,8 @@ class Tensor(TensorBase, DrawMethods, ElementwiseMethods, ReductionMethods, Shap
         of their own, and can be differentiated again. With `inputs`, only those get a gradient.
         """
         retain = create_graph if retain_graph is None else retain_graph
-        seeds = [engine.seed(self, gradient, create_graph)]
-        engine.backward(seeds, retain, create_graph, None if inputs is None else listed(inputs))
+        seeds = [seed(self, gradient)]
+        backward(seeds, retain, create_graph, None if inputs is None else listed(inputs))
 
     def __repr__(self) -> str:
         return _printing.describe(self)

@@ -17,16 +17,15 @@ class set_detect_anomaly:
     """Turn `detect_anomaly` on or off in this thread: from now on, or for a `with` block."""
 
     def __init__(self, mode: bool, check_nan: bool = True) -> None:
-        self._previous = modes.mode.listener
-        current = anomaly.detector()
-        outer = self._previous if current is None else current.outer
-        modes.mode.listener = anomaly.Detector(check_nan, outer) if mode else outer
+        self._previous, current = modes.mode.observers, anomaly.detector()
+        others = tuple(observer for observer in self._previous if observer is not current)
+        modes.mode.observers = (anomaly.Detector(check_nan), *others) if mode else others
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, *exception: object) -> None:
-        modes.mode.listener = self._previous
+        modes.mode.observers = self._previous
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.autograd.gradients import grad
 from tinygrad_lite.core.modes import enable_grad, quiet
 from tinygrad_lite.core.state import wrap
+from tinygrad_lite.core.writes import is_writable
 from tinygrad_lite.kernels.runtime.memory import Array
 
 
@@ -68,7 +69,7 @@ def _checked_inputs(inputs: tuple[Any, ...]) -> dict[int, Tensor]:
     if not varied:
         raise ValueError("gradcheck expects at least one input tensor with requires_grad=True")
     for place, x in varied.items():
-        if not x._array.flags.writeable:
+        if not is_writable(x):
             raise RuntimeError(f"input {place} is expanded or read-only; pass a clone() of it")
         if x._array.dtype != np.float64:
             warnings.warn(

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import functools
 import inspect
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.autograd.function_nodes import CallNode, OutputNode, among
-from tinygrad_lite.core import anomaly, writes
-from tinygrad_lite.core.modes import enable_grad, mode, no_grad
-from tinygrad_lite.core.op import unpack
-from tinygrad_lite.core.state import wrap
+from tinygrad_lite.core import anomaly, views, writes
+from tinygrad_lite.core.backward import edge_of, own_copy
+from tinygrad_lite.core.graph import Edge, Node
+from tinygrad_lite.core.modes import enable_grad, mode, no_grad, set_grad_enabled
+from tinygrad_lite.core.observers import constant
+from tinygrad_lite.core.shapes import broadcasts
+from tinygrad_lite.core.state import array_of, layout_of, mark_written, wrap
 from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
+from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.ops.reshaping import view_as
 
 
@@ -28,14 +32,14 @@ class FunctionCtx:
         self._dirty: tuple[Tensor, ...] = ()
         self._non_differentiable: tuple[Tensor, ...] = ()
         self._materialize_grads = True
-        self._call: Callable[[], CallNode | None] | None = None
+        self._node: Callable[[], Node | None] | None = None
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `saved_tensors`. Changing one in place is an error at backward."""
-        for place, tensor in enumerate(tensors):
+        for position, tensor in enumerate(tensors):
             if tensor is not None and not isinstance(tensor, Tensor):
                 raise TypeError(
-                    f"save_for_backward can only save tensors and None, but argument {place} is "
+                    f"save_for_backward can only save tensors and None, but argument {position} is "
                     f"of type {type(tensor).__name__}; set it as an attribute of ctx"
                 )
         self._to_save = tensors
@@ -43,8 +47,16 @@ class FunctionCtx:
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
         """What `save_for_backward` was given, with its history."""
-        call = self._call and self._call()
-        return self._to_save if call is None else call.saved_tensors()
+        node = self._node and self._node()
+        if node is None:
+            return self._to_save
+        node.check_saved()
+        tensors = []
+        for tensor, output in node.saved:
+            tensors.append(tensor if output is None else tensor.detach())
+            if output is not None:
+                node.attach(tensors[-1], output)
+        return tuple(tensors)
 
     def mark_dirty(self, *tensors: Tensor) -> None:
         """Declare the inputs that `forward` changed in place. It must return them too."""
@@ -95,11 +107,11 @@ class Function:
             if not takes_ctx:
                 bound.apply_defaults()
             args, kwargs = bound.args[takes_ctx:], bound.kwargs
-        tensors = [arg for arg in args if isinstance(arg, Tensor)]
-        if any(isinstance(tensor._array, Symbol) for tensor in tensors):
+        if any(isinstance(arg, Tensor) and isinstance(arg._array, Symbol) for arg in args):
             raise NotPointwiseError(f"a pointwise formula cannot use the Function {cls.__name__}")
-        edges = unpack(args)[1] if tensors else None
-        ctx = FunctionCtx(tuple(isinstance(arg, Tensor) and arg._requires_grad for arg in args))
+        ctx = FunctionCtx(tuple(isinstance(arg, Tensor) and arg.requires_grad for arg in args))
+        recorded = mode.grad_enabled and any(ctx.needs_input_grad)
+        edges = [edge_of(x) if y else None for x, y in zip(args, ctx.needs_input_grad, strict=True)]
         with no_grad():
             if takes_ctx:
                 result = cls.forward(ctx, *args, **kwargs)
@@ -108,55 +120,118 @@ class Function:
                 cls.setup_context(ctx, args, result)
         outputs = result if isinstance(result, tuple) else (result,)
         for tensor in ctx._dirty:
-            if not (among(tensor, args) and among(tensor, outputs)):
+            if not (_among(tensor, args) and _among(tensor, outputs)):
                 raise RuntimeError(
                     f"{cls.__name__} marked a tensor as dirty that is not both an input and an "
                     "output"
                 )
-            writes.check_writable(tensor, recorded=edges is not None)
-            tensor._version_counter[0] += 1
-        call = None if edges is None else CallNode(cls, ctx, edges, args, outputs)
-        connected = [
-            _connect(output, place, call, ctx, (*args, *outputs[:place], *outputs[place + 1 :]))
-            for place, output in enumerate(outputs)
+            writes.check_writable(tensor, recorded)
+            mark_written(tensor)
+        results = [
+            _handed_out(output, ctx, (*args, *outputs[:number], *outputs[number + 1 :]))
+            for number, output in enumerate(outputs)
         ]
+        if recorded:
+            _record(_Backward(cls, ctx, args), edges, args, outputs, results)
         ctx._to_save = ctx._dirty = ctx._non_differentiable = ()
         if (detector := anomaly.detector()) is not None:
-            detector.inspect(cls.__name__, args, None, call)
-            for output in connected:
-                detector.inspect(cls.__name__, args, output, None)
-        if not isinstance(result, tuple):
-            return connected[0]
-        return getattr(result, "_make", tuple)(connected)
+            detector.inspect(cls.__name__, args, tuple(results))
+        return getattr(result, "_make", tuple)(results) if result is outputs else results[0]
 
 
 _signature = functools.lru_cache(maxsize=256)(inspect.signature)
 
 
-def _connect(
-    output: Any, place: int, call: CallNode | None, ctx: FunctionCtx, others: Sequence[Any]
-) -> Any:
+def _among(tensor: Any, values: Sequence[Any]) -> bool:
+    """Tell whether `tensor` itself is one of the values. `in` would compare elements."""
+    return any(tensor is value for value in values)
+
+
+def _handed_out(output: Any, ctx: FunctionCtx, others: Sequence[Any]) -> Any:
     """Return what the caller gets for one output of `forward`."""
-    if not isinstance(output, Tensor):
+    if not isinstance(output, Tensor) or _among(output, ctx._dirty):
         return output
-    dirty, before = among(output, ctx._dirty), output._edge
-    if not dirty:
-        counter = output._version_counter
-        if any(isinstance(other, Tensor) and other._version_counter is counter for other in others):
-            # An untracked view refuses writes, which would get round the user's derivative.
-            with no_grad():
-                result = view_as(output, output)
-        else:
-            result = wrap(output._array, counter)
-    else:
-        result = output
-    if call is not None and call.differentiable[place]:
-        OutputNode(call, place, result)
-        if dirty:
-            writes.announce(result, before)
-    elif call is not None and dirty:
-        result._edge, result._requires_grad = None, False
-    return result
+    counter = output._version_counter
+    if any(isinstance(other, Tensor) and other._version_counter is counter for other in others):
+        # An untracked view refuses writes, which would get round the user's derivative.
+        with no_grad():
+            return view_as(output, output)
+    return wrap(output._array, counter)
+
+
+def _record(
+    backward: _Backward, edges: list[Edge], inputs: Any, outputs: Any, results: list[Any]
+) -> None:
+    """Give a node to the `results` that stand for the differentiable `outputs` of `forward`."""
+    ctx = backward.ctx
+    layouts: Any = [layout_of(x) if isinstance(x, Tensor) else None for x in results]
+    node = Node(backward, edges, [], [], layouts)
+    ctx._node, numbers = weakref.ref(node), {}
+    for number, (output, result) in enumerate(zip(outputs, results, strict=True)):
+        dirty, floating = (
+            _among(output, ctx._dirty),
+            layouts[number] and layouts[number].is_floating,
+        )
+        if floating and not _among(output, ctx._non_differentiable):
+            before = result._edge
+            node.attach(result, number)
+            if dirty:
+                views.announce(result, before)
+            if dirty or not _among(output, inputs):
+                numbers[id(output)] = number
+        elif dirty:
+            result._edge, result._requires_grad = None, False
+    for position, tensor in enumerate(ctx._to_save):
+        # An output points at this node, so only its memory and its number are kept.
+        number = numbers.get(id(tensor))  # type: ignore[assignment]
+        node.saved.append((tensor if tensor is None or number is None else tensor.detach(), number))
+        if tensor is not None:
+            node.watched.append((position, tensor._version_counter, tensor._version_counter[0]))
+
+
+class _Backward:
+    """The derivative of one call of a `Function`."""
+
+    def __init__(self, function: type[Function], ctx: FunctionCtx, inputs: Sequence[Any]) -> None:
+        self.name, self.function, self.ctx = f"{function.__name__}Backward", function, ctx
+        self.differentiable = [isinstance(x, Tensor) for x in inputs]
+        self._shapes = [x.shape if isinstance(x, Tensor) else None for x in inputs]
+
+    def pull_back(self, node: Node, grad: Any, edges: Sequence[Edge], on_tensors: bool) -> Any:
+        """Call the user's `backward`, and check what it returns."""
+        given, create_graph = [], on_tensors and mode.grad_enabled
+        for part, layout in zip(grad if type(grad) is list else [grad], node.layouts, strict=True):
+            if part is None and layout is not None and self.ctx._materialize_grads:
+                given.append(wrap(constant(copies.zeros(layout.shape, layout.dtype))))
+            else:
+                given.append(part if part is None or create_graph else own_copy(part))
+        with set_grad_enabled(create_graph):
+            result = self.function.backward(self.ctx, *given)
+        parts = list(result) if isinstance(result, tuple) else [result]
+        if len(parts) < len(edges) or any(part is not None for part in parts[len(edges) :]):
+            raise RuntimeError(
+                f"function {self.name} returned an incorrect number of gradients "
+                f"(expected {len(edges)}, got {len(parts)})"
+            )
+        return [self._checked(parts[at], at, edge, on_tensors) for at, edge in enumerate(edges)]
+
+    def _checked(self, part: Any, position: int, edge: Edge, on_tensors: bool) -> Any:
+        shape = self._shapes[position]
+        if part is not None and shape is None:
+            raise RuntimeError(
+                f"function {self.name} returned a gradient at position {position}, where the "
+                "input was not a tensor; return None there"
+            )
+        if part is None or shape is None or edge is None:
+            return None
+        array = array_of(part, f"gradient {position} of {self.name}").view()
+        if not broadcasts(shape, array.shape):
+            raise RuntimeError(
+                f"function {self.name} returned an invalid gradient at index {position}: got shape "
+                f"{list(array.shape)} but expected one compatible with {list(shape)}"
+            )
+        array.flags.writeable = False  # the memory may still be the user's
+        return part if on_tensors else array
 
 
 class _Undifferentiable(Function):
@@ -180,11 +255,13 @@ def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(ctx: FunctionCtx, *grads: Any) -> Any:
         with no_grad():
             result = backward(ctx, *grads)
-        call = ctx._call and ctx._call()
-        if not mode.grad_enabled or call is None:
+        node = ctx._node and ctx._node()
+        if not mode.grad_enabled or node is None:
             return result
         # The result depends on the inputs as well, so every path to them must meet the error.
-        inputs = [call.revive(place, np.zeros(()), [0]) for place in range(len(call.edges))]
+        inputs = [wrap(np.zeros(())) for _ in node.edges]
+        for tensor, edge in zip(inputs, node.edges, strict=True):
+            tensor._edge, tensor._requires_grad = edge, edge is not None
         with enable_grad():
             results = result if isinstance(result, tuple) else (result,)
             return _Undifferentiable.apply(results, *grads, *inputs)

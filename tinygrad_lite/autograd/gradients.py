@@ -13,12 +13,12 @@ from tinygrad_lite.ops.creation import zeros_like
 Tensors = Tensor | Sequence[Tensor]
 
 
-def _seeds(outputs: Tensors, gradients: Any, create_graph: bool) -> list[tuple[Any, Any]]:
+def _seeds(outputs: Tensors, gradients: Any) -> list[tuple[Any, Any]]:
     outputs = _checked(outputs, "outputs")
     weights = [None] * len(outputs) if gradients is None else listed(gradients)
     if len(weights) != len(outputs):
         raise RuntimeError(f"got {len(outputs)} outputs and {len(weights)} gradients for them")
-    return [engine.seed(*pair, create_graph) for pair in zip(outputs, weights, strict=True)]
+    return [engine.seed(*pair) for pair in zip(outputs, weights, strict=True)]
 
 
 def _checked(tensors: Tensors, name: str) -> list[Tensor]:
@@ -37,7 +37,7 @@ def backward(
     inputs: Tensors | None = None,
 ) -> None:
     """Do `Tensor.backward` for several tensors in one pass."""
-    seeds = _seeds(tensors, grad_tensors, create_graph)
+    seeds = _seeds(tensors, grad_tensors)
     retain = create_graph if retain_graph is None else retain_graph
     wanted = None if inputs is None else _checked(inputs, "inputs")
     engine.backward(seeds, retain, create_graph, wanted)
@@ -64,7 +64,7 @@ def grad(
         raise ValueError("only_inputs must be True; use backward() to fill in other gradients")
     if materialize_grads and allow_unused is False:
         raise ValueError("allow_unused must be True or None when materialize_grads=True")
-    seeds, inputs = _seeds(outputs, grad_outputs, create_graph), _checked(inputs, "inputs")
+    seeds, inputs = _seeds(outputs, grad_outputs), _checked(inputs, "inputs")
     edges = [engine.edge_of(tensor) for tensor in inputs]
     retain = create_graph if retain_graph is None else retain_graph
     sums = engine.propagate(seeds, retain, create_graph, set(edges))

@@ -12,7 +12,8 @@ from typing import Any
 from tinygrad_lite.compiler.capture import Capture
 from tinygrad_lite.compiler.replay import MISS, Replay
 from tinygrad_lite.compiler.watcher import NotReplayableError, users_line
-from tinygrad_lite.core.modes import listening, mode
+from tinygrad_lite.core.modes import mode
+from tinygrad_lite.core.observers import observing
 
 _MOST_REPLAYS = 8
 # A capture costs as much as many eager calls. Replays earn the right to make further ones.
@@ -40,7 +41,7 @@ class Compiled:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Do what the function would."""
-        if mode.listener is not None:  # which has to hear of every operation
+        if mode.observers:  # which have to hear of every operation
             return self._function(*args, **kwargs)
         replays = self._replays
         for replay in replays:
@@ -78,7 +79,7 @@ class Compiled:
                 watcher.reach.visit(value, "an argument")
             for source in list(capture.sources.tensors.values()):
                 watcher.reach.visit(source.tensor._leaf_hooks, "a tensor's hooks")
-        with listening(capture):
+        with observing(capture):
             result = watcher.run(self._function, args, kwargs)
         self._unsettled = watcher.unsettled
 

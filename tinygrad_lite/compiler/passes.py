@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-import numpy as np
-
-from tinygrad_lite.compiler.trace import Layout, Step, Trace, axis_order, duplicate
+from tinygrad_lite.compiler.trace import Layout, Step, Trace, moving_axes
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.movement.copies import duplicate
+from tinygrad_lite.kernels.runtime.memory import axis_order, inverse
 
 _MOST_FUSED_OPERANDS, _MOST_FUSED_STEPS = 8, 32
 
@@ -20,11 +20,11 @@ _MOST_FUSED_OPERANDS, _MOST_FUSED_STEPS = 8, 32
 def fold_constants(trace: Trace, handed_out: Collection[int]) -> dict[int, Any]:
     """Return the values that need no step. Memory that anybody may write to is made afresh."""
     changing = trace.written() | set(map(trace.root, handed_out))
-    constants = {slot: value for slot, value in trace.fixed.items() if slot in trace.foreseen}
+    constants = {slot: value for slot, value in trace.fixed.items() if slot in trace.constants}
     for step in trace.steps:
-        if step.output in trace.foreseen and trace.root(step.output) not in changing:
+        if step.output in trace.constants and trace.root(step.output) not in changing:
             if all(slot in constants for slot in step.inputs):
-                constants[step.output] = trace.foreseen[step.output]
+                constants[step.output] = trace.constants[step.output]
     return constants
 
 
@@ -97,7 +97,7 @@ def keep_layouts(trace: Trace, steps: Sequence[Step]) -> list[Step]:
     for at, step in enumerate(steps):
         if step.pointwise:
             layouts = [trace.layouts[x] for x in (step.output, *step.inputs) if x in trace.layouts]
-            if any(x.order != sorted(x.order) for x in layouts):
+            if any(moving_axes(x) != sorted(moving_axes(x)) for x in layouts):
                 function = functools.partial(_laid_out, layouts[0], step.function)
                 result[at] = dataclasses.replace(step, function=function)
     return result
@@ -105,10 +105,10 @@ def keep_layouts(trace: Trace, steps: Sequence[Step]) -> list[Step]:
 
 def _laid_out(layout: Layout, function: Callable[..., Any], *values: Any) -> Any:
     array = function(*values)
-    if axis_order(array.shape, array.strides) == layout.order:
+    if moving_axes(array) == moving_axes(layout):
         return array
-    axes = sorted(range(array.ndim), key=lambda axis: -abs(layout.strides[axis]))
-    return copies.copy(array.transpose(axes)).transpose(np.argsort(axes).tolist())
+    axes = axis_order(layout.strides)
+    return copies.copy(array.transpose(axes)).transpose(inverse(axes))
 
 
 def _fits(trace: Trace, step: Step) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.compiler import passes
-from tinygrad_lite.compiler.joining import Action, Plan
+from tinygrad_lite.compiler.joining import Action, Joiner
 from tinygrad_lite.compiler.trace import Step, Trace, as_array
 from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.kernels import settings
@@ -91,45 +91,51 @@ class Program:
         return [np.array(values[slot]) for slot in self._results]
 
     def _plan(self, inputs: Sequence[Any]) -> list[Any]:
-        plan, values = Plan(self._blank, self._fixed, self._inputs), self._blank.copy()
+        joiner, values = (
+            Joiner(self._blank, self._fixed, self._constants, self._inputs),
+            self._blank.copy(),
+        )
         for slot, value in zip(self._inputs, inputs, strict=True):
             values[slot] = value
-        early = {slot for step in self.steps if self._suits(plan, step) for slot in step.inputs}
+        early = {slot for step in self.steps if self._suits(joiner, step) for slot in step.inputs}
         for slot in early.intersection(self._inputs):  # so that no copy splits a native call
             if slot in self._layouts and self._layouts[slot].size <= _MOST_COPIED_IN:
-                plan.static_form(values, slot)
+                joiner.static_form(values, slot)
 
         for at, step in enumerate(self.steps):
-            if at not in self._avoided and self._suits(plan, step) and self._can_read(plan, step):
-                plan.record(values, step, at)
-            else:
-                plan.call(values, step)
+            suits = (
+                at not in self._avoided
+                and self._suits(joiner, step)
+                and self._can_read(joiner, step)
+            )
+            if not (suits and joiner.join(values, step, at)):
+                joiner.call(values, step)
             for slot in {step.output, *step.inputs}:
                 if self._last_read.get(slot, at) == at and slot not in self._fixed:
-                    plan.release(values, slot)
+                    joiner.release(values, slot)
 
-        held = {slot for slot in self._results if plan.tape.holds(values[slot])}
-        self.static = {slot: plan.start[slot] for slot in self._lent & plan.static}
+        held = {slot for slot in self._results if joiner.arena.holds(values[slot])}
+        self.static = {slot: joiner.start[slot] for slot in self._lent & joiner.static}
         copied = (self._shared | held) - self.static.keys()
         self._handing = [(slot, slot in copied) for slot in self._results]
-        self._start, self._planned, self._actions = plan.start, plan, plan.finish()
+        self._start, self._joiner, self._actions = joiner.start, joiner, joiner.finish()
         return self._handed_over(
-            [plan.start[at] if at in plan.static else x for at, x in enumerate(values)]
+            [joiner.start[at] if at in joiner.static else x for at, x in enumerate(values)]
         )
 
-    def _suits(self, plan: Plan, step: Step) -> bool:
+    def _suits(self, joiner: Joiner, step: Step) -> bool:
         layouts = [self._layouts.get(slot) for slot in (step.output, *step.inputs)]
         sized = all(0 < x.size <= _MOST_STATIC_ELEMENTS for x in layouts if x is not None)
-        return self._native and step.taped and sized and plan.tape.size < _MOST_STATIC_BYTES
+        return self._native and step.plannable and sized and joiner.arena.size < _MOST_STATIC_BYTES
 
-    def _can_read(self, plan: Plan, step: Step) -> bool:
+    def _can_read(self, joiner: Joiner, step: Step) -> bool:
         """Tell whether each input is static, or may as well be a static copy."""
         layout = self._layouts.get(step.output)
         is_view = layout is not None and layout.root != step.output
         for slot in step.inputs:
-            if slot not in plan.static:
+            if slot not in joiner.static:
                 if is_view or slot in step.writes or slot not in self._layouts:
                     return False
                 if self._layouts[slot].size > _MOST_COPIED_IN:
                     return False
-        return all(slot in self._constants for slot in step.reads)
+        return True

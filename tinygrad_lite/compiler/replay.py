@@ -10,14 +10,15 @@ from typing import Any
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler import passes
 from tinygrad_lite.compiler.capture import Capture
-from tinygrad_lite.compiler.graphs import Derivative, Spent, is_spent
+from tinygrad_lite.compiler.graphs import Derivative, spent_edge
 from tinygrad_lite.compiler.guards import PLAIN
 from tinygrad_lite.compiler.program import Program
 from tinygrad_lite.compiler.sources import Source, mapped
 from tinygrad_lite.compiler.trace import Trace
 from tinygrad_lite.compiler.undo import Undo
 from tinygrad_lite.core.dtypes import dtype
-from tinygrad_lite.core.state import wrap
+from tinygrad_lite.core.graph import is_intact, node_of, nodes_behind
+from tinygrad_lite.core.state import set_array, wrap
 
 MISS: Any = object()  # what a replay returns, having done nothing, if its guards fail
 _OUTPUT_VALUES = (*PLAIN, tuple, dtype)  # a tuple such as `Size`, since nests are taken apart
@@ -63,14 +64,16 @@ class Replay:
             refuse("returns a view of a tensor that it did not make")
         self._aliases = _take_aliases(trace, outputs)
         # For each output, whether it requires a gradient, and its node.
-        self._histories = [(x.requires_grad, x._edge and Spent(x)) for x in made]
+        self._histories = [(x.requires_grad, x._edge and spent_edge(x)) for x in made]
 
         new_grads = self._note_effects(capture)
         grads = [capture.slot_of(source.tensor._grad._array) for source in new_grads]  # type: ignore[union-attr]
         if any(trace.root(slot) in outside for slot in grads):
             refuse("gives a tensor a `grad` that it did not make; assign a clone()")
-        stops = [source.node for source in capture.sources.tensors.values() if source.node]
-        live = [x for x in made if x._edge is not None and not is_spent(x, stops)]
+        stops = {source.edge for source in capture.sources.tensors.values()}
+        live = [
+            x for x in made if x._edge is not None and is_intact(nodes_behind([x._edge], stops))
+        ]
         forward, kept = list(trace.steps), []
         self._derivative = None
         self.runs_eagerly = bool(live) and (bool(grads) or not Derivative.suits(capture, live))
@@ -127,7 +130,7 @@ class Replay:
             value is x.grad or value is x.tensor._grad for x in capture.sources.tensors.values()
         ):
             capture.watcher.refuse("returns a tensor's own `grad`; return a clone() of it")
-        if value._grad is not None or getattr(value._edge, "hooks", None):
+        if value._grad is not None or getattr(node_of(value._edge), "hooks", None):
             capture.watcher.refuse("returns a new tensor that has a `grad` or a hook")
         if type(value) is not Tensor or vars(value):
             capture.watcher.refuse("returns a new tensor that has attributes or a class of its own")
@@ -144,7 +147,7 @@ class Replay:
         new_grads = []
         for source in sources:
             tensor, grad = source.tensor, source.tensor._grad
-            if tensor._edge is not source.node:
+            if tensor._edge is not source.edge:
                 refuse("changes the history of a tensor that it did not make")
             if tensor.requires_grad != source.requires_grad:
                 self._switched.append((self._loaded(source.expression), tensor.requires_grad))
@@ -186,7 +189,7 @@ class Replay:
             tensors.append(tensor := wrap(results[place]))
             tensor._requires_grad, tensor._edge = requires_grad, node
         for place, first, view in self._aliases:
-            tensors[place]._array = view(results[first])
+            set_array(tensors[place], view(results[first]))
             tensors[place]._version_counter = tensors[first]._version_counter
         if self._derivative is not None:
             given = [loaded[place] for place in self._edges]

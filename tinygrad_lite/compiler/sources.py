@@ -23,7 +23,7 @@ class Source(NamedTuple):
     slot: int
     version: int
     grad: Tensor | None
-    node: Any
+    edge: Any
     requires_grad: bool
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.movement.copies import duplicate
+from tinygrad_lite.kernels.runtime.memory import Array, axis_order
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class Step:
     inputs: tuple[int, ...]
     output: int
     pure: bool = True  # draws nothing and checks nothing, so it may be dropped or done early
-    taped: bool = False  # under a tape it only launches kernels, or else spoils the tape
+    plannable: bool = False  # it acts through its arguments alone, so may be tried on buffers
     pointwise: bool = False  # a formula that also runs on symbols
     writes: tuple[int, ...] = ()  # the inputs that it overwrites
-    reads: tuple[int, ...] = ()  # those that Python looks at, which a tape needs to be constant
+    may_raise: bool = False  # although it is pure
 
 
 @dataclass(frozen=True)
@@ -38,21 +38,12 @@ class Layout:
     size: int
     root: int  # the slot whose memory it lies in
 
-    @property
-    def order(self) -> list[int]:
-        """See `axis_order`."""
-        return axis_order(self.shape, self.strides)
 
-
-def axis_order(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
-    """Return the axes that move through memory, from the slowest to the fastest."""
-    moving = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis]]
-    return sorted(moving, key=lambda axis: -abs(strides[axis]))
-
-
-def duplicate(array: Array) -> Array:
-    """Return a copy with the same order in memory."""
-    return copies.copy_like(array, array)
+def moving_axes(array: Any) -> list[int]:
+    """Return the axes of an array or layout that move through memory, from the slowest."""
+    return [
+        axis for axis in axis_order(array.strides) if array.shape[axis] > 1 and array.strides[axis]
+    ]
 
 
 def as_array(result: Any) -> Any:
@@ -70,7 +61,7 @@ class Trace:
         # Options, and arrays that stay where they are from call to call, such as parameters.
         self.fixed: dict[int, Any] = {}
         # Values that depend on no tensor, unless their memory turns out to be written to.
-        self.foreseen: dict[int, Any] = {}
+        self.constants: dict[int, Any] = {}
         self._known: dict[int, tuple[weakref.ref[Array], int]] = {}
 
     def find(self, array: Array) -> int | None:
@@ -108,13 +99,13 @@ class Trace:
     def option(self, value: Any) -> int:
         """Give a slot to a value that will never change."""
         slot = self.fix(value)
-        self.foreseen[slot] = value
+        self.constants[slot] = value
         return slot
 
     def constant(self, array: Array) -> None:
         """Note a new array that every call would fill with the same values."""
         if self.find(array) is None:
-            self.add(duplicate, [self.option(duplicate(array))], array, taped=True)
+            self.add(duplicate, [self.option(duplicate(array))], array, plannable=True)
 
     def add(
         self,
@@ -131,8 +122,8 @@ class Trace:
             return slot  # it handed on an array as it was
         step = Step(function, tuple(inputs), self.new_slot(result, sources), **traits)
         self.steps.append(step)
-        if step.pure and not step.writes and all(slot in self.foreseen for slot in inputs):
-            self.foreseen[step.output] = result
+        if step.pure and not step.writes and all(slot in self.constants for slot in inputs):
+            self.constants[step.output] = result
         return step.output
 
     def view_from_root(self, slot: int) -> Callable[[Array], Array] | None:

@@ -5,15 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tinygrad_lite.compiler import jobs
 from tinygrad_lite.compiler.capture import Capture
 from tinygrad_lite.compiler.trace import Step
 
 _MOST_ELEMENTS = 1 << 14  # that are worth copying in each call, only to leave a tidier error
-
-
-def _can_raise(step: Step) -> bool:
-    return not (step.pure and step.taped) or step.function is jobs.assign
 
 
 class Undo:
@@ -26,7 +21,7 @@ class Undo:
         self, capture: Capture, steps: Sequence[Step], places: dict[int, int], at_any_cost: bool
     ) -> None:
         trace = capture.trace
-        risky = [at for at, step in enumerate(steps) if _can_raise(step)]
+        risky = [at for at, step in enumerate(steps) if step.may_raise or not step.pure]
         early = steps[: risky[-1] + 1] if risky else ()
         roots = {trace.root(slot) for step in early for slot in step.writes}
         roots &= {*trace.fixed, *places}

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.compiler import jobs
 from tinygrad_lite.compiler.guards import same
+from tinygrad_lite.core.builtin_ops import ADD_AT
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.optim.pointwise import Update
 
 if TYPE_CHECKING:
     from tinygrad_lite.compiler.capture import Capture
@@ -70,11 +70,6 @@ class Schedule:
         return bool(numbers.count(None) == self._absent)
 
 
-def _overwrite(update: Update, arrays: int, *operands: Any) -> None:
-    numbers = operands[arrays:]
-    update.overwrite(list(operands[:arrays]), numbers, (*map(type, numbers),))
-
-
 def record_update(capture: Capture, optimizer: Any, work: Sequence[tuple[Tensor, Any]]) -> None:
     """Do what `optimizer.step` does, as steps of the capture."""
     trace = capture.trace
@@ -101,11 +96,12 @@ def record_update(capture: Capture, optimizer: Any, work: Sequence[tuple[Tensor,
         if count is not None:  # which `_states` has already counted
             schedule.counts.append(count)
             capture.steps_taken[id(count)] += 1
-            inputs = [*map(capture.slot_of, (count, 1.0, (...,)))]
-            trace.add(jobs.add_at, inputs, None, taped=True, writes=(inputs[0],))
+            inputs = [*map(capture.slot_of, (count, 1.0, (...,), None))]
+            trace.add(ADD_AT.forward, inputs, None, plannable=True, writes=(inputs[0],))
 
         arrays = [x if x is None else x._array for x in (param, param._grad, *states)]
-        written = [place for place, x in enumerate(arrays) if place != 1 and x is not None]
-        job = functools.partial(_overwrite, schedule.update, len(arrays))
-        capture.run(job, *arrays, *schedule.numbers, taped=True, writes=written)
-        param._version_counter[0] += 1
+        inputs = [*map(capture.slot_of, (*arrays, *schedule.numbers))]
+        written = tuple(inputs[at] for at, x in enumerate(arrays) if at != 1 and x is not None)
+        op = schedule.update.op(len(states))
+        apply(op, param, param._grad, *states, *schedule.numbers)
+        trace.add(op.forward, inputs, None, plannable=True, writes=written)

@@ -58,7 +58,7 @@ _PARTS = (
         "watched",
     )
     | dict.fromkeys(  # they read nothing but their arguments, and the settings
-        words("""core ops kernels _tensor _tensor_base _methods _typed_tensors nn.functional nn.init
+        words("""core ops kernels _tensor _typed_tensors nn.functional nn.init
             nn.parameter autograd linalg special fft compiler _not_planned"""),
         "pure",
     )

@@ -4,68 +4,68 @@ from __future__ import annotations
 
 import sys
 import traceback
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.core.builtin_ops import Deferred, Scattered
-from tinygrad_lite.core.graph import Edge, Node
-from tinygrad_lite.core.modes import listening, mode
+from tinygrad_lite.core.graph import Edge, Node, node_of
+from tinygrad_lite.core.modes import mode
+from tinygrad_lite.core.observers import Observer, PullBack
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState
 
 _PACKAGE = __name__.partition(".")[0]
 
 
-@dataclass(frozen=True)
-class Detector:
-    """The listener of a thread in anomaly mode. It notes in each node where it was made."""
+class Detector(Observer):
+    """Observes a thread in anomaly mode, and notes in each node where it was made."""
 
-    check_nan: bool
-    outer: Callable[[Any, tuple[Any, ...], Any], None] | None
-    origin: str | None = None  # in a backward pass, that of the node being differentiated
+    def __init__(self, check_nan: bool) -> None:
+        self._check_nan = check_nan
+        self._origins: list[str | None] = []  # of the nodes that are being differentiated
 
-    def __call__(self, operation: Any, arguments: tuple[Any, ...], result: Any) -> None:
-        """Inspect an operation, and pass it on to the listener that was there before."""
-        self.inspect(operation.name, arguments, result, result._edge)
-        if self.outer is not None:
-            self.outer(operation, arguments, result)
+    def apply(self, op: Op, arguments: tuple[Any, ...]) -> Any:
+        """Run an op, and inspect it."""
+        result = apply(op, *arguments)
+        self.inspect(op.name, arguments, result)
+        return result
 
-    def inspect(self, name: str, arguments: Sequence[Any], result: Any, node: Any) -> None:
-        """Note the origin of `node`, and raise if `result` has a NaN that no argument had."""
-        if isinstance(node, Node):
-            node.origin = self.origin or _users_line()
-        if self.check_nan and _has_nan(result) and not any(map(_has_nan, arguments)):
+    def inspect(self, name: str, arguments: Sequence[Any], result: Any) -> None:
+        """Note where a result was made, and raise if it has a NaN that no argument had."""
+        for output in result if isinstance(result, tuple) else [result]:
+            if node := node_of(getattr(output, "_edge", None)):
+                node.origin = (self._origins and self._origins[-1]) or _users_line()
+        # A rule may make a NaN and then discard it, so only what it returns is checked.
+        if self._check_nan and not self._origins and _has_nan(result) and not _has_nan(arguments):
             raise RuntimeError(
                 f"Function '{name}' returned nan values in the forward pass, from inputs that "
                 f"had none. It was called at\n{_users_line()}"
             )
 
     def pull_back(
-        self, node: Node, grad: Any, edges: Sequence[Edge], create_graph: bool
+        self, proceed: PullBack, node: Node, grad: Any, edges: Sequence[Edge], on_tensors: bool
     ) -> Sequence[Any]:
         """Differentiate `node`, and raise if a wanted gradient has a NaN."""
-        origin = getattr(node, "origin", None)
-        # A rule may make a NaN and then discard it, so only what it returns is checked.
-        with listening(Detector(False, self.outer, origin)):
-            parts = node.pull_back(grad, edges, create_graph)
-        parts = [part.make() if type(part) is Deferred else part for part in parts]
-        for place, (edge, part) in enumerate(zip(edges, parts, strict=False)):
-            if self.check_nan and edge is not None and _has_nan(part):
+        self._origins.append(origin := getattr(node, "origin", None))
+        try:
+            parts = proceed(node, grad, edges, on_tensors)
+        finally:
+            self._origins.pop()
+        for position, (edge, part) in enumerate(zip(edges, parts, strict=False)):
+            if self._check_nan and edge is not None and _has_nan(part):
                 advice = "To learn its line, run the forward pass under detect_anomaly too."
                 raise RuntimeError(
-                    f"Function '{node.name()}' returned nan values in its {place}th output. "
+                    f"Function '{node.name()}' returned nan values in its {position}th output. "
                     + (advice if origin is None else f"Its forward pass was called at\n{origin}")
                 )
         return parts
 
 
 def _has_nan(value: Any) -> bool:
-    if isinstance(value, TensorState):
-        value = value._array
-    elif type(value) is Scattered:
-        value = value.values
+    if isinstance(value, tuple | list):
+        return any(map(_has_nan, value))
+    value = value._array if isinstance(value, TensorState) else value
     return isinstance(value, np.ndarray | np.floating | float) and bool(np.any(value != value))
 
 
@@ -79,5 +79,4 @@ def _users_line() -> str:
 
 def detector() -> Detector | None:
     """Return this thread's detector, if it is in anomaly mode."""
-    listener = mode.listener
-    return listener if isinstance(listener, Detector) else None
+    return next((each for each in mode.observers if isinstance(each, Detector)), None)

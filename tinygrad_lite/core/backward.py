@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from heapq import heappop, heappush
 from traceback import walk_stack
 from typing import TYPE_CHECKING, Any
@@ -14,30 +15,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from tinygrad_lite.core.anomaly import Detector
-from tinygrad_lite.core.builtin_ops import CAST, SUM_TO, Deferred, Scattered
-from tinygrad_lite.core.graph import Edge, Node
-from tinygrad_lite.core.hooks import RETAIN
+from tinygrad_lite.core.builtin_ops import ADD, ADD_AT, CAST, COPY_LIKE, SCATTER, SUM_TO, Scattered
+from tinygrad_lite.core.graph import Edge, Node, nodes_behind
+from tinygrad_lite.core.hooks import RETAIN, Hooks
 from tinygrad_lite.core.modes import mode, quiet, set_grad_enabled
-from tinygrad_lite.core.observers import Recorder, constant
-from tinygrad_lite.core.op import RuleNode, refresh_view
-from tinygrad_lite.core.state import TensorState, array_of, wrap
-from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.elementwise.formula import Loop
-from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.core.observers import constant
+from tinygrad_lite.core.state import TensorState, array_of, layout_of, wrap
+from tinygrad_lite.core.views import refresh_view
+from tinygrad_lite.kernels.runtime.memory import overlaps
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 # An edge's gradient so far, and whether its memory is ours alone to overwrite or give away.
 Sums = dict[Any, tuple[Any, bool]]
+Heap = list[tuple[int, Node]]
 
 _ONE = {size: np.broadcast_to(np.ones((), f"f{size}"), ()) for size in (4, 8)}  # read-only
-_ADD = Loop(lambda first, second: [first + second])
 
 
-def edge_of(tensor: Tensor) -> Node | Tensor:
+def edge_of(tensor: Tensor) -> Edge:
     """Return where the gradient of `tensor` is collected."""
     if tensor._view is not None:
         refresh_view(tensor)
@@ -49,7 +46,7 @@ def edge_of(tensor: Tensor) -> Node | Tensor:
     return tensor if tensor._edge is None else tensor._edge
 
 
-def seed(output: Tensor, gradient: Tensor | None, create_graph: bool) -> tuple[Any, Any]:
+def seed(output: Tensor, gradient: Tensor | None) -> tuple[Edge, Any]:
     """Return the edge at which a backward pass starts, and the gradient that it starts with."""
     edge, array = edge_of(output), output._array
     if gradient is None:
@@ -58,14 +55,13 @@ def seed(output: Tensor, gradient: Tensor | None, create_graph: bool) -> tuple[A
                 "grad can be implicitly created only for scalar outputs, and this one has shape "
                 f"{array.shape}; reduce it with .sum() or .mean(), or pass a gradient"
             )
-        one = np.ones_like(array) if array.ndim or create_graph else _ONE[array.itemsize]
-        return edge, wrap(constant(one)) if create_graph else constant(one)
+        return edge, np.ones_like(array) if array.ndim else _ONE[array.itemsize]
     if array_of(gradient, "gradient").shape != array.shape:
         raise RuntimeError(
             f"Mismatch in shape: the gradient has shape {gradient._array.shape} "
             f"and the output has shape {array.shape}"
         )
-    return edge, gradient if create_graph else gradient._array
+    return edge, gradient
 
 
 def propagate(
@@ -77,165 +73,152 @@ def propagate(
 ) -> Sums:
     """Return the gradient of each leaf, or of each edge in `targets`, that the seeds reach.
 
-    If the targets are `final`, no gradient passes through one on its way to another.
+    Gradients are arrays, or tensors under `create_graph`. If the targets are `final`, no gradient
+    passes through one on its way to another.
     """
-    if create_graph:
-        with set_grad_enabled(True):
-            return quiet().run(_propagate, seeds, retain_graph, True, targets, final)
-    return quiet().run(_propagate, seeds, retain_graph, False, targets, final)
+    if not create_graph and not mode.observers:
+        return _propagate(seeds, retain_graph, False, targets, final)
+    on_tensors = create_graph or _is_followed()
+    with set_grad_enabled(create_graph):
+        sums = _propagate(seeds, retain_graph, on_tensors, targets, final)
+    if on_tensors and not create_graph:
+        return {edge: (grad._array, False) for edge, (grad, _) in sums.items()}
+    return sums
+
+
+def _is_followed() -> bool:
+    return any(observer.follows_gradients for observer in mode.observers)
 
 
 def _propagate(
     seeds: Iterable[tuple[Any, Any]],
     retain_graph: bool,
-    create_graph: bool,
+    on_tensors: bool,
     targets: Collection[Any] | None,
     final: bool,
 ) -> Sums:
     sums: Sums = {}
-    # A node was made after all its inputs, so in order of rank its gradient is complete.
-    heap: list[tuple[int, Node]] = []
-    listener = mode.listener
-    add = _add_recorded if isinstance(listener, Recorder) and not create_graph else _add
+    # A node was made after all its inputs, so if the newest goes first, its gradient is complete.
+    heap: Heap = []
     for edge, grad in seeds:
-        if not sums and not create_graph and isinstance(edge, Node) and grad.dtype is edge.dtype:
-            sums[edge] = (grad, False)
-            heap.append((edge.rank, edge))
-        else:
-            add(sums, heap, edge, grad, grad, create_graph)
+        if isinstance(grad, TensorState) is not on_tensors:
+            grad = wrap(constant(grad.copy())) if on_tensors else grad._array
+        _add(sums, heap, edge, grad, grad)
     useful = None if targets is None else _leading_to(targets, list(sums))
+    pull_back: Any = _pull_back
+    for observer in mode.observers:
+        pull_back = functools.partial(observer.pull_back, pull_back)
 
     while heap:
         node = heappop(heap)[1]
-        grad, owned = sums.pop(node)
-        if type(grad) is Deferred and (node.hooks or targets is not None):
-            grad = grad.make()
-        if node.hooks:
-            grad = _run_hooks(node.hooks.values(), grad, create_graph)
+        if len(node.layouts) == 1 and node.hooks is None and targets is None:
+            grad, owned = sums.pop((node, 0))
+        else:
+            while heap and heap[0][1] is node:  # it was queued for each output
+                heappop(heap)
+            grad, owned = _gather(sums, node, targets or (), final, on_tensors), False
         edges = node.edges
-        if targets is not None and useful is not None:
-            if node in targets:
-                sums[node] = (grad, False)
+        if useful is not None:
             edges = [edge if edge in useful else None for edge in edges]
-            if useful.isdisjoint(edges) or (final and node in targets):
+            if grad is None or useful.isdisjoint(edges):
                 continue
         if node.watched:
             node.check_saved()
-        if listener is not None and isinstance(listener, Detector | Recorder):
-            parts = listener.pull_back(node, grad, edges, create_graph)
-        else:
-            parts = node.pull_back(grad, edges, create_graph)
-        # A view has a single input, which inherits the gradient's memory if that was ours.
-        if owned and type(node) is RuleNode and node.operation.view:
-            grad = grad if node.hooks or targets is not None else None
+        # Memory that was ours passes to the input, if there is only one.
+        parts, source = pull_back(node, grad, edges, on_tensors), grad
+        if owned and edges.count(None) == len(edges) - 1:
+            source = None
         for edge, part in zip(edges, parts):  # noqa: B905
             if part is not None and edge is not None:
-                add(sums, heap, edge, part, grad, create_graph)
+                _add(sums, heap, edge, part, source)
         if node.watched and not retain_graph:
             node.saved = None
 
     for edge in sums:
-        if not isinstance(edge, Node) and edge._leaf_hooks:
-            sums[edge] = (_run_hooks(edge._leaf_hooks.values(), sums[edge][0], create_graph), False)
+        if type(edge) is not tuple and edge._leaf_hooks:
+            sums[edge] = (_run_hooks(edge._leaf_hooks, sums[edge][0], on_tensors), False)
     return sums
 
 
-def _add(
-    sums: Sums, heap: list[tuple[int, Node]], edge: Any, part: Any, source: Any, create_graph: bool
-) -> None:
-    """Add `part`, which a rule made from `source`, to the gradient of `edge`."""
-    known, like = sums.get(edge), edge
-    if isinstance(edge, TensorState):
-        like = edge._array
-    elif known is None:
-        heappush(heap, (edge.rank, edge))
+def _pull_back(node: Node, grad: Any, edges: Sequence[Edge], on_tensors: bool) -> Sequence[Any]:
+    return node.derivative.pull_back(node, grad, edges, on_tensors)
 
-    if known is None and type(part) is ndarray and part.base is None:  # the usual case, in short
-        if part.shape == like.shape and part.dtype is like.dtype:
-            sums[edge] = (part, part is not source and part.flags.writeable)
-            return
-    elif known is not None and type(known[0]) is Deferred:
-        known = (known[0].make(), True)
-        sums[edge] = known
-    if type(part) is Deferred:
-        if known is None and like is edge and edge.operation is part.consumer:
-            sums[edge] = (part, False)
-            return
-        part = part.make()
-    if type(part) is Scattered:
+
+def _gather(sums: Sums, node: Node, targets: Collection[Any], final: bool, on_tensors: bool) -> Any:
+    """Take out the gradients of a node's outputs and run their hooks. Those of targets stay."""
+    grads = []
+    for output in range(len(node.layouts)):
+        grad, _ = sums.pop(edge := (node, output), (None, False))
+        if grad is not None and node.hooks and node.hooks.get(output):
+            grad = _run_hooks(node.hooks[output], grad, on_tensors)
+        if grad is not None and edge in targets:
+            sums[edge] = (grad, False)
+            grad = None if final else grad
+        grads.append(grad)
+    return grads if len(grads) > 1 and any(grad is not None for grad in grads) else grads[0]
+
+
+def _add(sums: Sums, heap: Heap, edge: Any, part: Any, source: Any) -> None:
+    """Add `part`, which a node made from `source`, to the gradient of `edge`."""
+    known = sums.get(edge)
+    if type(edge) is tuple:
+        node, output = edge
+        like = node.layouts[output]
         if known is None:
-            known = (copies.zeros(like.shape, like.dtype), True)
-        sums[edge] = (part.add_to(known[0] if known[1] else copies.copy(known[0])), True)
-        return
+            heappush(heap, (-node.sequence, node))
+    else:
+        like = edge._layout or layout_of(edge)
 
-    array = part._array if create_graph else part
-    if array.shape != like.shape:
-        part = (SUM_TO if create_graph else SUM_TO.forward)(part, like.shape)
-    if array.dtype is not like.dtype and array.dtype != like.dtype:
-        part = CAST(part, like.dtype)
-    if known is not None:
-        if known[1]:
-            copies.add(known[0], part)
+    if type(part) is Scattered:
+        if known is None or (mode.grad_enabled and isinstance(part.values, TensorState)):
+            part = SCATTER(part.values, like.shape, part.where, part.lookup)
+        else:
+            total = known[0] if known[1] else CAST(known[0], like.dtype)
+            sums[edge] = (quiet().run(ADD_AT, total, *part), True)
             return
-        part = known[0] + part if create_graph else _sum(known[0], part)
-
+    array = part if type(part) is ndarray or not isinstance(part, TensorState) else part._array
+    if array.shape != like.shape:
+        part = quiet().run(SUM_TO, part, like.shape)
+    if array.dtype is not like.dtype and array.dtype != like.dtype:
+        part = quiet().run(CAST, part, like.dtype)
+    if known is not None and known[1] and type(part) is ndarray:
+        quiet().run(ADD_AT.forward, known[0], part, (...,), None)
+        return
+    if known is not None:
+        part, source = quiet().run(ADD, known[0], part), None
     if type(part) is not ndarray:
         sums[edge] = (np.asarray(part) if isinstance(part, np.generic) else part, False)
-    elif part.base is None:
+    elif source is None or (part.base is None and type(source) is ndarray):
         sums[edge] = (part, part is not source and part.flags.writeable)
     else:
-        sums[edge] = (part, part.flags.writeable and not _overlaps(part, source))
+        sources = source if type(source) is list else [source]
+        shared = any(type(each) is ndarray and overlaps(part, each) for each in sources)
+        sums[edge] = (part, part.flags.writeable and not shared)
 
 
-def _add_recorded(
-    sums: Sums, heap: list[tuple[int, Node]], edge: Any, part: Any, source: Any, create_graph: bool
-) -> None:
-    recorder: Any = mode.listener
-    is_leaf = isinstance(edge, TensorState)
-    if not is_leaf and edge not in sums:
-        heappush(heap, (edge.rank, edge))
-    sums[edge] = recorder.add(sums.get(edge), part, edge._array if is_leaf else edge)
+def _leading_to(targets: Collection[Any], roots: Sequence[Edge]) -> set[Edge]:
+    """Return the targets, and the edges from which one can be reached."""
+    # Nothing older than the oldest target can lead to it, but anything may lead to a leaf.
+    oldest = min((edge[0].sequence if type(edge) is tuple else 0 for edge in targets), default=0)
+    useful: set[Edge] = set(targets)
+    for node in nodes_behind(roots, oldest=oldest):
+        if not useful.isdisjoint(node.edges):
+            useful.update([(node, output) for output in range(len(node.layouts))])
+    return useful
 
 
 def own_copy(grad: Any) -> Tensor:
     """Return a gradient as a tensor that the user may write to, as other edges may share it."""
-    copy: Tensor = CAST(wrap(np.asarray(grad)), grad.dtype)
+    tensor = grad if isinstance(grad, TensorState) else wrap(np.asarray(grad))
+    copy: Tensor = CAST(tensor, tensor._array.dtype)
     return copy
 
 
-def _sum(first: Any, second: Any) -> Any:
-    if type(first) is ndarray is type(second) and first.nbytes >= memory.SMALLEST_KEPT:
-        if settings.enabled:
-            return _ADD((first, second))[1][0]
-    return first + second
-
-
-def _overlaps(part: Any, source: Any) -> bool:
-    return type(source) is ndarray and memory.overlaps(part, source)
-
-
-def _leading_to(targets: Collection[Any], roots: Sequence[Any]) -> set[Edge]:
-    """Return the targets and the nodes from which one can be reached."""
-    # Nothing older than the oldest target can lead to it, but anything may lead to a leaf.
-    oldest = max((edge.rank if isinstance(edge, Node) else 1 for edge in targets), default=1)
-    stack = [root for root in roots if isinstance(root, Node)]
-    nodes = set(stack)
-    while stack:
-        for edge in stack.pop().edges:
-            if isinstance(edge, Node) and edge not in nodes and edge.rank <= oldest:
-                nodes.add(edge)
-                stack.append(edge)
-    useful: set[Edge] = set(targets)
-    for node in sorted(nodes, key=lambda node: node.rank, reverse=True):
-        if not useful.isdisjoint(node.edges):
-            useful.add(node)
-    return useful
-
-
-def _run_hooks(hooks: Iterable[Callable[..., Any]], grad: Any, create_graph: bool) -> Any:
+def _run_hooks(hooks: Hooks, grad: Any, on_tensors: bool) -> Any:
+    create_graph = on_tensors and mode.grad_enabled
     tensor = grad if create_graph else own_copy(grad)
     with set_grad_enabled(create_graph):
-        for hook in list(hooks):
+        for hook in list(hooks.values()):
             result = hook(tensor)
             if result is not None:
                 new, old = array_of(result, "the hook's result"), tensor._array
@@ -245,7 +228,7 @@ def _run_hooks(hooks: Iterable[Callable[..., Any]], grad: Any, create_graph: boo
                         f"for a gradient that is {old.dtype} of shape {old.shape}"
                     )
                 tensor = result
-    return tensor if create_graph else tensor._array
+    return tensor if on_tensors else tensor._array
 
 
 _accumulating = threading.RLock()
@@ -257,35 +240,44 @@ if sys.platform != "win32":
     )
 
 
-def _accumulate(tensor: Tensor, grad: Any, owned: bool, create_graph: bool) -> None:
+def _accumulate(tensor: Tensor, grad: Any, owned: bool) -> None:
+    """Add an array to a tensor's `grad`, or add a tensor and record that."""
     current = tensor._grad
-    if create_graph:
+    if isinstance(grad, TensorState):
         with set_grad_enabled(True):
-            tensor._grad = CAST(grad, grad._array.dtype) if current is None else current + grad
-    elif mode.listener is not None and isinstance(mode.listener, Recorder):
-        mode.listener.accumulate(tensor, grad)
+            tensor._grad = own_copy(grad) if current is None else current + grad
     elif current is not None:
-        quiet().run(np.add, current._array, grad, out=current._array)
-        current._version_counter[0] += 1
+        ADD_AT(wrap(current._array, current._version_counter), grad, (...,), None)
     elif owned and grad.strides == tensor._array.strides:
         tensor._grad = wrap(grad)
+        tensor._grad._layout = tensor._layout
     else:
-        tensor._grad = wrap(copies.copy_like(grad, tensor._array))
+        tensor._grad = COPY_LIKE(wrap(grad), tensor._array)
+
+
+def hooks_of(tensor: Tensor) -> Hooks:
+    """Return the table of the hooks on a tensor's gradient."""
+    edge = edge_of(tensor)
+    if isinstance(edge, tuple):
+        node, output = edge
+        node.hooks = node.hooks or {}
+        return node.hooks.setdefault(output, {})
+    if tensor._leaf_hooks is None:
+        tensor._leaf_hooks = {}
+    return tensor._leaf_hooks
 
 
 def retain(tensor: Tensor) -> None:
     """Make backward passes add to the `grad` of a tensor that is not a leaf."""
-    node, reference = edge_of(tensor), weakref.ref(tensor)
+    reference = weakref.ref(tensor)
 
     def keep(grad: Tensor) -> None:
         if (target := reference()) is not None:
-            create_graph = mode.grad_enabled  # as it is in every hook
-            with _accumulating:
-                _accumulate(target, grad if create_graph else grad._array, False, create_graph)
+            with _accumulating:  # in a hook, the grad mode is `create_graph`
+                _accumulate(target, grad if mode.grad_enabled else grad._array, False)
 
-    if isinstance(node, Node):
-        node.hooks = node.hooks if node.hooks is not None else {}
-        node.hooks[RETAIN] = keep
+    if type(edge_of(tensor)) is tuple:
+        hooks_of(tensor)[RETAIN] = keep
 
 
 def backward(
@@ -304,11 +296,11 @@ def backward(
         for tensor in inputs:
             retain(tensor)
         found = propagate(seeds, retain_graph, create_graph, targets)
-        sums = {edge: found[edge] for edge in found.keys() & targets if not isinstance(edge, Node)}
+        sums = {edge: found[edge] for edge in found.keys() & targets if type(edge) is not tuple}
     with _accumulating:  # threads that share a parameter take turns
         for leaf, (grad, owned) in sums.items():
             if leaf._requires_grad:
-                _accumulate(leaf, grad, owned, create_graph)
+                _accumulate(leaf, grad, owned)
     while (waiting := mode.after_backward) and not _within_a_pass():
         waiting.pop(next(iter(waiting)))()
 

@@ -1,138 +1,91 @@
-"""Operations that have both a kernel and a definition."""
+"""Differentiating a function, which is how an op's definition stands in for its kernel."""
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.core import anomaly
-from tinygrad_lite.core.backward import propagate
-from tinygrad_lite.core.builtin_ops import CAST
-from tinygrad_lite.core.graph import Edge, Node
-from tinygrad_lite.core.modes import enable_grad, listening, mode, no_grad, quiet
-from tinygrad_lite.core.observers import Recorder
-from tinygrad_lite.core.op import unpack
+from tinygrad_lite.core.backward import edge_of, propagate
+from tinygrad_lite.core.builtin_ops import ALIAS
+from tinygrad_lite.core.modes import enable_grad, mode, no_grad
+from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.state import wrap
-from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.elementwise.formula import Loop
-from tinygrad_lite.kernels.runtime.memory import Array
-
-if TYPE_CHECKING:
-    from tinygrad_lite._tensor import Tensor
-
-# Takes the output's gradient to one for each argument. It is called once at most, so it may
-# hand over or overwrite arrays that the kernel made. It must not read the output.
-Pullback = Callable[[Array], Sequence[Any]]
-KernelResult = tuple[Array, Pullback] | None
-
-_SCALE = Loop(lambda slope, grad: [slope * grad])
-# An ignored row keeps its zero slope, whatever gradient arrives for it.
-_SCALE_ROWS = Loop(lambda slope, grad: [np.where(slope == 0, 0, slope * grad)])
+from tinygrad_lite.kernels.elementwise.symbols import Symbol
+from tinygrad_lite.kernels.movement import copies
 
 
-def scaled(slopes: Sequence[Array], grad: Array) -> Sequence[Array]:
-    """Multiply a kernel's own arrays by the loss's gradient. Usually that is 1, and free."""
-    if grad.ndim and any(grad.strides):
-        for slope in slopes:
-            _SCALE_ROWS((slope, grad), (slope,))
-    elif (factor := grad.item(0)) != 1:
-        for slope in slopes:
-            in_order = slope.ravel("K")
-            _SCALE((in_order, factor), (in_order,))
-    return slopes
+def vjp(
+    function: Callable[..., Any], arguments: Sequence[Any], wanted: Sequence[bool]
+) -> tuple[Any, Callable[..., list[Any]]]:
+    """Return `function(*arguments)`, a tensor or several, and `pullback(grad, create_graph)`.
 
-
-class Fused:
-    """An operation computed by `kernel` where that applies, and otherwise by `definition`.
-
-    `definition(*arguments)` is written in differentiable ops, and gives all higher derivatives.
-    `kernel(edges, *arrays)` returns the value and a pullback, or None to decline. `edges` is
-    None if no gradient is wanted, and otherwise holds None for each argument that needs none.
-    With `always`, `kernel` runs even when kernels are off, as it saves memory and not just time.
-    `taped` says that `kernel` does nothing to values but launch kernels, which a tape can repeat.
+    That takes the result's gradient, or a list of them, to the vector-Jacobian product for each
+    wanted argument, or None where there is no dependence. It gives tensors under `create_graph`,
+    and otherwise arrays.
     """
+    inputs = list(arguments)
+    stops: list[Any] = [None] * len(arguments)
+    with enable_grad():
+        for position in itertools.compress(itertools.count(), wanted):
+            # Each gets an edge of its own, or one that is given twice would count twice.
+            tensor = inputs[position]
+            own = apply(ALIAS, tensor) if tensor.requires_grad else tensor.detach().requires_grad_()
+            inputs[position], stops[position] = own, edge_of(own)
+        result = function(*inputs)
+    edges = [edge_of(out) if out.requires_grad else None for out in _listed(result)]
+    targets = {stop for stop in stops if stop is not None}
 
-    def __init__(
-        self,
-        name: str,
-        definition: Callable[..., Tensor],
-        kernel: Callable[..., KernelResult],
-        always: bool = False,
-        taped: bool = False,
-    ) -> None:
-        self.name = name
-        self.definition = definition
-        self.kernel = kernel
-        self.always = always
-        self.taped = taped
+    def pullback(grad: Any, create_graph: bool = False) -> list[Any]:
+        pairs = zip(edges, _listed(grad), strict=False)
+        seeds = [(edge, part) for edge, part in pairs if edge is not None and part is not None]
+        sums = propagate(seeds, True, create_graph, targets, final=True)
+        return [sums[stop][0] if stop in sums else None for stop in stops]
 
-    def apply(self, *arguments: Any) -> Tensor:
-        """Run on tensors, and record a single node."""
-        listener = mode.listener
-        if listener is not None and isinstance(listener, Recorder):
-            return listener.fused(self, arguments)
-        values, edges = unpack(arguments)
-        result: tuple[Array, Pullback | None] | None = None
-        if settings.enabled or self.always:
-            result = quiet().run(self.kernel, edges, *values)
-        if result is None:
-            if anomaly.detector() is None:
-                return self.definition(*arguments)
-            # A definition may make a NaN and then discard it, so it is checked as a whole.
-            with listening(None), no_grad():
-                result = self.definition(*arguments)._array, None
-            edges = edges if result[0].dtype.kind == "f" else None
-        out = wrap(result[0])
-        if edges is not None:
-            self.record(arguments, values, edges, result[1], out)
-        if listener is not None:
-            listener(self, arguments, out)
-        return out
-
-    def record(
-        self, arguments: Any, values: list[Any], edges: Any, pullback: Pullback | None, out: Tensor
-    ) -> Node:
-        """Give `out` its node. Without a pullback, the kernel will run again to make one."""
-        watched = []
-        for place, argument in enumerate(arguments):
-            if argument is not values[place]:  # only tensors were unpacked
-                watched.append((place, argument._version_counter, argument._version_counter[0]))
-        return FusedNode(self, edges, [values, pullback], watched, out)
+    return result, pullback
 
 
-class FusedNode(Node):
-    """The record of a fused operation."""
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, tuple | list) else [value]
 
-    __slots__ = ()
 
-    def pull_back(self, grad: Any, edges: Sequence[Edge], create_graph: bool) -> Sequence[Any]:
-        """Use the kernel's pullback where it will do, and otherwise the definition."""
-        if not create_graph:
-            values, pullback = self.saved
-            self.saved[1] = None
-            # A retained graph, on its second pass.
-            if pullback is None and (settings.enabled or self.operation.always):
-                pullback = (self.operation.kernel(edges, *values) or (None, None))[1]
-            if pullback is not None:
-                grads: Sequence[Any] = pullback(grad)
-                return grads
-        return self._differentiate_definition(grad, edges, create_graph)
+def by_definition(op: Op, wanted: Wanted, *values: Any) -> tuple[Any, Callable[..., Any] | None]:
+    """Return what the op's kernel would have, had it not declined."""
+    assert op.definition is not None
+    arguments = [wrap(x) if type(x) in (np.ndarray, Symbol) else x for x in values]
+    if any(wanted):
+        result, pullback = vjp(op.definition, arguments, wanted)
+    else:
+        with no_grad():
+            result, pullback = op.definition(*arguments), None
+    # The caller may write to a result, which the definition may have saved or even been given.
+    arrays = [out._array for out in _listed(result)]
+    arrays = [x if type(x) is Symbol else copies.duplicate(x) for x in arrays]
+    return tuple(arrays) if isinstance(result, tuple) else arrays[0], pullback
 
-    def _differentiate_definition(
-        self, grad: Any, edges: Sequence[Edge], create_graph: bool
-    ) -> list[Any]:
-        arguments = list(self.saved[0])
-        stops = {}
-        with enable_grad():
-            for place, counter, _ in self.watched:
-                arguments[place] = tensor = self.revive(place, arguments[place], counter)
-                if edges[place] is not None:
-                    # A node of its own for each input, or one used twice would count twice.
-                    arguments[place] = CAST(tensor, tensor._array.dtype)
-                    stops[place] = arguments[place]._edge
-            out = self.operation.definition(*arguments)
-        seeds = [] if out._edge is None else [(out._edge, grad)]
-        sums = propagate(seeds, True, create_graph, set(stops.values()))
-        return [sums.get(stops.get(place), (None,))[0] for place in range(len(edges))]
+
+def differentiate(op: Op, wanted: Wanted, grad: Any, arguments: Sequence[Any]) -> list[Any]:
+    """Return the gradients of an op's arguments as tensors, which can be differentiated in turn."""
+    grads = _listed(grad)
+    found: Any = iter(apply(_derivative(op, wanted, len(grads)), *grads, *arguments))
+    return [next(found) if each else None for each in wanted]
+
+
+@functools.lru_cache(maxsize=256)
+def _derivative(op: Op, wanted: Wanted, outputs: int) -> Op:
+    """Make the op that takes the gradients of `op`'s outputs, and its arguments, to theirs."""
+
+    def definition(*given: Any) -> tuple[Any, ...]:
+        assert op.definition is not None
+        grads, arguments, recorded = given[:outputs], given[outputs:], mode.grad_enabled
+        found = vjp(op.definition, arguments, wanted)[1](grads, recorded)
+        return tuple(
+            x.new_zeros(x.shape) if part is None else part if recorded else wrap(part)
+            for x, part in itertools.compress(zip(arguments, found, strict=True), wanted)
+        )
+
+    return Op(f"{op.name}_backward", definition=definition)

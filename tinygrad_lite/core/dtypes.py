@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
+
+from tinygrad_lite.kernels.runtime import plans
 
 
 class dtype:
@@ -42,8 +43,8 @@ uint8, bool = dtype("uint8", "Byte"), dtype("bool", "Bool")
 BY_NUMPY = {each.numpy: each for each in (float32, float64, int8, int16, int32, int64, uint8, bool)}
 
 _default = float32
-_FLOAT32, _FLOAT64 = float32.numpy, float64.numpy
 _PYTHON_NUMBERS = frozenset({float, int, builtins.bool})
+_FLOATS: dict[Any, np.dtype[Any]] = {each.numpy: each.numpy for each in (float32, float64)}
 _CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2}
 
 
@@ -57,7 +58,9 @@ def set_default_dtype(d: dtype, /) -> None:
     global _default
     if d not in (float32, float64):
         raise TypeError(f"the default dtype must be float32 or float64, got {d!r}")
-    _default = d
+    if d is not _default:
+        _default = d
+        plans.clear()
 
 
 class finfo:
@@ -113,6 +116,10 @@ def result_type(values: Iterable[Any]) -> np.dtype[Any]:
     Arrays with dimensions outrank 0-d arrays, which outrank numbers. A lower rank has a say
     only when it is of a higher category (bool, integer, floating).
     """
+    values = list(values)
+    found = {x.dtype if type(x) is np.ndarray else type(x) for x in values} - _PYTHON_NUMBERS
+    if len(found) == 1 and (only := found.pop()) in _FLOATS:  # the usual case, in short
+        return _FLOATS[only]
     ranks: list[list[np.dtype[Any]]] = [[], [], []]
     for value in values:
         if isinstance(value, builtins.bool | np.bool_):
@@ -132,46 +139,30 @@ def result_type(values: Iterable[Any]) -> np.dtype[Any]:
 # The kinds of promotion. Each casts a list of operands in place.
 
 
-def _uniform_dtype(values: list[Any]) -> np.dtype[Any] | None:
-    """Return the dtype of the arrays, if they have only one and the rest are Python's numbers."""
-    common = None
-    for value in values:
-        if type(value) is ndarray:
-            if common is None:
-                common = value.dtype
-            elif value.dtype is not common:
-                return None
-        elif value is not None and type(value) not in _PYTHON_NUMBERS:
-            return None
-    return common
+def promoted(value: Any, common: np.dtype[Any]) -> Any:
+    """Convert an array, a number or None to the common type."""
+    if not isinstance(value, np.generic | float | int):
+        return value if value is None else value.astype(common, copy=False)
+    # NumPy refuses an integer that is out of range, where PyTorch wraps it round.
+    return float(value) if common.kind == "f" else np.array(value).astype(common)
 
 
-def _cast_all(values: list[Any], common: np.dtype[Any]) -> None:
-    for place, value in enumerate(values):
-        if isinstance(value, np.generic | float | int):
-            number = value.item() if isinstance(value, np.generic) else value
-            # NumPy refuses an integer that is out of range, where PyTorch wraps it round.
-            values[place] = float(number) if common.kind == "f" else np.array(number).astype(common)
-        elif value is not None:
-            values[place] = value.astype(common, copy=False)
+def _cast_all(values: list[Any], common: np.dtype[Any]) -> builtins.bool:
+    for position, value in enumerate(values):
+        if type(value) not in _PYTHON_NUMBERS or common.kind != "f":
+            values[position] = promoted(value, common)
+    return True
 
 
-def promote(values: list[Any]) -> None:
+def promote(values: list[Any]) -> builtins.bool:
     """Cast to the common type."""
-    common = _uniform_dtype(values)
-    if common is not _FLOAT32 and common is not _FLOAT64:
-        for value in values:
-            if common is None or type(value) is not ndarray:
-                _cast_all(values, result_type(values))
-                return
+    return _cast_all(values, result_type(values))
 
 
-def promote_to_float(values: list[Any]) -> None:
+def promote_to_float(values: list[Any]) -> builtins.bool:
     """Cast to the common type, or to the default float if that is not floating."""
-    common = _uniform_dtype(values)
-    if common is not _FLOAT32 and common is not _FLOAT64:
-        common = result_type(values)
-        _cast_all(values, common if common.kind == "f" else _default.numpy)
+    common = result_type(values)
+    return _cast_all(values, common if common.kind == "f" else _default.numpy)
 
 
 def require_same(values: list[Any]) -> None:

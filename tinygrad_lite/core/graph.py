@@ -1,65 +1,82 @@
-"""The record of one operation.
+"""The record of what was computed: a node for each operation, and edges to its inputs' origins.
 
-A node points at the sources of its inputs and never at its own output, so a graph has no
-cycles and is freed as soon as its last tensor is.
+A node never points at its own outputs, so a graph has no cycles and is freed as soon as its last
+tensor is.
 """
 
 from __future__ import annotations
 
 import itertools
+import operator
 import weakref
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Container, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from tinygrad_lite.core.hooks import RETAIN, Hooks
-from tinygrad_lite.core.state import wrap
+from tinygrad_lite.core.hooks import Hooks
+from tinygrad_lite.core.state import Layout, wrap
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-# Where an input's gradient goes: to the node that made it, to the leaf that it is, or nowhere.
-Edge: TypeAlias = "Node | Tensor | None"
-# A saved tensor: its place among the inputs (-1 is the output), its counter, and its count then.
+# Where a gradient goes: to one output of a node, to a leaf, or nowhere.
+Edge: TypeAlias = "tuple[Node, int] | Tensor | None"
+# A saved tensor: its position among the inputs (-1 is the output), its counter, and its count then.
 Watch = tuple[int, list[int], int]
 
-_ranks = itertools.count(0, -1)
+sequence_numbers = itertools.count()
 
 
-def next_rank() -> int:
-    """Return a rank between those of the nodes made so far and those to come."""
-    return next(_ranks)
+class Derivative(Protocol):
+    """What a node does in a backward pass. For an op, this is its plan."""
+
+    @property
+    def name(self) -> str:
+        """A name in PyTorch's style, such as "MulBackward0"."""
+
+    @property
+    def differentiable(self) -> Sequence[Any]:
+        """For each input, whether it could have a gradient."""
+
+    def pull_back(
+        self, node: Node, grad: Any, edges: Sequence[Edge], on_tensors: bool
+    ) -> Sequence[Any]:
+        """Return a gradient for each of `edges` that is not None.
+
+        A node with several outputs is given a list, with None for those that were not used.
+        Gradients are arrays, unless `on_tensors`. An array that shares no memory with `grad`
+        becomes the engine's to overwrite, unless it is read-only.
+        """
 
 
 class Node:
-    """Maps the gradient of an output to those of the inputs. Users see it as `grad_fn`."""
+    """Maps the gradients of some outputs to those of the inputs. Users see it as `grad_fn`."""
 
     __slots__ = (
-        "dtype", "edges", "hooks", "operation", "origin", "rank", "saved", "shape", "watched",
+        "__weakref__", "derivative", "edges", "hooks", "layouts", "origin", "saved", "sequence",
+        "watched",
     )  # fmt: skip
 
     origin: str  # the user's line, set only in anomaly mode
 
     def __init__(
-        self, operation: Any, edges: Sequence[Edge], saved: Any, watched: list[Watch], out: Tensor
+        self,
+        derivative: Derivative,
+        edges: Sequence[Edge],
+        saved: Any,
+        watched: list[Watch],
+        layouts: Sequence[Layout],
     ) -> None:
-        """Record `operation` as the origin of `out`."""
-        self.operation = operation
+        self.derivative = derivative
         self.edges = edges
         self.saved = saved
         self.watched = watched
-        self.shape, self.dtype = out._array.shape, out._array.dtype
-        self.rank = next(_ranks)  # later nodes rank lower, and are differentiated first
-        self.hooks: Hooks | None = None
-        out._edge = self
-        out._requires_grad = True
+        self.layouts = layouts  # of the outputs
+        self.sequence = next(sequence_numbers)  # later nodes are differentiated first
+        self.hooks: dict[int, Hooks] | None = None  # by output
 
-    def pull_back(self, grad: Any, edges: Sequence[Edge], create_graph: bool) -> Sequence[Any]:
-        """Return a gradient for each of `edges` that is not None.
-
-        Gradients are arrays, or tensors under `create_graph`. An array that shares no memory
-        with `grad` becomes the engine's to overwrite, unless it is read-only.
-        """
-        raise NotImplementedError
+    def attach(self, tensor: Tensor, output: int = 0) -> None:
+        """Make a tensor one of this node's outputs."""
+        tensor._edge, tensor._requires_grad = (self, output), True
 
     def check_saved(self) -> None:
         """Raise unless the saved tensors are still there, as they were."""
@@ -69,45 +86,72 @@ class Node:
                 "freed its saved tensors. Pass retain_graph=True to the first backward call, or "
                 "detach() what you carry from one step to the next."
             )
-        for place, counter, version in self.watched:
+        for position, counter, version in self.watched:
             if counter[0] != version:
+                which = "the output" if position < 0 else f"saved tensor {position}"
                 raise RuntimeError(
                     "one of the variables needed for gradient computation has been modified by an "
-                    f"inplace operation: {self.describe_saved(place)} of "
-                    f"{self.name()} is at version {counter[0]}; expected version {version}"
+                    f"inplace operation: {which} of {self.name()} is at version {counter[0]}; "
+                    f"expected version {version}"
                 )
 
-    def describe_saved(self, place: int) -> str:
-        """Name a watched tensor for an error message."""
-        return "the output" if place < 0 else f"input {place}"
-
-    def revive(self, place: int, array: Any, counter: list[int]) -> Tensor:
-        """Turn a saved array back into a tensor with its history."""
-        tensor = wrap(array, counter)
-        source: Any = self if place < 0 else self.edges[place]
-        # Even a leaf can stand as the origin here: gradients follow either kind of edge.
-        tensor._edge, tensor._requires_grad = source, source is not None
-        return tensor
+    def revived(self) -> list[Any]:
+        """Return the saved values, with arrays turned back into tensors that have their history."""
+        values = list(self.saved)
+        for position, counter, _ in self.watched:
+            tensor = values[position] = wrap(self.saved[position], counter)
+            # Even a leaf can stand as the origin here: gradients follow either kind of edge.
+            tensor._edge = (self, 0) if position < 0 else self.edges[position]
+            tensor._requires_grad = tensor._edge is not None
+        return values
 
     def name(self) -> str:
         """Return a name in PyTorch's style, such as "MulBackward0"."""
-        return f"{self.operation.name.title().replace('_', '')}Backward0"
-
-    def as_shown(self) -> tuple[Node, int]:
-        """Return the node that users see for this one, and which of its outputs this is."""
-        return self, 0
+        return self.derivative.name
 
     @property
     def next_functions(self) -> tuple[tuple[Node | AccumulateGrad | None, int], ...]:
         """For each input that has a derivative, what made it and which output of that it is."""
-        return tuple(shown(edge) for edge in self.input_edges())
-
-    def input_edges(self) -> Sequence[Edge]:
-        """Return the edges without those of arguments that are only options."""
-        return self.edges
+        return tuple(map(shown, itertools.compress(self.edges, self.derivative.differentiable)))
 
     def __repr__(self) -> str:
         return f"<{self.name()} object at {id(self):#x}>"
+
+
+def node_of(edge: Edge) -> Node | None:
+    """Return the node that an edge leads to, if it leads to one."""
+    return edge[0] if type(edge) is tuple else None
+
+
+def ancestry(roots: Sequence[Edge], stops: Container[Any] = (), oldest: int = 0) -> list[Edge]:
+    """Return the roots and all edges behind them, the nearest first.
+
+    The walk ends before `stops`, and before nodes whose sequence number is below `oldest`.
+    """
+    found: dict[Edge, None] = {}
+    pending = list(roots)
+    for edge in pending:  # which grows meanwhile
+        if edge is not None and edge not in found and edge not in stops:
+            if (node := node_of(edge)) is None or node.sequence >= oldest:
+                found[edge] = None
+                pending += node.edges if node else ()
+    return list(found)
+
+
+def nodes_behind(roots: Sequence[Edge], stops: Container[Any] = (), oldest: int = 0) -> list[Node]:
+    """Return the nodes in the `ancestry`, each after those that made its inputs."""
+    nodes = {edge[0] for edge in ancestry(roots, stops, oldest) if type(edge) is tuple}
+    return sorted(nodes, key=operator.attrgetter("sequence"))
+
+
+def is_intact(nodes: Sequence[Node]) -> bool:
+    """Tell whether a backward pass through these nodes would find what they saved."""
+    try:
+        for node in nodes:
+            node.check_saved()
+    except RuntimeError:
+        return False
+    return True
 
 
 class AccumulateGrad:
@@ -134,13 +178,6 @@ def shown(edge: Edge) -> tuple[Node | AccumulateGrad | None, int]:
     """Return an edge as an entry of `next_functions`."""
     if edge is None:
         return None, 0
-    if isinstance(edge, Node):
-        return edge.as_shown()
+    if isinstance(edge, tuple):
+        return edge
     return _accumulators.setdefault(id(edge), AccumulateGrad(edge)), 0
-
-
-def keep_retaining(before: Edge, tensor: Any) -> None:
-    """Let `retain_grad` follow a tensor from its node `before` a write to the one it has now."""
-    node = tensor._edge
-    if isinstance(before, Node) and before.hooks and RETAIN in before.hooks and node is not None:
-        node.hooks = (node.hooks or {}) | {RETAIN: before.hooks.pop(RETAIN)}

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import contextvars
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from typing import Any, ParamSpec, Self, TypeVar, cast, overload
 
 import numpy as np
@@ -20,12 +19,9 @@ class _Mode(threading.local):
     def __init__(self) -> None:
         self.grad_enabled = True
         self.outer_grad_modes: list[bool] = []
-        # Called with (operation, arguments, result) after every operation on tensors.
-        self.listener: Callable[[Any, tuple[Any, ...], Any], None] | None = None
+        self.observers: tuple[Any, ...] = ()  # see `observers`
         # Called once each, when the next backward pass has filled in every `grad`.
         self.after_backward: dict[int, Callable[[], None]] = {}
-        # Called with a tensor that is about to be written to, while it has its old values.
-        self.before_write: Callable[[Any], None] | None = None
 
 
 mode = _Mode()
@@ -35,16 +31,6 @@ mode = _Mode()
 _silent_context = contextvars.Context()
 _silent_context.run(np.seterr, all="ignore")
 quiet = _silent_context.copy
-
-
-@contextlib.contextmanager
-def listening(listener: Callable[[Any, tuple[Any, ...], Any], None] | None) -> Iterator[None]:
-    """Report this thread's operations to `listener` alone, or with None to nobody."""
-    previous, mode.listener = mode.listener, listener
-    try:
-        yield
-    finally:
-        mode.listener = previous
 
 
 def is_grad_enabled() -> bool:

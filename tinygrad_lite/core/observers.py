@@ -1,54 +1,70 @@
-"""The listener that `compile` is, as the layers beneath it see it."""
+"""Watching, or taking over, the operations of one thread."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
+from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import mode
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.kernels.runtime.memory import Array
 
-if TYPE_CHECKING:
-    from tinygrad_lite._tensor import Tensor
+PullBack = Callable[[Node, Any, Sequence[Edge], bool], Sequence[Any]]
 
 
-class Recorder:
-    """A listener that takes over all work on values, so that it can note how each array was made.
+class Observer:
+    """Stands between the callers of ops and their plans. Observers stack, the latest on top."""
 
-    It hears of writes as other listeners do.
-    """
+    # If true, the engine holds gradients as tensors, so that its own sums pass through `apply`.
+    follows_gradients = False
 
-    def apply(self, run: Callable[..., Tensor], op: Any, arguments: Sequence[Any]) -> Tensor:
-        """Do `run(op, *arguments)`."""
-        raise NotImplementedError
+    def apply(self, op: Op, arguments: tuple[Any, ...]) -> Any:
+        """Return an op's result. Meanwhile only the observers beneath this one are active."""
+        return apply(op, *arguments)
 
-    def fused(self, operation: Any, arguments: tuple[Any, ...]) -> Tensor:
-        """Do `operation.apply(*arguments)`."""
-        raise NotImplementedError
+    def pull_back(
+        self, proceed: PullBack, node: Node, grad: Any, edges: Sequence[Edge], on_tensors: bool
+    ) -> Sequence[Any]:
+        """Return the gradients of a node's inputs, as `proceed` would."""
+        return proceed(node, grad, edges, on_tensors)
 
-    def constant(self, array: Array, borrowed: bool) -> None:
-        """Learn of an array that was made from Python's values, or `borrowed` from NumPy."""
-        raise NotImplementedError
 
-    def pull_back(self, node: Any, grad: Any, edges: Any, create_graph: bool) -> Sequence[Any]:
-        """Do `node.pull_back`."""
-        raise NotImplementedError
+class Listener(Observer):
+    """Calls `hear(op, arguments, output)` for each output of each op."""
 
-    def add(self, known: Any, part: Any, like: Any) -> tuple[Any, bool]:
-        """Add a part to the engine's record of a gradient so far, which may be None."""
-        raise NotImplementedError
+    def __init__(self, hear: Callable[[Op, tuple[Any, ...], Any], None]) -> None:
+        self._hear = hear
 
-    def accumulate(self, leaf: Tensor, grad: Array) -> None:
-        """Add to the `grad` of a leaf."""
-        raise NotImplementedError
+    def apply(self, op: Op, arguments: tuple[Any, ...]) -> Any:
+        """Run an op, and report it."""
+        result = apply(op, *arguments)
+        for output in result if type(result) is tuple else [result] * (result is not None):
+            self._hear(op, arguments, output)
+        return result
 
-    def update(self, optimizer: Any, work: Sequence[tuple[Tensor, Any]]) -> None:
-        """Take an optimizer's step for these parameters, each with its group."""
-        raise NotImplementedError
+
+@contextlib.contextmanager
+def observed_by(*observers: Observer) -> Iterator[None]:
+    """Report this thread's operations to these observers alone, or to none."""
+    previous, mode.observers = mode.observers, observers
+    try:
+        yield
+    finally:
+        mode.observers = previous
+
+
+def observing(observer: Observer) -> contextlib.AbstractContextManager[None]:
+    """Put an observer on top of those that are active."""
+    return observed_by(*mode.observers, observer)
+
+
+CONSTANT = Op("constant", lambda array, borrowed: None, needs_tensor=False)
 
 
 def constant(array: Array, borrowed: bool = False) -> Array:
-    """Return `array`, having told any recorder that it depends on no tensor."""
-    if mode.listener is not None and isinstance(mode.listener, Recorder):
-        mode.listener.constant(array, borrowed)
+    """Tell any observers of an array made from Python's values, or `borrowed` from NumPy."""
+    if mode.observers:
+        apply(CONSTANT, array, borrowed)
     return array

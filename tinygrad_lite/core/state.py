@@ -4,48 +4,53 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tinygrad_lite.core.shapes import Size
+from tinygrad_lite.kernels.runtime import plans
+
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
-    from tinygrad_lite.core.graph import Node
+    from tinygrad_lite.core.graph import Edge
     from tinygrad_lite.core.hooks import Hooks
-    from tinygrad_lite.core.op import Op
     from tinygrad_lite.kernels.runtime.memory import Array
 
 
-class Step(NamedTuple):
-    """The last of the view operations that lead from a base to a view."""
+class Layout:
+    """All about an array but its values. Alike arrays share one, which makes it a quick key."""
 
-    earlier: Step | None
-    op: Op
-    options: tuple[Any, ...]
+    __slots__ = ("dtype", "is_expanded", "is_floating", "shape", "size")
+
+    def __init__(self, array: Array) -> None:
+        self.shape, self.size, self.dtype = array.shape, Size(array.shape), array.dtype
+        self.is_floating = array.dtype.kind == "f"
+        self.is_expanded = (
+            0 in array.strides
+            and 0 not in array.shape
+            and any(
+                size > 1 and not step for size, step in zip(array.shape, array.strides, strict=True)
+            )
+        )
 
 
 class View(NamedTuple):
-    """How a tensor was derived from the one that owns its memory."""
+    """Says that a tensor lies in the memory of `base`."""
 
     base: Tensor
-    step: Step
-    base_node: Node | None  # as it was then: a different one means that the base was written to
+    base_edge: Edge  # as it was then: a different one means that the base was written to
+    base_array: Array  # as it was then
     tracked: bool  # False if made under `no_grad`
-    base_array: Array  # as it was then: `step` leads from this one
-
-    def check_attached(self) -> None:
-        """Raise if the steps no longer lead from the base, so that gradients would go astray."""
-        if self.base._array is not self.base_array:
-            raise RuntimeError(
-                "this is a view of a tensor that was reshaped in place or given new data since, "
-                "and writes to either cannot be recorded; take the view again"
-            )
 
 
 class TensorState:
     """An array, and its place in the graph."""
 
-    __slots__ = ("_array", "_grad", "_node", "_requires_grad", "_version_counter", "_view")
+    __slots__ = (
+        "_array", "_edge", "_grad", "_layout", "_requires_grad", "_version_counter", "_view",
+    )  # fmt: skip
 
     _array: Array
+    _layout: Layout | None  # None until `layout_of` is asked
+    _edge: Edge  # where its gradient goes; None for a leaf
     _grad: Tensor | None
-    _node: Node | None
     _requires_grad: bool
     _version_counter: list[int]  # counts writes, and is shared by all that share the memory
     _view: View | None
@@ -69,10 +74,31 @@ def wrap(array: Any, version_counter: list[int] | None = None, kind: Any = None)
     """Make a tensor without history that holds `array` itself."""
     tensor: Tensor = _new(kind or _tensor_class)
     tensor._array = array
-    tensor._grad = tensor._edge = tensor._view = None
+    tensor._layout = tensor._edge = tensor._grad = tensor._view = None
     tensor._requires_grad = False
     tensor._version_counter = version_counter or [0]
     return tensor
+
+
+def set_array(tensor: TensorState, array: Array) -> None:
+    """Make a tensor hold another array."""
+    tensor._array, tensor._layout = array, None
+
+
+def mark_written(tensor: TensorState) -> None:
+    """Count a write, so that any graph that saved the old values refuses to use the new."""
+    tensor._version_counter[0] += 1
+
+
+def layout_of(tensor: TensorState) -> Layout:
+    """Return a tensor's layout, and remember it there."""
+    array, known = tensor._array, plans.root[Layout]
+    layout: Layout | None = known.get(key := (array.shape, array.strides, array.dtype))
+    if layout is None:
+        layout = known[key] = Layout(array)
+        plans.charge(600)
+    tensor._layout = layout
+    return layout
 
 
 def array_of(value: Any, name: str = "input") -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
-from tinygrad_lite.core.state import array_of
+from tinygrad_lite.core.state import array_of, mark_written
 from tinygrad_lite.distributed.group import joined_job
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
@@ -62,7 +62,7 @@ def _writable(tensor: Tensor) -> Array:
 def _store(tensor: Tensor, values: Array) -> None:
     if values is not tensor._array:
         tensor._array[...] = values
-    tensor._version_counter[0] += 1
+    mark_written(tensor)
 
 
 def all_reduce(

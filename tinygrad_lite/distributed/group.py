@@ -16,6 +16,7 @@ import numpy as np
 
 from tinygrad_lite._extras import from_extra
 from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.runtime.settings import set_num_threads
 
 __all__ = [
     "destroy_process_group", "get_backend", "get_rank", "get_world_size", "init_process_group",
@@ -154,14 +155,14 @@ def init_process_group(
     job.timeout = seconds
     job.announce("calls init_process_group")
     job.joined, job.own_threads = True, settings.threads
-    settings.set_num_threads(min(settings.threads, job.share_of_cores()))
+    set_num_threads(min(settings.threads, job.share_of_cores()))
 
 
 def destroy_process_group(group: None = None) -> None:
     """Leave the job, and take back the threads that were given up for its other ranks."""
     job = joined_job(group)
     job.joined = False
-    settings.set_num_threads(job.own_threads)
+    set_num_threads(job.own_threads)
 
 
 def get_rank(group: None = None) -> int:

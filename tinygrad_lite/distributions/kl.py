@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.op import Function
 from tinygrad_lite.distributions.bernoulli import Bernoulli
 from tinygrad_lite.distributions.categorical import Categorical
 from tinygrad_lite.distributions.distribution import Distribution
@@ -21,10 +22,10 @@ Formula = Callable[[Any, Any], Tensor]
 _FORMULAS: dict[tuple[type, type], Formula] = {}
 
 
-def register_kl(type_p: type, type_q: type) -> Callable[[Formula], Formula]:
+def register_kl(type_p: type, type_q: type) -> Callable[[Function], Formula]:
     """Make a decorator for the function that `kl_divergence` is to use for these two classes."""
 
-    def register(formula: Formula) -> Formula:
+    def register(formula: Function) -> Function:
         _FORMULAS[type_p, type_q] = formula
         return formula
 

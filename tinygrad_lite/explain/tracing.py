@@ -14,9 +14,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.builtin_ops import OVERWRITE
+from tinygrad_lite.core.builtin_ops import ASSIGN
+from tinygrad_lite.core.observers import Listener, observing
 from tinygrad_lite.core.state import wrap
-from tinygrad_lite.explain.preserving import overhearing, preserved
+from tinygrad_lite.explain.preserving import preserved
 from tinygrad_lite.explain.trace import Role, Step, Trace
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Linear, Module, Parameter
@@ -160,7 +161,7 @@ class _Recorder:
         if self._layer_sources or not tensors:
             return
         name = "linear" if operation is LINEAR else operation.name
-        replaces = operation is OVERWRITE and len(arguments[2]) == 1 and arguments[2][0] is ...
+        replaces = operation is ASSIGN and len(arguments[2]) == 1 and arguments[2][0] is ...
         if name == "clone" or (replaces and tensors[-1].shape == result.shape and tensors[1:]):
             self._set_origin(result, self._origin(tensors[-1]))  # how in-place operations go
             return
@@ -249,7 +250,7 @@ def forward_trace(
             recorder.parameters.update(module.parameters(recurse=False))
         for suffix, tensor in given:
             recorder.add(f"input{suffix}", "input", tensor, _Origin())
-        with overhearing(recorder.hear):
+        with observing(Listener(recorder.hear)):
             outputs = recorder.outputs(model(*inputs, **keywords))
     for place in outputs:
         if recorder.steps[place].role == "hidden":

@@ -16,7 +16,7 @@ from tinygrad_lite import distributed
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import devices
 from tinygrad_lite.core.modes import mode
-from tinygrad_lite.core.state import wrap
+from tinygrad_lite.core.state import mark_written, wrap
 from tinygrad_lite.distributed.group import joined_job
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
@@ -204,7 +204,7 @@ class DistributedDataParallel(Module):
             for param, part, count in zip(bucket, parts, used.tolist(), strict=True):
                 if param._grad is not None:
                     param._grad._array[...] = part
-                    param._grad._version_counter[0] += 1
+                    mark_written(param._grad)
                 elif count:
                     param._grad = wrap(copies.copy_like(part, param._array))
         if self.broadcast_buffers:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from tinygrad_lite.core.builtin_ops import ADD
 from tinygrad_lite.core.dtypes import promote, promote_to_float, result_type
-from tinygrad_lite.core.op import Op, Promotion, apply, unpack
+from tinygrad_lite.core.op import Op, Promotion, apply
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.elementwise.symbols import Symbol
 from tinygrad_lite.ops.conversion import CLONE
@@ -28,11 +29,11 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _promote_signed(values: list[Any]) -> None:
+def _promote_signed(values: list[Any]) -> bool:
     for value in values:
         if type(value) is bool or (type(value) is np.ndarray and value.dtype.kind == "b"):
             raise RuntimeError("bool tensors cannot be subtracted or negated; use ^ or ~ instead")
-    promote(values)
+    return promote(values)
 
 
 def _with_alpha(promotion: Promotion) -> Promotion:
@@ -47,7 +48,6 @@ def _with_alpha(promotion: Promotion) -> Promotion:
     return promote_terms
 
 
-ADD = pointwise("add", np.add, [unchanged, unchanged])
 SUB = pointwise("sub", np.subtract, [unchanged, lambda grad: -grad], _promote_signed)
 _ADD_SCALED = pointwise(
     "add",
@@ -301,7 +301,7 @@ def pow(input: Tensor | float, exponent: Tensor | float) -> Call:
         elif isinstance(exponent, int) and exponent < 0:
             raise RuntimeError(f"integers cannot be raised to a negative integer, got {exponent}")
     if isinstance(exponent, TensorState) and exponent._array.dtype.kind == "i":
-        if result_type(unpack((input, exponent))[0]).kind == "i":
+        if result_type([getattr(input, "_array", input), exponent._array]).kind == "i":
             return INTEGER_POW, input, exponent
     return POW, input, exponent
 

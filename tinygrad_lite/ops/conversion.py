@@ -20,7 +20,7 @@ __all__ = [
     "preserve_format",
 ]  # fmt: skip
 
-CLONE = Op("clone", lambda x: copies.copy_like(x, x), [unchanged])
+CLONE = Op("clone", copies.duplicate, [unchanged])
 
 
 class memory_format(enum.Enum):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from tinygrad_lite.core.dtypes import promote
-from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.op import Op, always, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.movement.lookups import Lookup
@@ -46,7 +46,7 @@ def _nonzero(x: Array) -> Array:
     return found.T
 
 
-NONZERO = Op("nonzero", _nonzero)
+NONZERO = Op("nonzero", _nonzero, sized_by_values=always)
 
 
 @overload
@@ -72,7 +72,12 @@ def _bincount(x: Array, weights: Array | None, minlength: int) -> Array:
     return counts.astype(np.float32) if weights.dtype == np.float32 else counts
 
 
-BINCOUNT = Op("bincount", _bincount, [None, lambda grad, x: GATHER(grad, x, Lookup(0))])
+BINCOUNT = Op(
+    "bincount",
+    _bincount,
+    [None, lambda grad, x: GATHER(grad, x, Lookup(0))],
+    sized_by_values=always,
+)
 
 
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
@@ -119,9 +124,9 @@ def _members(groups: Array) -> Array:
     return members
 
 
-DISTINCT = Op("unique", _distinct)
+DISTINCT = Op("unique", _distinct, sized_by_values=always)
 GROUPS = Op("unique_inverse", _groups)
-MEMBERS = Op("unique_members", _members)
+MEMBERS = Op("unique_members", _members, sized_by_values=always)
 
 
 def _unique(input: Tensor, sort: bool, inverse: bool, counts: bool, dim: int | None) -> Any:

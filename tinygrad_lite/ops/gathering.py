@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.builtin_ops import Scattered
+from tinygrad_lite.core.builtin_ops import GATHER as GATHER
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
-from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels.movement import copies, lookups
+from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement.lookups import Lookup
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.reshaping import RESHAPE, expand
@@ -23,16 +22,9 @@ __all__ = [
 ]  # fmt: skip
 
 
-def spread(grad: Any, x_shape: tuple[int, ...], index: Any, lookup: Lookup) -> Any:
-    """Return the gradient of a table that was read at `index`."""
-    if isinstance(grad, TensorState):
-        return SPREAD(grad, x_shape, index, lookup)
-    return Scattered(grad, index, lookup)
-
-
 def reading(name: str) -> Op:
-    """Make an op of (x, index, lookup) that returns what the index points at."""
-    return Op(name, lambda x, index, lookup: lookups.take(x, index, lookup), [spread])
+    """Make `GATHER` under another name."""
+    return Op(name, GATHER.forward, GATHER.rules)
 
 
 def read_back(grad: Any, index: Any, lookup: Lookup) -> Any:
@@ -40,17 +32,10 @@ def read_back(grad: Any, index: Any, lookup: Lookup) -> Any:
     return GATHER(grad, index, lookup)
 
 
-GATHER, INDEX_SELECT = reading("gather"), reading("index_select")
+INDEX_SELECT = reading("index_select")
 FROM_FRONT = Op(
     "from_front",
     lambda index, length: np.where((index < 0) & (index >= -length), index + length, index),
-)
-SPREAD = Op(
-    "spread",
-    lambda x, shape, index, lookup: lookups.put(
-        copies.zeros(shape, x.dtype), index, lookup, x, True
-    ),
-    [read_back],
 )
 
 

@@ -13,12 +13,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from tinygrad_lite.core import devices
-from tinygrad_lite.core.modes import mode, quiet
-from tinygrad_lite.core.observers import Recorder
 from tinygrad_lite.core.op import Op
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels.random.twister import KEY_WORDS, Twister
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array, axis_order, inverse
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -156,44 +154,28 @@ def set_rng_state(new_state: Tensor) -> None:
 
 def memory_order(array: Array) -> Order:
     """Return the order in which PyTorch visits the axes when it fills such an array."""
-    if array.flags.c_contiguous:
-        return None
-    axes = list(range(array.ndim))
-    # An expanded axis has no order of its own, and keeps its place.
-    stored = iter(sorted(filter(array.strides.__getitem__, axes), key=lambda a: -array.strides[a]))
-    return tuple(next(stored) if array.strides[axis] else axis for axis in axes)
+    return None if array.flags.c_contiguous else tuple(axis_order(array.strides))
 
 
-class Draw(Op):
-    """An op without gradient that fills a new array from a method of `Twister`.
+def draw(name: str, method: Callable[..., Array]) -> Op:
+    """Make an op without gradient that fills a new array from a method of `Twister`.
 
     Its inputs are a generator or None, the shape, the order in memory, the dtype, and then the
     method's own parameters.
     """
 
-    def __init__(self, name: str, method: Callable[..., Array]) -> None:
-        def forward(
-            generator: Generator | None, shape: tuple[int, ...], order: Order, *options: Any
-        ) -> Array:
-            if generator is None:
-                generator = default_generator
-            elif not isinstance(generator, Generator):
-                raise TypeError(f"generator must be a Generator, not {type(generator).__name__}")
-            twister = generator._twister
-            with twister.lock:
-                values = method(twister, math.prod(shape), *options)
-            if order is None:
-                return values.reshape(shape)
-            return values.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+    def forward(
+        generator: Generator | None, shape: tuple[int, ...], order: Order, *options: Any
+    ) -> Array:
+        if generator is None:
+            generator = default_generator
+        elif not isinstance(generator, Generator):
+            raise TypeError(f"generator must be a Generator, not {type(generator).__name__}")
+        twister = generator._twister
+        with twister.lock:
+            values = method(twister, math.prod(shape), *options)
+        if order is None:
+            return values.reshape(shape)
+        return values.reshape([shape[axis] for axis in order]).transpose(inverse(order))
 
-        super().__init__(name, forward)
-
-    def sample(self, *arguments: Any) -> Tensor:
-        """Draw a tensor. This is `apply` for an op that has no tensor among its inputs."""
-        listener = mode.listener
-        if listener is not None and isinstance(listener, Recorder):
-            return listener.apply(Draw.sample, self, arguments)
-        out = wrap(quiet().run(self.forward, *arguments))
-        if listener is not None:
-            listener(self, arguments, out)
-        return out
+    return Op(name, forward, draws=True, needs_tensor=False)

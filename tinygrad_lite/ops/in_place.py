@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
+import numpy as np
+
 from tinygrad_lite.core import writes
-from tinygrad_lite.core.modes import mode, quiet
-from tinygrad_lite.core.op import apply, unpack
-from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.core.modes import mode
+from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.plan import inputs_read
+from tinygrad_lite.core.shapes import broadcasts
+from tinygrad_lite.core.state import TensorState, array_of, set_array
+from tinygrad_lite.kernels.elementwise.formula import WORTH_A_LOOP, Formula
 from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
 from tinygrad_lite.ops.conversion import cast, clone
 from tinygrad_lite.ops.pointwise import CALLS, Call
@@ -26,18 +32,16 @@ def in_place(
     choose = CALLS.get(function)
 
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
-        if mode.listener is not None and _involves_symbols(self, *args, *kwargs.values()):
+        if mode.observers and _involves_symbols(self, *args, *kwargs.values()):
             return _rebind(self, function(self, *args, **kwargs))
         if choose is None:
             result = _on_a_copy_if_recorded(function, self, args, kwargs)
+        elif _overwrite(self, call := choose(self, *args, **kwargs)):
+            return self
+        elif mode.grad_enabled and _saves(call, self):
+            result = _on_a_copy_if_recorded(function, self, args, kwargs)
         else:
-            call = choose(self, *args, **kwargs)
-            if mode.listener is None and _overwrite(self, call):
-                return self
-            saves_self = mode.grad_enabled and _saves(call, self)
-            result = (
-                _on_a_copy_if_recorded(function, self, args, kwargs) if saves_self else apply(*call)
-            )
+            result = apply(*call)
         writes.replace(self, cast(result, self.dtype) if self.is_floating_point() else result)
         return self
 
@@ -48,37 +52,59 @@ def in_place(
 
 def _overwrite(target: Tensor, call: Call) -> bool:
     """Compute straight into `target`, if nothing has to be recorded or cast. Tell if it did."""
-    op, array, view = call[0], target._array, target._view
-    if type(op) is not Pointwise or array.dtype.kind != "f":
+    op, *operands = call
+    array, position = target._array, -1
+    if mode.observers or array.dtype.kind != "f" or writes.is_recorded(target, *operands):
         return False
-    values, edges = unpack(call[1:])
-    if edges is not None:
+    for at, operand in enumerate(operands):
+        if operand is target:
+            position = at
+        elif array.size >= WORTH_A_LOOP and isinstance(operand, TensorState):
+            if np.may_share_memory(operand._array, array):  # the loop would read what it wrote
+                return False
+    if position < 0 or (overwriting := _overwriting(op, position)) is None:
         return False
-    # A view made under `no_grad` has no edge of its own, but its base may have.
-    writes.check_writable(
-        target, view is not None and view.base._requires_grad and mode.grad_enabled
-    )
-    if op.promotion is not None:
-        op.promotion(values)
-    if not quiet().run(op.overwrite, array, values):
-        return False
-    target._version_counter[0] += 1
+    writes.check_writable(target, False)
+    apply(overwriting, *operands)
     return True
+
+
+@functools.cache
+def _overwriting(op: Op, position: int) -> Op | None:
+    """Return the form of a pointwise op with floating results that writes them to an operand."""
+    if not isinstance(op.forward, Formula) or not op.rules:
+        return None
+
+    def promote_others(values: list[Any]) -> Any:
+        target, by_types = values[position], op.promotion and op.promotion(values)
+        values[position] = target
+        return by_types
+
+    def check(*operands: Any) -> None:
+        shape = operands[position].shape
+        for other in operands:
+            if isinstance(other, TensorState) and not broadcasts(other._array.shape, shape):
+                raise RuntimeError(
+                    f"{op.name}_: shape {other._array.shape} does not broadcast to that of the "
+                    f"output, {tuple(shape)}"
+                )
+
+    routine = op.forward.overwriting(position)
+    return Op(op.name, routine, promotion=promote_others, check=check, writes=[position])
 
 
 def _saves(call: Call, target: Tensor) -> bool:
     """Tell whether a derivative may read `target`, as it may if other operations came first."""
     op, *operands = call
-    places = {place for place, operand in enumerate(operands) if operand is target}
-    return not places or any(rule and places.intersection(rule.tensor_places) for rule in op.rules)
+    positions = {position for position, operand in enumerate(operands) if operand is target}
+    return not positions or not positions.isdisjoint(inputs_read(op))
 
 
 def _on_a_copy_if_recorded(
     function: Callable[..., Tensor], target: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Tensor:
     """Call `function` so that its derivative can read the values about to be overwritten."""
-    arguments = (target, *args, *kwargs.values())
-    if not (mode.grad_enabled and any(getattr(x, "requires_grad", False) for x in arguments)):
+    if not writes.is_recorded(target, *args, *kwargs.values()):
         return function(target, *args, **kwargs)
     old = clone(target)
     keywords = {name: old if x is target else x for name, x in kwargs.items()}
@@ -97,8 +123,8 @@ def _rebind(target: Tensor, result: Tensor) -> Tensor:
             "target; write `a = a + b`"
         )
     result = cast(result, target.dtype)
-    target._array, target._edge = result._array, result._edge
-    target._requires_grad = result._requires_grad
+    set_array(target, result._array)
+    target._edge, target._requires_grad = result._edge, result._requires_grad
     return target
 
 

@@ -161,7 +161,9 @@ def _positions(sizes: tuple[tuple[int, ...], ...], *indices: Array) -> Array:
     return flat
 
 
-POSITIONS = Op("positions", _positions)
+POSITIONS = Op(
+    "positions", _positions, sized_by_values=lambda sizes, *indices: any(map(_is_mask, indices))
+)
 PICK = reading("index")
 
 

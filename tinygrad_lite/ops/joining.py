@@ -18,7 +18,8 @@ from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.kernels.tape import recording
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reshaping import atleast_1d, atleast_2d, atleast_3d
 
@@ -30,47 +31,62 @@ __all__ = [
     "split", "stack", "tensor_split", "unbind", "vstack",
 ]  # fmt: skip
 
-_FEW_PARTS = 4
 
-
-def _promote_parts(values: list[Any]) -> None:
+def _promote_parts(values: list[Any]) -> bool:
     parts = values[2:]
     if len({part.dtype for part in parts}) > 1:
         promote(parts)
         values[2:] = parts
+    return True
 
 
-def _cat(axis: int, bounds: list[int], *parts: Array) -> Array:
-    old = parts[0].shape
-    out = memory.empty((*old[:axis], bounds[-1], *old[axis + 1 :]), parts[0].dtype)
-    if out.size < copies.SMALLEST_FOR_KERNEL * len(parts) and recording.tape is None:
-        return np.concatenate(parts, axis, out)
+def _cat(axis: int, bounds: tuple[int, ...], *parts: Array) -> Any:
+    return np.concatenate(parts, axis, _joined(memory, axis, bounds, parts[0]))
+
+
+def _joined(allocator: Any, axis: int, bounds: tuple[int, ...], like: Any) -> Any:
+    return allocator.empty((*like.shape[:axis], bounds[-1], *like.shape[axis + 1 :]), like.dtype)
+
+
+def _plan_cat(planner: Planner, axis: int, bounds: tuple[int, ...], *parts: Any) -> Any:
+    out = _joined(planner, axis, bounds, parts[0])
     for part, pair in zip(parts, itertools.pairwise(bounds), strict=True):
         copies.write(out[along(axis, slice(*pair))], part)
     return out
 
 
-def _stack(axis: int, shape: tuple[int, ...], *parts: Array) -> Array:
-    small = math.prod(shape) < copies.SMALLEST_FOR_KERNEL and recording.tape is None
-    if small and (axis == 0 or len(parts) > _FEW_PARTS):
-        order = (*range(1, axis + 1), 0, *range(axis + 1, len(shape)))
-        return copies.contiguous(np.array(parts).transpose(order))
-    out = memory.empty(shape, parts[0].dtype)
+def _stack(axis: int, shape: tuple[int, ...], *parts: Array) -> Any:
+    if math.prod(shape) >= copies.SMALLEST_FOR_KERNEL:
+        return np.stack(parts, axis, memory.empty(shape, parts[0].dtype))
+    order = (*range(1, axis + 1), 0, *range(axis + 1, len(shape)))
+    return copies.contiguous(np.array(parts).transpose(order))
+
+
+def _plan_stack(planner: Planner, axis: int, shape: tuple[int, ...], *parts: Any) -> Any:
+    out = planner.empty(shape, parts[0].dtype)
     for at, part in enumerate(parts):
         copies.write(out[along(axis, at)], part)
     return out
 
 
-def _range_of(grad: Any, axis: int, bounds: list[int], place: int) -> Any:
-    return INDEX(grad, along(axis, slice(bounds[place - 2], bounds[place - 1])))
+def _range_of(grad: Any, axis: int, bounds: list[int], position: int) -> Any:
+    return INDEX(grad, along(axis, slice(bounds[position - 2], bounds[position - 1])))
 
 
-def _slice_of(grad: Any, axis: int, place: int) -> Any:
-    return INDEX(grad, along(axis, place - 2))
+def _slice_of(grad: Any, axis: int, position: int) -> Any:
+    return INDEX(grad, along(axis, position - 2))
 
 
-CAT = Op("cat", _cat, [None, None, _range_of], _promote_parts)
-STACK = Op("stack", _stack, [None, None, _slice_of], _promote_parts)
+_LARGE = copies.SMALLEST_FOR_KERNEL
+CAT = Op(
+    "cat", Routine(_cat, plan=_plan_cat, smallest=_LARGE), [None, None, _range_of], _promote_parts
+)
+STACK = Op(
+    "stack",
+    Routine(_stack, plan=_plan_stack, smallest=_LARGE),
+    [None, None, _slice_of],
+    _promote_parts,
+)
 
 
 def _shapes(name: str, tensors: Sequence[Tensor]) -> list[tuple[int, ...]]:

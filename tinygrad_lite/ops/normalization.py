@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.definitions import Fused, KernelResult
-from tinygrad_lite.core.op import Op
+from tinygrad_lite.core.op import KernelResult, Op
+from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.norm import normalization
 from tinygrad_lite.kernels.rows import statistics, sums
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.norms import SAFE_SCALE
 
 if TYPE_CHECKING:
@@ -54,16 +55,16 @@ def _by_group(
 
 
 def _by_group_kernel(
-    edges: Any, x: Array, weight: Any, bias: Any, sizes: Sizes, eps: float, centred: bool
+    wanted: Wanted, x: Array, weight: Any, bias: Any, sizes: Sizes, eps: float, centred: bool
 ) -> KernelResult:
     if not x.size or eps < _LEAST_EPS:
         return None
-    return normalization.by_group(x, weight, bias, sizes, eps, centred, edges is not None)
+    return normalization.by_group(x, weight, bias, sizes, eps, centred, any(wanted))
 
 
 # One operation under four names, so that graphs and errors say which layer it was.
 LAYER_NORM, RMS_NORM, GROUP_NORM, INSTANCE_NORM = (
-    Fused(f"{kind}_norm", _by_group, _by_group_kernel)
+    Op(f"{kind}_norm", Routine(driver=_by_group_kernel), definition=_by_group)
     for kind in ("layer", "rms", "group", "instance")
 )
 
@@ -113,11 +114,11 @@ def _by_batch(
 
 
 def _by_batch_kernel(
-    edges: Any, x: Array, weight: Any, bias: Any, table: Array, eps: float
+    wanted: Wanted, x: Array, weight: Any, bias: Any, table: Array, eps: float
 ) -> KernelResult:
     if eps < _LEAST_EPS:
         return None
-    return _by_channel(edges, x, weight, bias, (table[0], table[1], table[2]), eps)
+    return _by_channel(wanted, x, weight, bias, (table[0], table[1], table[2]), eps)
 
 
 def _by_given(
@@ -129,17 +130,17 @@ def _by_given(
 
 
 def _by_given_kernel(
-    edges: Any, x: Array, weight: Any, bias: Any, mean: Array, var: Array, eps: float
+    wanted: Wanted, x: Array, weight: Any, bias: Any, mean: Array, var: Array, eps: float
 ) -> KernelResult:
-    return _by_channel(edges, x, weight, bias, (mean, None, var), eps)
+    return _by_channel(wanted, x, weight, bias, (mean, None, var), eps)
 
 
 def _by_channel(
-    edges: Any, x: Array, weight: Any, bias: Any, moments: Any, eps: float
+    wanted: Wanted, x: Array, weight: Any, bias: Any, moments: Any, eps: float
 ) -> KernelResult:
-    input_wanted = edges is not None and edges[0] is not None
+    input_wanted = wanted[0]
     return normalization.by_channel(x, weight, bias, moments, eps, input_wanted) if x.size else None
 
 
-BATCH_NORM = Fused("batch_norm", _by_batch, _by_batch_kernel)
-FROZEN_BATCH_NORM = Fused("batch_norm", _by_given, _by_given_kernel)
+BATCH_NORM = Op("batch_norm", Routine(driver=_by_batch_kernel), definition=_by_batch)
+FROZEN_BATCH_NORM = Op("batch_norm", Routine(driver=_by_given_kernel), definition=_by_given)

@@ -12,6 +12,7 @@ from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.matmul import products as kernel
 from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.arithmetic import MUL
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 
@@ -57,6 +58,10 @@ def _right_rule(grad: Any, a: Any, b_shape: tuple[int, ...]) -> Any:
     return summed_product(a.mT, grad, b_shape)
 
 
+def _input_rule(grad: Any, weight: Any) -> Any:
+    return MATMUL(grad, weight) if grad.ndim > 1 else MATVEC(weight.T, grad)
+
+
 def _weight_rule(grad: Any, x: Any) -> Any:
     return MATMUL(grad.T, x) if x.ndim == 2 else MATMUL(_as_matrix(grad).T, _as_matrix(x))
 
@@ -74,6 +79,10 @@ def _vector_rule(grad: Any, a: Any) -> Any:
     return MATMUL(grad.reshape(1, math.prod(grad.shape)), _as_matrix(a))[0]
 
 
+def _linear(x: Any, weight: Any, bias: Any) -> Any:
+    return kernel.matmul(x, weight.T, bias) if x.ndim > 1 else _linear(x[None], weight, bias)[0]
+
+
 MATMUL: Op = Op(
     "mm",
     kernel.matmul,
@@ -82,7 +91,7 @@ MATMUL: Op = Op(
 )
 MATVEC: Op = Op(
     "mv",
-    lambda a, v: kernel.matmul(a, v[:, None])[..., 0],
+    composed(lambda a, v: kernel.matmul(a, v[:, None])[..., 0]),
     [lambda grad, v: OUTER(grad, v), _vector_rule],
     require_same,
 )
@@ -91,8 +100,8 @@ OUTER: Op = Op(
 )
 LINEAR = Op(
     "addmm",
-    lambda x, weight, bias: kernel.matmul(x, weight.T, bias),
-    [lambda grad, weight: MATMUL(grad, weight), _weight_rule, lambda grad: grad],
+    composed(_linear),
+    [_input_rule, _weight_rule, lambda grad: grad],
     require_same,
 )
 

@@ -22,11 +22,12 @@ def _common_dtype(promoted: list[Any]) -> np.dtype[Any]:
 
 
 def _promote_among(kinds: str, wanted: str) -> Promotion:
-    def promotion(values: list[Any]) -> None:
+    def promotion(values: list[Any]) -> bool:
         promote(values)
         dtype = _common_dtype(values)
         if dtype.kind not in kinds:
             raise NotImplementedError(f"this operation needs {wanted} tensors, got {dtype}")
+        return True
 
     return promotion
 

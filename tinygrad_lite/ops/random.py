@@ -11,11 +11,12 @@ import numpy as np
 
 from tinygrad_lite.core import dtypes, writes
 from tinygrad_lite.core.modes import mode
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.random.twister import Twister
 from tinygrad_lite.ops.creation import Options, element_type
-from tinygrad_lite.ops.generator import Draw, Generator, memory_order
+from tinygrad_lite.ops.generator import Generator, draw, memory_order
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -24,11 +25,11 @@ __all__ = [
     "Generator", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm",
 ]  # fmt: skip
 
-UNIFORM = Draw("uniform", Twister.uniform)
-NORMAL = Draw("normal", Twister.normal)
-EXPONENTIAL = Draw("exponential", Twister.exponential)
-INTEGERS = Draw("randint", Twister.integers)
-PERMUTATION = Draw("randperm", Twister.permutation)
+UNIFORM = draw("uniform", Twister.uniform)
+NORMAL = draw("normal", Twister.normal)
+EXPONENTIAL = draw("exponential", Twister.exponential)
+INTEGERS = draw("randint", Twister.integers)
+PERMUTATION = draw("randperm", Twister.permutation)
 
 # From this many values, the remainder of a 32-bit word would favour the small ones too much.
 _NEEDS_WIDE_WORDS = 2**28
@@ -47,12 +48,12 @@ def as_asked(drawn: Tensor, options: Options) -> Tensor:
     return drawn.requires_grad_() if options.get("requires_grad") else drawn
 
 
-def fill(target: Tensor, draw: Draw, generator: Generator | None, *parameters: Any) -> Tensor:
+def fill(target: Tensor, op: Op, generator: Generator | None, *parameters: Any) -> Tensor:
     """Overwrite `target` with draws, in the order of its memory."""
     array = target._array
     # Before the draw, so that a refused write leaves the generator as it was.
     writes.check_writable(target, target._requires_grad and mode.grad_enabled)
-    drawn = draw.sample(generator, array.shape, memory_order(array), array.dtype, *parameters)
+    drawn = apply(op, generator, array.shape, memory_order(array), array.dtype, *parameters)
     writes.assign(target, (...,), drawn)
     return target
 
@@ -65,7 +66,7 @@ def rand(
 ) -> Tensor:
     """Draw uniformly from [0, 1)."""
     shape, dtype = new_shape(sizes, size), floating(element_type(options), "rand")
-    return as_asked(UNIFORM.sample(generator, shape, None, dtype), options)
+    return as_asked(apply(UNIFORM, generator, shape, None, dtype), options)
 
 
 def randn(
@@ -76,7 +77,7 @@ def randn(
 ) -> Tensor:
     """Draw from the standard normal distribution."""
     shape, dtype = new_shape(sizes, size), floating(element_type(options), "randn")
-    return as_asked(NORMAL.sample(generator, shape, None, dtype, 0.0, 1.0), options)
+    return as_asked(apply(NORMAL, generator, shape, None, dtype, 0.0, 1.0), options)
 
 
 def rand_like(
@@ -85,7 +86,7 @@ def rand_like(
     """Draw uniformly from [0, 1), in the same shape, dtype and order in memory."""
     array = array_of(input)
     dtype = floating(element_type(options, array.dtype), "rand_like")
-    return as_asked(UNIFORM.sample(generator, array.shape, memory_order(array), dtype), options)
+    return as_asked(apply(UNIFORM, generator, array.shape, memory_order(array), dtype), options)
 
 
 def randn_like(
@@ -97,7 +98,7 @@ def randn_like(
     order = memory_order(array)
     axes = order and [axis for axis in order if array.shape[axis] > 1]
     in_blocks = not axes or axes == sorted(axes)
-    drawn = NORMAL.sample(generator, array.shape, order, dtype, 0.0, 1.0, in_blocks)
+    drawn = apply(NORMAL, generator, array.shape, order, dtype, 0.0, 1.0, in_blocks)
     return as_asked(drawn, options)
 
 
@@ -142,7 +143,7 @@ def randint(
     if not isinstance(size, tuple | list):
         raise TypeError(f"randint needs a size such as (3,), got {size!r}")
     shape, dtype = new_shape([size]), element_type(options, dtypes.int64.numpy)
-    drawn = INTEGERS.sample(generator, shape, None, dtype, *_integer_range(low, high, dtype))
+    drawn = apply(INTEGERS, generator, shape, None, dtype, *_integer_range(low, high, dtype))
     return as_asked(drawn, options)
 
 
@@ -157,7 +158,7 @@ def randint_like(
     """Draw as `randint` does, in the same shape, dtype and order in memory."""
     array, dtype = array_of(input), element_type(options, array_of(input).dtype)
     bounds = _integer_range(0, low, dtype) if high is None else _integer_range(low, high, dtype)
-    drawn = INTEGERS.sample(generator, array.shape, memory_order(array), dtype, *bounds)
+    drawn = apply(INTEGERS, generator, array.shape, memory_order(array), dtype, *bounds)
     return as_asked(drawn, options)
 
 
@@ -166,7 +167,7 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     shape, dtype = new_shape([operator.index(n)]), element_type(options, dtypes.int64.numpy)
     if shape[0] - 1 > _largest_whole(dtype):
         raise RuntimeError(f"randperm: the numbers below {n} do not fit {dtype}")
-    return as_asked(PERMUTATION.sample(generator, shape, None, dtype), options)
+    return as_asked(apply(PERMUTATION, generator, shape, None, dtype), options)
 
 
 def random_(

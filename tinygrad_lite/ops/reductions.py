@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.builtin_ops import BROADCAST_TO
+from tinygrad_lite.core.builtin_ops import BROADCAST_TO, Scattered
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import TensorState, array_of
@@ -17,8 +17,9 @@ from tinygrad_lite.kernels.movement import lookups
 from tinygrad_lite.kernels.movement.lookups import Lookup
 from tinygrad_lite.kernels.rows import statistics, sums
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.conversion import cast
-from tinygrad_lite.ops.gathering import GATHER, spread
+from tinygrad_lite.ops.gathering import GATHER
 from tinygrad_lite.ops.selection import ISNAN, WHERE, maximum, minimum
 
 if TYPE_CHECKING:
@@ -52,12 +53,16 @@ def count_along(shape: tuple[int, ...], axes: Axes) -> int:
     return math.prod([shape[axis] for axis in axes])
 
 
-_divided = Formula(np.divide)
-SUM = Op("sum", _sum, [_spread])
+_divided = Formula(lambda x, count: x / count)
+SUM = Op("sum", composed(_sum), [_spread])
 MEAN = Op(
     "mean",
-    lambda x, axes, keepdim: _divided(_sum(x, axes, keepdim), count_along(x.shape, axes)),
-    [lambda grad, x_shape, axes: _spread(grad / count_along(x_shape, axes), x_shape, axes)],
+    composed(lambda x, axes, keep: _divided(_sum(x, axes, keep), count_along(x.shape, axes))),
+    [
+        lambda grad, x_shape, axes: _spread(
+            _divided(grad, count_along(x_shape, axes)), x_shape, axes
+        )
+    ],
 )
 
 
@@ -247,7 +252,7 @@ def _chosen(x: Array, places: Array, axis: int) -> Array:
 
 def _chosen_rule(grad: Any, x_shape: tuple[int, ...], places: Any, axis: int) -> Any:
     shape = _one_per_row(x_shape, axis)
-    return spread(grad.reshape(shape), x_shape, places.reshape(shape), Lookup(axis, 1, True))
+    return Scattered(grad.reshape(shape), places.reshape(shape), Lookup(axis, 1, True))
 
 
 CHOSEN = Op("select_extremes", _chosen, [_chosen_rule])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import SUM_TO
-from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.op import Op, always, apply
 from tinygrad_lite.core.shapes import axes_of, axis_of, integers
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.movement import copies
@@ -65,7 +65,7 @@ FLIP: Op = Op(
     "flip", lambda x, index: copies.copy(x[index]), [lambda grad, index: FLIP(grad, index)]
 )
 ROLL: Op = Op("roll", _roll, [lambda grad, shifts: ROLL(grad, [-shift for shift in shifts])])
-OWNERS = Op("repeat_interleave", _owners)
+OWNERS = Op("repeat_interleave", _owners, sized_by_values=always)
 
 
 def repeat(input: Tensor, *sizes: Any, repeats: Sequence[int] | None = None) -> Tensor:

@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.builtin_ops import BROADCAST_TO
+from tinygrad_lite.core.builtin_ops import unchanged
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, Size, axes_of, axis_of, integers
-from tinygrad_lite.core.state import array_of
+from tinygrad_lite.core.state import array_of, set_array
+from tinygrad_lite.kernels.elementwise.symbols import Symbol
 from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.buffers import UnplannableError
 from tinygrad_lite.kernels.runtime.memory import Array
 
 if TYPE_CHECKING:
@@ -30,18 +33,20 @@ __all__ = [
 Options = ParamSpec("Options")
 
 
-def _reshape(x: Array, shape: Sequence[int]) -> Array:
-    if type(x) is not np.ndarray or x.size < copies.SMALLEST_FOR_KERNEL:
+def _reshape(x: Any, shape: Sequence[int]) -> Any:
+    if type(x) is Symbol or (type(x) is np.ndarray and x.size < copies.SMALLEST_FOR_KERNEL):
         return x.reshape(shape)
     try:
         return x.reshape(shape, copy=False)
-    except ValueError:  # NumPy would make the copy on one thread
+    except (ValueError, UnplannableError):  # NumPy would make the copy on one thread
         return copies.copy(x).reshape(shape)
 
 
-@functools.lru_cache(maxsize=1024)
-def _inverse(order: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(sorted(range(len(order)), key=order.__getitem__))
+def _expand(x: Array, shape: tuple[int, ...]) -> Any:
+    view = memory.broadcast(x, shape)
+    if type(view) is np.ndarray and x.flags.writeable:
+        view.flags.writeable = True  # a part of it in which nothing repeats can be written to
+    return view
 
 
 def _reshaping(name: str) -> Op:
@@ -49,7 +54,7 @@ def _reshaping(name: str) -> Op:
 
 
 def _permuting(name: str) -> Op:
-    rules = [lambda grad, order: PERMUTE(grad, _inverse(tuple(order)))]
+    rules = [lambda grad, order: PERMUTE(grad, memory.inverse(order))]
     return Op(name, lambda x, order: x.transpose(order), rules, view=True)
 
 
@@ -58,6 +63,7 @@ RESHAPE: Op = _reshaping("view")
 SQUEEZE, UNSQUEEZE = _reshaping("squeeze"), _reshaping("unsqueeze")
 PERMUTE: Op = _permuting("permute")
 TRANSPOSE, T = _permuting("transpose"), _permuting("t")
+EXPAND = Op("expand", _expand, [unchanged], view=True)
 REINTERPRET = Op("view_dtype", lambda x, dtype: x.view(dtype))
 
 
@@ -201,8 +207,7 @@ def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Ten
     new = len(shape) - len(old)
     if -1 in shape and new >= 0:
         shape = tuple([old[at - new] if n == -1 and at >= new else n for at, n in enumerate(shape)])
-    # If nothing repeats, the result can be written to.
-    return apply(RESHAPE if shape == (1,) * new + old else BROADCAST_TO, input, shape)
+    return apply(EXPAND, input, shape)
 
 
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
@@ -302,7 +307,8 @@ def in_place(
         if view is None and self.is_leaf:
             self.data = result
         else:
-            self._array, self._edge, self._view = result._array, result._edge, result._view
+            set_array(self, result._array)
+            self._edge, self._view = result._edge, result._view
         return self
 
     method.__name__ = method.__qualname__ = f"{name}_"

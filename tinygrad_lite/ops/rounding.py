@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.op import Op
+from tinygrad_lite.core.op import Function, Op
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops.pointwise import (
     Call,
-    Formula,
     binary,
     flat,
     operation,
@@ -58,7 +57,7 @@ def round(input: Tensor, *, decimals: int = 0) -> Call:
     return _TO_PLACES if decimals > 0 else _TO_MULTIPLE, input, float(f"1e{abs(decimals):d}")
 
 
-def _division(name: str, formula: Formula, *rules: Formula) -> Op:
+def _division(name: str, formula: Function, *rules: Function) -> Op:
     def checked(x: Any, y: Any) -> Any:
         if type(y) is np.ndarray and y.dtype.kind in "iu" and x.size and not y.all():
             raise RuntimeError(f"ZeroDivisionError: {name} got an integer divisor of 0")

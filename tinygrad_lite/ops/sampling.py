@@ -16,7 +16,7 @@ from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.random.twister import Twister
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import Options, element_type
-from tinygrad_lite.ops.generator import Draw, Generator, Order, memory_order
+from tinygrad_lite.ops.generator import Generator, Order, draw, memory_order
 from tinygrad_lite.ops.random import (
     EXPONENTIAL,
     NORMAL,
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 __all__ = ["bernoulli", "multinomial", "normal"]
 
-COINS = Draw("bernoulli", Twister.coins)
+COINS = draw("bernoulli", Twister.coins)
 
 _MOST_CATEGORIES = 2**24  # float32 cannot tell more running totals apart
 _FEW_ROWS = 32
@@ -48,7 +48,7 @@ def _normal_around(mean: Any, std: Any, dtype: np.dtype[Any], generator: Generat
     return values
 
 
-NORMAL_AROUND = Op("normal", _normal_around)
+NORMAL_AROUND = Op("normal", _normal_around, draws=True)
 
 
 def normal(
@@ -62,7 +62,7 @@ def normal(
     """Draw normal values: around tensors, which broadcast, or around two numbers in `size`."""
     if size is not None:
         shape, dtype = new_shape([size]), floating(element_type(options), "normal")
-        drawn = NORMAL.sample(generator, shape, None, dtype, float(mean), checked_std(float(std)))
+        drawn = apply(NORMAL, generator, shape, None, dtype, float(mean), checked_std(float(std)))
         return as_asked(drawn, options)
     first = mean if isinstance(mean, TensorState) else std
     if options or not isinstance(first, TensorState):
@@ -88,7 +88,7 @@ def _coins_by_chance(
     return np.less(units, chances, out=units).astype(dtype, copy=False)
 
 
-COINS_BY_CHANCE = Op("bernoulli", _coins_by_chance)
+COINS_BY_CHANCE = Op("bernoulli", _coins_by_chance, draws=True)
 
 
 def _checked_chance(p: float) -> float:
@@ -104,7 +104,7 @@ def bernoulli(
     array = array_of(input)
     if p is None:
         return apply(COINS_BY_CHANCE, input, generator, array.shape, None, array.dtype)
-    return COINS.sample(generator, array.shape, None, array.dtype, _checked_chance(p))
+    return apply(COINS, generator, array.shape, None, array.dtype, _checked_chance(p))
 
 
 def bernoulli_(
@@ -167,7 +167,7 @@ def _multinomial(
     return _first_reaching(totals / totals[:, -1:], units).reshape(*weights.shape[:-1], count)
 
 
-MULTINOMIAL = Op("multinomial", _multinomial)
+MULTINOMIAL = Op("multinomial", _multinomial, draws=True)
 
 
 def multinomial(

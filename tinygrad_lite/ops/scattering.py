@@ -13,9 +13,9 @@ import numpy as np
 from tinygrad_lite.core import writes
 from tinygrad_lite.core.builtin_ops import INDEX
 from tinygrad_lite.core.modes import mode, quiet
-from tinygrad_lite.core.op import Op, apply, unpack
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
-from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.core.state import TensorState, array_of, mark_written
 from tinygrad_lite.kernels.movement import copies, lookups
 from tinygrad_lite.kernels.movement.lookups import Lookup
 from tinygrad_lite.kernels.runtime.memory import Array
@@ -87,20 +87,19 @@ class _Update(NamedTuple):
 
     def overwrite(self, target: Tensor) -> bool:
         """Touch only the listed elements, if nothing has to be recorded. Tell if it did."""
-        (table, index, lookup, values), edges = unpack((target, *self[1:]))
-        if edges is not None or mode.listener is not None or self.op is PUT_PRODUCT:
+        table, index, lookup = target._array, self.positions._array, self.lookup
+        values = getattr(self.values, "_array", self.values)
+        if mode.observers or self.op is PUT_PRODUCT or writes.is_recorded(target, self.values):
             return False
         if not (table.ndim and table.flags.c_contiguous):
             return False
         if np.may_share_memory(table, index) or np.may_share_memory(table, values):
             return False
-        view = target._view
-        untracked = view is not None and view.base._requires_grad and mode.grad_enabled
-        writes.check_writable(target, untracked)
+        writes.check_writable(target, False)
         length = math.prod(table.shape[lookup.axis : lookup.axis + lookup.span])
         lookups.check_range(index, length, lookup.wraps)
         quiet().run(lookups.put, table, index, lookup, values, self.op is PUT_ADD)
-        target._version_counter[0] += 1
+        mark_written(target)
         return True
 
 
@@ -264,8 +263,8 @@ def set_item(tensor: Tensor, key: Any, value: Tensor | float) -> None:
     if picks:
         if isinstance(value, TensorState) and value._array.size != 1:
             _check_same_dtype(tensor, value)
-        # A listener has to see the indices as tensors, which NumPy's form of them hides.
-        if tensor._array.size >= _LARGE or mode.listener is not None:
+        # An observer has to see the indices as tensors, which NumPy's form of them hides.
+        if tensor._array.size >= _LARGE or mode.observers:
             if _assigned_by_lookup(tensor, picks, value):
                 return
         index = for_numpy(picks)
@@ -290,9 +289,7 @@ def _assigned_by_lookup(tensor: Tensor, picks: Picks, value: Any) -> bool:
     update = _Update(PUT, index, lookup, _values_for("assignment", x, value))
     if update.overwrite(table):
         return True
-    if mode.listener is None and (
-        table is not tensor or _WORTH_COPYING * math.prod(shape) < x.size
-    ):
+    if not mode.observers and (table is not tensor or _WORTH_COPYING * math.prod(shape) < x.size):
         return False
     writes.replace(table, update.on_a_copy(table))
     return True

@@ -80,7 +80,7 @@ def allclose(
 def _promote_choices(values: list[Any]) -> None:
     choices = values[1:]
     promote(choices)
-    if type(choices[0]) is float is type(choices[1]):  # NumPy would make these float64
+    if not any(hasattr(choice, "dtype") for choice in choices):  # NumPy would choose float64
         choices[0] = np.asarray(choices[0], result_type(choices))
     values[1:] = choices
 

@@ -12,16 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.builtin_ops import Deferred
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.rows import softmax_loops as compiled
-from tinygrad_lite.kernels.rows.layout import Rows
-from tinygrad_lite.kernels.runtime.launch import Builder
+from tinygrad_lite.kernels.rows import softmax as kernels
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reductions import SUM, restore_axes
 from tinygrad_lite.ops.selection import ISINF, WHERE
@@ -52,38 +49,17 @@ def _shifted(x: Array, axis: int) -> tuple[Array, Array, Array, Array]:
     return top, z, lost, np.moveaxis(logsumexp(rows, -1, factors, keepdims=True), -1, axis)
 
 
-def _by_kernel(
-    build: Builder, x: Any, axis: int, options: tuple[Any, ...], other: Any = None
-) -> Array | None:
-    """Return the array that a row kernel makes, or None if the definition has to."""
-    if type(x) is not np.ndarray or not settings.enabled or not x.size:
-        return None
-    total, out, _ = Rows(x, axis).run(build(x.dtype), options, other, True)
-    return out if math.isfinite(total) else None
-
-
 def _softmax(x: Array, axis: int) -> Array:
-    result = _by_kernel(compiled.softmax, x, axis, (False, None))
-    if result is not None:
-        return result
     _, z, lost, excess = _shifted(x, axis)
     return np.asarray(np.exp(z) * lost * np.exp(-excess), x.dtype)
 
 
 def _log_softmax(x: Array, axis: int) -> Array:
-    result = _by_kernel(compiled.softmax, x, axis, (True, None))
-    if result is not None:
-        return result
     _, z, _, excess = _shifted(x, axis)
     return np.asarray(z - excess, x.dtype)
 
 
 def _logsumexp(x: Array, axis: int) -> Array:
-    if settings.enabled and x.size:
-        kernel = compiled.softmax(x.dtype)
-        total, _, values = Rows(x, axis).run(kernel, (False, None), want_values=True)
-        if math.isfinite(total):
-            return np.asarray(values)
     top, _, _, excess = _shifted(x, axis)
     return np.where(np.isinf(top), top, top + excess).squeeze(axis).astype(x.dtype)
 
@@ -93,27 +69,15 @@ def _row_sum(x: Any, axis: int) -> Any:
 
 
 def _softmax_rule(grad: Any, out: Any, axis: int) -> Any:
-    result = _by_kernel(compiled.softmax_gradient, out, axis, (0,), grad)
-    if result is not None:
-        return result
-    # A probability of 0 outweighs an infinite slope, such as that of p ln p.
+    # A probability of 0 outweighs an infinite gradient, such as that of p ln p.
     grad = WHERE((out == 0) & ISINF(grad), 0, grad)
     # Shifting the gradient changes nothing in theory. At a dominant class it avoids cancellation.
     shifted = grad - _row_sum(WHERE(out > 0.75, grad, 0), axis)
     return out * (shifted - _row_sum(out * shifted, axis))
 
 
-def _log_softmax_rule(grad: Any, x: Any, axis: int) -> Any:
-    if type(grad) is Deferred:
-        result = grad.shortcut(x, axis)
-        if result is not None:
-            return result
-        grad = grad.make()
-    result = _by_kernel(compiled.log_softmax_gradient, x, axis, (0,), grad)
-    if result is not None:
-        return result
-    p = SOFTMAX(x, axis)
-    # At a dominant class grad - p * sum(grad) cancels, so it is written with the other classes.
+def _through_logarithm(grad: Any, p: Any, axis: int) -> Any:
+    """Return `grad - p * sum(grad)`. At a dominant class that cancels, so it uses the others."""
     dominant = p > 0.75
     other_grad = _row_sum(WHERE(dominant, 0, grad), axis)
     other_p = _row_sum(WHERE(dominant, 0, p), axis)
@@ -121,10 +85,6 @@ def _log_softmax_rule(grad: Any, x: Any, axis: int) -> Any:
 
 
 def _logsumexp_rule(grad: Any, x: Any, axis: int) -> Any:
-    if type(grad) is np.ndarray:
-        result = _by_kernel(compiled.softmax, x, axis, (False, copies.contiguous(grad)))
-        if result is not None:
-            return result
     # A row that is masked altogether adds nothing to the result, and gets no gradient.
     masked = (x == -math.inf).all(axis, keepdims=True)
     return WHERE(
@@ -132,9 +92,35 @@ def _logsumexp_rule(grad: Any, x: Any, axis: int) -> Any:
     )
 
 
-SOFTMAX = Op("softmax", _softmax, [_softmax_rule])
-LOG_SOFTMAX = Op("log_softmax", _log_softmax, [_log_softmax_rule])
-LOGSUMEXP = Op("logsumexp", _logsumexp, [_logsumexp_rule])
+# Through SciPy alone, for the definitions of losses.
+SCIPY_SOFTMAX = Op("softmax", _softmax, [_softmax_rule])
+SCIPY_LOG_SOFTMAX = Op(
+    "log_softmax",
+    _log_softmax,
+    [lambda grad, x, axis: _through_logarithm(grad, SCIPY_SOFTMAX(x, axis), axis)],
+)
+
+# The same with kernels, which hand rows that are not finite back to the functions above.
+SOFTMAX = Op(
+    "softmax",
+    Routine(_softmax, plan=kernels.plan_softmax),
+    [Routine(_softmax_rule, plan=kernels.plan_softmax_gradient)],
+)
+LOG_SOFTMAX = Op(
+    "log_softmax",
+    Routine(_log_softmax, plan=kernels.plan_log_softmax),
+    [
+        Routine(
+            lambda grad, x, axis: _through_logarithm(grad, SOFTMAX(x, axis), axis),
+            plan=kernels.plan_log_softmax_gradient,
+        )
+    ],
+)
+LOGSUMEXP = Op(
+    "logsumexp",
+    Routine(_logsumexp, plan=kernels.plan_logsumexp),
+    [Routine(_logsumexp_rule, plan=kernels.plan_logsumexp_gradient)],
+)
 
 
 def _normalise(op: Op, input: Tensor, dim: int | None, dtype: Any) -> Tensor:

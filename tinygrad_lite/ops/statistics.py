@@ -14,6 +14,7 @@ from tinygrad_lite.core.shapes import Dims, axes_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.rows import statistics
+from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.norms import SAFE_SCALE, is_plain
 from tinygrad_lite.ops.reductions import MEAN, Axes, count_along, restore_axes
@@ -31,9 +32,9 @@ def _spread(x: Array, axes: Axes, keepdim: bool, freedom: float, root: bool) -> 
     count, scale = count_along(x.shape, axes), 1.0
     variance = statistics.variance(x, axes, count, freedom)
     if not is_plain(np.asarray(np.sqrt(variance), x.dtype)):
-        wide = x.astype(np.float64, copy=False)
+        wide = memory.distinct(x).astype(np.float64, copy=False)
         scale = SAFE_SCALE(wide, axes, 0.0)
-        variance = statistics.variance(wide * scale, axes, count, freedom)
+        variance = statistics.variance(np.broadcast_to(wide * scale, x.shape), axes, count, freedom)
     result = np.asarray(np.sqrt(variance) / scale if root else variance / scale / scale, x.dtype)
     return result if keepdim else result.squeeze(axes)
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.core.dtypes import promote_to_float
-from tinygrad_lite.core.op import Op
+from tinygrad_lite.core.op import Function, Op
 from tinygrad_lite.kernels.elementwise.symbols import Symbol
-from tinygrad_lite.ops.pointwise import Formula, binary, pointwise, unary
+from tinygrad_lite.ops.pointwise import binary, pointwise, unary
 from tinygrad_lite.ops.promotions import promote_floats
 from tinygrad_lite.ops.selection import WHERE
 
@@ -22,12 +22,12 @@ __all__ = [
 _LN_2, _LN_10, _ERF_SLOPE = math.log(2), math.log(10), 2 / math.sqrt(math.pi)
 
 
-def floating(name: str, formula: Formula, *rules: Formula | None) -> Op:
+def floating(name: str, formula: Function, *rules: Function | None) -> Op:
     """Declare a pointwise op whose result is always floating."""
     return pointwise(name, formula, rules, promote_to_float)
 
 
-def _special(name: str) -> Formula:
+def _special(name: str) -> Function:
     def formula(x: Any) -> Any:
         if type(x) is Symbol:  # the compiled loop has its own, and is spared importing SciPy
             return Symbol(name, [x], x.dtype)

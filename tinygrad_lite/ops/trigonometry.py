@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.core.op import Op
-from tinygrad_lite.ops.pointwise import Formula, binary, pointwise, unary
+from tinygrad_lite.core.op import Function, Op
+from tinygrad_lite.ops.pointwise import binary, pointwise, unary
 from tinygrad_lite.ops.promotions import promote_floats
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.transcendental import floating
@@ -47,7 +47,7 @@ def _difference_of_squared_slopes(x: Any, y: Any) -> Any:
     return (first - second) * (first + second)
 
 
-def _bend(formula: Formula) -> Formula:
+def _bend(formula: Function) -> Function:
     """Make the rule of a second derivative that fades with the distance from the origin."""
     return lambda grad, x, y: WHERE(
         (abs(x) == math.inf) | (abs(y) == math.inf), 0, grad * formula(x, y)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
-from tinygrad_lite.core.modes import enable_grad, mode, quiet
-from tinygrad_lite.core.observers import Recorder
-from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.elementwise.formula import Loop
+from tinygrad_lite.core.modes import enable_grad
+from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.kernels.elementwise.formula import Loop, can_loop
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.creation import full, zeros, zeros_like
 from tinygrad_lite.optim.optimizer import Group, Optimizer, check_at_least
 
@@ -27,27 +28,33 @@ class Update:
     """
 
     def __init__(self, formula: Callable[..., Sequence[Any]]) -> None:
-        self._formula = lambda *operands: [x for x in formula(*operands) if x is not None]
+        self._formula: Callable[..., Any] = lambda *operands: [
+            x for x in formula(*operands) if x is not None
+        ]
         self._loop = Loop(self._formula)
+        self.op = functools.cache(self._make_op)
 
     def bind(self, *numbers: Any) -> BoundUpdate:
         """Pair the formula with the numbers of one step."""
         return self, numbers
 
-    def overwrite(self, arrays: list[Any], numbers: Any, number_types: tuple[type, ...]) -> None:
-        """Update a parameter and its states, given `[param, grad, *states]`."""
-        written = [arrays[0]]
-        for state in arrays[2:]:
-            if state is not None:
-                written.append(state)
-        if not settings.enabled:
-            results = [np.array(x) for x in quiet().run(self._formula, *arrays, *numbers)]
-            for array, result in zip(written, results, strict=True):
+    def _make_op(self, states: int) -> Op:
+        """Make the op that overwrites a parameter and this many states."""
+
+        def written(operands: Sequence[Any]) -> list[Any]:
+            return [x for x in (operands[0], *operands[2 : 2 + states]) if x is not None]
+
+        def plain(*operands: Any) -> Any:
+            results = [np.array(x) for x in self._formula(*operands)]
+            for array, result in zip(written(operands), results, strict=True):
                 array[...] = result
-        elif ndarray in number_types or not self._loop.if_aligned(
-            arrays, written, numbers, number_types
-        ):
-            self._loop((*arrays, *numbers), written)
+            return operands[0]
+
+        def plan(planner: Planner, *operands: Any) -> Any:
+            looped = can_loop(operands)
+            return self._loop.plan(planner, operands, written(operands))[0] if looped else None
+
+        return Op("update", Routine(plain, plan=plan, numbers=True), writes=[0])
 
 
 def descent_direction(param: Any, grad: Any, maximize: Any, weight_decay: Any) -> Any:
@@ -114,24 +121,19 @@ class PointwiseOptimizer(Optimizer):
         for group in self.param_groups:
             for param in group["params"]:
                 if param._grad is not None:
-                    if not param._array.flags.writeable:
-                        writes.check_writable(param, recorded=False)
+                    writes.check_writable(param, False)
                     work.append((param, group))
-        if isinstance(mode.listener, Recorder):
-            mode.listener.update(self, work)
-            return loss
+        apply(STEP, self, work)
+        return loss
+
+    def _update(self, work: Sequence[tuple[Tensor, Group]]) -> None:
         bound_group = bound_step = None
         for param, group in work:
             step, states = self._states(param, group)
             if group is not bound_group or step != bound_step:
                 (update, numbers), bound_group, bound_step = self._bind(group, step), group, step
-                number_types = (*map(type, numbers),)
-            arrays: list[Any] = [param._array, param._grad._array]
-            for state in states:
-                arrays.append(None if state is None else state._array)
-            update.overwrite(arrays, numbers, number_types)
-            param._version_counter[0] += 1
-        return loss
+                op = update.op(len(states))
+            apply(op, param, param._grad, *states, *numbers)
 
     def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
         """Return which step this is for the parameter, and its states, made at the first."""
@@ -139,3 +141,7 @@ class PointwiseOptimizer(Optimizer):
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         raise NotImplementedError
+
+
+# A whole step is one op, so that `compile` can work out its numbers afresh in each replay.
+STEP = Op("optimizer_step", PointwiseOptimizer._update, needs_tensor=False)

@@ -142,8 +142,6 @@ class Storage:
             return wrap(np.empty(shape, dtype))
         steps = [stride * dtype.itemsize for stride in strides]
         array: Array = np.ndarray(shape, dtype, self.values, offset * dtype.itemsize, steps)
-        if any(size > 1 and stride == 0 for size, stride in dims):
-            array.flags.writeable = False  # as `expand` leaves it
         return wrap(array, self._version_counter)
 
 

@@ -15,7 +15,8 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.autograd.gradients import grad
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.modes import enable_grad, listening
+from tinygrad_lite.core.modes import enable_grad
+from tinygrad_lite.core.observers import Listener, observed_by
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Module
@@ -31,7 +32,7 @@ def isolated() -> Iterator[None]:
     """Record gradients, hush warnings, and afterwards put back the global random states."""
     snapshot, hushed = Snapshot(), warnings.catch_warnings(action="ignore")
     try:
-        with enable_grad(), listening(None), np.errstate(all="ignore"), hushed:
+        with enable_grad(), observed_by(), np.errstate(all="ignore"), hushed:
             yield
     finally:
         snapshot.restore()
@@ -160,7 +161,7 @@ class Subject:
             nonlocal total
             total += 20 + sum(x.numel() for x in tensors_in([operands, result])) / 200
 
-        with listening(count):
+        with observed_by(Listener(count)):
             self.run(point, dtype)
         return total
 

@@ -20,7 +20,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.graph import Node
+from tinygrad_lite.core.graph import ancestry
+from tinygrad_lite.core.state import set_array
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.modules.registry import Table
@@ -72,7 +73,7 @@ class Snapshot:
         self._related: dict[int, list[Any]] = defaultdict(list)  # by id: what is used with it
         self._memory: set[int] = set()  # the ids of the arrays that own the tensors' elements
         self._copies: dict[object, tuple[Array, Array]] = {}
-        self._visited: set[Node | Tensor] = set()
+        self._visited: set[Any] = set()
         self._random = random.getstate(), np.random.get_state()  # noqa: NPY002
         known = [default_generator, *known]
         for found in _reached(known.copy()):
@@ -116,14 +117,15 @@ class Snapshot:
                 for tensor in (*used.parameters(recurse=False), *used.buffers(recurse=False)):
                     self.keep(tensor._array)
             elif isinstance(used, Tensor):
-                array, grad, (node, _, requires_grad), _ = state
-                if requires_grad and node is None:
+                array, grad, (edge, _, requires_grad), _ = state
+                if requires_grad and edge is None:
                     self.keep(array)
                 if grad is not None:
                     self.keep(grad._array)
                     pending.append(grad)
                 # A backward pass would reach the leaves of its history too.
-                pending += ancestry(node, self._visited)
+                pending += (history := ancestry([edge], self._visited))
+                self._visited.update(history)
 
     def before_write(self, target: Tensor) -> None:
         """Keep the elements of `target`, unless they are newer than the snapshot."""
@@ -147,25 +149,14 @@ class Snapshot:
             if isinstance(used, Generator):
                 used.set_state(state)
             elif isinstance(used, Tensor):
-                used._array, used._grad, history, used._version_counter[0] = state
+                array, used._grad, history, used._version_counter[0] = state
+                set_array(used, array)
                 used._edge, used._view, used._requires_grad = history
             else:
                 for table, contents in state:
                     _refill(table, contents)
         random.setstate(self._random[0])
         np.random.set_state(self._random[1])  # noqa: NPY002
-
-
-def ancestry(start: Node | Tensor | None, seen: set[Any]) -> list[Node | Tensor]:
-    """Return `start` and the nodes and leaves behind it, nearest first, and add them to `seen`."""
-    found = [] if start is None or start in seen else [start]
-    seen.update(found)
-    for edge in found:  # which grows meanwhile
-        for source in edge.as_shown()[0].edges if isinstance(edge, Node) else ():
-            if source is not None and source not in seen:
-                seen.add(source)
-                found.append(source)
-    return found
 
 
 def _owner(array: Array) -> Array:

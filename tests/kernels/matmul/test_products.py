@@ -50,7 +50,7 @@ def test_bias_and_add_to(shapes):
 
     start = whole_numbers(product.shape, seed=3)
     running = start.copy()
-    assert matmul(a, b, add_to=running) is running
+    assert matmul(a, b, None, running) is running
     np.testing.assert_array_equal(running, start + product)
     matmul(a, b, bias, running)
     np.testing.assert_array_equal(running, start + 2 * product + bias)

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from tests.support import run_python
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.random import twister
 from tinygrad_lite.kernels.random.twister import Twister
@@ -59,12 +58,3 @@ def test_the_state_array_is_the_state_of_numpy():
     stream.words(5, False)
     state = stream._bits.state["state"]
     assert stream.state.view(np.uint32).tolist() == [*state["key"], state["pos"]]
-
-
-def test_small_draws_do_not_import_llvm():
-    code = """
-        import sys, tinygrad_lite as tl
-        tl.nn.Linear(784, 128), tl.randn(15, 15), tl.randperm(1000), tl.empty(999).bernoulli_()
-        print("llvmlite" in sys.modules)
-    """
-    assert run_python(code) == "False"

@@ -19,10 +19,10 @@ COUNTING = """
 """
 # The formulas differ only in a constant, so a mix-up in the cache would show.
 LOOPS = """
-    from tinygrad_lite.kernels.elementwise.formula import Loop
+    from tinygrad_lite.kernels.elementwise.formula import Formula
 
     x = np.ones(3, np.float32)
-    results = [Loop(lambda x: [x * factor])([x])[1][0].item(0) for factor in {factors}]
+    results = [Formula(lambda x: abs(-abs(x)) * factor + 0)(x).item(0) for factor in {factors}]
     print(results, len(compiled))
 """
 

@@ -8,6 +8,7 @@ import pytest
 
 import tinygrad_lite as tl
 from tests.kernels.layouts import LAYOUTS, whole_numbers
+from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 
 SHAPE, DTYPE = (123, 457), np.dtype(np.float32)
@@ -27,7 +28,7 @@ HOLDERS = {
 
 @pytest.mark.parametrize("holder", HOLDERS)
 def test_a_buffer_is_lent_again_only_when_nothing_sees_it(holder):
-    array = memory.zeros(SHAPE, DTYPE)
+    array = copies.zeros(SHAPE, DTYPE)
     address, held = array.ctypes.data, HOLDERS[holder](array)
     del array
     other = memory.empty(SHAPE, DTYPE)
@@ -42,7 +43,7 @@ def test_threads_never_share_a_buffer():
         for _ in range(300):
             array = memory.empty(SHAPE, DTYPE)
             array.fill(mark)
-            memory.zeros(SHAPE, DTYPE)
+            copies.zeros(SHAPE, DTYPE)
             if not (array == mark).all():
                 return False
         return True
@@ -84,7 +85,7 @@ def test_plans_are_reused_within_a_budget():
 def test_copy_like_takes_the_dtype_and_order(layout):
     array = whole_numbers((3, 4, 5))
     like = LAYOUTS[layout](array.astype(np.float64))
-    copied = memory.copy_like(array, like)
+    copied = copies.copy_like(array, like)
     np.testing.assert_array_equal(copied, like, strict=True)
     assert copied.strides == like.strides
 

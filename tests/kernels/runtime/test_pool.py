@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import tinygrad_lite as tl
+from tests.kernels.loops import run_loop
 from tests.kernels.training import new_model, train
 from tests.support import run_python
 from tinygrad_lite.kernels import settings
@@ -21,7 +22,9 @@ def test_results_are_identical_for_any_number_of_threads(monkeypatch):
     for threads in (1, 2, 3, 7):
         tl.set_num_threads(threads)
         arrays = [matmul(x, x.T), *(total(x, axes) for axes in [(0,), (1,), (0, 1)])]
-        results.append([loop([x])[0], train(*new_model()), *(array.tobytes() for array in arrays)])
+        results.append(
+            [run_loop(loop, [x])[0], train(*new_model()), *(array.tobytes() for array in arrays)]
+        )
         if threads > 1:
             workers = [t for t in threading.enumerate() if t.name.startswith("tinygrad_lite")]
             assert len(workers) == threads - 1

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import special
 
+from tests.kernels.loops import run_loop
 from tinygrad_lite.kernels.elementwise.formula import Loop
 
 MOST_ULPS = {
@@ -23,7 +24,7 @@ both_dtypes = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 
 def vector_function(name, x):
-    return ALL_FUNCTIONS([x])[1][list(MOST_ULPS).index(name)]
+    return run_loop(ALL_FUNCTIONS, [x])[1][list(MOST_ULPS).index(name)]
 
 
 def sample(dtype, count):
@@ -105,7 +106,7 @@ def test_powers_keep_their_digits_up_to_overflow(dtype):
     x = x[x != 1]
     y = (random.uniform(-reach, reach, x.size) / np.log(x)).astype(dtype)
     want = (x.astype(np.float64) ** y).astype(dtype)
-    np.testing.assert_array_max_ulp(ALL_OF_TWO([x, y])[1][0], want, 3)
+    np.testing.assert_array_max_ulp(run_loop(ALL_OF_TWO, [x, y])[1][0], want, 3)
 
 
 @both_dtypes
@@ -113,7 +114,7 @@ def test_functions_of_two_arguments(dtype):
     awkward = [0, 0.1, 0.3, 1, 3, 7, 1e-40, 2**24 - 1, 2**53 - 1, 1e38, np.inf, np.nan]
     values = np.concatenate([awkward, np.negative(awkward), sample(dtype, 30)]).astype(dtype)
     x, y = np.meshgrid(values, values)
-    for ufunc, got in zip(OF_TWO, ALL_OF_TWO([x, y])[1], strict=True):
+    for ufunc, got in zip(OF_TWO, run_loop(ALL_OF_TWO, [x, y])[1], strict=True):
         with np.errstate(all="ignore"):
             if ufunc in (np.power, np.arctan2, np.hypot):
                 want = ufunc(x.astype(np.float64), y).astype(dtype)

@@ -113,5 +113,5 @@ def weight_gradient(x: Array, y: Array, geometry: Geometry) -> Array:
     x, y = copies.contiguous(geometry.as_input(x)), copies.contiguous(geometry.as_output(y))
     total = geometry.as_weight(copies.zeros(geometry.weight_shape, x.dtype))
     for block in _blocks(geometry):
-        matmul(_as_matrices(y[:, :, *block]), _unfolded(x, geometry, block).mT, add_to=total)
+        matmul(_as_matrices(y[:, :, *block]), _unfolded(x, geometry, block).mT, None, total)
     return total.reshape(geometry.weight_shape)

@@ -1,146 +1,128 @@
-"""The one loop behind every pointwise op, loss and optimizer update."""
+"""Pointwise NumPy expressions that run as one compiled loop."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
 from tinygrad_lite.kernels.elementwise.loop import compile_program
-from tinygrad_lite.kernels.elementwise.operands import ABSENT, FULL, NUMBER, kind_of, plan_for
+from tinygrad_lite.kernels.elementwise.operands import ABSENT, FULL, arrange
 from tinygrad_lite.kernels.elementwise.symbols import BOOL, Symbol, flatten
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.buffers import Buffer, Number
+from tinygrad_lite.kernels.runtime.launch import Kernel
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import NUMBERS, Routine
 
+# From this size the loop beats a single ufunc. A longer formula gains from it at any size.
+WORTH_A_LOOP, _MOST_UFUNCS = 1 << 13, 2
 _ELEMENTS_PER_BLOCK = 1 << 14
-
-
-class _Variant(NamedTuple):
-    launch: Callable[..., float]
-    output_dtypes: list[np.dtype[Any]]
+# In plain ufunc calls. NumPy and SciPy take the dear ones an element at a time.
+_COSTS = {"input": 0, "constant": 0, "where": 3} | dict.fromkeys(
+    ["erf", "erfc", "fmod", "remainder", "floor_divide", "hypot"], 6
+)
 
 
 class Loop:
-    """Runs `function`, a pointwise NumPy expression that returns a tuple, in a single pass.
+    """The kernel of `function`, a pointwise NumPy expression that returns a list of results.
 
-    Operands are arrays (of one floating dtype, or bool), numbers or None, and broadcast as in
-    NumPy. With `summed`, the first result is added up in float64 instead of being stored.
-    With `wide`, all the arithmetic is in float64.
+    Operands are buffers (floating or bool), numbers or None, and broadcast as in NumPy. With
+    `summed`, the first result is added up in float64 instead of being stored. With `wide`, all
+    the arithmetic is in float64.
     """
 
     def __init__(
         self, function: Callable[..., Sequence[Any]], summed: bool = False, wide: bool = False
     ) -> None:
-        self._function = function
-        self._summed = summed
-        self._wide = wide
-        self._variants: dict[tuple[Any, ...], _Variant] = {}
+        self._function, self._summed, self._wide = function, summed, wide
+        self._compiled = functools.cache(self._compile)
 
-    def __call__(
-        self, operands: Sequence[Any], into: Sequence[Array] | None = None
-    ) -> tuple[float, Sequence[Array]]:
-        """Return the sum and the stored results, which can overwrite operands named by `into`."""
-        return self.if_aligned(operands, into) or self._broadcast(operands, into)
-
-    def if_aligned(
+    def plan(
         self,
+        planner: Planner,
         operands: Sequence[Any],
-        into: Sequence[Array] | None = None,
-        numbers: tuple[Any, ...] = (),
-        number_types: tuple[type, ...] = (),
-    ) -> tuple[float, Sequence[Array]] | None:
-        """Do the same if the arrays are contiguous and alike, which needs no planning.
-
-        `numbers` are further operands, for a caller that uses the same ones many times.
-        """
-        like = None
-        for operand in operands:
-            if type(operand) is ndarray:
-                if like is None:
-                    like, shape, dtype = operand, operand.shape, operand.dtype
-                elif operand.shape != shape or operand.dtype is not dtype:
-                    return None
-                if not operand.flags.c_contiguous:
-                    return None
-        if like is None:
-            return None
-
-        key = (dtype, number_types, *map(type, operands))
-        variant = self._variants.get(key)
-        if variant is None:
-            if dtype.kind != "f" or not can_loop((*operands, *numbers)):
-                return None
-            kinds = [(FULL, dtype) if type(x) is ndarray else kind_of(x, dtype) for x in operands]
-            kinds += [kind_of(number, dtype) for number in numbers]
-            variant = self._variants[key] = self._compile(dtype, kinds)
-        launch, output_dtypes = variant
-        if into is None:
-            into = []
-            for output_dtype in output_dtypes:
-                into.append(memory.empty(shape, output_dtype))
-        count = like.size
-        return launch(count, _ELEMENTS_PER_BLOCK, count, (*operands, *numbers, *into)), into
-
-    def _broadcast(
-        self, operands: Sequence[Any], into: Sequence[Array] | None
-    ) -> tuple[float, Sequence[Array]]:
-        layouts: list[Any] = []
-        for x in operands:
-            if type(x) is ndarray:
-                layouts.append((x.shape, x.strides, x.dtype))
-            else:
-                layouts.append(None if x is None else NUMBER)
-        dtype, shape, original_order, columns, kinds, arrangers = plan_for(tuple(layouts))
-        variant = self._variants.get(kinds)
-        if variant is None:
-            variant = self._variants[kinds] = self._compile(dtype, kinds)
-        arranged = list(operands)
-        for place, arrange in arrangers.items():
-            arranged[place] = arrange(operands[place])
+        into: Sequence[Buffer] = (),
+        total: Buffer | None = None,
+        divisor: Buffer | None = None,
+    ) -> Sequence[Any]:
+        """Return the stored results, which overwrite the operands in `into` if there are any."""
+        dtype, shape, axes, columns, kinds, arranged = arrange(operands)
+        kernel, dtypes = self._compiled(dtype, kinds)
         # Operands that needed no copy can be overwritten where they lie.
-        as_given = (
-            [id(x) for x, (kind, _) in zip(arranged, kinds, strict=True) if kind == FULL]
-            if into
-            else ()
+        whole = {id(x) for x, (kind, _) in zip(arranged, kinds, strict=True) if kind == FULL}
+        direct = bool(into) and whole.issuperset(map(id, into))
+        outputs = into if direct else [planner.empty(shape, each) for each in dtypes]
+        size, arguments = math.prod(shape), (*arranged, *outputs)
+        planner.launch(
+            kernel, size, _ELEMENTS_PER_BLOCK, columns, arguments, total=total, divisor=divisor
         )
-        direct = into is not None and all(id(array) in as_given for array in into)
-        outputs = (
-            into if into and direct else [memory.empty(shape, x) for x in variant.output_dtypes]
-        )
-        total = variant.launch(
-            math.prod(shape), _ELEMENTS_PER_BLOCK, columns, (*arranged, *outputs)
-        )
-        if into is None:
-            return total, [output.transpose(original_order) for output in outputs]
-        if not direct:
-            for destination, output in zip(into, outputs, strict=True):
-                copies.write(destination, output.transpose(original_order))
-        return total, into
+        if axes is not None and not direct:
+            outputs = [output.transpose(axes) for output in outputs]
+        return [*map(copies.write, into, outputs)] if into and not direct else outputs
 
-    def _compile(self, dtype: np.dtype[Any], kinds: Sequence[tuple[str, Any]]) -> _Variant:
+    def _compile(self, dtype: np.dtype[Any], kinds: tuple[Any, ...]) -> tuple[Kernel, list[Any]]:
         inputs = [
-            None if kind == ABSENT else Symbol("input", [place], element)
-            for place, (kind, element) in enumerate(kinds)
+            None if kind == ABSENT else Symbol("input", [position], element)
+            for position, (kind, element) in enumerate(kinds)
         ]
         results = self._function(*inputs)
         stored = results[1:] if self._summed else results
-        outputs = [BOOL if isinstance(x, Symbol) and x.dtype == BOOL else dtype for x in stored]
-        launch = compile_program(
-            flatten(results), dtype, tuple(kinds), outputs, self._summed, self._wide
-        )
-        return _Variant(launch, outputs)
+        dtypes = [BOOL if isinstance(x, Symbol) and x.dtype == BOOL else dtype for x in stored]
+        program = flatten(results)
+        return compile_program(program, dtype, kinds, dtypes, self._summed, self._wide), dtypes
 
 
 def can_loop(operands: Sequence[Any]) -> bool:
     """Tell whether the operands are floating arrays, with any masks, numbers and Nones."""
     kinds = set()
     for operand in operands:
-        if type(operand) is ndarray:
-            kinds.add(operand.dtype.kind)
-        elif not (operand is None or isinstance(operand, float | int | np.floating)):
+        if type(operand) in (np.ndarray, Buffer):
+            kinds.add(operand.dtype.kind if operand.size else "empty")
+        elif not (operand is None or type(operand) is Number or type(operand) in NUMBERS):
             return False
     return "f" in kinds and kinds <= {"f", "b"}
+
+
+class Formula(Routine[Any]):
+    """A pointwise expression with one result. On tensors and symbols it runs as it is written."""
+
+    def __init__(self, formula: Callable[..., Any]) -> None:
+        super().__init__(formula, plan=self._plan, numbers=True)
+        self._loop = Loop(lambda *operands: [formula(*operands)])
+        self._cost: int | None = None
+
+    def _plan(self, planner: Planner, *operands: Any) -> Any:
+        return self._loop.plan(planner, operands)[0] if can_loop(operands) else None
+
+    def _is_worth(self, arrays: list[Any], arguments: Sequence[Any]) -> bool:
+        if not can_loop(arguments):
+            return False
+        if self._cost is None:
+            symbols = [Symbol("input", [at], np.dtype(np.float32)) for at in range(len(arguments))]
+            steps = flatten([self.plain(*symbols)]).instructions
+            self._cost = sum(_COSTS.get(operation, 1) for operation, *_ in steps)
+        size = math.prod(map(max, zip_longest(*[x.shape[::-1] for x in arrays], fillvalue=1)))
+        return self._cost > _MOST_UFUNCS or size * self._cost**2 >= WORTH_A_LOOP
+
+    def overwriting(self, position: int) -> Routine[Any]:
+        """Return the routine that stores the result in one of the operands.
+
+        From `WORTH_A_LOOP` elements, no other operand may overlap that one.
+        """
+
+        def plain(*operands: Any) -> Any:
+            if type(self.plain) is np.ufunc:
+                return self.plain(*operands, operands[position])
+            operands[position][...] = self(*operands)
+            return operands[position]
+
+        def plan(planner: Planner, *operands: Any) -> Any:
+            into = [operands[position]]
+            return self._loop.plan(planner, operands, into)[0] if can_loop(operands) else None
+
+        return Routine(plain, plan=plan, smallest=WORTH_A_LOOP, numbers=True)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinygrad_lite.kernels.elementwise.symbols import BOOL
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.buffers import Buffer
+from tinygrad_lite.kernels.runtime.memory import axis_order, inverse
 
 # How an operand lies against the result, which the loop sees as rows of equal length.
 FULL = "full"
@@ -22,66 +22,59 @@ NUMBER = "number"
 ABSENT = "absent"
 
 _SHORTEST_ROW = 256
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
-def kind_of(operand: Any, dtype: np.dtype[Any]) -> tuple[str, Any]:
-    """Describe an operand that is not an array."""
-    return (ABSENT if operand is None else NUMBER, dtype)
-
-
-class Plan(NamedTuple):
-    """How to present operands of any layout to the loop."""
+class Arrangement(NamedTuple):
+    """Operands as the loop takes them."""
 
     dtype: np.dtype[Any]
     shape: tuple[int, ...]  # of the result, with its axes in memory order
-    original_order: tuple[int, ...]
+    axes: list[int] | None  # what puts those back, if anything has to
     columns: int
     kinds: tuple[tuple[str, Any], ...]
-    arrangers: dict[int, Callable[[Array], Any]]  # for the arrays that do not lie right already
+    operands: list[Any]
 
 
-@functools.lru_cache(maxsize=1024)
-def plan_for(layouts: tuple[Any, ...]) -> Plan:
-    """Plan for operands that are each None, NUMBER, or an array's (shape, strides, dtype)."""
-    arrays = {place: layout for place, layout in enumerate(layouts) if type(layout) is tuple}
-    dtype = np.result_type(np.float32, *(element for _, _, element in arrays.values()))
-    original = np.broadcast_shapes(*(shape for shape, _, _ in arrays.values()))
-    steps = {place: _steps(original, *layout[:2]) for place, layout in arrays.items()}
+def arrange(operands: Sequence[Any]) -> Arrangement:
+    """Lay out buffers, numbers and Nones. A buffer that lies right already stays itself."""
+    buffers = {at: operand for at, operand in enumerate(operands) if type(operand) is Buffer}
+    dtype = _DOUBLE if any(x.dtype == _DOUBLE for x in buffers.values()) else _SINGLE
+    kinds: list[tuple[str, Any]] = [
+        (ABSENT if operand is None else NUMBER, dtype) for operand in operands
+    ]
+    arranged, shapes = list(operands), {x.shape for x in buffers.values()}
+    if len(shapes) == 1 and all(x.flags.c_contiguous for x in buffers.values()):
+        for at, x in buffers.items():
+            kinds[at] = (FULL, element := BOOL if x.dtype == BOOL else dtype)
+            arranged[at] = x if x.dtype == element else copies.copy(x, element)
+        return Arrangement(dtype, x.shape, None, x.size, tuple(kinds), arranged)
 
+    original = np.broadcast_shapes(*shapes)
+    steps = {at: _steps(original, x) for at, x in buffers.items()}
     # Follow the memory order of the first operand that fills the result, such as a transpose.
-    order = list(range(len(original)))
-    for step in steps.values():
-        if all(stride or size == 1 for stride, size in zip(step, original, strict=True)):
-            order.sort(key=lambda axis: -abs(step[axis]))
-            break
-    shape = tuple(original[axis] for axis in order)
-    varying = {
-        place: {at for at, axis in enumerate(order) if step[axis]} for place, step in steps.items()
-    }
+    filling = [s for s in steps.values() if all(a or n == 1 for a, n in zip(s, original))]  # noqa: B905
+    order = axis_order(filling[0] if filling else [0] * len(original))
+    shape = tuple([original[axis] for axis in order])
+    varying = {at: {n for n, axis in enumerate(order) if step[axis]} for at, step in steps.items()}
     split = _row_start(shape, list(varying.values()))
-
-    kinds = []
-    arrangers: dict[int, Callable[[Array], Any]] = {}
-    for place, layout in enumerate(layouts):
-        kind, element = kind_of(layout, dtype)
-        if place in arrays:
-            element = BOOL if layout[2] == BOOL else dtype
-            kind = _array_kind(varying[place], split) if math.prod(shape) else FULL
-            axes = order[split if kind == ROW else 0 : {COLUMN: split, SCALAR: 0}.get(kind)]
-            in_order = _is_contiguous([(original[a], steps[place][a]) for a in axes], element)
-            if layout[2] != element or not in_order:
-                arrangers[place] = functools.partial(
-                    _arrange, kind, original, order, split, element
-                )
-        kinds.append((kind, element))
-    inverse = tuple(order.index(axis) for axis in range(len(order)))
-    return Plan(dtype, shape, inverse, math.prod(shape[split:]), tuple(kinds), arrangers)
+    for at, x in buffers.items():
+        kind, element = kinds[at] = _kind(varying[at], split), BOOL if x.dtype == BOOL else dtype
+        axes = order[split if kind == ROW else 0 : {COLUMN: split, SCALAR: 0}.get(kind)]
+        if x.dtype != element or not _is_dense(
+            [(original[a], steps[at][a]) for a in axes], element
+        ):
+            kept = [slice(None) if axis in axes else 0 for axis in order]
+            view: Any = np.broadcast_to(x, original)
+            arranged[at] = copies.copy(view.transpose(order)[tuple(kept)], element)
+    back = None if order == sorted(order) else inverse(order)
+    return Arrangement(dtype, shape, back, math.prod(shape[split:]), tuple(kinds), arranged)
 
 
-def _steps(result: tuple[int, ...], shape: tuple[int, ...], strides: tuple[int, ...]) -> list[int]:
+def _steps(result: tuple[int, ...], x: Buffer) -> list[int]:
     """Return an operand's stride along each axis of the result, 0 where it repeats."""
-    own = [stride if size > 1 else 0 for size, stride in zip(shape, strides, strict=True)]
-    return [0] * (len(result) - len(shape)) + own
+    own = [stride if size > 1 else 0 for size, stride in zip(x.shape, x.strides, strict=True)]
+    return [0] * (len(result) - x.ndim) + own
 
 
 def _row_start(shape: tuple[int, ...], varying: list[set[int]]) -> int:
@@ -89,14 +82,14 @@ def _row_start(shape: tuple[int, ...], varying: list[set[int]]) -> int:
     long_enough = [at for at in range(len(shape)) if math.prod(shape[at:]) >= 16] or [0]
 
     def cost(split: int) -> tuple[int, bool, int]:
-        kinds = [_array_kind(axes, split) for axes in varying]
+        kinds = [_kind(axes, split) for axes in varying]
         short = math.prod(shape[split:]) < _SHORTEST_ROW
         return kinds.count(FULL), short, split if short else -split * (ROW in kinds)
 
-    return min(long_enough, key=cost)
+    return min(long_enough, key=cost) if len(long_enough) > 1 else long_enough[0]
 
 
-def _array_kind(varying: set[int], split: int) -> str:
+def _kind(varying: set[int], split: int) -> str:
     if not varying:
         return SCALAR
     if max(varying) < split:
@@ -104,30 +97,10 @@ def _array_kind(varying: set[int], split: int) -> str:
     return ROW if 0 < split <= min(varying) else FULL
 
 
-def _is_contiguous(sizes_and_strides: list[tuple[int, int]], dtype: np.dtype[Any]) -> bool:
+def _is_dense(sizes_and_strides: list[tuple[int, int]], dtype: np.dtype[Any]) -> bool:
     expected = dtype.itemsize
     for size, stride in reversed(sizes_and_strides):
         if size != 1 and stride != expected:
             return False
         expected *= size
     return True
-
-
-def _arrange(
-    kind: str,
-    shape: tuple[int, ...],
-    order: list[int],
-    split: int,
-    dtype: np.dtype[Any],
-    array: Array,
-) -> Any:
-    if kind == SCALAR:
-        return copies.copy(array[(0,) * array.ndim + (...,)], dtype)
-    if array.shape != shape:
-        array = np.broadcast_to(array, shape)
-    array = array.transpose(order)
-    if kind == ROW:
-        array = array[(0,) * split]
-    elif kind == COLUMN:
-        array = array[(slice(None),) * split + (0,) * (len(shape) - split)]
-    return array if array.dtype == dtype and array.flags.c_contiguous else copies.copy(array, dtype)

@@ -25,6 +25,8 @@ class NotPointwiseError(TypeError):
 class Symbol(NDArrayOperatorsMixin):
     """Stands in for an array, and remembers the NumPy call that made it."""
 
+    strides = ()
+
     def __init__(
         self,
         operation: str,

@@ -6,7 +6,7 @@ Each element of the result is added up in the same order however the work is div
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,11 +44,22 @@ _AHEAD, _STREAMS = 64, 8
 _left_room = reserve(DEPTH * _LEFT_VECTORS)
 
 
+class Sizes(NamedTuple):
+    """A product of (m, k) and (k, n) matrices, how they are stored, and whether it is added."""
+
+    m: Any
+    n: Any
+    k: Any
+    a_transposed: Any
+    b_transposed: Any
+    add: Any
+
+
 @inline
 def _tile(
-    a: Pointer, b: Pointer, bias: Pointer, out: Pointer, rows: int, columns: int, layout: Any
+    a: Pointer, b: Pointer, bias: Pointer, out: Pointer, rows: int, columns: int, sizes: Sizes
 ) -> None:
-    m, n, k, a_transposed, b_transposed, add = layout
+    m, n, k, a_transposed, b_transposed, add = sizes
     lanes, panel, copied = lane_count(out), panel_room(out), _left_room(out)
     for term in range(0, k, DEPTH):
         depth, left = min(DEPTH, k - term), (a + term, k, 1)
@@ -70,10 +81,19 @@ def _tile(
 
 @inline
 def _tiles(
-    start: int, stop: int, a: Pointer, b: Pointer, bias: Pointer, out: Pointer, plan: Any
+    start: int,
+    stop: int,
+    a: Pointer,
+    b: Pointer,
+    bias: Pointer,
+    out: Pointer,
+    a_indices: Pointer,
+    b_indices: Pointer,
+    sizes: Sizes,
+    tile_rows: int,
+    tile_columns: int,
 ) -> float:
-    layout, (tile_rows, tile_columns), a_indices, b_indices = plan
-    m, n, k, a_transposed, b_transposed, _ = layout
+    m, n, k, a_transposed, b_transposed, _ = sizes
     across, down = (n + tile_columns - 1) // tile_columns, (m + tile_rows - 1) // tile_rows
     for tile in range(start, stop):
         batch = tile // (across * down)
@@ -87,7 +107,7 @@ def _tiles(
             out + ((batch * m + row) * n + column),
             min(tile_rows, m - row),
             min(tile_columns, n - column),
-            layout,
+            sizes,
         )
     return 0.0
 
@@ -145,6 +165,6 @@ def matrix_times_vector(dtype: np.dtype[Any]) -> Kernel:
 
 @functools.cache
 def product(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(tiles, grain, a, b, bias, out, plan)`. A tile is at most 24 vectors tall."""
+    """Build the kernel for tiles of a product. A tile is at most 24 vectors tall."""
     index = np.dtype(np.int64)
-    return kernel(_tiles, [dtype, dtype, dtype, dtype, [[int] * 6, [int] * 2, index, index]])
+    return kernel(_tiles, [dtype, dtype, dtype, dtype, index, index, Sizes(*[int] * 6), int, int])

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.movement.copies_loops import move_tiles
-from tinygrad_lite.kernels.tape import recording, spoil
+from tinygrad_lite.kernels.movement.copies_loops import Axis, Side, move_tiles
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.buffers import Buffer
+from tinygrad_lite.kernels.runtime.memory import Array, axis_order, inverse
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine, composed
+
+Operand = TypeVar("Operand", bound=Array | Buffer | None)
 
 SMALLEST_FOR_KERNEL = 1 << 17
 # A copy only moves bits, so the kernels for floats serve integers of the same width.
@@ -20,63 +23,60 @@ CARRIERS: dict[int, np.dtype[Any]] = {4: np.dtype(np.float32), 8: np.dtype(np.fl
 
 _ELEMENTS_PER_BLOCK, _ELEMENTS_PER_TILE = 1 << 15, 1 << 13
 _SQUARE_SIDE, _SHORTEST_ROW = 64, 8
+_ABSENT = Axis(1, 0, 0)
 
 
-class _Axis(NamedTuple):
-    size: int
-    read: int  # the step in the source, in elements
-    write: int  # and in the target
-
-
-_ABSENT = _Axis(1, 0, 0)
-
-
-def write(target: NDArray[Any], source: Any) -> None:
+def _write(target: Array, source: Any) -> Array:
     """Do `target[...] = source`, for a source that shares no memory with the target."""
-    if target.size < SMALLEST_FOR_KERNEL and recording.tape is None:
-        target[...] = source
-    elif not _ran_kernel(target, source, False):
-        spoil()
-        target[...] = source
+    target[...] = source
+    return target
 
 
-def add(target: NDArray[Any], source: Any) -> None:
+def _add(target: Array, source: Any) -> Array:
     """Do `target += source`, for floats that share no memory."""
-    if target.size < SMALLEST_FOR_KERNEL and recording.tape is None:
-        target += source
-    elif not _ran_kernel(target, source, True):
-        spoil()
-        target += source
+    target += source
+    return target
 
 
-def _ran_kernel(target: NDArray[Any], source: Any, adding: bool) -> bool:
-    tape = recording.tape
-    if type(source) is not np.ndarray:
-        source = np.asarray(source, target.dtype)
-        if tape is not None:
-            tape.keep(source)
-    width = target.itemsize
-    if not (settings.enabled and source.dtype == target.dtype and width in CARRIERS):
-        return False
-    if not (source.flags.aligned and target.flags.aligned and target.flags.writeable):
-        return False
+def _plan_move(adding: bool, planner: Planner, target: Buffer, source: Any) -> Buffer | None:
+    if isinstance(source, int | float):
+        source = planner.constant(source, target.dtype)
+    read, written = source.dtype, target.dtype
+    if read == written and not (adding and read.kind != "f"):
+        read = written = CARRIERS.get(target.itemsize, read)
+    elif adding or written.kind != "f":
+        return None
+    if not target.size or not (read.kind in "fb" or read == np.int64):
+        return None
+    if any(step % x.itemsize for x in (source, target) for step in x.strides):
+        return None
     if source.shape != target.shape:
         source = np.broadcast_to(source, target.shape)
-    tiles, grain, *layout = _plan(target.shape, source.strides, target.strides, width)
-    if tape is not None:
-        tape.keep(layout[0])
-    _kernel(width)(tiles, grain, source, target, *layout, int(adding))
-    return True
+    steps = zip(target.shape, source.strides, target.strides, strict=True)
+    axes = [Axis(n, a // source.itemsize, b // target.itemsize) for n, a, b in steps if n > 1]
+    others, down, across = _tiling(_merged(axes))
+    tiles = math.prod(axis.size for axis in others)
+    tiles *= -(-down.size // down.tile) * -(-across.size // across.tile)
+    grain = _ELEMENTS_PER_BLOCK // (down.tile * min(across.tile, across.size))
+    table = planner.constant(others, np.int64) if others else None
+    planner.launch(
+        move_tiles(read, written),
+        tiles,
+        grain,
+        source,
+        target,
+        table,
+        len(others),
+        down,
+        across,
+        adding,
+    )
+    return target
 
 
-@functools.cache
-def _kernel(width: int) -> Callable[..., float]:
-    return move_tiles(CARRIERS[width])
-
-
-def _merged(axes: list[_Axis]) -> list[_Axis]:
+def _merged(axes: list[Axis]) -> list[Axis]:
     """Order the axes from the target's fastest, and join those that both arrays run through."""
-    merged: list[_Axis] = []
+    merged: list[Axis] = []
     for axis in sorted(axes, key=lambda axis: abs(axis.write)):
         last = merged[-1] if merged else None
         if last and (axis.read, axis.write) == (last.read * last.size, last.write * last.size):
@@ -86,13 +86,8 @@ def _merged(axes: list[_Axis]) -> list[_Axis]:
     return merged
 
 
-@functools.lru_cache(maxsize=1024)
-def _plan(
-    shape: tuple[int, ...], reads: tuple[int, ...], writes: tuple[int, ...], width: int
-) -> tuple[Any, ...]:
-    """Choose the two axes that tiles cover, and return the kernel's range and layout."""
-    steps = zip(shape, reads, writes, strict=True)
-    axes = _merged([_Axis(n, read // width, write // width) for n, read, write in steps if n > 1])
+def _tiling(axes: list[Axis]) -> tuple[list[Axis], Side, Side]:
+    """Return the axes that tiles do not cover, and the two that they do."""
     others = [*axes, _ABSENT, _ABSENT]
     across = others.pop(0)
     crossing = [axis for axis in others if axis.read == 1 and across.read > 1]
@@ -105,15 +100,55 @@ def _plan(
         longest = _SQUARE_SIDE if crossing and down.size >= _SHORTEST_ROW else _ELEMENTS_PER_TILE
         columns = min(across.size, longest)
         rows = min(down.size, _ELEMENTS_PER_TILE // columns)
-    others = [axis for axis in others if axis.size > 1]
-    tiles = math.prod(axis.size for axis in others)
-    tiles *= -(-down.size // rows) * -(-across.size // columns)
-    grain = _ELEMENTS_PER_BLOCK // (rows * min(columns, across.size))
-    return (
-        tiles,
-        grain,
-        np.array([*others, _ABSENT], np.int64),
-        len(others),
-        (*down, rows),
-        (*across, columns),
-    )
+    return [axis for axis in others if axis.size > 1], Side(*down, rows), Side(*across, columns)
+
+
+write, add = (
+    Routine(plain, plan=functools.partial(_plan_move, plain is _add), smallest=SMALLEST_FOR_KERNEL)
+    for plain in (_write, _add)
+)
+
+
+def _copy(x: Array, dtype: np.dtype[Any] | None = None) -> Array:
+    """Return a C-contiguous copy, cast to `dtype` if one is given."""
+    dtype = x.dtype if dtype is None else dtype
+    if type(x) is not np.ndarray:
+        return x.astype(dtype)
+    if x.size * dtype.itemsize < memory.SMALLEST_KEPT:
+        return x.astype(dtype, "C")
+    return _write(memory.empty(x.shape, dtype), x)
+
+
+def _plan_copy(planner: Planner, x: Buffer, dtype: np.dtype[Any] | None = None) -> Buffer | None:
+    return _plan_move(False, planner, planner.empty(x.shape, dtype or x.dtype), x)
+
+
+copy = Routine(_copy, plan=_plan_copy, smallest=SMALLEST_FOR_KERNEL)
+
+
+def _copy_like(x: Array, like: Array) -> Array:
+    """Return a copy with the dtype of `like`, and its axes in the same order in memory."""
+    if like.flags.c_contiguous or 0 in like.strides:
+        return copy(x, like.dtype)
+    order = axis_order(like.strides)
+    return copy(x.transpose(order), like.dtype).transpose(inverse(order))
+
+
+copy_like = composed(_copy_like, SMALLEST_FOR_KERNEL)
+
+
+def duplicate(x: Array) -> Array:
+    """Return a copy with the same order in memory."""
+    return copy(x) if x.flags.c_contiguous else copy_like(x, x)
+
+
+def contiguous(x: Operand) -> Operand:
+    """Return an array or None as it is, or a copy if the array is not C-contiguous."""
+    return x if x is None or x.flags.c_contiguous else copy(x)  # type: ignore[return-value]
+
+
+def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """Return a C-contiguous array of zeros."""
+    if math.prod(shape) * dtype.itemsize < memory.SMALLEST_KEPT:
+        return np.zeros(shape, dtype)
+    return write(memory.empty(shape, dtype), 0)

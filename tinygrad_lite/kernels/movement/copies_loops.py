@@ -3,15 +3,32 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.simd.lanes import Lanes, Pointer
+from tinygrad_lite.kernels.simd.lanes import BYTE, Lanes, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.transposes import transpose
 from tinygrad_lite.kernels.simd.vectors import filled, lane_count, load, store
+
+
+class Axis(NamedTuple):
+    """A length, and the steps along it in the source and in the target, in elements."""
+
+    size: Any
+    read: Any
+    write: Any
+
+
+class Side(NamedTuple):
+    """One of the two axes that tiles cover, and a tile's length along it."""
+
+    size: Any
+    read: Any
+    write: Any
+    tile: Any
 
 
 def _backwards(vector: Lanes) -> Any:
@@ -23,7 +40,7 @@ def move_run(source: Pointer, target: Pointer, count: int, add: int) -> None:
     """Copy, or add, consecutive elements."""
     for at in range(0, count, lane_count(source)):
         vector = load(source + at, count - at, 0.0)
-        if add:
+        if source.element == target.element and add:
             vector = load(target + at, count - at, 0.0) + vector
         store(target + at, count - at, vector)
 
@@ -36,7 +53,7 @@ def _move_row(
     if write == 1 and read == 1:
         move_run(source, target, count, add)
         return
-    if write == 1 and -1 <= read <= 0:
+    if source.element == target.element and write == 1 and -1 <= read <= 0:
         vector = filled(source, source[0])
         while done + lanes <= count:
             if read:
@@ -56,8 +73,8 @@ def _move_tiles(
     target: Pointer,
     others: Pointer,
     other_count: int,
-    down: tuple[int, int, int, int],
-    across: tuple[int, int, int, int],
+    down: Side,
+    across: Side,
     add: int,
 ) -> float:
     rows, row_read, row_write, tile_rows = down
@@ -74,7 +91,8 @@ def _move_tiles(
             rest, at = rest // others[entry], rest % others[entry]
             here, there = here + at * others[entry + 1], there + at * others[entry + 2]
         height, width = min(tile_rows, rows - top), min(tile_columns, columns - left)
-        if row_read == 1 and write == 1 and read > 1 and not add and min(height, width) >= lanes:
+        crossing = row_read == 1 and write == 1 and read > 1 and min(height, width) >= lanes
+        if source.element == target.element != BYTE and crossing and not add:
             # The last squares overlap their neighbours, so that every square is whole.
             for first_row in range(0, height, lanes):
                 for first_column in range(0, width, lanes):
@@ -88,10 +106,10 @@ def _move_tiles(
 
 
 @functools.cache
-def move_tiles(dtype: np.dtype[Any]) -> Kernel:
+def move_tiles(source: np.dtype[Any], target: np.dtype[Any]) -> Kernel:
     """Build the kernel that works through planes of rows and columns, a tile at a time.
 
-    An axis is its size and its steps in the source and the target. Those of the plane also give
-    the side of a tile, and the others are rows of a table.
+    The other axes are rows of a table.
     """
-    return kernel(_move_tiles, [dtype, dtype, np.dtype(np.int64), int, [int] * 4, [int] * 4, int])
+    side = Side(int, int, int, int)
+    return kernel(_move_tiles, [source, target, np.dtype(np.int64), int, side, side, int])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.movement.copies import contiguous
 from tinygrad_lite.kernels.norm import (
     batch_norm_loops as batch_norm_kernels,
     group_norm_loops as group_norm_kernels,
@@ -15,7 +16,7 @@ from tinygrad_lite.kernels.norm import (
 from tinygrad_lite.kernels.norm.batch_norm_loops import WIDEST_BAND
 from tinygrad_lite.kernels.rows.sums import down_columns
 from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.memory import Array, contiguous
+from tinygrad_lite.kernels.runtime.memory import Array
 
 # The output, and a function from its gradient to those of the input, the weight and the bias.
 # None means that a variance was not finite, perhaps only because the squares overflowed.

@@ -20,7 +20,7 @@ KEY_WORDS = 624
 NORMAL_BLOCK = 16
 
 _INT32, _INT64, _FLOAT64 = np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.float64)
-_WORTH_A_CALL, _WORTH_AN_IMPORT = 1 << 6, 1 << 18
+_WORTH_A_CALL = 1 << 6
 _EXACT = 1 << 52  # in float64, with room for a span
 _WORTH_TRANSFORMING, _BLOCKS_PER_THREAD = 1 << 8, 1 << 10
 

@@ -94,7 +94,7 @@ class Recurrence:
             from_input = from_hidden = matmul(x[span], w_input.T, b_input)
             if panels is None:
                 shared = None if self._separate else from_input
-                from_hidden = matmul(hidden, w_hidden.T, bias, add_to=shared)
+                from_hidden = matmul(hidden, w_hidden.T, bias, shared)
             elif self._separate:
                 from_hidden = memory.empty(from_input.shape, dtype)
             emitted = result = out[span]  # the formula's result, and its projection
@@ -125,7 +125,7 @@ class Recurrence:
         gradients = (d_out, d_projected, d_hidden, d_emitted, d_state)
         self._kernel(True, x.dtype)(*schedule, buffers + gradients)
         if panels is None and wanted[1]:
-            d_hidden = matmul(d_gates, w_hidden, add_to=None if self._has_memory else d_hidden)
+            d_hidden = matmul(d_gates, w_hidden, None, None if self._has_memory else d_hidden)
 
         d_bias = d_hidden_bias = sums.down_columns(d_input) if wanted[5] or wanted[6] else None
         if wanted[6] and d_bias is not None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_lite.kernels.rows.softmax_loops import exponentiate, row_scale
+from tinygrad_lite.kernels.rows.softmax_loops import exponentiate
 from tinygrad_lite.kernels.rows.walk import (
     CHUNK,
     Walk,
@@ -44,9 +44,23 @@ from tinygrad_lite.kernels.simd.vectors import (
 _LABELS = np.dtype(np.int64)
 
 
-def _option_kinds(dtype: np.dtype[Any]) -> list[Any]:
-    """Labels, class weights, upstream gradients, ignore_index, smoothing, scale."""
-    return [_LABELS, dtype, dtype, int, float, float]
+class Options(NamedTuple):
+    """What the kernels take besides their rows. Any of the arrays may be missing."""
+
+    labels: Any
+    weight: Any  # of each class
+    ignored: Any
+    smoothing: Any
+    divisor: Any  # of the gradient, in a float64 array
+
+
+def _option_kinds(dtype: np.dtype[Any]) -> Options:
+    return Options(_LABELS, dtype, int, float, np.dtype(np.float64))
+
+
+@inline
+def _scale(options: Options) -> Any:
+    return 1 / options.divisor[0] if given(options.divisor) else 1.0
 
 
 @functools.cache
@@ -75,10 +89,10 @@ def label_weight(dtype: np.dtype[Any]) -> Kernel:
 
 @inline
 def _at_labels(
-    x: Pointer, walk: Walk, position: int, rows: int, options: Any
+    x: Pointer, walk: Walk, position: int, rows: int, options: Options
 ) -> tuple[Any, Any, Any]:
     """Return each row's element at its label, its weight, and whether it counts."""
-    labels, weight, _upstream, ignored, _smoothing, _scale = options
+    labels, weight, ignored = options.labels, options.weight, options.ignored
     class_step = 1 if walk[3] else walk[1]
     chosen = scratch(x)
     weights, keeps = chosen + lane_count(x), chosen + 2 * lane_count(x)
@@ -97,9 +111,9 @@ def _at_labels(
 
 @inline
 def _set_at_labels(
-    out: Pointer, slope: Any, walk: Walk, position: int, rows: int, options: Any
+    out: Pointer, slope: Any, walk: Walk, position: int, rows: int, options: Options
 ) -> None:
-    labels, ignored, slopes = options[0], options[3], scratch(out)
+    labels, ignored, slopes = options.labels, options.ignored, scratch(out)
     class_step = 1 if walk[3] else walk[1]
     store(slopes, lane_count(out), slope)
     for row in range(rows):
@@ -117,9 +131,14 @@ def _pick(
     values: Pointer,
     classes: int,
     inner: int,
-    options: Any,
+    options: Options,
 ) -> float:
-    labels, weight, upstream, ignored, _smoothing, scale = options
+    labels, weight, ignored, scale = (
+        options.labels,
+        options.weight,
+        options.ignored,
+        _scale(options),
+    )
     total = error = 0.0
     for position in range(start, stop):
         within = position % inner if inner > 1 else 0
@@ -130,8 +149,7 @@ def _pick(
             row_weight = weight[label] if given(weight) else 1.0
             loss = row_weight * (0.0 - x[row + label * inner])
             if given(out):
-                factor = upstream[position] if given(upstream) else scale
-                out[row + label * inner] = -row_weight * factor
+                out[row + label * inner] = -row_weight * scale
         if given(values):
             values[position] = loss
         total, error = add_exactly(total, error, loss)
@@ -150,14 +168,13 @@ def with_labels(dtype: np.dtype[Any]) -> Kernel:
 
     @inline
     def labelled(
-        x: Pointer, _: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Any
+        x: Pointer, _: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Options
     ) -> Any:
         logit, row_weight, kept = _at_labels(x, walk, position, rows, options)
         top, rest = exponentiate(x, out, walk)
         z = logit - top
         if given(out):
-            scale = row_scale(x, options[2], options[5], walk, position, rows)
-            factor = row_weight * scale / (1 + rest)
+            factor = row_weight * filled(x, _scale(options)) / (1 + rest)
             for step in range(walk[0]):
                 write(out, walk, step, where(kept, read(out, walk, step, 0.0) * factor, 0))
             # At the label, p - 1 is minus the other classes' share, which does not cancel.
@@ -199,9 +216,9 @@ def with_distributions(dtype: np.dtype[Any]) -> Kernel:
         walk: Walk,
         position: int,
         rows: int,
-        options: Any,
+        options: Options,
     ) -> Any:
-        labels, weight, upstream, ignored, smoothing, scale = options
+        labels, weight, ignored, smoothing, _ = options
         zero = label = filled(x, 0)
         if given(labels):
             numbers = scratch(x)
@@ -233,7 +250,7 @@ def with_distributions(dtype: np.dtype[Any]) -> Kernel:
         mass = others + at_top
 
         if given(out):
-            factor = row_scale(x, upstream, scale, walk, position, rows)
+            factor = filled(x, _scale(options))
             spread, slope_at_top = mass / (1 + rest), (others - at_top * rest) / (1 + rest)
             for step in range(walk[0]):
                 a = _target(target, weight, label, uniform, share, walk, step)

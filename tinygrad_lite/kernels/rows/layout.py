@@ -1,77 +1,72 @@
-"""Presenting one dimension of an array to the row kernels."""
+"""Presenting one dimension of a buffer to the row kernels."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.buffers import Buffer, UnplannableError
+from tinygrad_lite.kernels.runtime.launch import Kernel
 
 _ELEMENTS_PER_BLOCK = 1 << 13
 
 
+class RowResults(NamedTuple):
+    """What a row kernel made, if it was asked to: a whole array, and a value for each row."""
+
+    array: Any
+    values: Any
+
+
 class Rows:
-    """A non-empty array as rows along `axis`, copied only if no order of axes is contiguous.
+    """A buffer as rows along `axis`, copied only if no order of axes is contiguous.
 
     Positions always run in C order over the other axes, as a flattened target does.
     """
 
-    __slots__ = ("array", "axis", "classes", "dtype", "inner", "place", "positions", "shape")
-
-    def __init__(self, array: Array, axis: int) -> None:
-        self.shape, self.dtype = array.shape, array.dtype
-        self.axis = self.place = axis
-        if not array.flags.c_contiguous:
+    def __init__(self, x: Buffer, axis: int) -> None:
+        if not x.size:
+            raise UnplannableError("an empty array has no rows")
+        self._shape, self._axis, self._stored_axis = x.shape, axis, axis
+        if not x.flags.c_contiguous:
             # Transposed and channels-last arrays are contiguous once the axis is moved.
-            strides = [stride for at, stride in enumerate(array.strides) if at != axis]
-            self.place = sum(stride > array.strides[axis] for stride in strides)
-            array = self.arrange(array)
-        self.array = array
-        self.classes = self.shape[axis]
-        self.positions = array.size // self.classes
-        self.inner = 1 if self.place + 1 == array.ndim else math.prod(array.shape[self.place + 1 :])
+            strides = [stride for at, stride in enumerate(x.strides) if at != axis]
+            self._stored_axis = sum(stride > x.strides[axis] for stride in strides)
+        self._x = self._arranged(x)
+        self.classes = x.shape[axis]
+        self.positions = x.size // self.classes
+        self._inner = math.prod(self._x.shape[self._stored_axis + 1 :])
 
-    def arrange(self, array: Array) -> Array:
-        """Lay out another array of the same shape in the same way."""
-        return copies.contiguous(_moved(array, self.axis, self.place))
+    def _arranged(self, x: Any) -> Any:
+        moved = self._axis != self._stored_axis and x is not None
+        return copies.contiguous(np.moveaxis(x, self._axis, self._stored_axis) if moved else x)
 
-    def run(
+    def launch(
         self,
-        kernel: Callable[..., float],
+        kernel: Kernel,
         options: tuple[Any, ...],
-        other: Array | None = None,
+        other: Buffer | None = None,
         want_array: bool = False,
         want_values: bool = False,
         whole_examples: bool = False,
-    ) -> tuple[float, Any, Any]:
-        """Return the sum of the rows' values and, if wanted, a full array and the values."""
-        out = values = None
-        if want_array:
-            out = memory.empty(self.array.shape, self.dtype)
-        if want_values:
-            values = memory.empty(self.shape[: self.axis] + self.shape[self.axis + 1 :], self.dtype)
-        if other is not None:
-            other = self.arrange(other)
+        **totals: Any,
+    ) -> RowResults:
+        """State a launch on every row. It declines unless the rows' values add up to a number."""
+        x, axis, inner, planner = self._x, self._axis, self._inner, self._x.planner
+        out = planner.empty(x.shape, x.dtype) if want_array else None
+        others = self._shape[:axis] + self._shape[axis + 1 :]
+        values = planner.empty(others, x.dtype) if want_values else None
         grain = _ELEMENTS_PER_BLOCK // self.classes + 1
         if whole_examples:  # for a kernel that does little with each element
-            grain = -(-16 * grain // self.inner) * self.inner
-        elif self.inner > 1 or grain > 16:
+            grain = -(-16 * grain // inner) * inner
+        elif inner > 1 or grain > 16:
             # Whole vectors of rows, and few blocks that share a cache line with another.
             grain = (grain + 63) & -64
-        total = kernel(
-            self.positions, grain, self.array, other, out, values, self.classes, self.inner, options
-        )
-        if self.place != self.axis and out is not None:
-            out = _moved(out, self.place, self.axis)
-        return total, out, values
-
-
-def _moved(array: Array, source: int, destination: int) -> Array:
-    if source == destination:
-        return array
-    order = [axis for axis in range(array.ndim) if axis != source]
-    order.insert(destination, source)
-    return array.transpose(order)
+        arguments = x, self._arranged(other), out, values, self.classes, inner, options
+        planner.launch(kernel, self.positions, grain, *arguments, **totals)
+        if self._stored_axis != axis and out is not None:
+            out = np.moveaxis(out, self._stored_axis, axis)
+        return RowResults(out, values)

@@ -9,7 +9,7 @@ and the caller then turns to the definition.
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,12 +83,11 @@ def exponentiate(x: Pointer, out: Pointer, walk: Walk) -> tuple[Any, Any]:
     return top, row_total(rest, top, walk) + (row_sum(peaks, walk) - 1)
 
 
-@inline
-def row_scale(
-    x: Pointer, upstream: Pointer, scale: float, walk: Walk, position: int, rows: int
-) -> Any:
-    """Return what to multiply each row by: its own `upstream` value if any, else `scale`."""
-    return per_row(upstream + position, walk, rows) if given(upstream) else filled(x, scale)
+class Options(NamedTuple):
+    """Whether to take the logarithm of the probabilities, and what to multiply each row's by."""
+
+    logarithm: Any
+    factors: Any
 
 
 @functools.cache
@@ -99,19 +98,20 @@ def softmax(dtype: np.dtype[Any]) -> Kernel:
     def normalise(
         x: Pointer, _: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Any
     ) -> Any:
-        logarithm, upstream = options
+        logarithm, factors = options
         top, rest = exponentiate(x, _ if logarithm else out, walk)
         excess = log1p(rest)
         if logarithm:
             for step in range(walk[0]):
                 write(out, walk, step, (read(x, walk, step, 0.0) - top) - excess)
         elif given(out):
-            factor = row_scale(x, upstream, 1.0, walk, position, rows) / (1 + rest)
+            factor = per_row(factors + position, walk, rows) if given(factors) else filled(x, 1)
+            factor /= 1 + rest
             for step in range(walk[0]):
                 write(out, walk, step, read(out, walk, step, 0.0) * factor)
         return top + excess
 
-    return row_kernel(normalise, dtype, [int, dtype])
+    return row_kernel(normalise, dtype, Options(int, dtype))
 
 
 @functools.cache
@@ -136,7 +136,7 @@ def softmax_gradient(dtype: np.dtype[Any]) -> Kernel:
             write(out, walk, step, read(p, walk, step, 0.0) * (shifted - mean))
         return mean
 
-    return row_kernel(pull_back, dtype, [int])
+    return row_kernel(pull_back, dtype, ())
 
 
 @functools.cache
@@ -166,4 +166,4 @@ def log_softmax_gradient(dtype: np.dtype[Any]) -> Kernel:
             write(out, walk, step, where(exponential == peak, slope_at_top, slope))
         return spread
 
-    return row_kernel(pull_back, dtype, [int])
+    return row_kernel(pull_back, dtype, ())

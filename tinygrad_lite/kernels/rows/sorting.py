@@ -21,7 +21,7 @@ def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
     rows = x.swapaxes(axis, -1)
     length = rows.shape[-1]
     few = 0 < count <= max(_FEW, length // _SMALL_SHARE)
-    if few and x.dtype.kind == "f" and settings.worth_a_kernel(x.size, 64, 1 << 16):
+    if few and x.dtype.kind == "f" and settings.enabled and x.size >= 64:
         order = memory.empty((*rows.shape[:-1], count), _INT64)
         grain, options = _ELEMENTS_PER_BLOCK // length + 1, (length, count, int(descending))
         kernel = compiled.first_few(x.dtype)

@@ -18,6 +18,8 @@ from tinygrad_lite.kernels.rows.layout import Rows
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.launch import Builder
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
 
 Axes = tuple[int, ...]
 
@@ -30,21 +32,26 @@ def _suits_kernel(x: Array) -> bool:
     return x.size >= _SMALLEST_FOR_KERNEL and x.dtype.kind == "f" and settings.enabled
 
 
-def _per_row(build: Builder, x: Array, axes: Axes, options: tuple[Any, ...]) -> Array | None:
-    """Run a row kernel over neighbouring axes, and keep them. None means that NumPy has to."""
+def _plan_per_row(planner: Planner, x: Any, build: Builder, axes: Axes, options: Any) -> Any:
     if not axes or axes[-1] - axes[0] >= len(axes):
         return None
     before, after = x.shape[: axes[0]], x.shape[axes[-1] + 1 :]
-    rows = Rows(x.reshape(*before, -1, *after), axes[0])
-    total, _, values = rows.run(build(x.dtype), options, want_values=True)
-    return None if math.isnan(total) else np.reshape(values, before + (1,) * len(axes) + after)
+    rows = Rows(
+        (x if len(axes) == 1 else copies.contiguous(x)).reshape(*before, -1, *after), axes[0]
+    )
+    values = rows.launch(build(x.dtype), options, want_values=True).values
+    return values.reshape(before + (1,) * len(axes) + after)
+
+
+# Runs a row kernel over neighbouring axes, and keeps them. None means that NumPy has to.
+_per_row: Routine[Any] = Routine(plan=_plan_per_row)
 
 
 def squares(x: Array, axes: Axes) -> Array:
     """Sum the squares over `axes`, which stay in the result."""
     if sums.is_expanded(x):
         return sums.reduce_expanded(lambda once, n: squares(once, axes) * n, x, axes)
-    found = _per_row(statistics_kernels.squares, x, axes, (0,)) if _suits_kernel(x) else None
+    found = _per_row(x, statistics_kernels.squares, axes, (0,)) if _suits_kernel(x) else None
     return sums.total(x * x, axes) if found is None else found
 
 
@@ -56,7 +63,7 @@ def variance(x: Array, axes: Axes, count: int, divisor: float) -> Any:
         )
     if (
         _suits_kernel(x)
-        and (found := _per_row(statistics_kernels.squares, x, axes, (count,))) is not None
+        and (found := _per_row(x, statistics_kernels.squares, axes, (count,))) is not None
     ):
         if np.isfinite(found).all():
             return found / divisor
@@ -71,7 +78,7 @@ def variance(x: Array, axes: Axes, count: int, divisor: float) -> Any:
 def extreme(x: Array, axes: Axes, keepdim: bool, sign: float) -> Any:
     """Return the largest elements for a `sign` of 1, and the smallest for -1."""
     if _suits_kernel(x) and len(axes) < x.ndim and not sums.is_expanded(x):
-        if (found := _per_row(statistics_kernels.extremes, x, axes, (sign, 0))) is not None:
+        if (found := _per_row(x, statistics_kernels.extremes, axes, (sign, 0))) is not None:
             return found if keepdim else found.squeeze(axes)
     ufunc: Any = np.maximum if sign > 0 else np.minimum
     return ufunc.reduce(x, axes, keepdims=keepdim)
@@ -83,7 +90,7 @@ def place_of_extreme(x: Array, axis: int | None, keepdim: bool, sign: float) -> 
         first = sums.reduce_expanded(lambda y, _: place_of_extreme(y, axis, True, sign), x, (axis,))
         return first if keepdim else first.squeeze(axis)
     if _suits_kernel(x) and axis is not None and x.shape[axis] < min(x.size, _EXACT_AS_FLOAT32):
-        if (found := _per_row(statistics_kernels.extremes, x, (axis,), (sign, 1))) is not None:
+        if (found := _per_row(x, statistics_kernels.extremes, (axis,), (sign, 1))) is not None:
             return (found if keepdim else found.squeeze(axis)).astype(np.int64)
     search: Any = x.argmax if sign > 0 else x.argmin
     return search(axis, keepdims=keepdim)

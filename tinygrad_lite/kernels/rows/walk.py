@@ -99,7 +99,7 @@ def _scatter(tile: Pointer, rows: int, classes: int, target: Pointer) -> None:
         store(target + at, rows * classes - at, load(packed + at, lanes, 0.0))
 
 
-def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: list[Any]) -> Kernel:
+def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: Any) -> Kernel:
     """Compile `algorithm(x, other, out, walk, position, rows, options)`, run on every group.
 
     `x`, `other` and `out` have one shape, and the last two may be None. The algorithm returns

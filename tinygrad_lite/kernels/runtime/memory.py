@@ -9,22 +9,18 @@ from __future__ import annotations
 import math
 import weakref
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pickle import PickleBuffer
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.tape import recording
-
 Array = NDArray[Any]
 Plan = TypeVar("Plan")
 
 SMALLEST_KEPT = 1 << 16
 MOST_KEPT, MOST_PLANNED = 1 << 28, 1 << 27  # bytes of buffers, and of plans
-_FEWEST_KEPT = SMALLEST_KEPT // 8  # elements, of the widest dtype
 _CACHE_LINE = 64
 
 # Each step on these is atomic, so they need no lock. A loan is a weak reference to an array.
@@ -36,8 +32,6 @@ _kept_bytes = _planned_bytes = 0
 
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """Return an uninitialised C-contiguous array."""
-    if recording.tape is not None:
-        return recording.tape.empty(shape, dtype)
     size = math.prod(shape) * dtype.itemsize
     if size < SMALLEST_KEPT or size > MOST_KEPT:
         return np.ndarray(shape, dtype)
@@ -59,33 +53,34 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     return array
 
 
-def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    """Return a C-contiguous array of zeros."""
-    array = empty(shape, dtype)
-    copies.write(array, 0)
-    return array
+def axis_order(strides: Sequence[int]) -> list[int]:
+    """Return the axes from the slowest in memory to the fastest. An expanded one stays put."""
+    stored = iter(
+        sorted(
+            filter(strides.__getitem__, range(len(strides))), key=lambda axis: -abs(strides[axis])
+        )
+    )
+    return [next(stored) if stride else axis for axis, stride in enumerate(strides)]
 
 
-def copy(array: Array, dtype: np.dtype[Any] | None = None) -> Array:
-    """Return a C-contiguous copy, cast to `dtype` if one is given."""
-    if type(array) is np.ndarray and array.size < _FEWEST_KEPT and recording.tape is None:
-        return array.astype(array.dtype if dtype is None else dtype, "C")
-    result = empty(array.shape, array.dtype if dtype is None else dtype)
-    copies.write(result, array)
-    return result
+def inverse(order: Sequence[int]) -> list[int]:
+    """Return the permutation that undoes another."""
+    return sorted(range(len(order)), key=order.__getitem__)
 
 
-def copy_like(array: Array, like: Array) -> Array:
-    """Return a copy with the dtype of `like`, and its axes in the same order in memory."""
-    if like.flags.c_contiguous or 0 in like.strides:
-        return copy(array, like.dtype)
-    order = sorted(range(like.ndim), key=lambda axis: -abs(like.strides[axis]))
-    return copy(array.transpose(order), like.dtype).transpose(np.argsort(order))
-
-
-def contiguous(array: Array) -> Array:
-    """Return the array itself if it is C-contiguous, and a copy otherwise."""
-    return array if array.flags.c_contiguous else copy(array)
+def broadcast(x: Any, shape: tuple[int, ...]) -> Any:
+    """Return a read-only view that repeats `x`."""
+    if type(x) is not np.ndarray or not x.size or not x.flags.c_contiguous or x.ndim > len(shape):
+        return np.broadcast_to(x, shape)
+    strides = [0] * len(shape)
+    for axis in range(-x.ndim, 0):
+        if x.shape[axis] == shape[axis]:
+            strides[axis] = x.strides[axis]
+        elif x.shape[axis] != 1:
+            raise ValueError(f"cannot broadcast shape {x.shape} to {shape}")
+    view = np.ndarray(shape, x.dtype, x.data, 0, strides)  # a third of `broadcast_to`'s time
+    view.flags.writeable = False
+    return view
 
 
 def overlaps(result: Array, source: Array) -> bool:
@@ -97,7 +92,7 @@ def overlaps(result: Array, source: Array) -> bool:
     return np.may_share_memory(result, source)
 
 
-def distinct(array: Array, stop: int | None = None) -> Array:
+def distinct(array: Any, stop: int | None = None) -> Any:
     """Undo broadcasting: cut each axis before `stop` that repeats one element to length 1."""
     return array[(*(slice(None if step else 1) for step in array.strides[:stop]), ...)]
 

@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.runtime import linker
+from tinygrad_lite.kernels.runtime.settings import MAX_THREADS
 from tinygrad_lite.kernels.simd.ir import code
 from tinygrad_lite.kernels.simd.lanes import (
     FLOAT64,
@@ -47,8 +48,8 @@ _WORKERS, _YIELD, _STOPPING = range(3)
 _BODY, _FRAME, _COUNT, _BLOCK_SIZE = range(8, 12)
 _BUSY, _UNCLAIMED, _LAST, _UNFINISHED = range(16, 48, 8)
 _ASLEEP = 48
-_LOCKS = _ASLEEP + settings.MAX_THREADS
-_RESULTS = _LOCKS + settings.MAX_THREADS
+_LOCKS = _ASLEEP + MAX_THREADS
+_RESULTS = _LOCKS + MAX_THREADS
 
 
 def _read(place: Pointer) -> Any:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import operator
 import os
-import sys
+from typing import Any
+
+from tinygrad_lite.kernels.runtime import plans
+from tinygrad_lite.kernels.runtime.processors import usable_processors
 
 MAX_THREADS = 256
 
@@ -12,32 +15,33 @@ MAX_THREADS = 256
 def _default_thread_count() -> int:
     # OpenMP allows a list such as "4,2", whose first entry is the outermost level.
     requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    if requested.isdecimal() and int(requested) > 0:
-        return int(requested)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return int(requested) if requested.isdecimal() and int(requested) else usable_processors()
 
 
-enabled = os.environ.get("TINYGRAD_LITE_KERNELS") != "0"
-threads = min(_default_thread_count(), MAX_THREADS)
+class Settings:
+    """The switches that plans depend on. Setting one drops every plan."""
+
+    def __init__(self) -> None:
+        self.enabled = os.environ.get("TINYGRAD_LITE_KERNELS") != "0"
+        self.threads = min(_default_thread_count(), MAX_THREADS)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        changed = getattr(self, name, value) != value
+        super().__setattr__(name, value)
+        if changed:
+            plans.clear()
 
 
-def worth_a_kernel(size: int, worth_a_call: int, worth_an_import: int) -> bool:
-    """Choose by size and by whether LLVM is loaded. Only for kernels that give NumPy's bits."""
-    return enabled and size >= (
-        worth_a_call if "llvmlite.binding" in sys.modules else worth_an_import
-    )
+settings = Settings()
 
 
 def get_num_threads() -> int:
     """Return how many threads one operation may use."""
-    return threads
+    return settings.threads
 
 
 def set_num_threads(num: int, /) -> None:
     """Set how many threads one operation may use, matrix products included."""
-    global threads
     if not 1 <= operator.index(num) <= MAX_THREADS:
         raise RuntimeError(f"set_num_threads expects 1 to {MAX_THREADS} threads, got {num}")
-    threads = operator.index(num)
+    settings.threads = operator.index(num)

@@ -15,13 +15,13 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.op import Function, Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops import softmax as normalising
 from tinygrad_lite.ops.activations import RELU, SOFTPLUS
 from tinygrad_lite.ops.arithmetic import ABS
 from tinygrad_lite.ops.in_place import in_place
-from tinygrad_lite.ops.pointwise import Call, Formula, operation, pointwise
+from tinygrad_lite.ops.pointwise import Call, operation, pointwise
 from tinygrad_lite.ops.promotions import converted
 from tinygrad_lite.ops.selection import CLAMP, WHERE
 from tinygrad_lite.ops.transcendental import EXP, LOGISTIC, LOGISTIC_SLOPE, TANH, floating
@@ -33,7 +33,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def of_floats(name: str, formula: Formula, *rules: Formula) -> Op:
+def of_floats(name: str, formula: Function, *rules: Function) -> Op:
     """Declare an activation that refuses integers."""
 
     def promotion(values: list[Any]) -> None:

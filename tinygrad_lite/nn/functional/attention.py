@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.definitions import Fused, KernelResult
-from tinygrad_lite.core.op import apply
+from tinygrad_lite.core.op import KernelResult, Op, apply
+from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.attention.attention import attend
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.creation import zeros
 from tinygrad_lite.ops.repeating import repeat_interleave
 from tinygrad_lite.ops.sampling import COINS
@@ -51,7 +52,7 @@ def dropout_factors(shape: Shape, dtype: np.dtype[Any], p: float) -> Tensor | No
     if p == 1:
         return zeros(shape, dtype=dtypes.from_numpy(dtype))
     keep = 1 - float(p)
-    return COINS.sample(None, shape, None, dtype, keep, 1 / float(dtype.type(keep)))
+    return apply(COINS, None, shape, None, dtype, keep, 1 / float(dtype.type(keep)))
 
 
 def masked_softmax(scores: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
@@ -95,10 +96,10 @@ def _empty_as(like: Array, shape: Shape) -> Array:
     return memory.empty(shape, like.dtype)
 
 
-def _kernel(edges: Any, *arguments: Any) -> KernelResult:
+def _kernel(wanted: Wanted, *arguments: Any) -> KernelResult:
     *inputs, causal, scale = arguments
     query, key, value, _, factors = inputs
-    if not (query.size and key.size and value.size) or (edges and edges[3] is not None):
+    if not (query.size and key.size and value.size) or wanted[3]:
         return None
     batch = _batch_of(query, key, value)
     shape = (*batch, query.shape[-2], value.shape[-1])
@@ -136,9 +137,14 @@ def _packed_definition(
 
 
 def _packed_kernel(
-    edges: Any, packed: Array, mask: Array | None, factors: Array | None, causal: bool, *layout: Any
+    wanted: Wanted,
+    packed: Array,
+    mask: Array | None,
+    factors: Array | None,
+    causal: bool,
+    *layout: Any,
 ) -> KernelResult:
-    if not packed.size or (edges and edges[1] is not None):
+    if not packed.size or wanted[1]:
         return None
     parts = split_heads(packed, *layout)
     _, batch, heads, length, depth = parts.shape
@@ -157,10 +163,12 @@ def _packed_kernel(
     return out, pull_back
 
 
-_ATTENTION = Fused("scaled_dot_product_attention", _definition, _kernel)
+_ATTENTION = Op("scaled_dot_product_attention", Routine(driver=_kernel), definition=_definition)
 # Takes (packed, mask, factors, causal, heads, batch_first) to (L, N, E). The projection that holds
 # queries, keys and values gets its gradient in one piece, where three slices would be added up.
-PACKED_ATTENTION = Fused("self_attention", _packed_definition, _packed_kernel)
+PACKED_ATTENTION = Op(
+    "self_attention", Routine(driver=_packed_kernel), definition=_packed_definition
+)
 
 
 def _scores_shape(query: Array, key: Array, value: Array) -> Shape:

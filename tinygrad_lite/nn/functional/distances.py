@@ -9,8 +9,8 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.definitions import Fused, KernelResult
-from tinygrad_lite.core.op import apply
+from tinygrad_lite.core.op import KernelResult, Op, apply
+from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement import copies
@@ -18,6 +18,7 @@ from tinygrad_lite.kernels.rows import distances_loops as compiled
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.launch import Builder
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.cosine import row_cosine
 from tinygrad_lite.ops.norms import vector_norm
@@ -33,7 +34,7 @@ def _by_kernel(
     build: Builder,
     build_gradient: Builder,
     notes_per_row: int,
-    edges: Any,
+    wanted: Wanted,
     x: Array,
     y: Array,
     dtype: Any,
@@ -45,14 +46,14 @@ def _by_kernel(
     length = x.shape[-1]
     rows, grain = x.size // length, _ELEMENTS_PER_BLOCK // length + 1
     values = memory.empty(x.shape[:-1], _WIDE)
-    notes = None if edges is None else memory.empty((rows, notes_per_row), _WIDE)
+    notes = memory.empty((rows, notes_per_row), _WIDE) if any(wanted) else None
     if build(x.dtype)(rows, grain, x, y, length, values, notes, options):
         return None
 
     def pullback(grad: Array) -> tuple[Any, Any]:
         slopes = (
-            None if edges[0] is None else memory.empty(x.shape, x.dtype),
-            None if edges[1] is None else memory.empty(x.shape, x.dtype),
+            memory.empty(x.shape, x.dtype) if wanted[0] else None,
+            memory.empty(x.shape, x.dtype) if wanted[1] else None,
         )
         kernel = build_gradient(x.dtype)
         kernel(rows, grain, x, y, length, np.ascontiguousarray(grad, _WIDE), notes, slopes)
@@ -78,15 +79,17 @@ def _distance(
 
 
 # These take rows from `as_rows`, the result's dtype, and (eps, padding) or (eps,).
-COSINE = Fused(
+COSINE = Op(
     "cosine_similarity",
-    _cosine,
-    functools.partial(_by_kernel, compiled.cosine, compiled.cosine_gradient, 5),
+    Routine(driver=functools.partial(_by_kernel, compiled.cosine, compiled.cosine_gradient, 5)),
+    definition=_cosine,
 )
-_EUCLIDEAN = Fused(
+_EUCLIDEAN = Op(
     "pairwise_distance",
-    _distance,
-    functools.partial(_by_kernel, compiled.euclidean, compiled.euclidean_gradient, 2),
+    Routine(
+        driver=functools.partial(_by_kernel, compiled.euclidean, compiled.euclidean_gradient, 2)
+    ),
+    definition=_distance,
 )
 
 

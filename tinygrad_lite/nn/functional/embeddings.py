@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.builtin_ops import Scattered
 from tinygrad_lite.core.modes import no_grad
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement import lookups
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.arithmetic import DIV
-from tinygrad_lite.ops.gathering import spread
 from tinygrad_lite.ops.norms import vector_norm
 from tinygrad_lite.ops.selection import WHERE, where
 
@@ -46,7 +46,7 @@ def _to_table(
         grad = WHERE(index[..., None] == padding, 0, grad)
     if by_frequency:
         grad = DIV(grad, _REPEATS(index, grad))
-    return spread(grad, table_shape, index, _ROWS)
+    return Scattered(grad, index, _ROWS)
 
 
 _REPEATS = Op("embedding_counts", _repeats)

@@ -31,7 +31,7 @@ def _one_hot(indices: Array, classes: int) -> Array:
     return encoded
 
 
-_ONE_HOT = Op("one_hot", _one_hot)
+_ONE_HOT = Op("one_hot", _one_hot, sized_by_values=lambda x, classes: classes == -1)
 
 
 def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.builtin_ops import along
-from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.op import Function, Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.elementwise.formula import Formula
@@ -19,7 +19,6 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.nn.functional.activations import activate, of_floats
 from tinygrad_lite.ops.activations import SOFTPLUS
 from tinygrad_lite.ops.joining import CAT
-from tinygrad_lite.ops.pointwise import Formula
 from tinygrad_lite.ops.selection import CLAMP
 from tinygrad_lite.ops.transcendental import ERFC, EXP, LOGISTIC, LOGISTIC_SLOPE
 
@@ -30,7 +29,7 @@ _FAR = 800.0
 _CUBIC, _TWICE_ROOT = 0.044715, 2 * math.sqrt(2 / math.pi)
 
 
-def _gated(name: str, gate: Formula, slope: Formula) -> Op:
+def _gated(name: str, gate: Function, slope: Function) -> Op:
     return of_floats(
         name,
         lambda x: np.maximum(x, -_FAR) * gate(x),

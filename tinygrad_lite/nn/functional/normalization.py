@@ -75,7 +75,7 @@ def _check_running(name: str, mean: Tensor | None, var: Tensor | None, training:
             raise ValueError(f"{name} needs both running_mean and running_var or neither, got one")
     elif mode.grad_enabled and (mean._requires_grad or var._requires_grad):
         raise RuntimeError(f"{name}: running_mean and running_var must not require gradients")
-    elif training and not var._array.flags.writeable:  # the mean is written first
+    elif training and not writes.is_writable(var):  # the mean is written first
         writes.check_writable(var, recorded=False)
 
 

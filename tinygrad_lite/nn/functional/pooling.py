@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO
-from tinygrad_lite.core.definitions import Fused, KernelResult
-from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.op import KernelResult, Op, apply
+from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.pooling.pooling import Grid, Windows, cache_grids, plane_means
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.nn.functional.windows import Ints, per_axis, summing
 from tinygrad_lite.ops.gathering import gather
 
@@ -34,17 +35,21 @@ def _maxima_and_indices(input: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
     return values.reshape(indices.shape), indices
 
 
-def _maxima_kernel(edges: Any, x: Array, grid: Grid) -> KernelResult:
+def _maxima_kernel(wanted: Wanted, x: Array, grid: Grid) -> KernelResult:
     if not grid.suits_kernels(x):
         return None
-    out, positions = grid.maxima(x, edges is not None)
+    out, positions = grid.maxima(x, any(wanted))
     return out, lambda grad: (grid.route(grad, positions), None)
 
 
 MAX_POOL_INDICES = Op(
     "max_pool_indices", lambda x, grid: copies.copy(grid.maxima(x, True)[1], np.dtype(np.int64))
 )
-MAX_POOL = Fused("max_pool", lambda x, grid: _maxima_and_indices(x, grid)[0], _maxima_kernel)
+MAX_POOL = Op(
+    "max_pool",
+    Routine(driver=_maxima_kernel),
+    definition=lambda x, grid: _maxima_and_indices(x, grid)[0],
+)
 AVG_POOL = summing("avg_pool")
 GLOBAL_AVG_POOL = Op(
     "avg_pool",

@@ -12,11 +12,13 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
-from tinygrad_lite.core.definitions import Fused, KernelResult
 from tinygrad_lite.core.modes import no_grad
-from tinygrad_lite.core.op import apply
+from tinygrad_lite.core.op import KernelResult, Op, apply
+from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.kernels.elementwise.formula import Loop
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.creation import zeros
 from tinygrad_lite.ops.joining import stack
 from tinygrad_lite.ops.norms import vector_norm
@@ -25,25 +27,36 @@ __all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_
 
 Tensors = Tensor | Iterable[Tensor]
 
-_SUM_OF_SQUARES = Loop(lambda x: [x * x], summed=True, wide=True)
+_SQUARES = Loop(lambda x: [x * x], summed=True, wide=True)
 _LEAST_EXACT_SUM = 1e-280  # below this, squares that underflowed could matter
+
+
+def _plan_squares(planner: Planner, *arrays: Any) -> Any:
+    totals = planner.empty((len(arrays),), np.dtype(np.float64))
+    for at, array in enumerate(arrays):
+        _SQUARES.plan(planner, (array,), total=totals[at])
+    return totals
+
+
+_sums_of_squares: Routine[Any] = Routine(plan=_plan_squares)
 
 
 def _norm_of_norms(order: float, *tensors: Tensor) -> Tensor:
     return vector_norm(stack([vector_norm(tensor, order) for tensor in tensors]), order)
 
 
-def _euclidean_norm(edges: Any, order: float, *arrays: Array) -> KernelResult:
+def _euclidean_norm(wanted: Wanted, order: float, *arrays: Array) -> KernelResult:
     dtypes = {array.dtype for array in arrays}
-    if edges is not None or order != 2 or any(dtype.kind != "f" for dtype in dtypes):
+    if any(wanted) or order != 2 or any(dtype.kind != "f" for dtype in dtypes):
         return None
-    total = sum(_SUM_OF_SQUARES((array,))[0] for array in arrays)
+    totals = _sums_of_squares(*[array for array in arrays if array.size])
+    total = math.inf if totals is None else sum(totals.tolist())
     if not _LEAST_EXACT_SUM < total < math.inf:
         return None
     return np.array(math.sqrt(total), np.result_type(*dtypes)), lambda grad: ()
 
 
-_TOTAL_NORM = Fused("total_norm", _norm_of_norms, _euclidean_norm)
+_TOTAL_NORM = Op("total_norm", Routine(driver=_euclidean_norm), definition=_norm_of_norms)
 
 
 def _listed(tensors: Tensors) -> list[Tensor]:

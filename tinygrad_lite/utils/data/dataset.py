@@ -12,9 +12,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.builtin_ops import SCATTER
+from tinygrad_lite.core.builtin_ops import Scattered
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.movement.lookups import Lookup
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.generator import Generator
 from tinygrad_lite.ops.random import randperm
@@ -82,7 +83,9 @@ def _take_rows(x: Array, rows: Array) -> Array:
     return x.take(rows, 0) if x.flags.c_contiguous else np.ascontiguousarray(x[rows])
 
 
-_TAKE_ROWS = Op("index", _take_rows, [lambda grad, x_shape, rows: SCATTER(grad, x_shape, (rows,))])
+_TAKE_ROWS = Op(
+    "index", _take_rows, [lambda grad, rows: Scattered(grad, rows, Lookup(0, wraps=True))]
+)
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):

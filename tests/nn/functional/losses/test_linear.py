@@ -125,7 +125,7 @@ def test_the_logits_are_never_whole(kernels, monkeypatch, reduction, top):
     x, matrix, bias, target, weight = arrays
     # Compiling and importing allocate too, so they are done first.
     results(fused, [x[:150], matrix, bias, target[:150], weight], reduction=reduction)
-    monkeypatch.setattr(memory, "_idle", {})  # a recycled buffer would not be counted
+    monkeypatch.setattr(memory, "_kept", {})  # a recycled buffer would not be counted
     tracemalloc.start()
     try:
         results(fused, arrays, reduction=reduction)

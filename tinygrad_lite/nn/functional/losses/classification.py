@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import operator
+from typing import Any
+
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.definitions import Fused
-from tinygrad_lite.core.op import apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.rows import cross_entropy as kernels
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.nn.functional.losses.class_targets import (
     at_labels,
     check_class_weight,
@@ -17,15 +21,11 @@ from tinygrad_lite.nn.functional.losses.class_targets import (
     kept_labels,
     label_weights,
 )
-from tinygrad_lite.nn.functional.losses.classification_kernels import (
-    cross_entropy_kernel,
-    nll_kernel,
-)
 from tinygrad_lite.nn.functional.losses.pointwise import NEGATIVE_TARGET
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced, widened
 from tinygrad_lite.ops.arithmetic import weighted
 from tinygrad_lite.ops.selection import where
-from tinygrad_lite.ops.softmax import log_softmax
+from tinygrad_lite.ops.softmax import SCIPY_LOG_SOFTMAX
 
 __all__ = ["cross_entropy", "nll_loss"]
 
@@ -38,7 +38,9 @@ def _nll_definition(
     log_p: Tensor, target: Tensor, weight: Tensor | None, ignored: int, reduction: Reduction
 ) -> Tensor:
     axis = class_axis(log_p)
-    kept, labels = kept_labels(target, log_p.shape[axis], ignored)
+    kept, labels = kept_labels(
+        checked_labels(log_p.shape, axis, target), log_p.shape[axis], ignored
+    )
     weights = label_weights(weight, kept, labels)
     losses = where(kept, weighted(weights, 0 - at_labels(log_p, labels, axis).double()), 0)
     return _reduced_over_kept(losses, kept, weights.sum(), reduction).to(log_p.dtype)
@@ -51,7 +53,7 @@ def _reduced_over_kept(losses: Tensor, kept: Tensor, count: Tensor, how: Reducti
 def _surprisal(logits: Tensor, axis: int) -> tuple[Tensor, float]:
     """Return -log_softmax in float64, divided by a factor that keeps it finite, and the factor."""
     x = logits.double()
-    surprisal = 0 - log_softmax(x, axis)
+    surprisal = 0 - apply(SCIPY_LOG_SOFTMAX, x, axis)
     overflowed = surprisal.isinf() & x.isfinite()
     if not overflowed.any():
         return surprisal, 1.0
@@ -60,7 +62,7 @@ def _surprisal(logits: Tensor, axis: int) -> tuple[Tensor, float]:
     return where(overflowed, halves.amax(axis, True) - halves, surprisal * 0.5), 2.0
 
 
-def _cross_entropy_definition(
+def cross_entropy_definition(
     logits: Tensor,
     target: Tensor,
     weight: Tensor | None,
@@ -69,6 +71,7 @@ def _cross_entropy_definition(
     smoothing: float,
     divisor: Tensor | None = None,
 ) -> Tensor:
+    """Compute `cross_entropy` in float64, from `scipy.special.logsumexp`."""
     axis = class_axis(logits)
     classes, class_weight = logits.shape[axis], _along_classes(weight, logits, axis)
     uniform = smoothing / max(classes, 1)
@@ -79,7 +82,7 @@ def _cross_entropy_definition(
         losses = weighted(weighted(class_weight, smoothed), surprisal).sum(axis)
         return (reduced(losses, reduction, divisor) * factor).to(logits.dtype)
 
-    kept, labels = kept_labels(target, classes, ignored)
+    kept, labels = kept_labels(checked_labels(logits.shape, axis, target), classes, ignored)
     # An ignored row may hold anything, so it is replaced before any arithmetic.
     surprisal, factor = _surprisal(where(kept.unsqueeze(axis), logits, 0), axis)
     weights = label_weights(weight, kept, labels)
@@ -90,9 +93,46 @@ def _cross_entropy_definition(
     return (_reduced_over_kept(losses, kept, count, reduction) * factor).to(logits.dtype)
 
 
+def _promote(values: list[Any]) -> bool:
+    """Make labels int64, or give probabilities, logits and weights their common dtype."""
+    if values[1].dtype.kind != "f":
+        values[1] = values[1].astype(dtypes.int64.numpy, copy=False)
+    else:
+        dtype = dtypes.result_type(values[:3])
+        values[:3] = [dtypes.promoted(value, dtype) for value in values[:3]]
+    return True
+
+
+def _check_cross_entropy(
+    logits: Tensor, target: Tensor, weight: Any, ignored: int, _: str, smoothing: float, *__: Any
+) -> None:
+    checked_target(logits, target, weight, checked_ignore_index(ignored), smoothing)
+
+
+def _check_nll(log_p: Tensor, target: Tensor, weight: Tensor | None, ignored: int, _: str) -> None:
+    checked_labels(array_of(log_p).shape, axis := class_axis(log_p), target)
+    checked_ignore_index(ignored)
+    if weight is not None:
+        check_class_weight(weight, log_p.shape[axis], log_p)
+
+
 # An optional last argument replaces the mean's divisor, so that a batch can be taken in parts.
-CROSS_ENTROPY = Fused("cross_entropy", _cross_entropy_definition, cross_entropy_kernel, taped=True)
-_NLL = Fused("nll_loss", _nll_definition, nll_kernel)
+CROSS_ENTROPY = Op(
+    "cross_entropy",
+    Routine(plan=kernels.plan_cross_entropy),
+    definition=cross_entropy_definition,
+    pullback=kernels.pull_back,
+    promotion=_promote,
+    check=_check_cross_entropy,
+)
+_NLL = Op(
+    "nll_loss",
+    Routine(plan=kernels.plan_likelihood),
+    definition=_nll_definition,
+    pullback=kernels.pull_back,
+    promotion=_promote,
+    check=_check_nll,
+)
 
 
 def cross_entropy(
@@ -118,11 +158,7 @@ def cross_entropy(
     >>> cross_entropy(tensor([[0.0, 2.0, 0.0]]), tensor([1]))
     tensor(0.2395)
     """
-    how = read_reduction(reduction, size_average, reduce)
-    ignored = checked_ignore_index(ignore_index)
-    target = checked_target(input, target, weight, ignored, label_smoothing)
-    if target._array.dtype.kind == "f":
-        input, target, weight = promoted(input, target, weight)
+    how, ignored = read_reduction(reduction, size_average, reduce), operator.index(ignore_index)
     return apply(CROSS_ENTROPY, input, target, weight, ignored, how, float(label_smoothing))
 
 
@@ -189,8 +225,4 @@ def nll_loss(
     Shapes and options are those of `cross_entropy` with class indices.
     """
     how = read_reduction(reduction, size_average, reduce)
-    axis = class_axis(input)
-    target = checked_labels(input._array.shape, axis, target)
-    if weight is not None:
-        check_class_weight(weight, input._array.shape[axis], input)
-    return apply(_NLL, input, target, weight, checked_ignore_index(ignore_index), how)
+    return apply(_NLL, input, target, weight, operator.index(ignore_index), how)

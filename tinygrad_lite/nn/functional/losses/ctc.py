@@ -22,15 +22,17 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.definitions import Fused, KernelResult, scaled
 from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.observers import constant
-from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.op import KernelResult, Op, apply
+from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.state import array_of, wrap
+from tinygrad_lite.kernels.elementwise.scaling import scaled
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.rows import ctc_loops as compiled
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.selection import where
@@ -126,7 +128,7 @@ def _definition(
 
 
 def _kernel(
-    edges: Any,
+    wanted: Wanted,
     x: Array,
     targets: Array,
     input_lengths: Array,
@@ -148,10 +150,10 @@ def _kernel(
         return None  # the definition says what is wrong
 
     width = (int(longest) + 16) & -8
-    stride = width * (4 if edges is None else 2 * time + 6)
+    stride = width * (4 if not any(wanted) else 2 * time + 6)
     grain = max(_STATES_PER_BLOCK // (time * width), (count - 1) // _MOST_BLOCKS) + 1
     room = memory.empty(((count - 1) // grain + 1, stride), _WIDE)
-    slope: Any = None if edges is None else memory.empty(x.shape, x.dtype)
+    slope: Any = memory.empty(x.shape, x.dtype) if any(wanted) else None
     values = np.empty(count, x.dtype) if reduction == "none" else None
     total = compiled.alignments(x.dtype)(
         count,
@@ -166,7 +168,7 @@ def _kernel(
     return values, lambda grad: [quiet().run(np.multiply, slope, grad[:, None], slope)]
 
 
-_CTC = Fused("ctc_loss", _definition, _kernel)
+_CTC = Op("ctc_loss", Routine(driver=_kernel), definition=_definition)
 
 
 def _read_lengths(name: str, lengths: Lengths, count: int) -> Tensor:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.modes import enable_grad, listening, mode
+from tinygrad_lite.core.modes import enable_grad, mode
+from tinygrad_lite.core.observers import Listener, observed_by
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
@@ -35,7 +36,7 @@ class _Given(NamedTuple):
 _Steps = tuple[tuple[Op, tuple[Any, ...]], ...]
 
 
-class _Tape:
+class _Reader:
     """Notes the operations that involve symbols."""
 
     def __init__(self, symbols: list[Symbol]) -> None:
@@ -53,9 +54,9 @@ class _Tape:
             return _Given(len(self.given) - 1)
         return operand
 
-    def __call__(self, op: Op, operands: tuple[Any, ...], result: Any) -> None:
+    def hear(self, op: Op, arguments: tuple[Any, ...], result: Any) -> None:
         if isinstance(result._array, Symbol):
-            self.steps.append((op, tuple(map(self.refer_to, operands))))
+            self.steps.append((op, tuple(map(self.refer_to, arguments))))
             self.numbers[id(result._array)] = len(self.symbols)
             self.symbols.append(result._array)
 
@@ -106,10 +107,10 @@ def pointwise_loss(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
         input, target = common_float(name, input=input, target=target)
         symbols = [Symbol("input", [], x._array.dtype, x._array.shape) for x in (input, target)]
         stand_ins = [wrap(symbol).requires_grad_() for symbol in symbols]
-        tape = _Tape(symbols)
+        reader = _Reader(symbols)
         try:
-            with enable_grad(), listening(tape):
-                result = tape.refer_to(formula(*stand_ins, *args, **kwargs))
+            with enable_grad(), observed_by(Listener(reader.hear)):
+                result = reader.refer_to(formula(*stand_ins, *args, **kwargs))
         except (AttributeError, IndexError, RuntimeError) as error:
             # An ordinary mistake fails on real tensors too, and is reported as itself.
             formula(input.detach().clone(), target.detach().clone(), *args, **kwargs)
@@ -118,6 +119,6 @@ def pointwise_loss(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
             ) from error
         if type(result) is not _Computed:
             raise NotPointwiseError(f"{name} must return a tensor computed from input or target")
-        return _loss_for(name, tuple(tape.steps), result)(how, input, target, *tape.given)
+        return _loss_for(name, tuple(reader.steps), result)(how, input, target, *reader.given)
 
     return loss

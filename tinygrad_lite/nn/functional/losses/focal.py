@@ -97,7 +97,7 @@ def softmax_focal_loss(
     if weight is not None:
         check_class_weight(weight, classes, input)
     losses = cross_entropy(input, target, ignore_index=ignore_index, reduction="none")
-    if weight is None and mode.listener is None:  # a shortcut that no listener could follow
+    if weight is None and not mode.observers:  # a shortcut that no observer could follow
         kept = np.asarray(target._array != ignore_index)
         count = int(np.count_nonzero(kept))
         return _SOFTMAX_FOCAL(

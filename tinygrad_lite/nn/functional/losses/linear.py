@@ -10,11 +10,12 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.definitions import Fused, KernelResult, scaled
-from tinygrad_lite.core.modes import enable_grad, listening
-from tinygrad_lite.core.op import apply
+from tinygrad_lite.core.modes import enable_grad
+from tinygrad_lite.core.observers import observed_by
+from tinygrad_lite.core.op import KernelResult, Op, apply
+from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.state import array_of, wrap
-from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.elementwise.scaling import scaled
 from tinygrad_lite.kernels.matmul.products import matmul
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.rows.sums import down_columns
@@ -28,6 +29,7 @@ from tinygrad_lite.nn.functional.losses.class_targets import (
 from tinygrad_lite.nn.functional.losses.classification import (
     CROSS_ENTROPY,
     checked_target,
+    cross_entropy_definition,
     promoted,
 )
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction
@@ -111,7 +113,7 @@ class _LossInParts:
 
     def add(self, logits: Array, rows: slice) -> Array:
         """Count the loss of these rows, and return their logits' gradient, perhaps in place."""
-        if settings.enabled and (slope := self._by_kernel(logits, rows)) is not None:
+        if (slope := self._by_kernel(logits, rows)) is not None:
             return slope
         for piece in _slices(len(logits), max(_LOGITS_PER_PIECE // logits[0].size, 1)):
             part, start = logits[piece], rows.start + piece.start
@@ -120,9 +122,9 @@ class _LossInParts:
 
     def _by_kernel(self, logits: Array, rows: slice) -> Array | None:
         target, dtype = self._target[rows], self._dtype
-        edges = [wanted or None for wanted in self._wanted] if any(self._wanted) else None
-        result = CROSS_ENTROPY.kernel(
-            edges,
+        wanted = (*self._wanted, False)
+        result = CROSS_ENTROPY.forward(
+            wanted,
             logits.astype(dtype, copy=False),
             target.astype(dtype, copy=False) if target.dtype.kind == "f" else target,
             None if self._weight is None else self._weight._array.astype(dtype),
@@ -131,21 +133,21 @@ class _LossInParts:
         )
         if result is None:
             return None
-        value, pullback = result
+        value, *gradients = result
         self._values.append(value)
-        if edges is None:
+        if not any(wanted):
             return logits
-        grads = pullback(np.ones((), dtype) if self._upstream is None else self._upstream[rows])
+        if self._upstream is not None:
+            scaled(gradients, self._upstream[rows][:, None])
         if self._wanted[1]:
-            self.target_grad[rows] = grads[1]
-        slope: Array = grads[0].astype(logits.dtype, copy=False)
-        return slope
+            self.target_grad[rows] = gradients[-1]
+        return gradients[0].astype(logits.dtype, copy=False) if wanted[0] else logits
 
     def _by_definition(self, logits: Array, rows: slice) -> None:
         x, target = _leaf(logits, self._wanted[0]), wrap(self._target[rows])
         target.requires_grad_(self._wanted[1])
         with enable_grad():
-            loss = CROSS_ENTROPY.definition(
+            loss = cross_entropy_definition(
                 x, target, self._weight, *self._options[1:], self._divisor
             )
         self._values.append(loss._array)
@@ -182,7 +184,7 @@ def _sweep(
     x_grad: Any = memory.empty(x.shape, x.dtype) if wanted[0] else None
     matrix_grad = None
     bias_grad = np.zeros(len(matrix)) if wanted[2] else None
-    with listening(None):  # to a listener, all of this is one operation
+    with observed_by():  # to an observer, all of this is one operation
         needs = [any(wanted[:3]), *wanted[3:5]]
         loss = _LossInParts(x.dtype, target, weight, options, needs, upstream)
         for rows in _chunks(len(x), len(matrix)):
@@ -191,19 +193,18 @@ def _sweep(
             if wanted[0]:
                 x_grad[rows] = matmul(slope, matrix)
             if wanted[1]:
-                matrix_grad = matmul(slope.T, x[rows], add_to=matrix_grad)
+                matrix_grad = matmul(slope.T, x[rows], None, matrix_grad)
             if bias_grad is not None:
                 bias_grad += down_columns(slope)
             del logits, slope  # so that the next chunk gets the same buffers
     return loss.value(), [x_grad, matrix_grad, bias_grad, loss.target_grad, loss.weight_grad()]
 
 
-def _in_chunks(edges: Any, *arguments: Any) -> KernelResult:
+def _in_chunks(wanted: Wanted, *arguments: Any) -> KernelResult:
     x, matrix, *_, options = arguments
     if not len(x) or not len(matrix):
         return None
     nothing = [False] * len(arguments)
-    wanted = nothing if edges is None else [edge is not None for edge in edges]
     if options.reduction == "none":
         # The gradients depend on what each row's loss is used for, so the logits are made twice.
         return _sweep(arguments, nothing)[0], lambda grad: _sweep(arguments, wanted, grad)[1]
@@ -216,7 +217,7 @@ def _in_chunks(edges: Any, *arguments: Any) -> KernelResult:
     return value, pullback
 
 
-_LINEAR_CROSS_ENTROPY = Fused("linear_cross_entropy", _definition, _in_chunks, always=True)
+_LINEAR_CROSS_ENTROPY = Op("linear_cross_entropy", _in_chunks, definition=_definition)
 
 
 def _checked_row_shape(input: Tensor, matrix: Tensor, bias: Tensor | None) -> tuple[int, ...]:

@@ -9,14 +9,16 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.definitions import Fused, KernelResult, scaled
 from tinygrad_lite.core.modes import quiet
-from tinygrad_lite.core.op import apply
+from tinygrad_lite.core.op import KernelResult, Op, apply
+from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.state import array_of, wrap
+from tinygrad_lite.kernels.elementwise.scaling import scaled
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.rows import multiclass_margin_loops as compiled
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.nn.functional.losses.class_targets import at_labels, check_class_weight
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced
 from tinygrad_lite.ops.arithmetic import weighted
@@ -71,7 +73,7 @@ def _definition(
 
 
 def _kernel(
-    edges: Any,
+    wanted: Wanted,
     x: Array,
     target: Array,
     weight: Array | None,
@@ -80,14 +82,14 @@ def _kernel(
     margin: float,
     reduction: Reduction,
 ) -> KernelResult:
-    if not x.size or not x.ndim or (edges is not None and edges[2] is not None):
+    if not x.size or not x.ndim or wanted[2]:
         return None
     classes, dtype = x.shape[-1], x.dtype
     rows = x.size // classes
     grain = max(_SCORES_PER_BLOCK // classes, rows // _MOST_BLOCKS) + 1
     stride = (classes + 31) & -16  # whole vectors, and a cache line between threads
     room = memory.empty((rows // grain + 1, stride), dtype)
-    slope: Any = None if edges is None else memory.empty(x.shape, dtype)
+    slope: Any = memory.empty(x.shape, dtype) if any(wanted) else None
     values = None
     if reduction == "none":
         values = memory.empty(target.shape[:-1] if several else target.shape, dtype)
@@ -109,8 +111,8 @@ def _kernel(
     return values, lambda grad: [quiet().run(np.multiply, slope, grad.reshape(by_row), slope)]
 
 
-_MULTI_MARGIN = Fused("multi_margin_loss", _definition, _kernel)
-_MULTILABEL_MARGIN = Fused("multilabel_margin_loss", _definition, _kernel)
+_MULTI_MARGIN = Op("multi_margin_loss", Routine(driver=_kernel), definition=_definition)
+_MULTILABEL_MARGIN = Op("multilabel_margin_loss", Routine(driver=_kernel), definition=_definition)
 
 
 def _checked_arrays(input: Tensor, target: Tensor) -> tuple[Array, Array]:

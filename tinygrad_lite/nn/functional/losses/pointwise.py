@@ -8,6 +8,7 @@ the gradients, which the shared loop then computes in a single pass.
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -15,25 +16,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core import backward as engine, dtypes
-from tinygrad_lite.core.definitions import Fused, KernelResult, scaled
-from tinygrad_lite.core.modes import enable_grad, listening
+from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.definitions import vjp
+from tinygrad_lite.core.observers import observed_by
+from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels.elementwise.formula import Loop
+from tinygrad_lite.kernels.elementwise.scaling import scaled
 from tinygrad_lite.kernels.elementwise.symbols import BOOL, Symbol
-from tinygrad_lite.kernels.tape import as_scalar
+from tinygrad_lite.kernels.runtime.buffers import Number
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, reduced, widened
 from tinygrad_lite.ops.pointwise import pointwise, unchanged
 
 _SHRINK = 2.0**-32
-_SPOILED = pointwise("spoil", lambda x, where: np.where(where, math.nan, x), [unchanged], None)
+_INVALIDATED = pointwise("nan", lambda x, where: np.where(where, math.nan, x), [unchanged], None)
+_STORE_NUMBER = Loop(lambda like, number: [number])
 
 
 class Forbidden(NamedTuple):
     """Values that an operand must not take: those for which `test` holds."""
 
-    place: int
+    position: int
     test: Callable[[Any], Any]
     message: str
     error: type[Exception] = RuntimeError
@@ -59,7 +66,7 @@ class PointwiseLoss:
     """A loss with a formula `(input, target, *options)`. Options are tensors, numbers or None.
 
     With `wide`, the loop works in float64 for float32 operands too. A mean survives terms that
-    overflow if it is given a `scaling`, or the place of a `weight` that multiplies each term.
+    overflow if it is given a `scaling`, or the position of a `weight` that multiplies each term.
     """
 
     def __init__(
@@ -77,65 +84,48 @@ class PointwiseLoss:
         self._scaling = scaling
         self._wide = wide
         self._weight = weight
-        self._fused = Fused(name, self._definition, self._kernel, taped=True)
         self._loop = functools.cache(self._make_loop)
-
-    def __call__(
-        self,
-        reduction: Reduction,
-        input: Tensor,
-        target: Tensor,
-        *options: Any,
-        count: float | None = None,
-    ) -> Tensor:
-        """Compute the loss. A mean divides by `count`, or else by the number of elements."""
-        x, y = array_of(input), array_of(target, "target")
-        size, dtype = x.size, x.dtype
-        if x.shape != y.shape or dtype is not y.dtype or dtype.kind != "f":
-            input, target = common_float(self.name, input=input, target=target)
-            size = max(size, y.size) if size and y.size else 0
-        for option in options:
-            if option is not None and type(option) is not float:
-                options = self._fitted(options, input, target)
-                break
-        return self.apply(
-            _fused, input, target, *options, reduction, size if count is None else count
+        self._gradients: Routine[Any] = Routine(plan=self._plan_gradients, numbers=True)
+        self._op = Op(
+            name,
+            Routine(plan=self._plan, numbers=True),
+            promotion=_promote,
+            definition=self._definition,
+            pullback=self._pull_back,
+            check=self._check,
         )
 
-    def _fitted(self, options: Any, input: Tensor, target: Tensor) -> tuple[Any, ...]:
-        shape, fitted = input._array.shape, []
-        if shape != target._array.shape:
-            shape = np.broadcast_shapes(shape, target._array.shape)
+    def __call__(self, reduction: Reduction, *operands: Any, count: float | None = None) -> Tensor:
+        """Compute the loss. A mean divides by `count`, or else by the number of elements."""
+        return apply(self._op, *operands, reduction, count)
+
+    def _check(self, input: Tensor, target: Tensor, *options: Any) -> None:
+        _common_float_type(self.name, input=input, target=target)
+        shape = np.broadcast_shapes(input._array.shape, target._array.shape)
         for option in options:
-            if isinstance(option, Tensor):
-                given = option._array.shape
-                if not broadcasts(given, shape):
-                    raise RuntimeError(
-                        f"{self.name}: a weight or option of shape {given} does not broadcast to "
-                        f"the shape of the losses, {shape}"
-                    )
-                if option._array.dtype not in (input._array.dtype, BOOL):
-                    option = option.to(input.dtype)
-            elif option is not None:
-                option = float(option)
-            fitted.append(option)
-        return tuple(fitted)
+            if isinstance(option, Tensor) and not broadcasts(option._array.shape, shape):
+                raise RuntimeError(
+                    f"{self.name}: a weight or option of shape {option._array.shape} does not "
+                    f"broadcast to the shape of the losses, {shape}"
+                )
 
     def _guarded_formula(self, *operands: Any) -> Tensor:
         """Run the formula on symbols, which cannot raise: a forbidden value gives NaN."""
         loss = self._formula(*operands)
-        for place, test, _, _ in self._forbidden:
-            loss = _SPOILED(loss, test(operands[place]))
+        for forbidden in self._forbidden:
+            loss = _INVALIDATED(loss, forbidden.test(operands[forbidden.position]))
         return loss
 
     def _definition(self, *arguments: Any) -> Tensor:
         *operands, reduction, count = arguments
-        if _has_symbols(operands):  # this is part of a user's own formula
-            return reduced(self._guarded_formula(*operands), reduction)
+        if any(isinstance(getattr(x, "_array", None), Symbol) for x in operands):
+            return reduced(self._guarded_formula(*operands), reduction)  # within a user's formula
         for forbidden in self._forbidden:
-            forbidden.check(self.name, operands[forbidden.place])
+            forbidden.check(self.name, operands[forbidden.position])
         wide = [x if _is_mask(x) else widened(x) for x in operands]
-        loss = reduced(self._formula(*wide), reduction, count)
+        losses = self._formula(*wide)
+        count = losses.numel() if count is None else count
+        loss = reduced(losses, reduction, count)
         if reduction == "mean" and count and not loss.isfinite():
             # One term may overflow even float64 where the mean does not.
             rescued = self._mean_of_smaller_terms(wide, count)
@@ -153,77 +143,82 @@ class PointwiseLoss:
             return reduced(self._formula(*operands), "mean", count) * _SHRINK**-degree
         return None
 
-    def _kernel(self, edges: Any, *arguments: Any) -> KernelResult:
+    def _plan(self, planner: Planner, wanted: Wanted, *arguments: Any) -> Any:
+        """Plan the loop. Overflow, infinities and forbidden values make it decline."""
         *operands, reduction, count = arguments
-        if not count or type(operands[0]) is not np.ndarray or type(operands[1]) is not np.ndarray:
+        x, y = operands[:2]
+        if not x.size or not y.size:
             return None
-        places: tuple[int, ...] = ()
-        if edges is not None:
-            for place, edge in enumerate(edges):
-                if edge is not None:
-                    places += (place,)
         if reduction == "none":
             # The gradients wait for the upstream gradient, and so need no pass to scale them.
-            total, (value,) = self._loop((), "values")((None, *operands))
+            return (*self._loop((), "values").plan(planner, (None, *operands)),)
+        count = 1 if reduction == "sum" else max(x.size, y.size) if count is None else count
+        divisor = planner.constant(0 if type(count) is Number else count)
+        if type(count) is Number:
+            (divisor,) = _STORE_NUMBER.plan(planner, (divisor, count))
+        total, loop = planner.empty((), x.dtype), self._loop(wanted, "total")
+        return total, *loop.plan(planner, (count, *operands), total=total, divisor=divisor)
 
-            def pullback(grad: Any) -> list[Any]:
-                return _at(places, self._loop(places, "slopes")((grad, *operands))[1])
+    def _plan_gradients(self, planner: Planner, wanted: Wanted, *operands: Any) -> Any:
+        return (*self._loop(wanted, "gradients").plan(planner, operands),)
 
-        else:
-            scale = 1 / count if reduction == "mean" else 1.0
-            total, slopes = self._loop(places, "total")((scale, *operands))
-            value = as_scalar(total, scale, operands[0].dtype)
+    def _pull_back(self, wanted: Wanted, inputs: Any, gradients: Any, grad: Any) -> Any:
+        if gradients:
+            return scaled(gradients, grad, wanted)
+        gradients = iter(self._gradients(wanted, grad, *inputs[:-2]))
+        return [next(gradients) if each else None for each in wanted]
 
-            def pullback(grad: Any) -> list[Any]:
-                return _at(places, slopes if grad.item() == 1 else scaled(slopes, grad))
+    def _make_loop(self, wanted: Wanted, result: str) -> Loop:
+        """Build a loop for the wanted gradients, and the losses' "total" or "values" too.
 
-        # Overflow, infinities and forbidden values are all left to the definition.
-        return (value, pullback) if math.isfinite(total) else None
+        Its first operand is the losses' gradient, or for a total what that is divided by.
+        """
 
-    def _make_loop(self, places: tuple[int, ...], result: str) -> Loop:
-        """Build a loop for the slopes at `places`, and the losses' "total" or "values" too."""
-
-        def expressions(seed: Any, *symbols: Any) -> list[Any]:
-            operands: Any = [symbol if symbol is None else wrap(symbol) for symbol in symbols]
-            leaves = [operands[place].requires_grad_() for place in places]
-            with enable_grad(), listening(None):
-                loss = self._guarded_formula(*operands)
-            seeds = [(engine.edge_of(loss), seed)] if loss.requires_grad else []
-            sums = engine.propagate(seeds, False, False)
-            slopes = [sums.get(leaf, (0.0,))[0] for leaf in leaves]
+        def expressions(first: Any, *symbols: Any) -> list[Any]:
+            operands = [symbol if symbol is None else wrap(symbol) for symbol in symbols]
+            with observed_by():
+                loss, pullback = vjp(self._guarded_formula, operands, wanted)
+                found = pullback(1 / first if result == "total" else first)
+            gradients = [0.0 if x is None else x for x in itertools.compress(found, wanted)]
             # A loop sums its first result, and stores the rest.
-            return [loss._array] * {"slopes": 0, "total": 1, "values": 2}[result] + slopes
+            return [loss._array] * {"gradients": 0, "total": 1, "values": 2}[result] + gradients
 
-        return Loop(expressions, summed=result != "slopes", wide=self._wide)
+        return Loop(expressions, summed=result != "gradients", wide=self._wide)
 
 
 def _is_mask(operand: Any) -> bool:
     return isinstance(operand, Tensor) and operand._array.dtype == BOOL
 
 
-def _has_symbols(operands: Sequence[Any]) -> bool:
-    return any(isinstance(getattr(operand, "_array", None), Symbol) for operand in operands)
+def _promote(values: list[Any]) -> bool:
+    """Give input and target their common dtype, and the options that too unless they are masks."""
+    dtype = dtypes.result_type([np.empty(0, x.dtype) for x in values[:2]])
+    for position, value in enumerate(values):
+        if isinstance(value, np.ndarray | Symbol):
+            if position < 2 or value.dtype != BOOL:
+                values[position] = value.astype(dtype, copy=False)
+        elif value is not None and type(value) is not str:
+            values[position] = float(value)
+    return True
 
 
-def _at(places: tuple[int, ...], slopes: Sequence[Any]) -> list[Any]:
-    if places[-1] == len(slopes) - 1:
-        return slopes  # type: ignore[return-value]
-    by_place = dict(zip(places, slopes, strict=True))
-    return [by_place.get(place) for place in range(places[-1] + 1)]
-
-
-def common_float(name: str, **tensors: Tensor) -> list[Tensor]:
-    """Return the tensors in one floating dtype, after `check_broadcast`."""
+def _common_float_type(name: str, **tensors: Tensor) -> dtypes.dtype:
     arrays = {argument: array_of(tensor, argument) for argument, tensor in tensors.items()}
     first, *others = arrays.values()
     if any(array.shape != first.shape for array in others):
         check_broadcast(name, **{argument: array.shape for argument, array in arrays.items()})
-    if first.dtype.kind == "f" and all(array.dtype is first.dtype for array in others):
-        return list(tensors.values())
-    dtype = dtypes.result_type([np.empty(0, array.dtype) for array in arrays.values()])
+    dtype = first.dtype
+    if any(array.dtype is not dtype for array in others):
+        dtype = dtypes.result_type([np.empty(0, array.dtype) for array in arrays.values()])
     if dtype.kind != "f":
         raise RuntimeError(f"{name} needs floating point input, got {first.dtype}; use .float()")
-    return [tensor.to(dtypes.BY_NUMPY[dtype]) for tensor in tensors.values()]
+    return dtypes.BY_NUMPY[dtype]
+
+
+def common_float(name: str, **tensors: Tensor) -> list[Tensor]:
+    """Return the tensors in one floating dtype, after `check_broadcast`."""
+    dtype = _common_float_type(name, **tensors)
+    return [tensor if tensor.dtype is dtype else tensor.to(dtype) for tensor in tensors.values()]
 
 
 def check_broadcast(name: str, **shapes: tuple[int, ...]) -> None:

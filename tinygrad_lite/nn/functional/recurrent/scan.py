@@ -13,13 +13,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core import backward as engine
-from tinygrad_lite.core.builtin_ops import index_rule
-from tinygrad_lite.core.definitions import Fused, KernelResult
-from tinygrad_lite.core.modes import enable_grad, listening
-from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.builtin_ops import Scattered
+from tinygrad_lite.core.definitions import vjp
+from tinygrad_lite.core.observers import observed_by
+from tinygrad_lite.core.op import KernelResult, Op, apply
+from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels.rnn.recurrence import Recurrence
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.products import linear
 
@@ -29,7 +30,7 @@ Shape = tuple[int, ...]
 _PIECE = Op(
     "slice_copy",
     lambda x, index, shape: x[index].reshape(shape).copy(),
-    [lambda grad, x_shape, index: index_rule(grad.reshape(-1), x_shape, index)],
+    [lambda grad, index: Scattered(grad.reshape(-1), index)],
 )
 
 
@@ -63,7 +64,7 @@ class Cell:
         self.name, self.gates, self.has_memory = name, gates, has_memory
         self._formula, self._separate = formula, separate
         self._recurrence = Recurrence(self._values, self._slopes, gates, separate, has_memory)
-        self._fused = Fused(name, self._definition, self._kernel)
+        self._fused = Op(name, Routine(driver=self._kernel), definition=self._definition)
         self._widths = functools.lru_cache(maxsize=256)(self._check_layouts)
 
     def check(self, input: Tensor, weights: Weights) -> Shape:
@@ -110,7 +111,7 @@ class Cell:
         `input` is (steps, batch, features), or the rows of each step in turn with `batch_sizes`.
         """
         hidden, cell_memory = (*(states or ()), None, None)[:2]
-        return self.apply(_fused, input, hidden, cell_memory, *weights, batch_sizes, reverse)
+        return apply(self._fused, input, hidden, cell_memory, *weights, batch_sizes, reverse)
 
     def advance(self, from_input: Tensor, from_hidden: Tensor, state: Tensor) -> list[Tensor]:
         """Finish one step in ordinary operations, given its two products."""
@@ -141,28 +142,26 @@ class Cell:
             states = new
         return cat([part.flatten() for part in (cat(outputs[:: -1 if reverse else 1]), *states)])
 
-    def _kernel(self, edges: Any, *arguments: Any) -> KernelResult:
+    def _kernel(self, wanted: Wanted, *arguments: Any) -> KernelResult:
         *arrays, batch_sizes, reverse = arguments
         if not arrays[0].size or not arrays[4].size:
             return None
-        joined, tape = self._recurrence.run(arrays, batch_sizes, reverse, edges is not None)
+        joined, tape = self._recurrence.run(arrays, batch_sizes, reverse, any(wanted))
 
         def pullback(grad: Any) -> Sequence[Any]:
-            wanted = [edge is not None for edge in edges]
             return self._recurrence.pull_back(arrays, tape, grad, wanted)
 
         return joined, pullback
 
     def _values(self, *symbols: Any) -> list[Any]:
-        with listening(None):
+        with observed_by():
             return [result._array for result in self._formula(*map(wrap, symbols))]
 
     def _slopes(self, *symbols: Any) -> list[Any]:
-        leaves = [wrap(symbol).requires_grad_() for symbol in symbols[:-2]]
-        with enable_grad(), listening(None):
-            edges = map(engine.edge_of, self._formula(*leaves))
-            sums = engine.propagate(zip(edges, symbols[-2:], strict=False), False, False)
-        return [sums.get(leaf, (0.0,))[0] for leaf in leaves]
+        inputs = [*map(wrap, symbols[:-2])]
+        with observed_by():
+            found = vjp(self._formula, inputs, [True] * len(inputs))[1](symbols[-2:])
+        return [0.0 if gradient is None else gradient for gradient in found]
 
 
 def last_states(joined: Tensor, shapes: Sequence[Shape]) -> list[Tensor]:

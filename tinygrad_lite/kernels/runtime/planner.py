@@ -1,0 +1,157 @@
+"""Stating the launches that do a piece of work, and turning them into one native call."""
+
+from __future__ import annotations
+
+import functools
+import math
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tinygrad_lite.kernels.runtime import memory, plans, pool
+from tinygrad_lite.kernels.runtime.buffers import FIXED, Buffer, Number, UnplannableError
+from tinygrad_lite.kernels.runtime.launch import Kernel, table_function, table_runner
+from tinygrad_lite.kernels.runtime.memory import Array
+
+_FLOAT, _WORD = struct.Struct("d"), struct.Struct("q")
+
+
+class Launch(NamedTuple):
+    """One row of the table that the native runner reads."""
+
+    words: list[int]
+    threaded: bool  # whether it has work for several threads
+
+
+class Planner:
+    """Collects launches on buffers. A run stops, or *declines*, at a total that is not finite."""
+
+    def __init__(self, operands: int = 0) -> None:
+        self._operands = operands  # what a run allocates is numbered after what it is given
+        self._allocations: list[tuple[tuple[int, ...], np.dtype[Any]]] = []
+        self._constants: list[Array] = []
+        self._launches: list[Launch] = []
+
+    def empty(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
+        """Return a C-contiguous buffer that each run allocates."""
+        array = np.empty(shape, dtype)  # never touched, so it takes no memory
+        self._allocations.append((array.shape, array.dtype))
+        return Buffer(self, array, self._operands + len(self._allocations) - 1, array)
+
+    def constant(self, values: Any, dtype: Any = np.float64) -> Any:
+        """Return a buffer that holds these values in every run."""
+        self._constants.append(array := np.array(values, dtype))
+        return Buffer(self, array, FIXED, array, constant=True)
+
+    def launch(
+        self,
+        kernel: Kernel,
+        count: int,
+        grain: int,
+        *arguments: Any,
+        total: Buffer | None = None,
+        divisor: Buffer | None = None,
+    ) -> None:
+        """State the call `kernel(count, grain, *arguments)`.
+
+        What it returns is divided by the float64 in `divisor` and stored in `total`, if given.
+        """
+        row = [kernel.address, count, grain, 0 if total is None else total.itemsize]
+        row.append(len(kernel.kinds))
+        kinds = (None, None, *kernel.kinds)
+        for kind, value in zip(kinds, _flattened((total, divisor, *arguments)), strict=True):
+            row += _word(kind, value)
+        self._launches.append(Launch(row, count > grain))
+
+    def take_launches(self) -> list[Launch]:
+        """Hand over the launches so far."""
+        launches, self._launches = self._launches, []
+        return launches
+
+    def function(self, result: Any) -> Callable[..., Any]:
+        """Return what gives `result`, a buffer or a tuple of them, for the operands of a call."""
+        (table, threaded), allocations = _table(self._launches), self._allocations
+        several = type(result) is tuple
+        places = [self._place_of(buffer) for buffer in (result if several else [result])]
+        function: Callable[..., Any]
+        sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in allocations]
+        whole = all(view is None and operand >= self._operands for operand, view in places)
+        if whole and not threaded and max(sizes, default=0) < memory.SMALLEST_KEPT:
+            numbers = tuple(operand - self._operands for operand, _ in places)
+            function = table_function(table, allocations, numbers if several else numbers[0])
+        else:
+            function = functools.partial(
+                _run, native_call(self._launches), allocations, places, several
+            )
+        # The table holds only the addresses of the constants.
+        plans.root[Planner][function] = self._constants
+        plans.charge(1500 + table.nbytes + sum(array.nbytes for array in self._constants))
+        return function
+
+    def _place_of(self, buffer: Buffer) -> tuple[int, tuple[Any, ...] | None]:
+        """Return which array of a run a result lies in, and where unless it is all of it."""
+        if type(buffer) is not Buffer or buffer.operand == FIXED:
+            raise UnplannableError(f"a plan returns buffers of its own, got {buffer!r}")
+        if buffer._array is buffer._root:
+            return buffer.operand, None
+        if buffer.operand < self._operands:
+            raise UnplannableError("a plan cannot return a view of an operand")
+        if buffer.size == buffer._root.size and buffer.flags.c_contiguous:
+            self._allocations[buffer.operand - self._operands] = buffer.shape, buffer.dtype
+            return buffer.operand, None
+        return buffer.operand, (buffer.shape, buffer.offset, buffer.strides)
+
+
+def _table(launches: Sequence[Launch]) -> tuple[Array, bool]:
+    words = [len(launches), threaded := any(launch.threaded for launch in launches)]
+    for launch in launches:
+        words += launch.words
+    return np.array(words, np.int64), threaded
+
+
+def native_call(launches: Sequence[Launch]) -> Callable[..., int]:
+    """Return what runs the launches, and gives the number of one that declined, or else -1."""
+    (table, threaded), run = _table(launches), table_runner()
+    if threaded:
+        return lambda *operands: run(pool.shared_state(), table, *operands)
+    return functools.partial(run, None, table)
+
+
+def _run(call: Any, allocations: Any, places: Any, several: bool, *operands: Any) -> Any:
+    for shape, dtype in allocations:
+        operands += (memory.empty(shape, dtype),)
+    if call(*operands) >= 0:
+        return None
+    results = []
+    for operand, view in places:
+        array = operands[operand]
+        if view is not None:
+            shape, offset, strides = view
+            array = np.ndarray(shape, array.dtype, array, offset, strides)
+        results.append(array)
+    return tuple(results) if several else results[0]
+
+
+def _flattened(values: Sequence[Any]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _flattened(value)
+        else:
+            yield value
+
+
+def _word(kind: Any, value: Any) -> tuple[int, int]:
+    """Return the operand that an argument comes from, and what is added to that."""
+    if type(value) is Buffer:
+        return value.operand, value.offset
+    if value is None:
+        return FIXED, 0
+    if kind is int:
+        return FIXED, int(value)
+    if kind is not float or isinstance(value, np.ndarray):
+        raise UnplannableError(f"a launch takes buffers, got {type(value).__name__}")
+    if type(value) is Number:
+        return value.operand, 0
+    return FIXED, _WORD.unpack(_FLOAT.pack(value))[0]

@@ -1,0 +1,49 @@
+"""Where plans are kept: a tree that a call walks down, one part of its signature at a time.
+
+Missing branches grow as they are asked for, and a plan lies under the key None. Once the tree
+has outgrown its budget it is dropped whole, so a hit has no bookkeeping to do.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+BUDGET = 32 << 20  # in bytes
+_BRANCH_BYTES = 400
+
+_used = 0
+
+
+def charge(size: int) -> None:
+    """Count bytes that the tree is about to keep alive."""
+    global _used
+    _used += size
+    if _used > BUDGET:
+        clear()
+
+
+def clear() -> None:
+    """Forget every plan. One that another thread is making ends up on a fallen branch."""
+    global _used
+    root.clear()
+    _used = 0
+
+
+def _branch() -> defaultdict[Any, Any]:
+    charge(_BRANCH_BYTES)
+    return defaultdict(_branch)
+
+
+root: defaultdict[Any, Any] = defaultdict(_branch)
+
+
+def option_key(value: Any) -> Any:
+    """Return a key that tells 1 from 1.0 and True, and 0.0 from -0.0, however deep they lie."""
+    if isinstance(value, float):
+        return value.hex()
+    if isinstance(value, tuple | list):
+        return (*map(type, value), *map(option_key, value))
+    if type(value) is slice:
+        return option_key((value.start, value.stop, value.step))
+    return value
