@@ -98,7 +98,9 @@ def check_parity(torch, call, *arrays, order=1, constant=()):
     try:
         theirs = run(torch)
     except (RuntimeError, IndexError, ValueError, TypeError) as error:
-        if Parity.mark is None and not currently_in_test_context():
+        # A TypeError is what a mistyped call gives, so a grid does not excuse it.
+        excused = Parity.mark == "some_raise" and not isinstance(error, TypeError)
+        if not (Parity.mark == "raises" or excused or currently_in_test_context()):
             pytest.fail(f"PyTorch raised {error!r}; mend the row, or mark it with `raises`")
         Parity.error = error
         # PyTorch reports many wrong dtypes as "not implemented", which is a RuntimeError too.
