@@ -11,7 +11,9 @@ import numpy as np
 
 from benchmarks import loss_inputs
 from benchmarks.case import (
+    OURS,
     Case,
+    Prepare,
     Work,
     as_tensors,
     compile_afresh,
@@ -23,7 +25,7 @@ from benchmarks.case import (
 from benchmarks.loss_inputs import Shape
 
 SHAPES = [(32, 10), (100, 100), (256, 1000), (65536, 10), (1024, 1024), (512, 50257)]
-_LARGE = 1 << 19
+_LARGE, _HUGE = 1 << 19, 1 << 21
 
 
 class Loss(NamedTuple):
@@ -48,6 +50,14 @@ def torch_style(loss: Loss, shape: Shape, library: ModuleType, compiled: bool = 
     if compiled:
         function = compile_afresh(library, partial(function))
     return forward_and_backward(function, as_tensors(library, loss.inputs(shape)))
+
+
+def _definition(shape: Shape, library: ModuleType) -> Work:
+    """Cross-entropy as it is defined: in float64, through `scipy.special.logsumexp`."""
+    from tinygrad_lite.nn.functional.losses.classification import cross_entropy_definition
+
+    tensors = as_tensors(library, loss_inputs.classification(shape))
+    return forward_and_backward(cross_entropy_definition, tensors)
 
 
 def _jax(loss: Loss, shape: Shape) -> Work:
@@ -80,5 +90,10 @@ def cases() -> Iterator[Case]:
                 ),
                 "jax.jit": partial(_jax, loss, shape),
             }
-            copy = {"NumPy copy": partial(_copy, shape)} if np.prod(shape) >= _LARGE else {}
-            yield Case(loss.name, label(shape), on_both(torch_style, loss, shape) | peers, copy)
+            references: dict[str, Prepare] = {}
+            if loss.name == "cross_entropy" and np.prod(shape) < _HUGE:  # or it takes gigabytes
+                references[f"{OURS} definition"] = on_library(OURS, partial(_definition, shape))
+            if np.prod(shape) >= _LARGE:
+                references["NumPy copy"] = partial(_copy, shape)
+            contenders = on_both(torch_style, loss, shape) | peers
+            yield Case(loss.name, label(shape), contenders, references)

@@ -65,10 +65,10 @@ def _surprisal(logits: Tensor, axis: int) -> tuple[Tensor, float]:
 def cross_entropy_definition(
     logits: Tensor,
     target: Tensor,
-    weight: Tensor | None,
-    ignored: int,
-    reduction: Reduction,
-    smoothing: float,
+    weight: Tensor | None = None,
+    ignored: int = -100,
+    reduction: Reduction = "mean",
+    smoothing: float = 0.0,
     divisor: Tensor | None = None,
 ) -> Tensor:
     """Compute `cross_entropy` in float64, from `scipy.special.logsumexp`."""
