@@ -5,10 +5,8 @@ from math import e as e, inf as inf, nan as nan, pi as pi
 from typing import Any as _Any
 
 from tinygrad_lite import (
-    accelerator as accelerator,
     autograd as autograd,
-    backends as backends,
-    cuda as cuda,
+    compat as _compat,
     distributed as distributed,
     distributions as distributions,
     linalg as linalg,
@@ -17,11 +15,12 @@ from tinygrad_lite import (
     random as random,
     utils as utils,
 )
-from tinygrad_lite._not_planned import missing_name as _missing_name
 from tinygrad_lite._tensor import Tensor as Tensor, is_tensor as is_tensor
 from tinygrad_lite._tensor.printing import set_printoptions as set_printoptions
 from tinygrad_lite._typed_tensors import *
-from tinygrad_lite.backends.permissions import *
+from tinygrad_lite.compat import accelerator as accelerator, backends as backends, cuda as cuda
+from tinygrad_lite.compat.not_planned import missing_name as _missing_name
+from tinygrad_lite.compat.permissions import *
 from tinygrad_lite.compiler import compile as compile
 from tinygrad_lite.core.devices import (
     device as device,
@@ -99,6 +98,8 @@ from tinygrad_lite.serialization import load as load, save as save
 __version__ = "0.1.0"
 
 float, double, short, int, long = float32, float64, int16, int32, int64
+
+_compat.publish()
 
 
 def __getattr__(name: str) -> _Any:

@@ -16,9 +16,9 @@ from types import ModuleType, TracebackType
 from typing import NoReturn
 
 import tinygrad_lite
-from tinygrad_lite import _aliases, _not_planned
+from tinygrad_lite.compat import aliases, not_planned
 
-_HIDDEN_FRAMES = (globals(), *map(vars, (runpy, tinygrad_lite, _aliases, _not_planned)))
+_HIDDEN_FRAMES = (globals(), *map(vars, (runpy, tinygrad_lite, aliases, not_planned)))
 
 
 def _refuse(message: str, status: int = 2) -> NoReturn:
@@ -70,13 +70,13 @@ def main() -> None:
         case _:
             _refuse(str(__doc__).rstrip())
     sys.argv[:] = [name, *arguments]
-    _aliases.install()
+    aliases.install()
     try:
         run(name)
     except SystemExit:
         raise
     except BaseException as error:
-        _aliases.explain_if_missing(error)
+        aliases.explain_if_missing(error)
         error.__traceback__ = _without_runner(error.__traceback__)
         sys.excepthook(type(error), error, error.__traceback__)
         # Python chooses the exit status, which for Ctrl-C is a signal, but need not print again.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tinygrad_lite.compiler.reads import TESTED_PYTHONS, Link, Read, reads_by_line
+from tinygrad_lite.compiler.guards.reads import TESTED_PYTHONS, Link, Read, reads_by_line
 
 
 def reads(expression):

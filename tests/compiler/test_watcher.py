@@ -7,7 +7,8 @@ import sys
 import pytest
 
 import tinygrad_lite as tl
-from tinygrad_lite.compiler import NotReplayableError, watcher
+from tinygrad_lite.compiler import NotReplayableError
+from tinygrad_lite.compiler.guards import watcher
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -1,5 +1,7 @@
 """Gradients on request, derivatives of your own, and ways to check them."""
 
+from typing import TYPE_CHECKING
+
 from tinygrad_lite.autograd import functional
 from tinygrad_lite.autograd.anomaly_mode import (
     detect_anomaly,
@@ -9,8 +11,10 @@ from tinygrad_lite.autograd.anomaly_mode import (
 from tinygrad_lite.autograd.checks import GradcheckError, gradcheck, gradgradcheck
 from tinygrad_lite.autograd.function import Function
 from tinygrad_lite.autograd.gradients import backward, grad
-from tinygrad_lite.autograd.variable import Variable
 from tinygrad_lite.core.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
+
+if TYPE_CHECKING:  # `compat` puts it here
+    from tinygrad_lite.compat.variable import Variable
 
 __all__ = [
     "Function", "GradcheckError", "Variable", "backward", "detect_anomaly", "enable_grad",

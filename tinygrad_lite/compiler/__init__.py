@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from tinygrad_lite.compiler.compiled import Compiled
+from tinygrad_lite.compiler.guards.watcher import NotReplayableError
 from tinygrad_lite.compiler.module import CompiledModule
-from tinygrad_lite.compiler.watcher import NotReplayableError
 from tinygrad_lite.nn import Module
 
 __all__ = ["NotReplayableError", "compile"]

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import functools
-import sys
 import types
 import warnings
 from collections.abc import Callable
 from typing import Any
 
-from tinygrad_lite.compiler.capture import Capture
-from tinygrad_lite.compiler.replay import MISS, Replay
-from tinygrad_lite.compiler.watcher import NotReplayableError, users_line
+from tinygrad_lite.compiler.guards.purity import origin
+from tinygrad_lite.compiler.guards.watcher import NotReplayableError
+from tinygrad_lite.compiler.runtime.replay import MISS, Replay
+from tinygrad_lite.compiler.trace.capture import Capture
+from tinygrad_lite.core.anomaly import users_line
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.observers import observing
 
@@ -31,7 +32,7 @@ class Compiled:
         self._credit = float(_MOST_CAPTURES)
         self._wait, self._next_wait = 0, _SHORTEST_WAIT  # eager calls before the next capture
         self._warned = False
-        self._unsettled: str | None = None  # why the latest capture was not kept
+        self._warming_up: str | None = None  # why the latest capture was not kept
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -58,12 +59,12 @@ class Compiled:
             result = self._capture(args, kwargs)  # one that raises is not counted
             self._credit = min(self._credit, _MOST_CAPTURES) - 1
             return result
-        self._credit = 2  # enough to settle, if things have stopped changing by then
+        self._credit = 2  # enough to warm up, if things have stopped changing by then
         guard = replays[0].guards.broken(args, kwargs) if replays else None
         what = f"{guard.subject}, read at\n  {guard.line}" if guard else "an optimizer"
         reason = f"something keeps changing between calls: {what}\nA tensor's values may."
-        if self._unsettled:
-            reason = f"it {self._unsettled} in call after call"
+        if self._warming_up:
+            reason = f"it {self._warming_up} in call after call"
         if self._fullgraph:
             raise NotReplayableError(f"this function cannot be compiled: {reason}")
         self._give_up(reason)
@@ -72,29 +73,29 @@ class Compiled:
     def _capture(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         capture = Capture(self._fullgraph)
         guards, watcher = capture.guards, capture.watcher
-        guards.line = users_line(sys._getframe())
-        capture.sources.settings()
+        guards.line = users_line(is_library=origin)
+        capture.externals.settings()
         with watcher.guarding():
-            for value in (*capture.sources.arguments(args, kwargs), self._function):
+            for value in (*capture.externals.arguments(args, kwargs), self._function):
                 watcher.reach.visit(value, "an argument")
-            for source in list(capture.sources.tensors.values()):
-                watcher.reach.visit(source.tensor._leaf_hooks, "a tensor's hooks")
+            for external in list(capture.externals.tensors.values()):
+                watcher.reach.visit(external.tensor._leaf_hooks, "a tensor's hooks")
         with observing(capture):
             result = watcher.run(self._function, args, kwargs)
-        self._unsettled = watcher.unsettled
+        self._warming_up = watcher.warming_up
 
         if watcher.refusal is None and (guard := guards.broken(args, kwargs, only_lasting=True)):
             watcher.refuse(f"changes {guard.subject}, which a replay would not", guard.line)
         if not all(schedule.still_as_recorded() for schedule in capture.schedules):
             watcher.refuse("changes an optimizer's options")
-        if capture.sources.arguments_changed():
+        if capture.externals.arguments_changed():
             watcher.refuse("replaces an argument's items or `data`; return the new values")
         capture.check_borrowed()
         replay = Replay(capture, self._function, result) if watcher.refusal is None else None
         if watcher.refusal is not None:
             self._give_up(watcher.refusal)
         # One that runs eagerly is kept as well, as its guards spare further captures.
-        if replay and not watcher.unsettled and (replay.runs_eagerly or not watcher.refusal):
+        if replay and not watcher.warming_up and (replay.runs_eagerly or not watcher.refusal):
             self._replays = [replay, *self._replays[: _MOST_REPLAYS - 1]]
         return result
 

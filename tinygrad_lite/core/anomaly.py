@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import linecache
 import sys
-import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -35,12 +36,12 @@ class Detector(Observer):
         """Note where a result was made, and raise if it has a NaN that no argument had."""
         for output in result if isinstance(result, tuple) else [result]:
             if node := node_of(getattr(output, "_edge", None)):
-                node.origin = (self._origins and self._origins[-1]) or _users_line()
+                node.origin = (self._origins and self._origins[-1]) or users_line()
         # A rule may make a NaN and then discard it, so only what it returns is checked.
         if self._check_nan and not self._origins and _has_nan(result) and not _has_nan(arguments):
             raise RuntimeError(
                 f"Function '{name}' returned nan values in the forward pass, from inputs that "
-                f"had none. It was called at\n{_users_line()}"
+                f"had none. It was called at\n  {users_line()}"
             )
 
     def pull_back(
@@ -57,7 +58,7 @@ class Detector(Observer):
                 advice = "To learn its line, run the forward pass under detect_anomaly too."
                 raise RuntimeError(
                     f"Function '{node.name()}' returned nan values in its {position}th output. "
-                    + (advice if origin is None else f"Its forward pass was called at\n{origin}")
+                    + (advice if origin is None else f"Its forward pass was called at\n  {origin}")
                 )
         return parts
 
@@ -69,12 +70,18 @@ def _has_nan(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.floating | float) and bool(np.any(value != value))
 
 
-def _users_line() -> str:
-    """Describe the innermost call that is not the library's own."""
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:
+def _is_ours(namespace: dict[str, Any]) -> bool:
+    return str(namespace.get("__name__")).partition(".")[0] == _PACKAGE
+
+
+def users_line(frame: FrameType | None = None, is_library: Callable[..., Any] = _is_ours) -> str:
+    """Describe the innermost line, from `frame` outwards, whose globals are not a library's."""
+    frame = frame or sys._getframe()
+    while frame.f_back and is_library(frame.f_globals):
         frame = frame.f_back
-    return traceback.format_stack(frame, limit=1)[0].rstrip()
+    path, number = frame.f_code.co_filename, frame.f_lineno
+    where = f'File "{path}", line {number}, in {frame.f_code.co_name}'
+    return f"{where}\n    {linecache.getline(path, number).strip()}".strip()
 
 
 def detector() -> Detector | None:

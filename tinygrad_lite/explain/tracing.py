@@ -6,17 +6,17 @@ until an activation or a layer takes their result, or the module returns it.
 
 from __future__ import annotations
 
-import dataclasses
 import re
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.builtin_ops import ASSIGN
 from tinygrad_lite.core.observers import Listener, observing
 from tinygrad_lite.core.state import wrap
+from tinygrad_lite.core.trees import named_tensors
 from tinygrad_lite.explain.preserving import preserved
 from tinygrad_lite.explain.trace import Role, Step, Trace
 from tinygrad_lite.kernels.runtime.memory import Array
@@ -47,18 +47,6 @@ class _Origin(NamedTuple):
 
 def _plain(operation: str) -> str:
     return operation.lower().replace("_", "")
-
-
-def _tensors(value: Any, suffix: str = "") -> Iterator[tuple[str, Tensor]]:
-    """Yield the tensors in a nest of containers, each with the subscripts that lead to it."""
-    if isinstance(value, Tensor):
-        yield suffix, value
-    elif dataclasses.is_dataclass(value):
-        for field in dataclasses.fields(value):
-            yield from _tensors(getattr(value, field.name, None), f"{suffix}.{field.name}")
-    elif isinstance(value, Mapping | tuple | list):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _tensors(item, f"{suffix}[{key}]")
 
 
 def _is_layer(module: Module) -> bool:
@@ -122,7 +110,7 @@ class _Recorder:
     def outputs(self, result: Any) -> list[int]:
         """Return the steps of what the model returned, even of what did not pass through ops."""
         places = []
-        for suffix, tensor in _tensors(result):
+        for suffix, tensor in named_tensors(result):
             place = self.settle(tensor, f"output{suffix}")
             if place is None:
                 place = self.add(f"output{suffix}", "hidden", tensor, self._origin(tensor))
@@ -135,7 +123,7 @@ class _Recorder:
 
         def enter(module: Module, args: Any, kwargs: Any) -> None:
             if is_layer:
-                places = [self.settle(tensor) for _, tensor in _tensors((args, kwargs))]
+                places = [self.settle(tensor) for _, tensor in named_tensors((args, kwargs))]
                 self._layer_sources.append(frozenset(at for at in places if at is not None))
             self._paths.append(path)
 
@@ -144,10 +132,10 @@ class _Recorder:
                 weight = module.weight._array if isinstance(module, Linear) else None
                 parameters = frozenset(module.parameters())
                 origin = _Origin(None, self._layer_sources.pop(), (kind,), parameters, weight)
-                for suffix, tensor in _tensors(output):
+                for suffix, tensor in named_tensors(output):
                     self.add((path or kind) + suffix, "hidden", tensor, origin)
             elif path:
-                for suffix, tensor in _tensors(output):
+                for suffix, tensor in named_tensors(output):
                     self.settle(tensor, path + suffix)
             self._paths.pop()
 
@@ -239,7 +227,7 @@ def forward_trace(
     """
     if not callable(model):
         raise TypeError(f"model must be a Module or a function, got {type(model).__name__}")
-    given = [*_tensors(inputs[0] if len(inputs) == 1 else inputs), *_tensors(keywords)]
+    given = [*named_tensors(inputs[0] if len(inputs) == 1 else inputs), *named_tensors(keywords)]
     if not given:
         kinds = [type(value).__name__ for value in (*inputs, *keywords.values())]
         raise TypeError(f"the model's inputs must include a Tensor, got {kinds}")

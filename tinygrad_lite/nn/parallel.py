@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import devices
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.state import mark_written, wrap
+from tinygrad_lite.core.trees import tensors_in
 from tinygrad_lite.distributed.group import joined_job
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
@@ -41,21 +41,11 @@ def _buckets(tensors: Iterable[Tensor], most_bytes: float) -> Iterator[list[Tens
 
 
 def _flat(bucket: Sequence[Tensor], spare: int = 0) -> tuple[Array, list[Array]]:
-    """Return one vector with room for the bucket and more, and each tensor's part of it."""
+    """Return one vector with room for the bucket and more, and each tensor's view of it."""
     ends = [0, *itertools.accumulate(tensor._array.size for tensor in bucket)]
     flat = memory.empty((ends[-1] + spare,), bucket[0]._array.dtype)
     bounds = zip(bucket, itertools.pairwise(ends), strict=True)
     return flat, [flat[start:end].reshape(x._array.shape) for x, (start, end) in bounds]
-
-
-def _tensors_in(value: Any) -> Iterator[Tensor]:
-    if dataclasses.is_dataclass(value):
-        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, tuple | list | Mapping):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _tensors_in(item)
 
 
 # The models that the current backward pass has reached, by their names in the job.
@@ -129,14 +119,14 @@ class DistributedDataParallel(Module):
 
     def _broadcast(self, tensors: Iterable[Tensor]) -> None:
         for bucket in _buckets(tensors, self._bucket_bytes):
-            flat, parts = _flat(bucket)
-            for tensor, part in zip(bucket, parts, strict=True):
-                part[...] = tensor._array
+            flat, views = _flat(bucket)
+            for tensor, view in zip(bucket, views, strict=True):
+                view[...] = tensor._array
             distributed.broadcast(wrap(flat), 0)
-            for tensor, part in zip(bucket, parts, strict=True):
+            for tensor, view in zip(bucket, views, strict=True):
                 # Writing to a constant, such as a mask, would outdate graphs that have saved it.
-                if not np.array_equal(tensor._array, part):
-                    tensor.detach().copy_(wrap(part))
+                if not np.array_equal(tensor._array, view):
+                    tensor.detach().copy_(wrap(view))
 
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
@@ -158,7 +148,7 @@ class DistributedDataParallel(Module):
             if self.require_backward_grad_sync:
                 self._awaits_backward = True
                 # These serve a rank whose pass reaches no parameter at all.
-                for tensor in _tensors_in(result):
+                for tensor in tensors_in(result):
                     if not tensor.is_leaf:
                         tensor.register_hook(self._arm)
             return result
@@ -190,22 +180,22 @@ class DistributedDataParallel(Module):
         name = ".".join(map(str, self._name))
         trained = zlib.crc32(bytes(param.requires_grad for param in every))
         for bucket in _buckets([x for x in every if x.requires_grad], self._bucket_bytes):
-            flat, parts = _flat(bucket, spare=len(bucket))
+            flat, views = _flat(bucket, spare=len(bucket))
             used = flat[-len(bucket) :]  # ends up above 0 if any rank has a gradient
             used[...] = [param._grad is not None for param in bucket]
-            for param, part in zip(bucket, parts, strict=True):
+            for param, view in zip(bucket, views, strict=True):
                 # Dividing first, as the sum could overflow where the mean does not.
-                np.multiply(0 if param._grad is None else param._grad._array, 1 / job.size, part)
+                np.multiply(0 if param._grad is None else param._grad._array, 1 / job.size, view)
             job.announce(
                 f"averages {flat.size} gradients of {flat.dtype}, "
                 f"for model {name} and parameter set {trained:x}"
             )
             job.world.Allreduce(job.mpi.IN_PLACE, flat)
-            for param, part, count in zip(bucket, parts, used.tolist(), strict=True):
+            for param, view, count in zip(bucket, views, used.tolist(), strict=True):
                 if param._grad is not None:
-                    param._grad._array[...] = part
+                    param._grad._array[...] = view
                     mark_written(param._grad)
                 elif count:
-                    param._grad = wrap(copies.copy_like(part, param._array))
+                    param._grad = wrap(copies.copy_like(view, param._array))
         if self.broadcast_buffers:
             self._broadcast(self.module.buffers())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tinygrad_lite._not_planned import missing_name as _missing_name
 from tinygrad_lite.testing.comparison import assert_close
 from tinygrad_lite.testing.creation import make_tensor
 from tinygrad_lite.testing.losses import check_loss
@@ -25,6 +24,6 @@ _STRATEGIES = (
 def __getattr__(name: str) -> Any:
     # Only the strategies need Hypothesis, so they are imported when one is asked for.
     if name != "strategies" and name not in _STRATEGIES:
-        _missing_name(name, __name__)
+        raise AttributeError(f"tinygrad_lite has no 'testing.{name}'")
     strategies = importlib.import_module(f"{__name__}.strategies")
     return strategies if name == "strategies" else getattr(strategies, name)

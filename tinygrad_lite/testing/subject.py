@@ -7,7 +7,7 @@ import copy
 import functools
 import random
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.modes import enable_grad
 from tinygrad_lite.core.observers import Listener, observed_by
 from tinygrad_lite.core.state import wrap
+from tinygrad_lite.core.trees import tensors_in
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Module
 from tinygrad_lite.ops.generator import Generator, manual_seed
@@ -36,15 +37,6 @@ def isolated() -> Iterator[None]:
             yield
     finally:
         snapshot.restore()
-
-
-def tensors_in(result: Any) -> list[Tensor]:
-    """Return the tensors in a nest of tuples, lists and mappings."""
-    if isinstance(result, Mapping):
-        result = list(result.values())
-    if isinstance(result, tuple | list):
-        return [tensor for item in result for tensor in tensors_in(item)]
-    return [result] if isinstance(result, Tensor) else []
 
 
 def all_finite(arrays: Arrays) -> bool:

@@ -12,8 +12,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from tinygrad_lite._not_planned import explain, missing_name
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.compat.not_planned import explain, missing_name
 
 # Each entry covers its submodules too, and the longest match wins.
 SERVED = {

@@ -18,11 +18,17 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.compiler import purity
-from tinygrad_lite.compiler.guards import PLAIN, Guards
-from tinygrad_lite.compiler.purity import CONTAINERS, PACKAGE, REFLECTIVE, WRITERS, is_trusted
-from tinygrad_lite.compiler.reads import Link
-from tinygrad_lite.compiler.sources import Sources
+from tinygrad_lite.compiler.guards import purity
+from tinygrad_lite.compiler.guards.conditions import PLAIN, Guards
+from tinygrad_lite.compiler.guards.externals import Externals
+from tinygrad_lite.compiler.guards.purity import (
+    CONTAINERS,
+    PACKAGE,
+    REFLECTIVE,
+    WRITERS,
+    is_trusted,
+)
+from tinygrad_lite.compiler.guards.reads import Link
 
 _MOST_ITEMS, _MOST_ARRAY_BYTES = 10_000, 1 << 16
 _MISSING = object()
@@ -56,8 +62,8 @@ def _own(owner: Any) -> dict[str, Any] | None:
 class Reach:
     """Adds guards as the watcher reports reads. What it cannot guard, it raises."""
 
-    def __init__(self, guards: Guards, sources: Sources) -> None:
-        self._guards, self._sources = guards, sources
+    def __init__(self, guards: Guards, externals: Externals) -> None:
+        self._guards, self._externals = guards, externals
         self.old: dict[int, Any] = {}
         self._visited: set[int] = set()
         self._owners: list[Any] = []  # the visited objects that have attributes
@@ -108,7 +114,7 @@ class Reach:
             if old and not (is_constant or is_method):
                 guards.entry(own, name, name)
             elif isinstance(owner, Tensor) and not (is_method or name in own):
-                self._sources.without_attribute(owner, name)
+                self._externals.without_attribute(owner, name)
             if name in own and not hasattr(getattr(type(owner), name, None), "__set__"):
                 return own[name]
         for kind in _classes(owner):  # all of them, as `super` may pass over the first
@@ -258,7 +264,7 @@ class Reach:
     def _visit_contents(self, value: Any, subject: str) -> None:
         guards = self._guards
         if isinstance(value, Tensor):
-            self._sources.reached(value)
+            self._externals.reached(value)
             self.visit(value._leaf_hooks, "a tensor's hooks")
         elif isinstance(value, np.ndarray):
             if value.nbytes > _MOST_ARRAY_BYTES or value.dtype.hasobject:
@@ -271,7 +277,7 @@ class Reach:
                 f"uses {subject}, which has more than {_MOST_ITEMS:,} items to watch"
             )
         elif isinstance(value, CONTAINERS):
-            self._sources.reached_container(value)
+            self._externals.reached_container(value)
             guards.contents(value, subject)
             if isinstance(value, defaultdict):
                 self.visit(value.default_factory, subject)

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
-import linecache
 import logging
 import sys
 from collections.abc import Callable, Iterator
@@ -19,11 +18,19 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.compiler.guards import Guards
-from tinygrad_lite.compiler.purity import OPAQUE, PACKAGE, REFLECTIVE, only_computes, origin, words
-from tinygrad_lite.compiler.reach import Reach, UnguardableError
-from tinygrad_lite.compiler.reads import TESTED_PYTHONS, Read, can_catch, reads_by_line
-from tinygrad_lite.compiler.sources import Sources
+from tinygrad_lite.compiler.guards.conditions import Guards
+from tinygrad_lite.compiler.guards.externals import Externals
+from tinygrad_lite.compiler.guards.purity import (
+    OPAQUE,
+    PACKAGE,
+    REFLECTIVE,
+    only_computes,
+    origin,
+    words,
+)
+from tinygrad_lite.compiler.guards.reach import Reach, UnguardableError
+from tinygrad_lite.compiler.guards.reads import TESTED_PYTHONS, Read, can_catch, reads_by_line
+from tinygrad_lite.core.anomaly import users_line
 from tinygrad_lite.core.dtypes import set_default_dtype
 from tinygrad_lite.kernels.runtime.settings import set_num_threads
 from tinygrad_lite.ops.generator import Generator
@@ -53,13 +60,13 @@ _OPTIMIZER_CALLS = (Optimizer.zero_grad.__code__, PointwiseOptimizer.step.__code
 # Parts of the library, of which the longest name counts. Any other part is refused.
 _PARTS = (
     dict.fromkeys(
-        words("""nn.modules nn.utils distributions optim compiler.module backends cuda accelerator
-            random"""),
+        words("""nn.modules nn.utils distributions optim compiler.module compat random"""),
         "watched",
     )
     | dict.fromkeys(  # they read nothing but their arguments, and the settings
         words("""core ops kernels _tensor _typed_tensors nn.functional nn.init
-            nn.parameter autograd linalg special fft compiler _not_planned"""),
+            nn.parameter autograd linalg special fft compiler compat.variable
+            compat.not_planned"""),
         "pure",
     )
     | dict.fromkeys(words("autograd.anomaly_mode autograd.checks optim.lbfgs"), "refused")
@@ -86,33 +93,19 @@ class _Stop(BaseException):
     """Ends a call under `fullgraph`, without being taken for an error that the call handles."""
 
 
-def _is_users(frame: FrameType) -> bool:
-    return not origin(frame.f_globals)
-
-
 def _probe() -> None:
     """Run a line, which a live trace function hears of."""
     return
 
 
-def users_line(frame: FrameType | None) -> str:
-    """Describe the innermost line that is neither the library's nor Python's own."""
-    while frame is not None and not _is_users(frame):
-        frame = frame.f_back
-    if frame is None:
-        return "an unknown line"
-    path, number = frame.f_code.co_filename, frame.f_lineno
-    return f'File "{path}", line {number}\n    {linecache.getline(path, number).strip()}'.strip()
-
-
 class Watcher:
     """A trace function. The first thing that cannot be replayed becomes the `refusal`."""
 
-    def __init__(self, guards: Guards, sources: Sources, strict: bool) -> None:
-        self._guards, self._sources, self._strict = guards, sources, strict
-        self.reach = Reach(guards, sources)
+    def __init__(self, guards: Guards, externals: Externals, strict: bool) -> None:
+        self._guards, self._externals, self._strict = guards, externals, strict
+        self.reach = Reach(guards, externals)
         self.refusal: str | None = None
-        self.unsettled: str | None = None  # what this call did that the next may well not
+        self.warming_up: str | None = None  # what this call did that the next may well not
         self.can_catch = False  # whether the call might handle an operation's error
         self._running = self._live = False
         self._importing: FrameType | None = None
@@ -121,7 +114,7 @@ class Watcher:
     def refuse(self, reason: str, line: str | None = None) -> None:
         """Note that the call `reason`, or raise if it must not."""
         if self.refusal is None:
-            self.refusal = f"it {reason}, at\n  {line or users_line(sys._getframe())}"
+            self.refusal = f"it {reason}, at\n  {line or users_line(is_library=origin)}"
             if self._strict and self._running:
                 raise _Stop
             self._raise_if_strict()
@@ -175,7 +168,7 @@ class Watcher:
         try:
             yield
         except Exception:  # other values might not have led to the handler
-            self.unsettled = "catches an operation's error"
+            self.warming_up = "catches an operation's error"
             raise
         finally:
             sys.settrace(tracer)
@@ -187,7 +180,7 @@ class Watcher:
         if code is _probe.__code__:
             return self._on_probe
         if code.co_name == "_find_and_load" and module:
-            self._importing, self.unsettled = frame, "imports a module"
+            self._importing, self.warming_up = frame, "imports a module"
             return self._on_import
         if module.partition(".")[0] == PACKAGE:
             return self._on_library_call(frame, module)
@@ -224,7 +217,7 @@ class Watcher:
             if id(optimizer := frame.f_locals["self"]) not in self.reach.old:
                 self.refuse("makes its own optimizer")
             with self.guarding():
-                for param in self._sources.optimizer(optimizer):
+                for param in self._externals.optimizer(optimizer):
                     self.reach.visit(param, "a parameter")
         elif treatment == "registry":
             with self.guarding():
@@ -251,7 +244,7 @@ class Watcher:
             self._watched.discard(frame)
         elif event == "line" and self.refusal is None and self._running:
             code, variables = frame.f_code, frame.f_locals
-            self._guards.line = users_line(frame)
+            self._guards.line = users_line(frame, origin)
             with self.guarding():
                 for read in reads_by_line(code, code.co_filename).get(frame.f_lineno, ()):
                     self._follow(frame, variables, read)
@@ -278,10 +271,9 @@ class Watcher:
             for bound in (name, name.partition(".")[0], *relative):
                 reach.visit(sys.modules.get(bound.rstrip(".")), name)
         elif scope in ("global", "accessor") and is_library:  # the library's are constants
-            for value in (
-                list(variables.values()) if scope == "global" and name in REFLECTIVE else ()
-            ):
-                reach.every_attribute(value)
+            if scope == "global" and name in REFLECTIVE:
+                for value in list(variables.values()):
+                    reach.every_attribute(value)
         elif scope in ("global", "accessor"):
             self._guards.entry(frame.f_globals, name, name)
             table = frame.f_globals if name in frame.f_globals else frame.f_builtins

@@ -73,14 +73,14 @@ class Trace:
         """Let an array stand for a slot."""
         self._known[id(array)] = (weakref.ref(array), slot)
 
-    def new_slot(self, value: Any, sources: Sequence[Any] = ()) -> int:
-        """Give a value a slot. An array may be a view of one of `sources`."""
+    def new_slot(self, value: Any, bases: Sequence[Any] = ()) -> int:
+        """Give a value a slot. An array may be a view of one of `bases`."""
         slot, self.size = self.size, self.size + 1
         if isinstance(value, np.ndarray):
             root = slot
-            for source in sources:
-                if isinstance(source, np.ndarray) and np.may_share_memory(value, source):
-                    found = self.find(source)
+            for base in bases:
+                if isinstance(base, np.ndarray) and np.may_share_memory(value, base):
+                    found = self.find(base)
                     root = root if found is None else self.root(found)
             self.layouts[slot] = Layout(value.shape, value.dtype, value.strides, value.size, root)
             self.name(value, slot)
@@ -112,7 +112,7 @@ class Trace:
         function: Callable[..., Any],
         inputs: Sequence[int],
         result: Any,
-        sources: Sequence[Any] = (),
+        bases: Sequence[Any] = (),
         **traits: Any,
     ) -> int:
         """Note a step that has run, and return the slot of its result."""
@@ -120,9 +120,10 @@ class Trace:
             if not traits.get("pure", True):  # its checks still have to run
                 self.steps.append(Step(function, tuple(inputs), self.new_slot(None), pure=False))
             return slot  # it handed on an array as it was
-        step = Step(function, tuple(inputs), self.new_slot(result, sources), **traits)
+        step = Step(function, tuple(inputs), self.new_slot(result, bases), **traits)
         self.steps.append(step)
-        if step.pure and not step.writes and all(slot in self.constants for slot in inputs):
+        # Without a `result`, the step writes or gives a tuple, and there is no value to keep.
+        if step.pure and result is not None and all(slot in self.constants for slot in inputs):
             self.constants[step.output] = result
         return step.output
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from tinygrad_lite.compiler.trace import Layout, Step, Trace, moving_axes
+from tinygrad_lite.compiler.trace.steps import Layout, Step, Trace, moving_axes
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.movement.copies import duplicate
@@ -49,8 +49,8 @@ def without_copies(trace: Trace, steps: Sequence[Step], outputs: Collection[int]
     result = list(steps)
     for at, step in enumerate(steps):
         if step.function is duplicate:
-            root = trace.root(source := step.inputs[0])
-            before, after = trace.layouts[source], trace.layouts[step.output]
+            root = trace.root(original := step.inputs[0])
+            before, after = trace.layouts[original], trace.layouts[step.output]
             whole = root in made and trace.layouts[root].size == after.size
             if whole and last_read[root] == at and before.strides == after.strides:
                 result[at] = dataclasses.replace(step, function=_as_it_is)
@@ -127,5 +127,5 @@ def _merged(inner: Step, outer: Step) -> Step:
 
 
 def _reading(step: Step, slots: list[int]) -> Callable[[Sequence[Any]], Any]:
-    places = [slots.index(slot) for slot in step.inputs]
-    return lambda values: step.function(*[values[place] for place in places])
+    positions = [slots.index(slot) for slot in step.inputs]
+    return lambda values: step.function(*[values[at] for at in positions])

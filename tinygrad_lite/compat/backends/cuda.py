@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from tinygrad_lite.cuda import is_available
+from tinygrad_lite.compat.cuda import is_available
 
 __all__ = ["is_built", "matmul"]
 

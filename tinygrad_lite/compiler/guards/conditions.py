@@ -48,16 +48,16 @@ class Guards:
         """Add a condition."""
         self._guards.setdefault(condition, Guard(subject, self.line, lasting))
 
-    def pin(self, source: str, value: Any, subject: str) -> None:
+    def pin(self, expression: str, value: Any, subject: str) -> None:
         """Require an expression to go on giving this value."""
-        if source in self._pinned and isinstance(value, PLAIN):
+        if expression in self._pinned and isinstance(value, PLAIN):
             return  # the call set it, as `eval()` does. The first pin checks that it is put back
-        self._pinned.add(source)
+        self._pinned.add(expression)
         name = self.name(value)
         if isinstance(value, (*PLAIN, tuple)) and value is not None and type(value) is not bool:
-            self.require(f"({source} is {name} or same({source}, {name}))", subject)
+            self.require(f"({expression} is {name} or same({expression}, {name}))", subject)
         else:
-            self.require(f"{source} is {name}", subject)
+            self.require(f"{expression} is {name}", subject)
 
     def entry(self, table: Any, key: Any, subject: str) -> None:
         """Require a mapping to keep its value for a key, or to go on having none."""
@@ -81,8 +81,8 @@ class Guards:
                 self.entry(container, key, f"{subject}[{key!r}]" if type(key) is str else subject)
         elif isinstance(container, list):
             self.require(f"len({name}) == {len(container)}", subject)
-            for place, item in enumerate(container):
-                self.pin(f"{name}[{place}]", item, subject)
+            for index, item in enumerate(container):
+                self.pin(f"{name}[{index}]", item, subject)
         else:
             self.require(f"same((*{name},), {self.name((*container,))})", subject)
 
@@ -97,13 +97,12 @@ class Guards:
                 return guard
         return None
 
-    def loader(self, sources: Sequence[str], only_lasting: bool = False) -> Callable[..., Any]:
+    def loader(self, expressions: Sequence[str]) -> Callable[..., Any]:
         """Make `load(args, kwargs)`: the values of these expressions, or None if a guard fails."""
-        tests = [test for test, guard in self._guards.items() if guard.lasting or not only_lasting]
         code = f"""def load(args, kwargs):
             try:
-                if {" and ".join(tests)}:
-                    return [{", ".join(sources)}]
+                if {" and ".join(self._guards)}:
+                    return [{", ".join(expressions)}]
             except Exception:
                 return None"""
         scope = self._namespace.copy()

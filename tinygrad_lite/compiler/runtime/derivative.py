@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.compiler import passes
-from tinygrad_lite.compiler.capture import Capture
-from tinygrad_lite.compiler.program import Program
-from tinygrad_lite.compiler.sources import Source
+from tinygrad_lite.compiler.guards.externals import External
+from tinygrad_lite.compiler.runtime.program import Program
+from tinygrad_lite.compiler.trace import passes
+from tinygrad_lite.compiler.trace.capture import Capture
 from tinygrad_lite.core.backward import edge_of, propagate
 from tinygrad_lite.core.graph import Edge, Node, node_of, nodes_behind
 from tinygrad_lite.core.modes import mode
@@ -39,8 +39,8 @@ def _refuse_second_pass(*_: Any) -> NoReturn:
     )
 
 
-def spent_edge(like: Tensor) -> Edge:
-    """Return the origin of an output whose graph the call itself has used up."""
+def freed_edge(like: Tensor) -> Edge:
+    """Return the origin of an output whose graph the call itself has freed."""
     return Node(_Compiled(_refuse_second_pass), (), None, [], [layout_of(like)]), 0
 
 
@@ -56,7 +56,7 @@ class _Slot(NamedTuple):
 class _Graph:
     """The nodes that eager code made, from which the same can be made for any replay."""
 
-    def __init__(self, capture: Capture, output: Tensor, sources: Sequence[Source]) -> None:
+    def __init__(self, capture: Capture, output: Tensor, externals: Sequence[External]) -> None:
         self.slots: set[int] = set()  # of all that they saved
 
         def stand_in(value: Any) -> Any:
@@ -65,11 +65,11 @@ class _Graph:
             self.slots.add(slot := capture.slot_of(value))
             return _Slot(slot)
 
-        nodes = nodes_behind([output._edge], {x.edge for x in sources})
-        edges: list[Any] = [x.tensor if x.edge is None else x.edge for x in sources]
+        nodes = nodes_behind([output._edge], {x.edge for x in externals})
+        edges: list[Any] = [x.tensor if x.edge is None else x.edge for x in externals]
         edges += [(node, number) for node in nodes for number in range(len(node.layouts))]
         positions = {edge: at for at, edge in enumerate(edges)}
-        owners = {id(x.tensor._version_counter): at for at, x in enumerate(sources)}
+        owners = {id(x.tensor._version_counter): at for at, x in enumerate(externals)}
         self._output = positions[output._edge]
         self._nodes = [
             (
@@ -88,7 +88,7 @@ class _Graph:
         self.watched = {at for *_, watched, _ in self._nodes for _, at in watched}
 
     def rebuild(self, inputs: list[Edge], arrays: dict[int, Any], versions: Any) -> Edge:
-        """Return the output's edge, given the sources' edges and versions, and the saved arrays."""
+        """Return the output's edge, given the externals' edges and versions, and saved arrays."""
         made = list(inputs)
         for plan, positions, saved, watched, layouts in self._nodes:
             edges = [None if at is None else made[at] for at in positions]
@@ -105,32 +105,28 @@ class Derivative:
     @staticmethod
     def suits(capture: Capture, outputs: Sequence[Tensor]) -> bool:
         """Tell whether that is possible."""
-        sources = capture.sources.tensors.values()
-        nodes = nodes_behind([outputs[0]._edge], {source.edge for source in sources})
+        externals = capture.externals.tensors.values()
+        nodes = nodes_behind([outputs[0]._edge], {external.edge for external in externals})
         plain = all(
             isinstance(node.derivative, Plan | ThroughWindow) and not node.hooks for node in nodes
         )
         unhooked = not any(
-            x.tensor._leaf_hooks or getattr(node_of(x.edge), "hooks", None) for x in sources
+            x.tensor._leaf_hooks or getattr(node_of(x.edge), "hooks", None) for x in externals
         )
-        leaves = all(source.is_argument or source.edge is None for source in sources)
+        leaves = all(external.is_argument or external.edge is None for external in externals)
         altered = any(
             x.tensor._grad is not x.grad or x.tensor.requires_grad != x.requires_grad
-            for x in sources
+            for x in externals
         )
         return len(outputs) == 1 and plain and unhooked and leaves and not altered
 
     def __init__(
-        self,
-        capture: Capture,
-        output: Tensor,
-        outputs: list[Tensor],
-        handed_out: list[int],
+        self, capture: Capture, output: Tensor, outputs: list[Tensor], handed_out: list[int]
     ) -> None:
         trace = capture.trace
-        self._place = [*map(id, outputs)].index(id(output))
+        self._index = [*map(id, outputs)].index(id(output))
         self._lock, first = threading.Lock(), len(trace.steps)
-        every = capture.sources.tensors.values()
+        every = capture.externals.tensors.values()
         edges = {edge_of(x.tensor): x for x in every if x.tensor.requires_grad}
         seed = copies.zeros(output._array.shape, output._array.dtype)
         seed_slot = trace.new_slot(seed)
@@ -141,8 +137,8 @@ class Derivative:
         self._wanted = len(reached)
         self._layouts = [layout_of(edges[edge].tensor) for edge in reached]
         ordered = {id(x): x for x in (*map(edges.__getitem__, reached), *every)}.values()
-        # The sources themselves would keep the first call's arguments and their graphs alive.
-        self.expressions = [source.expression for source in ordered]
+        # The externals themselves would keep the first call's arguments and their graphs alive.
+        self.expressions = [external.expression for external in ordered]
         self._graph = _Graph(capture, output, [*ordered])
 
         constants = passes.fold_constants(trace, handed_out + grads)
@@ -162,7 +158,7 @@ class Derivative:
         edges = [edge_of(tensor) for tensor in given[: self._wanted]]
         # A node is freed after use only if it watches something.
         watched = [(-1, [0], 0)] if self._graph.watched else []
-        saved, output = [kept, versions, len(given), True], outputs[self._place]
+        saved, output = [kept, versions, len(given), True], outputs[self._index]
         Node(_Compiled(self._pull_back), edges, saved, watched, [layout_of(output)]).attach(output)
 
     def _pull_back(self, node: Node, grad: Any, edges: Any, on_tensors: bool) -> Sequence[Any]:

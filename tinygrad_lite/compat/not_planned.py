@@ -17,7 +17,7 @@ _FEATURES = {name: feature for feature, names in _LEFT_OUT.items() for name in n
 
 def explain(name: str) -> str:
     """Say that a name, perhaps a dotted one, is missing, and why if that is on purpose."""
-    name = name.removeprefix("tinygrad_lite.")
+    name = name.removeprefix("tinygrad_lite.").removeprefix("compat.")
     feature = next((_FEATURES[part] for part in name.split(".") if part in _FEATURES), None)
     reason = f"it does not support {feature}" if feature else "it covers only part of PyTorch"
     return f"tinygrad_lite has no {name!r}: {reason}"

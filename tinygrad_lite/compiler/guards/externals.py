@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.compiler.guards import Guards
-from tinygrad_lite.compiler.trace import Trace
-from tinygrad_lite.core import dtypes
+from tinygrad_lite.compiler.guards.conditions import Guards
+from tinygrad_lite.compiler.trace.steps import Trace
+from tinygrad_lite.core import dtypes, trees
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.kernels import settings
 
 
-class Source(NamedTuple):
+class External(NamedTuple):
     """A tensor as it was when first met, and an expression that gives it in later calls."""
 
     tensor: Tensor
@@ -27,12 +27,12 @@ class Source(NamedTuple):
     requires_grad: bool
 
 
-class Sources:
+class Externals:
     """Gives each such tensor a slot, and guards all about it but its values."""
 
     def __init__(self, trace: Trace, guards: Guards) -> None:
         self._trace, self._guards = trace, guards
-        self.tensors: dict[int, Source] = {}
+        self.tensors: dict[int, External] = {}
         self.inputs: dict[int, str] = {}  # the slots that each call fills, and from where
         self.containers: dict[int, str] = {}  # by identity, the lists and dicts among arguments
         self._arrays: dict[int, str] = {}
@@ -48,7 +48,7 @@ class Sources:
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """Guard the arguments, and return the other objects that are among them."""
         others = [*self._argument(args, "args"), *self._argument(kwargs, "kwargs")]
-        tensors = [source.expression for source in self.tensors.values()]
+        tensors = [external.expression for external in self.tensors.values()]
         if len(tensors) > 3:
             self._guards.require(
                 f"len({{*map(id, [{', '.join(tensors)}])}}) == {len(tensors)}", "an argument"
@@ -80,7 +80,7 @@ class Sources:
             if any(not key.startswith("_") for key in vars(value)):
                 yield from self._argument(vars(value), f"vars({expression})")
             self._tensor(value, expression, is_argument=True)
-        elif is_nest(value):
+        elif trees.is_branch(value):
             require(f"type({expression}) is {name(type(value))}", subject)
             if not isinstance(value, tuple):
                 first = self.containers.setdefault(id(value), expression)
@@ -88,13 +88,11 @@ class Sources:
                     require(f"{expression} is {first}", subject)
                     return
             if isinstance(value, dict):
-                require(
-                    f"[*{expression}] == {name([*value])}" if value else f"not {expression}",
-                    subject,
-                )
+                same_keys = f"[*{expression}] == {name([*value])}"
+                require(same_keys if value else f"not {expression}", subject)
             else:
                 require(f"len({expression}) == {len(value)}", subject)
-            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            for key, item in trees.children(value):
                 yield from self._argument(item, f"{expression}[{name(key)}]")
         else:
             self._guards.pin(expression, value, subject)
@@ -124,29 +122,27 @@ class Sources:
         if tensor.requires_grad:
             require(f"{expression}._edge is {'' if tensor.is_leaf else 'not '}None", subject)
             self._guards.pin(f"{expression}._leaf_hooks", tensor._leaf_hooks, "a tensor's hooks")
-        slot, grad = (
-            self._array(tensor._array, f"{expression}._array", not is_argument),
-            tensor.grad,
-        )
+        slot = self._array(tensor._array, f"{expression}._array", not is_argument)
+        grad = tensor.grad
         require(f"{expression}._grad is {'' if grad is None else 'not '}None", "a gradient", False)
         if grad is not None:
             self._array(grad._array, f"{expression}.grad._array", False)
         state = (tensor._version_counter[0], grad, tensor._edge, tensor.requires_grad)
-        self.tensors[id(tensor)] = Source(tensor, expression, is_argument, slot, *state)
+        self.tensors[id(tensor)] = External(tensor, expression, is_argument, slot, *state)
 
     def keep_apart(self) -> None:
         """Guard against an argument that is also reached, which the call could tell."""
         every = self.tensors.values()
-        reached = {id(source.tensor) for source in every if not source.is_argument}
-        for source in every if reached else ():
-            if source.is_argument:
-                apart = f"id({source.expression}) not in {self._guards.name(reached)}"
+        reached = {id(external.tensor) for external in every if not external.is_argument}
+        for external in every if reached else ():
+            if external.is_argument:
+                apart = f"id({external.expression}) not in {self._guards.name(reached)}"
                 self._guards.require(apart, "an argument")
 
     def without_attribute(self, tensor: Tensor, name: str) -> None:
         """Guard against an argument gaining an attribute."""
-        if source := self.tensors.get(id(tensor)):
-            self._guards.require(f"{name!r} not in vars({source.expression})", name)
+        if external := self.tensors.get(id(tensor)):
+            self._guards.require(f"{name!r} not in vars({external.expression})", name)
 
     def _array(self, array: Any, expression: str, stays_put: bool) -> int:
         slot = self._trace.find(array)
@@ -191,23 +187,4 @@ class Sources:
 def _held(value: Tensor | list[Any] | dict[Any, Any]) -> list[Any]:
     if isinstance(value, Tensor):
         return [value._array]
-    return [*(value.values() if isinstance(value, dict) else value)]
-
-
-def is_nest(value: Any) -> bool:
-    """Tell whether a value is a tuple, named tuple, list or dict, and nothing more."""
-    return type(value) in (tuple, list, dict) or (
-        isinstance(value, tuple) and hasattr(value, "_make")
-    )
-
-
-def mapped(nest: Any, function: Callable[[Any], Any], whole: Container[int] = ()) -> Any:
-    """Return a nest of the same form, with a function applied to each value in it.
-
-    A nest whose identity is in `whole` counts as a value.
-    """
-    if not is_nest(nest) or id(nest) in whole:
-        return function(nest)
-    if type(nest) is dict:
-        return {key: mapped(item, function, whole) for key, item in nest.items()}
-    return getattr(nest, "_make", type(nest))([mapped(item, function, whole) for item in nest])
+    return [item for _, item in trees.children(value)]

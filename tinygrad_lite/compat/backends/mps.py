@@ -1,6 +1,6 @@
 """Apple's GPU, which is never used."""
 
-from tinygrad_lite.cuda import is_available
+from tinygrad_lite.compat.cuda import is_available
 
 __all__ = ["is_available", "is_built"]
 

@@ -1,10 +1,14 @@
-"""Running a call eagerly, while noting each thing that it does to arrays."""
+"""Running a call eagerly, while noting each thing that it does to arrays.
+
+An optimizer's options and step counts stay out of the trace, and are read anew for each replay.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import operator
+import struct
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,18 +17,27 @@ import numpy as np
 from numpy import ndarray
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.compiler.guards import Guards
-from tinygrad_lite.compiler.sources import Sources
-from tinygrad_lite.compiler.trace import Trace, as_array
-from tinygrad_lite.compiler.updates import Schedule, record_update
-from tinygrad_lite.compiler.watcher import Watcher
-from tinygrad_lite.core.builtin_ops import ASSIGN, CAST, COPY_LIKE, SCATTER, SUM_TO, Scattered
+from tinygrad_lite.compiler.guards.conditions import Guards, same
+from tinygrad_lite.compiler.guards.externals import Externals
+from tinygrad_lite.compiler.guards.watcher import Watcher
+from tinygrad_lite.compiler.trace.steps import Trace, as_array
+from tinygrad_lite.core import trees
+from tinygrad_lite.core.builtin_ops import (
+    ADD_AT,
+    ASSIGN,
+    CAST,
+    COPY_LIKE,
+    SCATTER,
+    SUM_TO,
+    Scattered,
+)
 from tinygrad_lite.core.graph import Edge, Node, sequence_numbers
 from tinygrad_lite.core.modes import mode, quiet
 from tinygrad_lite.core.observers import CONSTANT, Observer, PullBack, observed_by
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.plan import OUT, Plan
 from tinygrad_lite.core.state import wrap
+from tinygrad_lite.core.views import refresh_view
 from tinygrad_lite.kernels.elementwise.formula import Formula, can_loop
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.memory import Array
@@ -42,8 +55,8 @@ class Capture(Observer):
 
     def __init__(self, strict: bool) -> None:
         self.trace, self.guards = Trace(), Guards()
-        self.sources = Sources(self.trace, self.guards)
-        self.watcher = Watcher(self.guards, self.sources, strict)
+        self.externals = Externals(self.trace, self.guards)
+        self.watcher = Watcher(self.guards, self.externals, strict)
         self.schedules: list[Schedule] = []
         self.steps_taken: Counter[int] = Counter()  # by the identity of an optimizer's count
         self.generators: set[Generator] = set()  # that it draws from
@@ -61,8 +74,8 @@ class Capture(Observer):
     def slot_of(self, value: Any) -> int:
         """Return the slot of an array, or make one for an option."""
         if not isinstance(value, ndarray):
-            for part in value if type(value) is tuple else ():
-                if type(part) is ndarray and self.trace.find(part) not in self.trace.constants:
+            for leaf in trees.leaves(value):
+                if type(leaf) is ndarray and self.trace.find(leaf) not in self.trace.constants:
                     self.watcher.refuse("indexes with arrays in a way that cannot be followed")
             return self.trace.option(value)
         slot = self.trace.find(value)
@@ -86,6 +99,9 @@ class Capture(Observer):
                 return self._note_constant(*arguments)
             if op is STEP:
                 return record_update(self, *arguments)
+            for argument in arguments:  # as `apply` will, or the two plans could differ
+                if isinstance(argument, Tensor) and argument._view is not None:
+                    refresh_view(argument)
             given = [x._array if isinstance(x, Tensor) else x for x in arguments]
             plan, values = Plan(op, arguments), list(given)
             out = apply(op, *arguments)
@@ -102,18 +118,21 @@ class Capture(Observer):
             nodes = [x._edge[0] for x in outputs if plan.positions and type(x._edge) is tuple]
             for position in plan.saved_inputs if nodes else ():
                 self.trace.name(nodes[0].saved[position], inputs[position])  # it may be a cast
-            if op.definition is not None:
-                slot = self.trace.add(plan.evaluate, inputs, None, pure=False, plannable=True)
-                if nodes:
-                    self._defined[nodes[0].sequence] = inputs, self._part(slot, slice(1, None))
-                self._note_outputs(self._part(slot, 0, getattr(out, "_array", None), given), out)
-            elif op.writes:
+            # A trial on buffers would use up random numbers.
+            add = functools.partial(self.trace.add, plannable=not op.draws)
+            if op.writes and op.definition is None:
                 writes = tuple(inputs[at] for at in op.writes if values[at] is not None)
-                self.trace.add(
-                    op.forward, inputs, None, writes=writes, plannable=True, may_raise=op is ASSIGN
-                )
+                add(op.forward, inputs, None, writes=writes, may_raise=op is ASSIGN)
+                return out
+            if op.definition is None:
+                slot = self._note_forward(op, inputs, values, given, out)
             else:
-                self._note_outputs(self._note_forward(op, inputs, values, given, out), out)
+                slot = add(plan.evaluate, inputs, None, pure=False)
+                if nodes:
+                    self._defined[nodes[0].sequence] = inputs, self._item(slot, slice(1, None))
+                slot = self._item(slot, 0, getattr(out, "_array", None), given)
+            for number, tensor in enumerate(out if type(out) is tuple else ()):
+                self._item(slot, number, tensor._array, given)
         return out
 
     def _note_constant(self, array: Array, borrowed: bool) -> None:
@@ -142,13 +161,9 @@ class Capture(Observer):
         traits = {"pure": pure, "plannable": not op.draws, "pointwise": _loops(function, values)}
         return self.trace.add(function, inputs, result, given, **traits)
 
-    def _note_outputs(self, slot: int, out: Any) -> None:
-        for number, tensor in enumerate(out if type(out) is tuple else ()):
-            self._part(slot, number, tensor._array)
-
-    def _part(self, slot: int, key: Any, value: Any = None, sources: Sequence[Any] = ()) -> int:
-        """Give part of a step's result its own slot, so that it does not keep the rest alive."""
-        return self.trace.add(operator.itemgetter(key), [slot], value, sources, plannable=True)
+    def _item(self, slot: int, key: Any, value: Any = None, bases: Sequence[Any] = ()) -> int:
+        """Give an item of a step's result its own slot, so that it does not keep the rest alive."""
+        return self.trace.add(operator.itemgetter(key), [slot], value, bases, plannable=True)
 
     # The backward pass
 
@@ -160,26 +175,24 @@ class Capture(Observer):
         if node.sequence < self._first_node:
             self.watcher.refuse("differentiates a graph that was made before the call")
         elif isinstance(plan, Plan) and not mode.grad_enabled:
-            with self.muted():
-                grads = [
-                    getattr(x, "_array", None) for x in (grad if type(grad) is list else [grad])
-                ]
-                if plan.op.definition is not None:
+            if plan.op.definition is not None:
+                grads = [getattr(x, "_array", None) for x in trees.leaves(grad)]
+                with self.muted():
                     return self._through_definition(plan, node, grads, edges)
-                parts: list[Any] = [None] * len(edges)
-                for position, rule, values in plan.calls_of_rules(node, grads[0]):
-                    if edges[position] is not None:
-                        parts[position] = self._through_rule(rule, values)
-                return parts
+            if type(grad) is not list:  # a list would be taken for an option
+                results: list[Any] = [None] * len(edges)
+                with self.muted():
+                    for position, rule, values in plan.calls_of_rules(node, grad._array):
+                        if edges[position] is not None:
+                            results[position] = self._through_rule(rule, values)
+                return results
         return proceed(node, grad, edges, on_tensors)
 
     def _through_rule(self, rule: Callable[..., Any], values: Sequence[Any]) -> Any:
         inputs, result = [*map(self.slot_of, values)], as_array(quiet().run(rule, *values))
         if type(result) is not Scattered:
-            traits = {"plannable": True, "pointwise": _loops(rule, values)}
-            self.trace.add(
-                rule, inputs, result, values, may_raise=not isinstance(rule, Routine), **traits
-            )
+            traits = {"may_raise": not isinstance(rule, Routine), "pointwise": _loops(rule, values)}
+            self.trace.add(rule, inputs, result, values, plannable=True, **traits)
             return result if result is None else wrap(result)
         fields = list(result)
         for number, field in enumerate(fields):
@@ -196,19 +209,19 @@ class Capture(Observer):
         self._defined[node.sequence] = inputs, None
         if residuals is None:  # a retained graph, on its second pass
             again = self.trace.add(plan.evaluate, inputs, None, plannable=True)
-            residuals = self._part(again, slice(1, None))
+            residuals = self._item(again, slice(1, None))
         found = plan.pull_back(node, grads if len(grads) > 1 else grads[0], edges, False)
         finish = functools.partial(_finish, plan, len(grads))
         reads = [residuals, *map(self.slot_of, grads), *inputs]
         step = self.trace.add(finish, reads, None, plannable=True)
-        parts: list[Any] = [None] * len(edges)
+        results: list[Any] = [None] * len(edges)
         for position, edge in enumerate(edges):
             if edge is not None and position < len(found) and found[position] is not None:
                 like = values[position]
                 pick = functools.partial(_gradient_at, position, like.shape, like.dtype)
-                parts[position] = wrap(part := pick(found))
-                self.trace.add(pick, [step], part, (*grads, *values), plannable=True)
-        return parts
+                results[position] = wrap(grad := pick(found))
+                self.trace.add(pick, [step], grad, (*grads, *values), plannable=True)
+        return results
 
 
 def _loops(function: Any, values: Sequence[Any]) -> bool:
@@ -232,10 +245,97 @@ def _finish(plan: Plan, outputs: int, residuals: Any, *given: Any) -> Sequence[A
 
 def _gradient_at(position: int, shape: Any, dtype: np.dtype[Any], grads: Sequence[Any]) -> Any:
     """Pick one of a pullback's results, in the same form whether kernel or definition made it."""
-    part = as_array(grads[position])
-    if part is None:
+    grad = as_array(grads[position])
+    if grad is None:
         return copies.zeros(shape, dtype)
-    if type(part) is Scattered:
-        part = SCATTER(part.values, shape, part.where, part.lookup)
-    part = part if part.shape == shape else SUM_TO(part, shape)
-    return part if part.dtype == dtype else copies.copy(part, dtype)
+    if type(grad) is Scattered:
+        grad = SCATTER(grad.values, shape, grad.where, grad.lookup)
+    grad = grad if grad.shape == shape else SUM_TO(grad, shape)
+    return grad if grad.dtype == dtype else copies.copy(grad, dtype)
+
+
+class Schedule:
+    """The numbers that parameters of one group, dtype and step count are updated with."""
+
+    def __init__(self, optimizer: Any, group: Any, step: float, dtype: np.dtype[Any]) -> None:
+        self._bind, self._group, self._step = optimizer._bind, group, step
+        self.counts: list[Array] = []  # none, if the optimizer does not count
+        self.steps_ahead = 1.0  # of the counts at the start of a call
+        self.update, self._recorded = self._bind(group, step)
+        self._options = (*group.values(),)
+        given = [at for at, number in enumerate(self._recorded) if number is not None]
+        self._absent = len(self._recorded) - len(given)
+        self._pick = operator.itemgetter(*given, given[0])  # a tuple even for a single one
+        array = np.array(self._pick(self._recorded), dtype)
+        self._store = functools.partial(
+            struct.Struct(dtype.char * len(array)).pack_into, array.data, 0
+        )
+        # As 0-d arrays, which kernels read at every launch.
+        self.numbers = [
+            array[given.index(at), ...] if at in given else None
+            for at in range(len(self._recorded))
+        ]
+
+    def still_as_recorded(self) -> bool:
+        """Tell whether the call left the group's options as the update saw them."""
+        return same((*self._group.values(),), self._options)
+
+    def refresh(self) -> bool:
+        """Work out the numbers for the coming call. False means that another trace is needed."""
+        if self.counts:
+            step = self.counts[0].item()
+            for count in self.counts:
+                if count.item() != step:
+                    return False
+            self._step = step + self.steps_ahead
+        return self._work_out()
+
+    def reread(self, *numbers: Array) -> None:
+        """Overwrite the numbers in mid-call, as it may have written to an option's tensor."""
+        if not self._work_out():
+            raise RuntimeError("an optimizer's option was turned off, or overflowed, in a replay")
+
+    def _work_out(self) -> bool:
+        numbers = self._bind(self._group, self._step)[1]
+        try:
+            self._store(*self._pick(numbers))
+        except (struct.error, OverflowError):  # an option has been turned off, or is huge
+            return False
+        return bool(numbers.count(None) == self._absent)
+
+
+def record_update(capture: Capture, optimizer: Any, work: Sequence[tuple[Tensor, Any]]) -> None:
+    """Do what `optimizer.step` does, as steps of the capture."""
+    trace = capture.trace
+    schedules: dict[tuple[Any, ...], Schedule] = {}
+    for param, group in work:
+        before = [*optimizer.state.get(param, {}).values()]
+        step, states = optimizer._states(param, group)
+        state = optimizer.state.get(param, {})
+        if [*map(id, state.values())] != [*map(id, before)]:
+            capture.watcher.warming_up = "makes an optimizer's state"
+        capture.externals.optimizer_state(optimizer, param)
+
+        count = state["step"]._array if "step" in state else None
+        taken = capture.steps_taken[id(count)]
+        key = (id(group), step, taken, param.dtype)
+        if key not in schedules:
+            schedule = schedules[key] = Schedule(optimizer, group, step, param._array.dtype)
+            capture.schedules.append(schedule)
+            schedule.steps_ahead += taken
+            slots = tuple(trace.fix(number) for number in schedule.numbers if number is not None)
+            if any(isinstance(x, Tensor) for x in (*group.values(), *group.get("betas", ()))):
+                trace.add(schedule.reread, slots, None, pure=False, writes=slots)
+        schedule = schedules[key]
+        if count is not None:  # which `_states` has already counted
+            schedule.counts.append(count)
+            capture.steps_taken[id(count)] += 1
+            inputs = [*map(capture.slot_of, (count, 1.0, (...,), None))]
+            trace.add(ADD_AT.forward, inputs, None, plannable=True, writes=(inputs[0],))
+
+        arrays = [x if x is None else x._array for x in (param, param._grad, *states)]
+        inputs = [*map(capture.slot_of, (*arrays, *schedule.numbers))]
+        written = tuple(inputs[at] for at, x in enumerate(arrays) if at != 1 and x is not None)
+        op = schedule.update.op(len(states))
+        apply(op, param, param._grad, *states, *schedule.numbers)
+        trace.add(op.forward, inputs, None, plannable=True, writes=written)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from types import CodeType
 from typing import Any, NamedTuple
 
-from tinygrad_lite.compiler.purity import words
+from tinygrad_lite.compiler.guards.purity import words
 
 TESTED_PYTHONS = ((3, 11), (3, 12), (3, 13), (3, 14), (3, 15))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tinygrad_lite.cuda import device_count, is_available
+from tinygrad_lite.compat.cuda import device_count, is_available
 
 __all__ = ["current_accelerator", "device_count", "is_available"]
 

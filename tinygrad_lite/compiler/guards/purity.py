@@ -61,11 +61,8 @@ def origin(namespace: Mapping[str, Any]) -> str:
     name, path = str(namespace.get("__name__")), str(namespace.get("__file__"))
     package = name.partition(".")[0]
     if package in _DEPENDENCIES:
-        return (
-            name
-            if path.startswith(tuple(getattr(sys.modules.get(package), "__path__", ())))
-            else ""
-        )
+        folders = tuple(getattr(sys.modules.get(package), "__path__", ()))
+        return name if path.startswith(folders) else ""
     if package not in sys.stdlib_module_names:
         return ""
     if path.endswith((".py", ".pyc")):  # `_collections_abc.py` calls itself `collections.abc`

@@ -1,7 +1,7 @@
 import pytest
 
 import tinygrad_lite as tl
-from tinygrad_lite.backends import permissions
+from tinygrad_lite.compat import permissions
 
 
 def test_settings_are_remembered_and_change_no_product(monkeypatch):

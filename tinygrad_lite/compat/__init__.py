@@ -1,0 +1,14 @@
+"""All that exists only because programs ask PyTorch for it. The library uses none of it."""
+
+import sys
+
+from tinygrad_lite import autograd
+from tinygrad_lite.compat import accelerator, backends, cuda, variable
+
+
+def publish() -> None:
+    """Make these modules and names importable from where PyTorch has them."""
+    for module in (accelerator, cuda, backends, backends.cuda, backends.cudnn, backends.mps):
+        sys.modules[module.__name__.replace(".compat.", ".")] = module
+    sys.modules[f"{autograd.__name__}.variable"] = variable
+    vars(autograd).update(variable=variable, Variable=variable.Variable)

@@ -1,0 +1,1 @@
+"""Running a trace again, with its launches joined into native calls."""

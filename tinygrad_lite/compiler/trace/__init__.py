@@ -1,0 +1,1 @@
+"""Recording what a call does to arrays, and simplifying the record."""
