@@ -16,16 +16,8 @@ from tinygrad_lite.nn.modules.dropout import *
 from tinygrad_lite.nn.modules.embeddings import *
 from tinygrad_lite.nn.modules.interpolation import *
 from tinygrad_lite.nn.modules.linear import *
-from tinygrad_lite.nn.modules.losses.binary import *
-from tinygrad_lite.nn.modules.losses.categorical import *
 from tinygrad_lite.nn.modules.losses.classification import *
-from tinygrad_lite.nn.modules.losses.ctc import *
-from tinygrad_lite.nn.modules.losses.embedding import *
-from tinygrad_lite.nn.modules.losses.focal import *
-from tinygrad_lite.nn.modules.losses.likelihood import *
-from tinygrad_lite.nn.modules.losses.linear import *
 from tinygrad_lite.nn.modules.losses.margin import *
-from tinygrad_lite.nn.modules.losses.multiclass_margin import *
 from tinygrad_lite.nn.modules.losses.regression import *
 from tinygrad_lite.nn.modules.module import *
 from tinygrad_lite.nn.modules.normalization import *

@@ -29,3 +29,8 @@ def scaled(gradients: Sequence[Any], grad: Any, wanted: Sequence[bool] = ()) -> 
         return gradients
     remaining = iter(gradients)
     return [next(remaining) if each else None for each in wanted]
+
+
+def scaled_by_row(wanted: Sequence[bool], inputs: Any, gradients: Sequence[Any], grad: Any) -> Any:
+    """Serve as the pullback of a loss that, unless it is reduced, lacks its input's class axis."""
+    return scaled(gradients, grad[:, None] if grad.ndim else grad, wanted)

@@ -13,18 +13,14 @@ Either way, a quantity such as the maximum is a vector in which each lane holds 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.simd.language import inline
-from tinygrad_lite.kernels.simd.running_sums import (
-    added,
-    empty_sum,
-    finished,
-)
+from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
 from tinygrad_lite.kernels.simd.transposes import transpose
 from tinygrad_lite.kernels.simd.vectors import (
     converted,
@@ -39,39 +35,49 @@ from tinygrad_lite.kernels.simd.vectors import (
     where,
 )
 
-# (steps, stride, valid, shrink): step j is at j * stride and has valid - j * shrink elements.
-# Shrink is 0 exactly when lanes are rows.
-Walk = tuple[int, int, int, int]
-
 # Sums in the working precision join a running sum after this many steps.
 CHUNK = 16
 # Below this many classes, transposing costs less than reducing across lanes for each row.
 _SHORT_ROW = 257 if HAS_AVX512 else 96
-_tile_room = reserve(_SHORT_ROW + 16)
+_tile_scratch = reserve(_SHORT_ROW + 16)
+
+
+class Walk(NamedTuple):
+    """Step j of a group is at `j * stride`, and has `valid - j * shrink` elements."""
+
+    steps: Any
+    stride: Any
+    valid: Any
+    shrink: Any
+
+    @property
+    def along_row(self) -> Any:
+        """Nonzero if lanes are the classes of one row, and 0 if they are rows."""
+        return self.shrink
 
 
 @inline
 def read(x: Pointer, walk: Walk, step: int, fill: float) -> Any:
     """Load one step of a group."""
-    return load(x + step * walk[1], walk[2] - step * walk[3], fill)
+    return load(x + step * walk.stride, walk.valid - step * walk.shrink, fill)
 
 
 @inline
 def write(x: Pointer, walk: Walk, step: int, vector: Any) -> None:
     """Store one step of a group."""
-    store(x + step * walk[1], walk[2] - step * walk[3], vector)
+    store(x + step * walk.stride, walk.valid - step * walk.shrink, vector)
 
 
 @inline
 def per_row(values: Pointer, walk: Walk, rows: int) -> Any:
     """Load one value for each row of the group."""
-    return filled(values, values[0]) if walk[3] else load(values, rows, 0.0)
+    return filled(values, values[0]) if walk.along_row else load(values, rows, 0.0)
 
 
 @inline
 def row_sum(vector: Any, walk: Walk) -> Any:
     """Finish a sum over steps."""
-    return converted(lane_sum(vector), vector) if walk[3] else vector
+    return converted(lane_sum(vector), vector) if walk.along_row else vector
 
 
 @inline
@@ -91,7 +97,7 @@ def _gather(source: Pointer, rows: int, classes: int, tile: Pointer) -> None:
 @inline
 def _scatter(tile: Pointer, rows: int, classes: int, target: Pointer) -> None:
     """Undo `_gather`."""
-    lanes, packed = lane_count(tile), _tile_room(tile)
+    lanes, packed = lane_count(tile), _tile_scratch(tile)
     # A partial square spills filler into the next row, so it is written first.
     for first in range((classes - 1) // lanes * lanes, -1, -lanes):
         transpose(tile + first * lanes, lanes, classes - first, lanes, packed + first, classes)
@@ -121,18 +127,18 @@ def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: Any
     ) -> float:
         lanes = lane_count(x)
         short = inner == 1 and classes < _SHORT_ROW
-        x_tile, other_tile, out_tile = _tile_room(x), _tile_room(x), _tile_room(x)
+        x_tile, other_tile, out_tile = _tile_scratch(x), _tile_scratch(x), _tile_scratch(x)
         sums = empty_sum(x)
         position = start
         while position < stop:
             rows, offset = min(lanes, stop - position), position * classes
-            walk = (classes, lanes, rows, 0)
+            walk = Walk(classes, lanes, rows, 0)
             if inner > 1:
                 within = position % inner
                 rows, offset = min(rows, inner - within), (position - within) * classes + within
-                walk = (classes, inner, rows, 0)
+                walk = Walk(classes, inner, rows, 0)
             elif not short:
-                rows, walk = 1, ((classes + lanes - 1) // lanes, lanes, classes, lanes)
+                rows, walk = 1, Walk((classes + lanes - 1) // lanes, lanes, classes, lanes)
 
             x_at, other_at, out_at = x_tile, other, out
             if short:

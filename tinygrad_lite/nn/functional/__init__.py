@@ -10,7 +10,6 @@ from tinygrad_lite.nn.functional.encodings import *
 from tinygrad_lite.nn.functional.gated import *
 from tinygrad_lite.nn.functional.interpolation import *
 from tinygrad_lite.nn.functional.losses.binary import *
-from tinygrad_lite.nn.functional.losses.categorical import *
 from tinygrad_lite.nn.functional.losses.classification import *
 from tinygrad_lite.nn.functional.losses.ctc import *
 from tinygrad_lite.nn.functional.losses.custom import *
@@ -19,7 +18,6 @@ from tinygrad_lite.nn.functional.losses.focal import *
 from tinygrad_lite.nn.functional.losses.likelihood import *
 from tinygrad_lite.nn.functional.losses.linear import *
 from tinygrad_lite.nn.functional.losses.margin import *
-from tinygrad_lite.nn.functional.losses.multiclass_margin import *
 from tinygrad_lite.nn.functional.losses.regression import *
 from tinygrad_lite.nn.functional.multi_head import *
 from tinygrad_lite.nn.functional.normalization import *

@@ -1,7 +1,9 @@
 import math
+import pickle
 
 import numpy as np
 import pytest
+import scipy.special
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes
 
@@ -152,6 +154,32 @@ def test_the_kernel_is_what_runs(monkeypatch, row):
     monkeypatch.setattr(settings, "enabled", True)
     loss, _ = value_and_gradient(row, row.arrays(0, (9, 5), "float32"), "mean")
     assert loss.isfinite()
+
+
+@pytest.mark.parametrize("target", [[0, 2], [[0.5, 0.5, 0.0], [0.0, 0.25, 0.75]]])
+@pytest.mark.parametrize(("enabled", "order"), [(False, 0), (False, 1), (False, 2), (True, 2)])
+def test_the_definition_gets_its_answers_from_scipy(monkeypatch, target, enabled, order):
+    def derivative():
+        x = tl.tensor([[0.5, -1.0, 2.0], [0.0, 1.0, 0.25]], requires_grad=True)
+        result = tl.nn.functional.cross_entropy(x, tl.tensor(target))
+        for done in range(order):
+            (result,) = tl.autograd.grad(result.flatten()[0], x, create_graph=done + 1 < order)
+        return result.detach()
+
+    monkeypatch.setattr(settings, "enabled", enabled)
+    right, logsumexp = derivative(), scipy.special.logsumexp
+    monkeypatch.setattr(scipy.special, "logsumexp", lambda *a, **k: logsumexp(*a, **k) + 1)
+    assert not tl.allclose(derivative(), right, rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["binary BCELoss", "ctc CTCLoss", "likelihood KLDivLoss", "embedding TripletMarginLoss"],
+)
+def test_modules_pickled_with_version_0_1_are_found(path):
+    module, name = path.split()
+    reference = f"ctinygrad_lite.nn.modules.losses.{module}\n{name}\n.".encode()
+    assert pickle.loads(reference) is getattr(tl.nn, name)
 
 
 @each(FUNCTIONS)

@@ -1,5 +1,7 @@
 """The softmax family against mpmath, element by element, on the rows that usually go wrong."""
 
+import tracemalloc
+
 import mpmath
 import numpy as np
 import pytest
@@ -163,3 +165,29 @@ def test_nan_spoils_its_own_row_only(dtype, loss):
     losses.sum().backward()
     assert losses.isnan().tolist() == [True, False]
     assert logits.grad.isnan().tolist() == [[True] * 3, [False] * 3]
+
+
+@pytest.mark.parametrize("shape", [(1, 4, 1), (3, 1, 1), (1, 4, 5), (3, 1, 5), (1, 1, 1)])
+@pytest.mark.parametrize("dim", [0, 1, 2, (0, 1), (0, 2), (0, 1, 2)])
+def test_logsumexp_of_an_expanded_input(torch, kernels, dtype, shape, dim):
+    found = []
+    for library in (tl, torch):
+        x = library.tensor(np.random.default_rng(0).random(shape, dtype), requires_grad=True)
+        expanded = x.expand(3, 4, 5)
+        result = expanded.logsumexp(dim)
+        (grad,) = library.autograd.grad(result.square().sum(), expanded)
+        found.append([result.detach().numpy(), grad.numpy()])
+    for ours, theirs in zip(*found, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=8 * np.finfo(dtype).eps, strict=True)
+
+
+@pytest.mark.parametrize("dim", [0, 1, (0, 1)])
+def test_logsumexp_does_not_write_out_an_expanded_input(kernels, dtype, dim):
+    row = tl.from_numpy(np.linspace(0, 1, 3000, dtype=dtype))
+    row.expand(2, -1).logsumexp(dim)  # compiling and importing allocate too
+    tracemalloc.start()
+    try:
+        row.expand(3000, -1).logsumexp(dim)
+        assert tracemalloc.get_traced_memory()[1] < 3000 * 3000 * 4 / 20
+    finally:
+        tracemalloc.stop()

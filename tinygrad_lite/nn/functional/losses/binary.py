@@ -1,25 +1,32 @@
-"""Losses for yes-or-no targets."""
+"""Losses for yes-or-no targets, and their kin for probabilities over several classes."""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.nn.functional.losses.class_targets import (
+    at_labels,
+    check_several_classes,
+    kept_labels,
+)
 from tinygrad_lite.nn.functional.losses.pointwise import Forbidden, PointwiseLoss
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
 from tinygrad_lite.ops.activations import SOFTPLUS
 from tinygrad_lite.ops.arithmetic import WEIGH, weighted
+from tinygrad_lite.ops.creation import ones_like
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.transcendental import LOGISTIC, floating
 
 __all__ = [
-    "binary_cross_entropy",
-    "binary_cross_entropy_with_logits",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "categorical_cross_entropy",
     "multilabel_soft_margin_loss",
-]
+]  # fmt: skip
 
 _LOG_FLOOR = -100
 _SMALLEST_DIVISOR = 1e-12
@@ -31,7 +38,7 @@ def _finite_ratio(grad: Any, p: Any, largest: Any) -> Any:
     return grad / WHERE((abs(grad) >= p * largest) & (p < _SMALLEST_DIVISOR), _SMALLEST_DIVISOR, p)
 
 
-# The floor is on the value alone. The slope stays true, so that a hopeless guess can recover.
+# The floor is on the value alone. The gradient stays true, so that a hopeless guess can recover.
 FLOORED_LOG = floating(
     "log",
     lambda p, largest: np.maximum(np.log(p), _LOG_FLOOR),
@@ -111,7 +118,7 @@ def binary_cross_entropy(
     return _BCE(how, input, target, weight, LARGEST[dtype])
 
 
-# Two terms that neither overflow nor cancel. Their slopes in y would cancel, so that is given.
+# Two terms that neither overflow nor cancel. In y their gradients would, so it has a rule.
 _LOGISTIC_LOSS = floating(
     "binary_cross_entropy_with_logits",
     lambda x, y: WEIGH(y, SOFTPLUS(-x)) + WEIGH(1 - y, SOFTPLUS(x)),
@@ -170,3 +177,49 @@ def multilabel_soft_margin_loss(
     if how == "none":
         return _MULTILABEL(how, input, target, weight).div(shape[-1]).sum(-1)
     return _MULTILABEL("mean", input, target, weight, count=shape[-1] if how == "sum" else None)
+
+
+_NOT_PROBABILITIES = "probabilities must be between 0 and 1, got {}; for logits, use cross_entropy"
+_CATEGORICAL = PointwiseLoss(
+    "categorical_cross_entropy",
+    lambda p, y, largest: 0 - y * FLOORED_LOG(p, largest),
+    [
+        Forbidden(0, outside_unit_interval, _NOT_PROBABILITIES),
+        Forbidden(1, outside_unit_interval, "targets must be between 0 and 1, got {}"),
+    ],
+)
+
+
+def categorical_cross_entropy(
+    probabilities: Tensor, target: Tensor, dim: int = 1, reduction: str = "mean"
+) -> Tensor:
+    """Return the mean over examples of `-Σ y ln ŷ`, where ŷ are `probabilities` along `dim`.
+
+    The target y has the same shape, and is one-hot or soft; or it holds int64 class indices, and
+    lacks `dim`. `dim=0` suits a (classes, examples) layout. A vector is a single example.
+    Logarithms are at least -100, as in `binary_cross_entropy`, which this equals for two classes.
+
+    >>> categorical_cross_entropy(tensor([[0.1, 0.9], [0.5, 0.5]]), tensor([1, 0]))
+    tensor(0.3993)
+    """
+    how, p = read_reduction(reduction), array_of(probabilities, "probabilities")
+    if p.dtype.kind != "f" or p.ndim == 0:
+        raise RuntimeError(
+            "probabilities must be floating point and have a class dimension, "
+            f"got {p.dtype} of shape {p.shape}"
+        )
+    axis = 0 if p.ndim == 1 == dim else axis_of(dim, p.ndim)
+    check_several_classes(p.shape, axis, "binary_cross_entropy")
+    if array_of(target, "target").shape == p.shape:
+        operands = (probabilities, target.to(probabilities.dtype), LARGEST[p.dtype])
+        if how == "none":
+            return _CATEGORICAL(how, *operands).sum(axis)
+        return _CATEGORICAL(how, *operands, count=math.prod(p.shape[:axis] + p.shape[axis + 1 :]))
+
+    _, labels = kept_labels(probabilities, axis, target, None)
+    # Logits passed by mistake may well look like probabilities at the labels alone.
+    for extreme in (p.min(initial=0), p.max(initial=0)):
+        if outside_unit_interval(extreme):
+            raise RuntimeError(f"{_CATEGORICAL.name}: {_NOT_PROBABILITIES.format(extreme)}")
+    chosen = at_labels(probabilities, labels, axis)
+    return _CATEGORICAL(how, chosen, ones_like(chosen), LARGEST[p.dtype])

@@ -16,21 +16,16 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.observers import constant
-from tinygrad_lite.core.op import KernelResult, Op, apply
-from tinygrad_lite.core.plan import Wanted
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of, wrap
-from tinygrad_lite.kernels.elementwise.scaling import scaled
-from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.rows import ctc_loops as compiled
-from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.elementwise.scaling import scaled_by_row
+from tinygrad_lite.kernels.rows.ctc import align
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced
@@ -41,9 +36,7 @@ __all__ = ["ctc_loss"]
 
 Lengths = Tensor | Sequence[int] | int
 
-_INTEGERS, _WIDE = dtypes.int64.numpy, dtypes.float64.numpy
-_STATES_PER_BLOCK = 1 << 11
-_MOST_BLOCKS = 16  # each has a table of its own
+_INTEGERS = dtypes.int64.numpy
 
 # Gives `value` in place of `x`, and says that it has no derivative.
 _UNDEFINED = Op("undefined", lambda x, value: value.copy(), [lambda grad: grad * math.nan])
@@ -127,48 +120,7 @@ def _definition(
     return reduced(losses, reduction).to(log_probs.dtype)
 
 
-def _kernel(
-    wanted: Wanted,
-    x: Array,
-    targets: Array,
-    input_lengths: Array,
-    target_lengths: Array,
-    blank: int,
-    reduction: Reduction,
-    zero_infinity: bool,
-) -> KernelResult:
-    time, count, classes = x.shape
-    batch = (
-        copies.contiguous(targets),
-        np.empty(count, _INTEGERS),
-        copies.contiguous(input_lengths),
-        copies.contiguous(target_lengths),
-    )
-    limits = (time, classes, blank, targets.shape[1] if targets.ndim == 2 else -1, targets.size)
-    longest = compiled.survey(_INTEGERS)(count, count, batch, limits)
-    if math.isnan(longest):
-        return None  # the definition says what is wrong
-
-    width = (int(longest) + 16) & -8
-    stride = width * (4 if not any(wanted) else 2 * time + 6)
-    grain = max(_STATES_PER_BLOCK // (time * width), (count - 1) // _MOST_BLOCKS) + 1
-    room = memory.empty(((count - 1) // grain + 1, stride), _WIDE)
-    slope: Any = memory.empty(x.shape, x.dtype) if any(wanted) else None
-    values = np.empty(count, x.dtype) if reduction == "none" else None
-    total = compiled.alignments(x.dtype)(
-        count,
-        grain,
-        (copies.contiguous(x), slope, values, room),
-        batch,
-        (time, count, classes, grain, stride, width),
-        (blank, int(zero_infinity), int(reduction == "mean")),
-    )
-    if values is None:
-        return np.array(total, x.dtype), lambda grad: scaled([slope], grad)
-    return values, lambda grad: [quiet().run(np.multiply, slope, grad[:, None], slope)]
-
-
-_CTC = Op("ctc_loss", Routine(driver=_kernel), definition=_definition)
+_CTC = Op("ctc_loss", Routine(driver=align), definition=_definition, pullback=scaled_by_row)
 
 
 def _read_lengths(name: str, lengths: Lengths, count: int) -> Tensor:
@@ -236,14 +188,7 @@ def ctc_loss(
     targets = _read_targets(targets, count)
     if not batched:
         log_probs, targets = log_probs.unsqueeze(1), targets.reshape(1, targets.numel())
-    loss = apply(
-        _CTC,
-        log_probs,
-        targets,
-        _read_lengths("input_lengths", input_lengths, count),
-        _read_lengths("target_lengths", target_lengths, count),
-        blank,
-        how,
-        bool(zero_infinity),
-    )
+    frames = _read_lengths("input_lengths", input_lengths, count)
+    lengths = _read_lengths("target_lengths", target_lengths, count)
+    loss = apply(_CTC, log_probs, targets, frames, lengths, blank, how, bool(zero_infinity))
     return loss if batched else loss.reshape(())

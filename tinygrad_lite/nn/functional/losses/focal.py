@@ -27,7 +27,7 @@ from tinygrad_lite.ops.transcendental import LOGISTIC, floating
 __all__ = ["sigmoid_focal_loss", "softmax_focal_loss"]
 
 _NO_MISS = 1e-308  # the reciprocal of anything larger is finite
-# Beyond this loss the factor's slope is 0, and an overflow must not turn it into NaN.
+# Beyond this loss the factor's gradient is 0, and an overflow must not turn it into NaN.
 _HOPELESS = 1000.0
 
 
@@ -93,17 +93,15 @@ def softmax_focal_loss(
     Shapes and options are those of `cross_entropy` with class indices, which `gamma=0` gives.
     """
     how, axis, power = read_reduction(reduction), class_axis(input), _read_gamma(gamma)
-    target, classes = checked_labels(input._array.shape, axis, target), input.shape[axis]
+    target = checked_labels(input._array.shape, axis, target)
     if weight is not None:
-        check_class_weight(weight, classes, input)
+        check_class_weight(weight, input.shape[axis], input)
     losses = cross_entropy(input, target, ignore_index=ignore_index, reduction="none")
     if weight is None and not mode.observers:  # a shortcut that no observer could follow
         kept = np.asarray(target._array != ignore_index)
-        count = int(np.count_nonzero(kept))
-        return _SOFTMAX_FOCAL(
-            how, losses, wrap(kept.astype(input._array.dtype)), power, count=count
-        )
-    weights = label_weights(weight, *kept_labels(target, classes, ignore_index))
+        mask = wrap(kept.astype(input._array.dtype))
+        return _SOFTMAX_FOCAL(how, losses, mask, power, count=int(np.count_nonzero(kept)))
+    weights = label_weights(weight, *kept_labels(input, axis, target, ignore_index))
     if how == "mean" and weights.numel():
         how, weights = "sum", weights / weights.sum()
     return _SOFTMAX_FOCAL(how, losses, weights.to(input.dtype), power)

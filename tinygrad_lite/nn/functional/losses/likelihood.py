@@ -21,7 +21,7 @@ from tinygrad_lite.nn.functional.losses.pointwise import (
 )
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
 from tinygrad_lite.ops.arithmetic import WEIGH, weighted
-from tinygrad_lite.ops.creation import full as filled
+from tinygrad_lite.ops.creation import full as full_tensor
 from tinygrad_lite.ops.pointwise import unchanged
 from tinygrad_lite.ops.selection import ISINF, WHERE, where
 from tinygrad_lite.ops.transcendental import EXP, LOG, floating
@@ -30,7 +30,7 @@ __all__ = ["gaussian_nll_loss", "kl_div", "poisson_nll_loss"]
 
 _HALF_LOG_TAU = math.log(math.tau) / 2
 
-# A probability of 0 has mostly underflowed, and an infinite slope would become NaN in the model
+# A probability of 0 has mostly underflowed, and an infinite gradient would become NaN in the model
 # that gave it. So its logarithm counts as -100, as in the binary loss.
 X_LOG_X = floating(
     "xlogy",
@@ -48,7 +48,7 @@ def _pull(mean: Any, y: Any, variance: Any) -> Any:
     return WHERE(far, 0.5 * mean - 0.5 * y, error) / WHERE(far, 0.5 * variance, variance)
 
 
-# The slope in the variance is a square, where the chain rule would go through error / variance².
+# The variance's gradient is a square, where the chain rule would go through error / variance².
 _MISFIT = floating(
     "misfit",
     lambda mean, y, var: (0.5 * mean - 0.5 * y) * _pull(mean, y, var),
@@ -174,7 +174,7 @@ def gaussian_nll_loss(
     """
     how, shape = read_reduction(reduction), array_of(input).shape
     if not isinstance(var, Tensor):
-        var = filled((), var, dtype=input.dtype if input.is_floating_point() else None)
+        var = full_tensor((), var, dtype=input.dtype if input.is_floating_point() else None)
     elif var.shape != shape:
         if var.shape == shape[:-1]:
             var = var.unsqueeze(-1)

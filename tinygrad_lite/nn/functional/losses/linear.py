@@ -10,28 +10,26 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.modes import enable_grad
+from tinygrad_lite.core.definitions import by_definition
 from tinygrad_lite.core.observers import observed_by
 from tinygrad_lite.core.op import KernelResult, Op, apply
 from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.state import array_of, wrap
-from tinygrad_lite.kernels.elementwise.scaling import scaled
+from tinygrad_lite.kernels.elementwise.scaling import scaled, scaled_by_row
 from tinygrad_lite.kernels.matmul.products import matmul
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.rows.sums import down_columns
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.functional.losses.class_targets import (
+    check_target,
     checked_ignore_index,
+    checked_labels,
+    class_axis,
     kept_labels,
     label_weights,
 )
-from tinygrad_lite.nn.functional.losses.classification import (
-    CROSS_ENTROPY,
-    checked_target,
-    cross_entropy_definition,
-    promoted,
-)
+from tinygrad_lite.nn.functional.losses.classification import CROSS_ENTROPY, promote
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction
 from tinygrad_lite.ops.products import linear
 
@@ -39,6 +37,7 @@ __all__ = ["linear_cross_entropy"]
 
 _ROWS_PER_CHUNK = 384  # the height of one of `matmul`'s tiles
 _SMALL_CHUNK = 1 << 19  # this many logits fit in cache, and fewer would only add overhead
+_ONE = np.ones((), np.float32)
 _LOGITS_PER_PIECE = 1 << 15  # the definition makes a score of float64 arrays of this size
 
 
@@ -51,18 +50,10 @@ class _Options(NamedTuple):
     smoothing: float
 
 
-def _definition(
-    x: Tensor,
-    matrix: Tensor,
-    bias: Tensor | None,
-    target: Tensor,
-    weight: Tensor | None,
-    options: _Options,
-) -> Tensor:
-    logits = linear(x, matrix, bias).reshape(len(x), *options.row_shape)
-    if target.is_floating_point():
-        logits, target, weight = promoted(logits, target, weight)
-    return apply(CROSS_ENTROPY, logits, target, weight, *options[1:])
+def _definition(x: Tensor, matrix: Tensor, bias: Any, target: Tensor, *others: Any) -> Tensor:
+    weight, (row_shape, *options) = others
+    logits = linear(x, matrix, bias).reshape(len(x), *row_shape)
+    return apply(CROSS_ENTROPY, logits, target, weight, *options)
 
 
 def _slices(length: int, step: int) -> Iterator[slice]:
@@ -74,130 +65,84 @@ def _chunks(rows: int, width: int) -> Iterator[slice]:
     return _slices(rows, max(_SMALL_CHUNK // width, min(_ROWS_PER_CHUNK, -(-rows // 8))))
 
 
-def _leaf(array: Array, wanted: bool) -> Tensor:
-    return wrap(array.astype(np.float64)).requires_grad_(wanted)
+def _like_logits(x: Array, row_shape: tuple[int, ...]) -> Tensor:
+    return wrap(np.broadcast_to(np.zeros((), x.dtype), x.shape[:-1] + row_shape))
 
 
-class _LossInParts:
-    """A batch's cross-entropy, taken from the logits of some rows at a time.
-
-    `wanted` says whether the logits, the target and the class weights need gradients.
-    `upstream` is the gradient of an unreduced loss.
-    """
-
-    def __init__(
-        self,
-        dtype: np.dtype[Any],
-        target: Array,
-        weight: Array | None,
-        options: _Options,
-        wanted: Sequence[bool],
-        upstream: Array | None,
-    ) -> None:
-        self._target, self._options = target, options
-        self._wanted, self._upstream = wanted, upstream
-        self._values: list[Array] = []
-        self._dtype = dtype
-        classes = options.row_shape[0]
-        self._weight = None if weight is None else _leaf(weight, wanted[2])
-        if target.dtype.kind == "f":
-            self._dtype = dtypes.result_type(
-                [np.empty(1, dtype), target] + ([] if weight is None else [weight])
-            )
-            divisor = np.array(target.size // classes)
-        else:
-            kept, labels = kept_labels(wrap(target), classes, options.ignored)
-            divisor = label_weights(self._weight, kept, labels).sum()._array
-        self._divisor = _leaf(divisor, wanted[2] and target.dtype.kind != "f")
-        self.target_grad: Any = memory.empty(target.shape, target.dtype) if wanted[1] else None
-
-    def add(self, logits: Array, rows: slice) -> Array:
-        """Count the loss of these rows, and return their logits' gradient, perhaps in place."""
-        if (slope := self._by_kernel(logits, rows)) is not None:
-            return slope
-        for piece in _slices(len(logits), max(_LOGITS_PER_PIECE // logits[0].size, 1)):
-            part, start = logits[piece], rows.start + piece.start
-            self._by_definition(part, slice(start, start + len(part)))
-        return logits
-
-    def _by_kernel(self, logits: Array, rows: slice) -> Array | None:
-        target, dtype = self._target[rows], self._dtype
-        wanted = (*self._wanted, False)
-        result = CROSS_ENTROPY.forward(
-            wanted,
-            logits.astype(dtype, copy=False),
-            target.astype(dtype, copy=False) if target.dtype.kind == "f" else target,
-            None if self._weight is None else self._weight._array.astype(dtype),
-            *self._options[1:],
-            self._divisor._array,
-        )
-        if result is None:
-            return None
-        value, *gradients = result
-        self._values.append(value)
-        if not any(wanted):
-            return logits
-        if self._upstream is not None:
-            scaled(gradients, self._upstream[rows][:, None])
-        if self._wanted[1]:
-            self.target_grad[rows] = gradients[-1]
-        return gradients[0].astype(logits.dtype, copy=False) if wanted[0] else logits
-
-    def _by_definition(self, logits: Array, rows: slice) -> None:
-        x, target = _leaf(logits, self._wanted[0]), wrap(self._target[rows])
-        target.requires_grad_(self._wanted[1])
-        with enable_grad():
-            loss = cross_entropy_definition(
-                x, target, self._weight, *self._options[1:], self._divisor
-            )
-        self._values.append(loss._array)
-        if loss.requires_grad:
-            loss.backward(None if self._upstream is None else _leaf(self._upstream[rows], False))
-        if x.grad is not None:
-            logits[...] = x.grad._array
-        if target.grad is not None:
-            self.target_grad[rows] = target.grad._array
-
-    def value(self) -> Array:
-        """Return the loss, once every row has been added."""
-        if self._options.reduction == "none":
-            return np.concatenate(self._values, dtype=self._dtype)
-        return np.array(np.array(self._values, np.float64).sum(), self._dtype)
-
-    def weight_grad(self) -> Array | None:
-        """Return the class weights' gradient, which includes their part in the mean's divisor."""
-        if self._weight is None or self._weight.grad is None:
-            return None
-        grad = self._weight.grad._array
-        if self._divisor.grad is not None:
-            kept = self._target[self._target != self._options.ignored]
-            np.add.at(grad, kept, self._divisor.grad._array)
-        return grad
+def _divisor(x: Array, target: Array, weight: Any, options: _Options) -> Array:
+    """Return what the whole batch's mean divides by."""
+    if target.dtype.kind == "f":
+        return np.array(target.size / options.row_shape[0])
+    kept, labels = kept_labels(_like_logits(x, options.row_shape), 1, wrap(target), options.ignored)
+    return label_weights(None if weight is None else wrap(weight), kept, labels).sum()._array
 
 
-def _sweep(
-    arguments: Sequence[Any], wanted: Sequence[bool], upstream: Array | None = None
-) -> tuple[Array, list[Any]]:
+def _loss_of_chunk(wanted: Wanted, grad: Array, *arguments: Any) -> tuple[list[Array], Any]:
+    """Return `CROSS_ENTROPY` of some rows, in pieces, and the wanted arguments' gradients."""
+    promote(promoted := list(arguments))
+    if (result := CROSS_ENTROPY.forward(wanted, *promoted)) is not None:
+        return [result[0]], scaled_by_row(wanted, promoted, result[1:], grad)
+
+    logits, target, weight, *options = arguments
+    weight = None if weight is None else weight.astype(np.float64)
+    values, target_grad, shared = [], np.empty_like(target), [0.0] * len(arguments[2:])
+    for piece in _slices(len(logits), max(_LOGITS_PER_PIECE // logits[0].size, 1)):
+        operands = logits[piece].astype(np.float64), target[piece], weight
+        value, pullback = by_definition(CROSS_ENTROPY, wanted, *operands, *options)
+        values.append(value)
+        if pullback is not None:
+            of_logits, of_target, *others = pullback(np.array(_of(grad, piece), np.float64))
+            if wanted[0]:
+                logits[piece] = of_logits
+            if wanted[1]:
+                target_grad[piece] = of_target
+            shared = [x if y is None else x + y for x, y in zip(shared, others, strict=True)]
+    return values, [logits, target_grad, *shared]
+
+
+def _of(grad: Array, rows: slice) -> Array:
+    return grad[rows] if grad.ndim else grad
+
+
+def _sweep(arguments: Any, wanted: Sequence[bool], grad: Array = _ONE) -> tuple[Array, list[Any]]:
     """Return the loss, and the wanted gradients for the first five of `_definition`'s arguments."""
     x, matrix, bias, target, weight, options = arguments
-    matrix = matrix if matrix.flags.forc else copies.copy(matrix)
+    matrix, soft = matrix if matrix.flags.forc else copies.copy(matrix), target.dtype.kind == "f"
     x_grad: Any = memory.empty(x.shape, x.dtype) if wanted[0] else None
-    matrix_grad = None
-    bias_grad = np.zeros(len(matrix)) if wanted[2] else None
+    bias_grad: Any = np.zeros(len(matrix)) if wanted[2] else None
+    target_grad: Any = memory.empty(target.shape, target.dtype) if wanted[3] else None
+    weight_grad: Any = np.zeros(len(weight)) if wanted[4] else None
+    matrix_grad, divisor_grad, values = None, 0.0, []
+    needs = (any(wanted[:3]), *wanted[3:5], False, False, False, wanted[4] and not soft)
     with observed_by():  # to an observer, all of this is one operation
-        needs = [any(wanted[:3]), *wanted[3:5]]
-        loss = _LossInParts(x.dtype, target, weight, options, needs, upstream)
+        shared = weight, *options[1:], _divisor(x, target, weight, options)
         for rows in _chunks(len(x), len(matrix)):
             logits = matmul(x[rows], matrix.T, bias).reshape(-1, *options.row_shape)
-            slope = loss.add(logits, rows).reshape(-1, len(matrix))
+            pieces, found = _loss_of_chunk(needs, _of(grad, rows), logits, target[rows], *shared)
+            values += pieces
+            if needs[0]:  # from here on, their gradient
+                logits = found[0].astype(x.dtype, copy=False).reshape(-1, len(matrix))
             if wanted[0]:
-                x_grad[rows] = matmul(slope, matrix)
+                x_grad[rows] = matmul(logits, matrix)
             if wanted[1]:
-                matrix_grad = matmul(slope.T, x[rows], None, matrix_grad)
-            if bias_grad is not None:
-                bias_grad += down_columns(slope)
-            del logits, slope  # so that the next chunk gets the same buffers
-    return loss.value(), [x_grad, matrix_grad, bias_grad, loss.target_grad, loss.weight_grad()]
+                matrix_grad = matmul(logits.T, x[rows], None, matrix_grad)
+            if wanted[2]:
+                bias_grad += down_columns(logits)
+            if wanted[3]:
+                target_grad[rows] = found[1]
+            if wanted[4]:
+                weight_grad, divisor_grad = weight_grad + found[2], divisor_grad + found[-1]
+            del logits, found  # so that the next chunk gets the same buffers
+    if needs[-1]:  # the class weights also make up the mean's divisor
+        np.add.at(weight_grad, target[target != options.ignored], divisor_grad)
+    dtype = (
+        dtypes.result_type([a for a in (x, target, weight) if a is not None]) if soft else x.dtype
+    )
+    if options.reduction == "none":
+        loss = np.concatenate(values, dtype=dtype)
+    else:
+        loss = np.array(np.array(values, np.float64).sum(), dtype)
+    return loss, [x_grad, matrix_grad, bias_grad, target_grad, weight_grad]
 
 
 def _in_chunks(wanted: Wanted, *arguments: Any) -> KernelResult:
@@ -211,7 +156,7 @@ def _in_chunks(wanted: Wanted, *arguments: Any) -> KernelResult:
     value, grads = _sweep(arguments, wanted)
 
     def pullback(grad: Array) -> Sequence[Any]:
-        scaled([part for part in grads if part is not None], grad)
+        scaled([each for each in grads if each is not None], grad)
         return grads
 
     return value, pullback
@@ -271,9 +216,10 @@ def linear_cross_entropy(
     how = read_reduction(reduction)
     row_shape = _checked_row_shape(input, linear_weight, linear_bias)
     ignored = -100 if ignore_index is None else checked_ignore_index(ignore_index)
-    logits_shape = input._array.shape[:-1] + row_shape
-    like_logits = wrap(np.broadcast_to(np.zeros((), input._array.dtype), logits_shape))
-    target = checked_target(like_logits, target, weight, ignored, label_smoothing)
+    like_logits = _like_logits(input._array, row_shape)
+    check_target(like_logits, target, weight, ignored, how, label_smoothing)
+    if not target.is_floating_point():
+        target = checked_labels(like_logits.shape, class_axis(like_logits), target)
     if ignore_index is not None and target.is_floating_point():
         raise RuntimeError(f"ignore_index={ignore_index} needs class indices, got probabilities")
 

@@ -1,16 +1,34 @@
-"""Losses that want a score on the right side of a margin. Targets are 1 or -1."""
+"""Losses that want a score on the right side of a margin.
+
+Targets are 1 or -1, or else the classes that should score a margin above all the others.
+"""
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
+import numpy as np
+
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.state import array_of
+from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.plan import Wanted
+from tinygrad_lite.core.state import array_of, wrap
+from tinygrad_lite.kernels.elementwise.scaling import scaled
+from tinygrad_lite.kernels.rows.multiclass_margin import Hinge, plan_hinges
+from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.nn.functional.losses.class_targets import at_labels, check_class_weight
 from tinygrad_lite.nn.functional.losses.pointwise import PointwiseLoss, common_float
-from tinygrad_lite.nn.functional.losses.reduction import read_reduction
+from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced
 from tinygrad_lite.ops.activations import SOFTPLUS
 from tinygrad_lite.ops.arithmetic import weighted
 from tinygrad_lite.ops.selection import where
 
-__all__ = ["hinge_embedding_loss", "margin_ranking_loss", "soft_margin_loss"]
+__all__ = [
+    "hinge_embedding_loss", "margin_ranking_loss", "multi_margin_loss", "multilabel_margin_loss",
+    "soft_margin_loss",
+]  # fmt: skip
 
 _SOFT_MARGIN = PointwiseLoss("soft_margin_loss", lambda x, y: SOFTPLUS(-weighted(y, x)))
 _HINGE = PointwiseLoss(
@@ -77,3 +95,126 @@ def margin_ranking_loss(
     if y.numel() > max(first.numel(), second.numel()):
         first = first.expand(y.shape)
     return _RANKING(how, first, second, y, margin)
+
+
+def _listed(labels: Array, classes: int, several: bool) -> Array:
+    """Return which entries precede their row's first -1. Raises on a bad label."""
+    wrong = labels[(labels < -several) | (labels >= classes)]
+    if wrong.size:
+        raise RuntimeError(
+            f"target {wrong[0]} is out of range. With {classes} classes, a label must be "
+            f"from 0 to {classes - 1}" + (", or -1 to end the list" if several else "")
+        )
+    listed: Array = np.logical_and.accumulate(labels >= 0, axis=1)
+    return listed
+
+
+def _hinges(input: Tensor, target: Tensor, weight: Any, options: Hinge, how: Reduction) -> Tensor:
+    several, power, margin = options
+    classes = input.shape[-1] if input.ndim else 1
+    # Halves, whose differences cannot overflow.
+    x = input.double().reshape(-1, classes) * 0.5
+    labels = target._array.reshape(len(x), classes if several else 1)
+    listed = _listed(labels, classes, several)
+    rivals = np.ones(x.shape, bool)
+    rivals[listed.nonzero()[0], labels[listed]] = False
+
+    # A NaN reaches the loss and the gradient even if it is in no pair.
+    losses = (where(x.isnan(), x, 0) ** 2).sum(1)
+    for index in range(listed.sum(1).max(initial=0)):
+        label = np.where(listed[:, index], labels[:, index], 0)
+        excess = x - at_labels(x, label, 1)[:, None] + margin / 2
+        hinge = where(wrap(rivals & listed[:, index, None]) & ~(excess <= 0), excess, 0)
+        terms = (hinge / classes if power == 1 else hinge / classes * hinge).sum(1)
+        losses = losses + (terms if weight is None else weighted(weight.double()[label], terms))
+    losses = losses.reshape(target.shape[:-1] if several else target.shape)
+    return (reduced(losses, how) * (2 if power == 1 else 4)).to(input.dtype)
+
+
+def _pull_back(wanted: Wanted, inputs: Any, gradients: Any, grad: Any) -> Any:
+    return scaled(gradients, grad.reshape(*inputs[0].shape[:-1], 1) if grad.ndim else grad)
+
+
+def _check_hinges(input: Tensor, target: Tensor, weight: Any, hinge: Hinge, _: Reduction) -> None:
+    x, labels = array_of(input), array_of(target, "target")
+    if x.dtype.kind != "f":
+        raise NotImplementedError(f"scores must be floating point, got {x.dtype}; use .float()")
+    if x.ndim > 2 or x.shape[-1:] == (0,):
+        raise RuntimeError(f"scores must have shape (C,) or (N, C) with C > 0, got {x.shape}")
+    if labels.dtype != np.int64:
+        raise RuntimeError(f"class indices must be int64, got {labels.dtype}; use target.long()")
+    if hinge.several and (labels.shape or (1,)) != (x.shape or (1,)):
+        raise RuntimeError(
+            f"target must list each row's labels, padded with -1 to the input's shape {x.shape}, "
+            f"got shape {labels.shape}"
+        )
+    if not hinge.several and (labels.ndim > 1 or labels.size != math.prod(x.shape[:-1])):
+        raise RuntimeError(
+            f"input of shape {x.shape} needs class indices of shape {x.shape[:-1]}, "
+            f"got a target of shape {labels.shape}"
+        )
+    if weight is not None:
+        check_class_weight(weight, x.shape[-1] if x.ndim else 1, input)
+
+
+_HINGES = Routine[Any](plan=plan_hinges)
+_MULTI_MARGIN, _MULTILABEL_MARGIN = (
+    Op(name, _HINGES, definition=_hinges, pullback=_pull_back, check=_check_hinges)
+    for name in ("multi_margin_loss", "multilabel_margin_loss")
+)
+
+
+def check_margin_options(p: int, weight: Tensor | None) -> None:
+    """Check the options of `multi_margin_loss` as far as can be done without an input."""
+    if p not in (1, 2):
+        raise ValueError(f"p must be 1 or 2, got {p}")
+    if weight is not None and array_of(weight, "weight").ndim != 1:
+        raise ValueError(f"weight must have one dimension, got shape {weight._array.shape}")
+
+
+def multi_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    p: int = 1,
+    margin: float = 1.0,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the mean over rows of `Σ max(0, margin - x[y] + x[i]) ** p / C`, for all i but y.
+
+    `input` holds scores of shape (C,) or (N, C), and `target` each row's class y. `p` is 1 or 2.
+    `weight[y]` scales a row, and the mean still divides by N (Weston and Watkins, 1999).
+
+    Raises RuntimeError for a label out of range.
+
+    >>> multi_margin_loss(tensor([[0.5, 1.0, -1.0, 2.0]]), tensor([1]))
+    tensor(0.6250)
+    """
+    how = read_reduction(reduction, size_average, reduce)
+    check_margin_options(p, weight)
+    return apply(_MULTI_MARGIN, input, target, weight, Hinge(False, int(p), float(margin)), how)
+
+
+def multilabel_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the mean over rows of `Σ max(0, 1 - x[y] + x[i]) / C`, for labels y and other i.
+
+    `input` holds scores of shape (C,) or (N, C). `target` has the same shape, and lists each
+    row's labels, up to the first -1.
+
+    Raises RuntimeError for a label out of range.
+
+    >>> multilabel_margin_loss(tensor([[0.5, 1.0, -1.0, 2.0]]), tensor([[1, 3, -1, 0]]))
+    tensor(0.1250)
+    """
+    how = read_reduction(reduction, size_average, reduce)
+    return apply(
+        _MULTILABEL_MARGIN, input, target, None, Hinge(several=True, power=1, margin=1.0), how
+    )

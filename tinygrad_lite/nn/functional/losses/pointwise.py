@@ -78,12 +78,8 @@ class PointwiseLoss:
         wide: bool = False,
         weight: int | None = None,
     ) -> None:
-        self.name = name
-        self._formula = formula
-        self._forbidden = forbidden
-        self._scaling = scaling
-        self._wide = wide
-        self._weight = weight
+        self.name, self._formula, self._forbidden = name, formula, forbidden
+        self._scaling, self._wide, self._weight = scaling, wide, weight
         self._loop = functools.cache(self._make_loop)
         self._gradients: Routine[Any] = Routine(plan=self._plan_gradients, numbers=True)
         self._op = Op(
@@ -204,14 +200,13 @@ def _promote(values: list[Any]) -> bool:
 
 def _common_float_type(name: str, **tensors: Tensor) -> dtypes.dtype:
     arrays = {argument: array_of(tensor, argument) for argument, tensor in tensors.items()}
-    first, *others = arrays.values()
-    if any(array.shape != first.shape for array in others):
+    if len({array.shape for array in arrays.values()}) > 1:
         check_broadcast(name, **{argument: array.shape for argument, array in arrays.items()})
-    dtype = first.dtype
-    if any(array.dtype is not dtype for array in others):
-        dtype = dtypes.result_type([np.empty(0, array.dtype) for array in arrays.values()])
+    dtype, *others = given = [array.dtype for array in arrays.values()]
+    if any(other is not dtype for other in others):
+        dtype = dtypes.result_type([np.empty(0, each) for each in given])
     if dtype.kind != "f":
-        raise RuntimeError(f"{name} needs floating point input, got {first.dtype}; use .float()")
+        raise RuntimeError(f"{name} needs floating point input, got {given[0]}; use .float()")
     return dtypes.BY_NUMPY[dtype]
 
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.running_sums import (
@@ -27,6 +30,39 @@ from tinygrad_lite.kernels.simd.vectors import (
     store,
     where,
 )
+
+_SCORES_PER_BLOCK = 1 << 13
+_MOST_BLOCKS = 64  # each has scratch memory of its own for a row
+
+
+class Hinge(NamedTuple):
+    """Whether a row lists several labels, and the terms of `max(0, margin - gap) ** power`."""
+
+    several: bool
+    power: int
+    margin: float
+
+
+def plan_hinges(
+    planner: Planner, wanted: Any, x: Buffer, target: Buffer, weight: Any, hinge: Hinge, how: str
+) -> Any:
+    """Plan the loss and its gradient. That of the class weights comes from the definition."""
+    if not x.size or not x.ndim or wanted[2]:
+        return None
+    classes, dtype, (several, power, margin) = x.shape[-1], x.dtype, hinge
+    rows = x.size // classes
+    grain = max(_SCORES_PER_BLOCK // classes, rows // _MOST_BLOCKS) + 1
+    stride = (classes + 31) & -16  # whole vectors, and a cache line between threads
+    scratch = planner.empty((rows // grain + 1, stride), dtype)
+    gradient = planner.empty(x.shape, dtype) if wanted[0] else None
+    loss = planner.empty(target.shape[: -1 if several else None] if how == "none" else (), dtype)
+    values, total = (loss, None) if how == "none" else (None, loss)
+    arrays = copies.contiguous(x), copies.contiguous(weight), gradient, values, scratch
+    shape = classes, classes if several else 1, -several, grain, stride
+    options = power, margin, 1 / (x.size if how == "mean" else classes)
+    labels = copies.contiguous(target)
+    planner.launch(hinges(dtype), rows, grain, arrays, labels, shape, options, total=total)
+    return loss, *[gradient] * wanted[0]
 
 
 @inline
@@ -50,8 +86,8 @@ def _copy_rivals(x: Pointer, classes: int, labels: Pointer, count: int, rivals: 
         score = load(x + at, classes - at, -np.inf)
         nans = where(score != score, 1, nans)
         store(rivals + at, lane_count(x), score)
-    for place in range(count):
-        rivals[labels[place]] = -np.inf
+    for index in range(count):
+        rivals[labels[index]] = -np.inf
     return bool(lane_max(nans) == 0)
 
 
@@ -60,7 +96,7 @@ def hinges(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that sums the rows' losses times `scale`, or gives NaN for a bad label.
 
     `shape` is the number of classes, of labels in a row, and the lowest valid label. Each
-    `grain` of rows has `stride` elements of `room`, enough for a row in whole vectors.
+    `grain` of rows has `stride` elements of `scratch`, enough for a row in whole vectors.
     """
     rounded = dtype.type
 
@@ -68,22 +104,22 @@ def hinges(dtype: np.dtype[Any]) -> Kernel:
     def over_rows(
         start: int, stop: int, arrays: Any, labels: Pointer, shape: Any, options: Any
     ) -> float:
-        x, weight, out, values, room = arrays
+        x, weight, out, values, scratch = arrays
         classes, width, lowest, grain, stride = shape
         power, margin, scale = options
-        lanes, zero, rivals = lane_count(x), filled(x, 0), room + start // grain * stride
+        lanes, zero, rivals = lane_count(x), filled(x, 0), scratch + start // grain * stride
         total = total_error = 0.0
         for row in range(start, stop):
-            scores, own, slopes = x + row * classes, labels + row * width, out + row * classes
+            scores, own, gradient = x + row * classes, labels + row * width, out + row * classes
             count = _count_labels(own, width, lowest, classes)
             if count < 0 or not _copy_rivals(scores, classes, own, count, rivals):
                 return np.nan
             if given(out) and count == 0:
                 for at in range(0, classes, lanes):
-                    store(slopes + at, classes - at, zero)
+                    store(gradient + at, classes - at, zero)
             loss = 0.0
-            for place in range(count):
-                label = own[place]
+            for index in range(count):
+                label = own[index]
                 factor = scale * (weight[label] if given(weight) else 1.0)
                 # The score less the margin, in two parts, so that a small excess keeps its digits.
                 bar, error = add_exactly(np.float64(scores[label]), 0.0, -margin)
@@ -96,11 +132,11 @@ def hinges(dtype: np.dtype[Any]) -> Kernel:
                     losses = added(losses, hinge * pull)
                     if given(out):
                         pulls = added(pulls, pull)
-                        earlier = load(slopes + at, classes - at, 0.0) if place else zero
-                        store(slopes + at, classes - at, earlier + pull * (factor * power))
+                        earlier = load(gradient + at, classes - at, 0.0) if index else zero
+                        store(gradient + at, classes - at, earlier + pull * (factor * power))
                 loss += factor * lane_sum(finished(losses, zero))
                 if given(out):
-                    slopes[label] -= factor * power * lane_sum(finished(pulls, zero))
+                    gradient[label] -= factor * power * lane_sum(finished(pulls, zero))
             if given(values):
                 values[row] = loss
             total, total_error = add_exactly(total, total_error, loss)

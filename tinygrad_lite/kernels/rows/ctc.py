@@ -8,11 +8,16 @@ divides each state's posterior probability in those ratios, and needs no exp or 
 from __future__ import annotations
 
 import functools
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.simd.elementary import exp_of_nonpositive, log1p
 from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
@@ -34,6 +39,32 @@ _LANES = VECTOR_BYTES // _WIDE.itemsize
 # A ratio is never 0, so that it has a sign. Posteriors that small are dropped, which keeps
 # every product clear of subnormal numbers, where processors are slow.
 _SMALLEST_NORMAL = 2.0**-1022
+_STATES_PER_BLOCK = 1 << 11
+_MOST_BLOCKS = 16  # each has a table of its own
+
+
+def align(wanted: Sequence[bool], x: Array, targets: Array, *others: Any) -> Any:
+    """Return the loss and its gradient. No plan can, as the longest target sizes the tables."""
+    input_lengths, target_lengths, blank, reduction, zero_infinity = others
+    time, count, classes = x.shape
+    starts = np.empty(count, _INTEGERS)
+    batch = tuple(map(copies.contiguous, (targets, starts, input_lengths, target_lengths)))
+    limits = (time, classes, blank, targets.shape[1] if targets.ndim == 2 else -1, targets.size)
+    longest = survey(_INTEGERS)(count, count, batch, limits)
+    if math.isnan(longest):
+        return None  # the definition says what is wrong
+
+    width = (int(longest) + 16) & -8
+    stride = width * (2 * time + 6 if wanted[0] else 4)
+    grain = max(_STATES_PER_BLOCK // (time * width), (count - 1) // _MOST_BLOCKS) + 1
+    scratch = memory.empty(((count - 1) // grain + 1, stride), _WIDE)
+    gradient = memory.empty(x.shape, x.dtype) if wanted[0] else None
+    values = np.empty(count, x.dtype) if reduction == "none" else None
+    arrays = copies.contiguous(x), gradient, values, scratch
+    shape = time, count, classes, grain, stride, width
+    options = blank, int(zero_infinity), int(reduction == "mean")
+    total = alignments(x.dtype)(count, grain, arrays, batch, shape, options)
+    return np.array(total, x.dtype) if values is None else values, gradient
 
 
 @functools.cache
@@ -100,17 +131,17 @@ def _split(posterior: Any, ratio: Any) -> tuple[Any, Any]:
 
 
 @inline
-def _rows(room: Pointer, width: int) -> tuple[Pointer, Pointer, Pointer, Pointer, Pointer]:
-    """Divide the room into blanks, labels, skips, a spare row, and two rows for each frame."""
-    return room, room + width, room + 2 * width, room + 3 * width, room + 4 * width
+def _rows(scratch: Pointer, width: int) -> tuple[Pointer, ...]:
+    """Divide `scratch` into blanks, labels, skips, a spare row, and two rows for each frame."""
+    return scratch, scratch + width, scratch + 2 * width, scratch + 3 * width, scratch + 4 * width
 
 
 @inline
-def _sweep_forward(x: Pointer, example: Any, room: Pointer, width: int, noting: bool) -> float:
+def _sweep_forward(x: Pointer, example: Any, scratch: Pointer, width: int, noting: bool) -> float:
     """Return the target's log-probability, or NaN on reading NaN or +inf."""
     target, length, frames, frame_step, blank = example
-    blanks, labels, skips, emitted, ratios = _rows(room, width)
-    _fill(room, 4 * width, -np.inf)
+    blanks, labels, skips, emitted, ratios = _rows(scratch, width)
+    _fill(scratch, 4 * width, -np.inf)
     blanks[0] = 0.0
     for at in range(1, length):
         skips[at] = target[at] != target[at - 1]
@@ -140,15 +171,15 @@ def _sweep_forward(x: Pointer, example: Any, room: Pointer, width: int, noting: 
 
 
 @inline
-def _sweep_backward(out: Pointer, example: Any, room: Pointer, width: int, scale: float) -> None:
+def _sweep_backward(out: Pointer, example: Any, scratch: Pointer, width: int, scale: Any) -> None:
     """Subtract each class's posterior at each frame, times `scale`, from `out`."""
     target, length, frames, frame_step, blank = example
-    blanks, labels, skips, advanced, ratios = _rows(room, width)
+    blanks, labels, skips, advanced, ratios = _rows(scratch, width)
     _fill(blanks, 2 * width, 0.0)
     _fill(advanced, width, 0.0)
     blanks[length] = 1.0
     for frame in range(frames, 0, -1):
-        any_blank = filled(room, 0)
+        any_blank = filled(scratch, 0)
         for at in range(length // _LANES * _LANES, -1, -_LANES):
             stayed, arrived = _split(_get(labels, at), _get(ratios, (2 * frame + 1) * width + at))
             skippable = _get(skips, at) > 0
@@ -159,17 +190,17 @@ def _sweep_backward(out: Pointer, example: Any, room: Pointer, width: int, scale
             _put(blanks, at, was_blank)
             _put(advanced, at, was_label)
             _put(labels, at, stayed + _get(advanced, at + 1))
-        slopes = out + (frame - 1) * frame_step
-        slopes[blank] -= scale * lane_sum(any_blank)
+        gradient = out + (frame - 1) * frame_step
+        gradient[blank] -= scale * lane_sum(any_blank)
         for at in range(length):
-            slopes[target[at]] -= scale * labels[at]
+            gradient[target[at]] -= scale * labels[at]
 
 
 @functools.cache
 def alignments(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that sums the losses of a batch that `survey` has passed.
 
-    Each `grain` of examples has `stride` elements of `room`: four rows of `width`, and for a
+    Each `grain` of examples has `stride` elements of `scratch`: four rows of `width`, and for a
     gradient two more for each of `time + 1` frames. `width` is the longest target and one more
     state, in whole vectors, and then a spare vector.
     """
@@ -178,25 +209,25 @@ def alignments(dtype: np.dtype[Any]) -> Kernel:
     def over_examples(
         start: int, stop: int, arrays: Any, batch: Any, shape: Any, options: Any
     ) -> float:
-        x, out, values, room = arrays
+        x, out, values, scratch = arrays
         targets, starts, input_lengths, target_lengths = batch
         time, count, classes, grain, stride, width = shape
         blank, zero_infinity, mean = options
-        room = room + start // grain * stride
+        scratch = scratch + start // grain * stride
         total = error = 0.0
         for n in range(start, stop):
             length, frames = target_lengths[n], input_lengths[n]
             example = (targets + starts[n], length, frames, count * classes, blank)
             scale = 1 / (count * max(length, 1)) if mean else 1.0
-            loss = 0 - _sweep_forward(x + n * classes, example, room, width, given(out))
+            loss = 0 - _sweep_forward(x + n * classes, example, scratch, width, given(out))
             dropped = zero_infinity != 0 and loss == np.inf
             if given(out):
                 undefined = not (dropped or loss < np.inf)
                 for frame in range(time):
-                    slope = np.nan if undefined and frame < frames else 0.0
-                    _fill(out + (frame * count + n) * classes, classes, slope)
+                    fill = np.nan if undefined and frame < frames else 0.0
+                    _fill(out + (frame * count + n) * classes, classes, fill)
                 if loss < np.inf:
-                    _sweep_backward(out + n * classes, example, room, width, scale)
+                    _sweep_backward(out + n * classes, example, scratch, width, scale)
             loss = 0.0 if dropped else loss * scale
             if given(values):
                 values[n] = loss
