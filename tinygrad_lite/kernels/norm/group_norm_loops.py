@@ -10,16 +10,11 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_lite.kernels.norm.moments import (
-    item_or,
-    load_or,
-    paired_sums,
-    write_line,
-)
+from tinygrad_lite.kernels.norm.moments import Line, item_or, load_or, paired_sums, write_line
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.elementary import multiply_add
 from tinygrad_lite.kernels.simd.lanes import Pointer
@@ -35,9 +30,15 @@ from tinygrad_lite.kernels.simd.vectors import (
     store,
 )
 
-Sizes = tuple[int, int, int]  # groups, channels in a group, plane
-
 _ELEMENTS_AT_A_TIME, _ROWS_AT_A_TIME, _AHEAD = 2048, 32, 512
+
+
+class Sizes(NamedTuple):
+    """How one example divides."""
+
+    groups: int
+    channels: int  # in a group
+    plane: int  # elements in a channel
 
 
 @inline
@@ -61,18 +62,8 @@ def _measure(x: Pointer, moments: Pointer, rows: int, length: int, eps: float, c
 
 
 @inline
-def _forward(
-    start: int,
-    stop: int,
-    x: Pointer,
-    weight: Pointer,
-    bias: Pointer,
-    out: Pointer,
-    moments: Pointer,
-    sizes: Sizes,
-    eps: float,
-    centred: int,
-) -> float:
+def _forward(start: int, stop: int, arrays: Any, sizes: Sizes, eps: float, centred: int) -> float:
+    x, weight, bias, out, moments = arrays
     groups, channels, plane = sizes
     length, total = channels * plane, 0.0
     batch, group = min(_ELEMENTS_AT_A_TIME // length + 1, _ROWS_AT_A_TIME), start % groups
@@ -92,8 +83,10 @@ def _forward(
                     store(out + at, left, result)
                     at, channel = at + lane_count(x), channel + lane_count(x)
                 else:
-                    slope = scale * item_or(weight, channel, 1.0)
-                    line = centre, slope, item_or(bias, channel, 0.0) - drift * slope, slope
+                    factor = scale * item_or(weight, channel, 1.0)
+                    line = Line(
+                        centre, factor, item_or(bias, channel, 0.0) - drift * factor, factor
+                    )
                     write_line(x + at, None, out + at, plane, line)
                     at, channel = at + plane, channel + 1
             own, group = own + 3, 0 if group + 1 == groups else group + 1
@@ -103,12 +96,11 @@ def _forward(
 @inline
 def _backward_of_elements(arrays: Any, sums: Any, length: int, moments: Any, share: Any) -> None:
     """Handle a row in which every element has its own weight."""
-    x, grad, weight, out = arrays
-    weight_sums, bias_sums = sums
-    centre, drift, scale = moments
+    (x, grad, weight, out), (weight_sums, bias_sums) = arrays, sums
+    (centre, drift, scale), (plain_share, paired_share) = moments, share
     plain, paired = paired_sums(x, grad, weight, (1, 0, length), centre, _AHEAD)
-    along = filled(x, lane_sum(paired - drift * plain)) * scale * share[1]
-    level = filled(x, lane_sum(plain)) * share[0]
+    along = filled(x, lane_sum(paired - drift * plain)) * scale * paired_share
+    level = filled(x, lane_sum(plain)) * plain_share
     at = 0
     while at < length:
         left = length - at
@@ -126,54 +118,42 @@ def _backward_of_planes(
     arrays: Any, sums: Any, channels: int, plane: int, moments: Any, share: Any
 ) -> None:
     """Handle a row in which every plane has one weight."""
-    x, grad, weight, out = arrays
-    weight_sums, bias_sums = sums
-    centre, drift, scale = moments
+    (x, grad, weight, out), (weight_sums, bias_sums) = arrays, sums
+    (centre, drift, scale), (plain_share, paired_share) = moments, share
     tile, along, level = (1, 0, plane), 0.0, 0.0
     for channel in range(channels):
-        at, factor = channel * plane, item_or(weight, channel, 1.0)
+        at, gain = channel * plane, item_or(weight, channel, 1.0)
         plain, paired = paired_sums(x + at, grad + at, None, tile, centre, _AHEAD)
         of_weight, of_bias = lane_sum((paired - drift * plain) * scale), lane_sum(plain)
         weight_sums[channel] += of_weight
         bias_sums[channel] += of_bias
-        along, level = along + factor * of_weight, level + factor * of_bias
-    slope = -scale * (scale * share[1] * along)
-    offset = -scale * share[0] * level - drift * slope
+        along, level = along + gain * of_weight, level + gain * of_bias
+    factor = -scale * (scale * paired_share * along)
+    offset = -scale * plain_share * level - drift * factor
     for channel in range(channels):
-        at, line = channel * plane, (centre, slope, offset, scale * item_or(weight, channel, 1.0))
-        write_line(x + at, grad + at, out + at, plane, line)
+        at, gain = channel * plane, scale * item_or(weight, channel, 1.0)
+        write_line(x + at, grad + at, out + at, plane, Line(centre, factor, offset, gain))
 
 
 @inline
-def _backward(
-    start: int,
-    stop: int,
-    x: Pointer,
-    grad: Pointer,
-    weight: Pointer,
-    out: Pointer,
-    moments: Pointer,
-    sums: Pointer,
-    sizes: Sizes,
-    pooled: int,
-    centred: int,
-) -> float:
+def _backward(start: int, stop: int, arrays: Any, sizes: Sizes, pooled: int, centred: int) -> float:
+    x, grad, weight, out, moments, sums = arrays
     groups, channels, plane = sizes
     length, width = channels * plane, groups * channels
     share = filled(x, centred / length), filled(x, 1 / length)
     group, example, pool = start % groups, 0, start // (groups * pooled)
     for row in range(start, stop):
         at, channel, own = row * length, group * channels, moments + 3 * row
-        arrays = x + at, grad + at, weight + (channel if given(weight) else 0), out + at
+        in_row = x + at, grad + at, weight + (channel if given(weight) else 0), out + at
         targets = sums + (2 * pool * width + channel), sums + ((2 * pool + 1) * width + channel)
         if example == 0:
-            clear(targets[0], channels)
-            clear(targets[1], channels)
-        spread = filled(x, own[0]), filled(x, own[1]), filled(x, own[2])
+            for target in targets:
+                clear(target, channels)
+        statistics = filled(x, own[0]), filled(x, own[1]), filled(x, own[2])
         if plane == 1:
-            _backward_of_elements(arrays, targets, length, spread, share)
+            _backward_of_elements(in_row, targets, length, statistics, share)
         else:
-            _backward_of_planes(arrays, targets, channels, plane, spread, share)
+            _backward_of_planes(in_row, targets, channels, plane, statistics, share)
         group += 1
         if group == groups:
             group, example = 0, example + 1
@@ -185,7 +165,7 @@ def _backward(
 @functools.cache
 def forward(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that writes the output and any `moments`, and adds up the variances."""
-    return kernel(_forward, [*[dtype] * 5, [int] * 3, float, int])
+    return kernel(_forward, [[dtype] * 5, [int] * 3, float, int])
 
 
 @functools.cache
@@ -195,4 +175,4 @@ def backward(dtype: np.dtype[Any]) -> Kernel:
     Each pool of `pooled` examples adds the gradients of the weight and the bias into its own row
     of `sums`. So a block must hold whole pools, unless `pooled` is 1.
     """
-    return kernel(_backward, [*[dtype] * 6, [int] * 3, int, int])
+    return kernel(_backward, [[dtype] * 6, [int] * 3, int, int])

@@ -2,13 +2,13 @@
 
 A mean is held in two parts: a *centre* that is near it, and the *drift* that is left over.
 Elements enter every formula as *gaps* from the centre, which are exact when the mean dwarfs the
-spread. So neither the variance nor the output loses digits to a large mean. The centre is
-first taken to be 0. Only if the drift then exceeds the spread is it moved, for a second pass.
+deviation. So neither the variance nor the output loses digits to a large mean. The centre is
+first taken to be 0. Only if the drift then exceeds the deviation is it moved, for a second pass.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from tinygrad_lite.kernels.simd.elementary import multiply_add
 from tinygrad_lite.kernels.simd.lanes import Pointer
@@ -16,11 +16,17 @@ from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.running_sums import add_exactly
 from tinygrad_lite.kernels.simd.vectors import filled, given, lane_count, load, prefetch, store
 
-# (pieces, stride, length): piece j starts at j * stride and has `length` neighbouring elements.
-Tile = tuple[int, int, int]
-
 # Along a piece, plain sums join compensated ones after this many vectors. Pieces are few.
 _SPAN = 32
+
+
+class Line(NamedTuple):
+    """The map `(x - centre) * factor + offset + grad * gain`."""
+
+    centre: Any
+    factor: Any
+    offset: Any
+    gain: Any
 
 
 @inline
@@ -49,11 +55,12 @@ def _terms(x: Pointer, grad: Any, weight: Any, at: int, left: int, centre: Any, 
 
 @inline
 def paired_sums(
-    x: Pointer, grad: Any, weight: Any, tile: Tile, centre: Any, ahead: int
+    x: Pointer, grad: Any, weight: Any, tile: Any, centre: Any, ahead: int
 ) -> tuple[Any, Any]:
     """Return the sums of t and of t * gap in each lane.
 
     t is the gap itself if `grad` is None, and otherwise `grad`, times `weight` unless that is None.
+    A tile is (pieces, stride, length): piece j starts at j * stride and has `length` elements.
     The inputs `ahead` elements on are fetched meanwhile.
     """
     pieces, stride, length = tile
@@ -80,15 +87,12 @@ def paired_sums(
 
 
 @inline
-def write_line(x: Pointer, grad: Any, out: Pointer, length: int, line: Any) -> None:
-    """Write `gap * slope + offset`, plus `grad * gain` unless `grad` is None.
-
-    `line` is (centre, slope, offset, gain).
-    """
-    centre, slope, offset, gain = line
+def write_line(x: Pointer, grad: Any, out: Pointer, length: int, line: Line) -> None:
+    """Write the line's values, without its last term if `grad` is None."""
+    centre, factor, offset, gain = line
     at = 0
     while at < length:
-        result = multiply_add(load(x + at, length - at, centre) - centre, slope, offset)
+        result = multiply_add(load(x + at, length - at, centre) - centre, factor, offset)
         if grad is not None:
             result = multiply_add(load(grad + at, length - at, 0.0), gain, result)
         store(out + at, length - at, result)

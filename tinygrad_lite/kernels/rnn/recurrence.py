@@ -1,4 +1,4 @@
-"""One direction of one recurrent layer, on arrays.
+"""One direction of one recurrent layer, as a plan of launches.
 
 Only the product with the previous output has to wait for the previous step. The product with the
 inputs, and each gradient of a weight, is a single large product outside the time loop.
@@ -7,8 +7,9 @@ inputs, and each gradient of a weight, is a single large product outside the tim
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,19 +17,45 @@ from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.elementwise.symbols import Symbol, flatten
 from tinygrad_lite.kernels.matmul.products import matmul
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.rnn import recurrence_loops as recurrence
+from tinygrad_lite.kernels.rnn import recurrence_loops as loops
 from tinygrad_lite.kernels.rnn.recurrence_loops import PANEL_BYTES
-from tinygrad_lite.kernels.rows import sums
-from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.rows.sums import down_columns
+from tinygrad_lite.kernels.runtime.planner import Planner
 
 _WORTH_A_THREAD = 1 << 18  # in multiply-adds
 _MOST_ROWS = 48  # of a block, so that one step's gates stay in cache
 _ROWS_PER_SPAN = 512  # without a backward pass, only so many rows of gates exist at once
 
-_Sizes = tuple[int, ...] | None
 
-_Tape = tuple[Any, ...]  # what the time loop was given, and what it left behind for each row
+class Inputs(NamedTuple):
+    """The arguments of a recurrent op, with the weights in PyTorch's order.
+
+    `x` is (steps, batch, features), or with `batch_sizes` the rows of each step in turn. Then a
+    state is (1, batch, width). Any other `x` is a single step, and a state has its batch shape.
+    """
+
+    x: Any
+    hidden: Any  # None means zeros
+    memory: Any
+    weight_ih: Any
+    weight_hh: Any
+    bias_ih: Any = None
+    bias_hh: Any = None
+    weight_hr: Any = None
+    batch_sizes: tuple[int, ...] | None = None
+    reverse: bool = False
+
+    @property
+    def is_step(self) -> bool:
+        """Whether the outputs are just the new states. A sequence's outputs come before those."""
+        return self.x.ndim < 3 and self.batch_sizes is None
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        """The shape of a state, without its width."""
+        if self.is_step:
+            return tuple(self.x.shape[:-1])
+        return 1, self.x.shape[1] if self.batch_sizes is None else self.batch_sizes[0]
 
 
 class Recurrence:
@@ -37,145 +64,160 @@ class Recurrence:
     `values(*gates, state)` returns the output and, with `has_memory`, the new memory. `state` is
     the old memory, or else the old output. With `separate`, the formula gets the input's share of
     each gate and then the hidden state's share of each, and otherwise their sums.
-    `slopes(*gates, state, d_output, d_memory)` returns the gradients of the gates and the state.
+    `gradients(*gates, state, d_output, d_memory)` returns the gradients of the gates and the state.
     """
 
     def __init__(
         self,
         values: Callable[..., Sequence[Any]],
-        slopes: Callable[..., Sequence[Any]],
+        gradients: Callable[..., Sequence[Any]],
         gates: int,
         separate: bool,
         has_memory: bool,
     ) -> None:
-        self._values, self._slopes = values, slopes
+        self._values, self._gradients = values, gradients
         self._gates, self._separate, self._has_memory = gates, separate, has_memory
         self._kernel = functools.cache(self._compile)
 
-    def _compile(self, backward: bool, dtype: np.dtype[Any]) -> Callable[..., float]:
+    def _compile(self, backward: bool, dtype: np.dtype[Any]) -> Any:
         count = self._gates * (1 + self._separate) + 1 + 2 * backward
-        symbols = [Symbol("input", [place], dtype) for place in range(count)]
-        program = flatten((self._slopes if backward else self._values)(*symbols))
-        build = recurrence.backward if backward else recurrence.forward
+        symbols = [Symbol("input", [position], dtype) for position in range(count)]
+        program = flatten((self._gradients if backward else self._values)(*symbols))
+        build = loops.backward if backward else loops.forward
         return build(program, self._gates, self._separate, self._has_memory, dtype)
 
-    def run(
-        self, arrays: Sequence[Any], batch_sizes: _Sizes, reverse: bool, keep: bool
-    ) -> tuple[Array, _Tape]:
-        """Return the outputs, the last outputs and the last memories, flat and end to end.
+    def plan(self, planner: Planner, wanted: Sequence[bool], *arguments: Any) -> Any:
+        """Return the outputs and, if any gradient is wanted, what the time loop leaves per row."""
+        inputs, keep = Inputs(*arguments), any(wanted)
+        x, hidden, state, w_ih, w_hh, b_ih, b_hh, w_hr, _, reverse = inputs
+        if not x.size or not w_hh.size:
+            return None
+        (all_gates, out_width), dtype = w_hh.shape, x.dtype
+        width, rows, leading = all_gates // self._gates, _rows(x), inputs.batch_shape
+        batch, grain, spans = _division(inputs, keep)
 
-        `arrays` are the input, the first output and memory, and the weights in PyTorch's order.
-        The input is (steps, batch, features), or has the rows of each step in turn if there are
-        `batch_sizes`. Only with `keep` can the tape be pulled back.
-        """
-        x, first_hidden, first_memory, w_input, w_hidden, b_input, b_hidden, projection = arrays
-        dtype, (all_gates, out_width) = x.dtype, w_hidden.shape
-        width, rows = all_gates // self._gates, x.size // x.shape[-1]
-        steps, batch = x.shape[:2] if batch_sizes is None else (len(batch_sizes), batch_sizes[0])
-        grain, spans = _division(batch_sizes, steps, batch, w_hidden.size, settings.threads, keep)
+        def per_row(columns: int, needed: bool = True) -> Any:
+            return planner.empty((spans[0].rows.stop, columns), dtype) if needed else None
 
-        size = (rows + batch) * out_width + batch * width * self._has_memory
-        joined = memory.empty((size,), dtype)
-        out, hidden, state = self._parts(joined, rows, batch, out_width)
-        hidden[...] = 0 if first_hidden is None else first_hidden
-        if self._has_memory:
-            state[...] = 0 if first_memory is None else first_memory
-        old_hidden = old_state = memory.empty(out.shape, dtype) if keep else None
-        if keep and self._has_memory:
-            old_state = memory.empty((rows, width), dtype)
-
-        if not self._separate and b_hidden is not None:
-            b_input, b_hidden = b_hidden if b_input is None else b_input + b_hidden, None
-        bias = None if b_hidden is None else copies.contiguous(b_hidden)
-        panels = _panels(w_hidden.T) if steps > 1 else None  # one step would not repay packing
-        projection = None if projection is None else _panels(projection.T)
-        x = _rows(x)
+        out = planner.empty((*x.shape[:-1], out_width), dtype)
+        hidden = _own(hidden, (*leading, out_width), x)
+        state = _own(state, (*leading, width), x) if self._has_memory else hidden
+        old_hidden, old_memory = per_row(out_width, keep), per_row(width, keep and self._has_memory)
+        if not self._separate and b_hh is not None:
+            b_ih, b_hh = b_hh if b_ih is None else copies.add(copies.copy(b_ih), b_hh), None
+        panels = _panels(w_hh.T) if len(rows) > batch else None  # one step would not repay packing
+        projection = None if w_hr is None else _panels(w_hr.T)
+        emitted = per_row(width, w_hr is not None)  # the formula's result, before its projection
+        from_input = per_row(all_gates) if spans[1:] else matmul(rows, w_ih.T, b_ih)
+        from_hidden = per_row(all_gates, self._separate and panels is not None)
+        if panels is None:
+            shared = None if self._separate else from_input
+            product = matmul(hidden.reshape(batch, -1), w_hh.T, b_hh, shared)
+            from_hidden = product if self._separate else None
         for span, starts in reversed(spans) if reverse else spans:
-            from_input = from_hidden = matmul(x[span], w_input.T, b_input)
-            if panels is None:
-                shared = None if self._separate else from_input
-                from_hidden = matmul(hidden, w_hidden.T, bias, shared)
-            elif self._separate:
-                from_hidden = memory.empty(from_input.shape, dtype)
-            emitted = result = out[span]  # the formula's result, and its projection
-            if projection is not None:
-                emitted = memory.empty((len(result), width), dtype)
-            schedule = (batch, grain, starts, (len(starts) - 1, reverse, width, out_width))
-            buffers = (from_input, from_hidden, panels, bias, projection, emitted, result)
-            self._kernel(False, dtype)(*schedule, (*buffers, hidden, state, old_hidden, old_state))
-        return joined, (schedule, from_input, from_hidden, emitted, old_hidden, old_state)
+            result = out.reshape(-1, out_width)[span]
+            if spans[1:]:
+                gates = copies.write(from_input[: len(result)], 0 if b_ih is None else b_ih)
+                matmul(rows[span], w_ih.T, None, gates)
+            terms = from_input, _either(from_hidden, from_input)
+            weights = panels, copies.contiguous(b_hh), projection
+            states = hidden, state, old_hidden, _either(old_memory, old_hidden)
+            arrays = *terms, *weights, _either(emitted, result), result, *states
+            sizes = len(starts) - 1, reverse, width, out_width
+            table = planner.constant(starts, np.int64)
+            planner.launch(self._kernel(False, dtype), batch, grain, table, sizes, arrays)
+        outputs = (out, hidden, state)[inputs.is_step : 2 + self._has_memory]
+        return (
+            (outputs, from_input, from_hidden, emitted, old_hidden, old_memory)
+            if keep
+            else (outputs,)
+        )
 
-    def pull_back(
-        self, arrays: Sequence[Any], tape: _Tape, grad: Array, wanted: Sequence[bool]
-    ) -> list[Array | None]:
-        """Return a gradient for each of the `arrays` that is `wanted`. This uses up the tape."""
-        x, _, _, w_input, w_hidden, _, _, projection = arrays
-        schedule, d_input, d_gates, emitted, old_hidden, old_state = tape
-        batch, (rows, out_width) = schedule[0], old_hidden.shape
-        d_out, d_hidden, d_state = self._parts(copies.contiguous(grad), rows, batch, out_width)
-        d_emitted = d_hidden = copies.copy(d_hidden)
-        d_state = copies.copy(d_state) if self._has_memory else d_hidden
-        d_projected: Any = None
-        if projection is not None:
-            projection, d_projected = _panels(projection), memory.empty(d_out.shape, x.dtype)
-            d_emitted = memory.empty(d_state.shape, x.dtype)
+    def plan_gradients(self, wanted: Sequence[bool], planner: Planner, *arguments: Any) -> Any:
+        """Return the gradients of the `Inputs`. This overwrites the gates with theirs."""
+        count = len(Inputs._fields)
+        inputs, needs = Inputs(*arguments[-count:]), Inputs(*wanted)  # type: ignore[arg-type]
+        *grads, d_input, d_gates, emitted, old_hidden, old_memory = arguments[:-count]
+        d_out, d_hidden, d_memory = (*[None] * inputs.is_step, *grads, None)[:3]
+        x, w_hh, w_hr, leading = inputs.x, inputs.weight_hh, inputs.weight_hr, inputs.batch_shape
+        (rows, out_width), width = old_hidden.shape, len(w_hh) // self._gates
+        batch, grain, ((_, starts),) = _division(inputs, True)
+        d_gates = _either(d_gates, d_input)
+        d_emitted = d_hidden = _own(d_hidden, (*leading, out_width), x)
+        d_state = _own(d_memory, (*leading, width), x) if self._has_memory else d_hidden
+        projection = d_projected = None
+        if w_hr is not None:
+            projection, d_projected = _panels(w_hr), planner.empty((rows, out_width), x.dtype)
+            d_emitted = planner.empty(d_state.shape, x.dtype)
 
-        panels = _panels(w_hidden) if rows > batch else None
-        buffers = (d_input, d_gates, panels, projection, old_state, None)
-        gradients = (d_out, d_projected, d_hidden, d_emitted, d_state)
-        self._kernel(True, x.dtype)(*schedule, buffers + gradients)
-        if panels is None and wanted[1]:
-            d_hidden = matmul(d_gates, w_hidden, None, None if self._has_memory else d_hidden)
+        panels = _panels(w_hh) if rows > batch else None
+        arrays = d_input, d_gates, panels, projection, _either(old_memory, old_hidden), None
+        flowing = copies.contiguous(d_out), d_projected, d_hidden, d_emitted, d_state
+        sizes, table = (
+            (len(starts) - 1, inputs.reverse, width, out_width),
+            planner.constant(starts, np.int64),
+        )
+        planner.launch(self._kernel(True, x.dtype), batch, grain, table, sizes, arrays + flowing)
+        if panels is None and needs.hidden:
+            direct = None if self._has_memory else d_hidden.reshape(batch, -1)
+            d_hidden = matmul(d_gates, w_hh, None, direct).reshape(d_hidden.shape)
 
-        d_bias = d_hidden_bias = sums.down_columns(d_input) if wanted[5] or wanted[6] else None
-        if wanted[6] and d_bias is not None:
-            d_hidden_bias = sums.down_columns(d_gates) if self._separate else d_bias.copy()
-        return [
-            matmul(d_input, w_input).reshape(x.shape) if wanted[0] else None,
-            d_hidden,
-            d_state,
-            matmul(d_input.T, _rows(x)) if wanted[3] else None,
-            matmul(d_gates.T, old_hidden) if wanted[4] else None,
+        d_bias = d_hidden_bias = down_columns(d_input) if needs.bias_ih or needs.bias_hh else None
+        if needs.bias_hh and d_bias is not None:
+            d_hidden_bias = down_columns(d_gates) if self._separate else copies.copy(d_bias)
+        return (
+            matmul(d_input, inputs.weight_ih).reshape(x.shape) if needs.x else None,
+            d_hidden if needs.hidden else None,
+            d_state if needs.memory else None,
+            matmul(d_input.T, _rows(x)) if needs.weight_ih else None,
+            matmul(d_gates.T, old_hidden) if needs.weight_hh else None,
             d_bias,
             d_hidden_bias,
-            matmul(d_projected.T, emitted) if wanted[7] else None,
-        ]
-
-    def _parts(self, joined: Array, rows: int, batch: int, width: int) -> tuple[Array, ...]:
-        """Return views of the outputs, the last outputs and the formula's last state."""
-        middle, end = rows * width, (rows + batch) * width
-        hidden = joined[middle:end].reshape(batch, width)
-        state = joined[end:].reshape(batch, -1) if self._has_memory else hidden
-        return joined[:middle].reshape(rows, width), hidden, state
+            matmul(d_projected.T, emitted) if d_projected is not None and needs.weight_hr else None,
+        )
 
 
-@functools.lru_cache(maxsize=64)
-def _division(
-    sizes: _Sizes, steps: int, batch: int, work: int, threads: int, keep: bool
-) -> tuple[int, list[tuple[slice, Array]]]:
-    """Return how many sequences make a block, and the spans of steps to take at a time.
+class _Span(NamedTuple):
+    """Steps that are taken in one launch. The first span has the most rows."""
 
-    A span is given by its rows, and by the one among them at which each step starts.
-    """
-    length = steps if keep else min(steps, _ROWS_PER_SPAN // batch + 1)
-    grain = max(min(-(-batch // threads), _MOST_ROWS), _WORTH_A_THREAD // (length * work))
-    starts = np.cumsum([0, *(sizes or [batch] * steps)], dtype=np.int64)
-    parts = [starts[first : first + length + 1] for first in range(0, steps, length)]
-    return grain, [(slice(int(part[0]), int(part[-1])), part - part[0]) for part in parts]
+    rows: slice
+    starts: Any  # the row among those at which each step starts, and then their number
 
 
-def _rows(x: Array) -> Array:
+def _division(inputs: Inputs, keep: bool) -> tuple[int, int, list[_Span]]:
+    """Return the number of sequences, how many make a block, and the spans."""
+    batch = math.prod(inputs.batch_shape)
+    sizes = inputs.batch_sizes or [batch] * (1 if inputs.is_step else len(inputs.x))
+    length = len(sizes) if keep else min(len(sizes), _ROWS_PER_SPAN // batch + 1)
+    least = _WORTH_A_THREAD // (length * inputs.weight_hh.size)
+    grain = max(min(-(-batch // settings.threads), _MOST_ROWS), least)
+    starts = np.cumsum([0, *sizes])
+    cuts = [starts[first : first + length + 1] for first in range(0, len(sizes), length)]
+    return batch, grain, [_Span(slice(int(cut[0]), int(cut[-1])), cut - cut[0]) for cut in cuts]
+
+
+def _either(first: Any, second: Any) -> Any:
+    return second if first is None else first
+
+
+def _own(state: Any, shape: tuple[int, ...], like: Any) -> Any:
+    """Return a copy that the time loop may overwrite. None gives zeros."""
+    return copies.write(like.planner.empty(shape, like.dtype), _either(state, 0))
+
+
+def _rows(x: Any) -> Any:
     return x if x.ndim == 2 else copies.contiguous(x).reshape(-1, x.shape[-1])
 
 
-def _panels(matrix: Array) -> Array:
-    """Cut a product's right operand into contiguous strips of columns, padded with zeros."""
+def _panels(matrix: Any) -> Any:
+    """Cut a product's right operand into contiguous blocks of columns, padded with zeros."""
     (depth, columns), width = matrix.shape, PANEL_BYTES // matrix.itemsize
     whole, rest = divmod(columns, width)
-    panels = memory.empty((whole + (rest > 0), depth, width), matrix.dtype)
+    panels = matrix.planner.empty((whole + (rest > 0), depth, width), matrix.dtype)
     if whole:
-        strips = matrix[:, : whole * width].reshape(depth, whole, width)
-        copies.write(panels[:whole], strips.swapaxes(0, 1))
+        blocks = matrix[:, : whole * width].reshape(depth, whole, width)
+        copies.write(panels[:whole], blocks.transpose(1, 0, 2))
     if rest:
-        panels[whole, :, :rest], panels[whole, :, rest:] = matrix[:, -rest:], 0
+        copies.write(panels[whole], 0)
+        copies.write(panels[whole, :, :rest], matrix[:, -rest:])
     return panels

@@ -17,13 +17,7 @@ from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.registers import cases
-from tinygrad_lite.kernels.simd.vectors import (
-    given,
-    lane_count,
-    load,
-    prefetch,
-    store,
-)
+from tinygrad_lite.kernels.simd.vectors import given, lane_count, load, prefetch, store
 
 PANEL_BYTES = VECTORS * VECTOR_BYTES
 
@@ -75,30 +69,30 @@ def _add(source: Pointer, target: Pointer, count: int) -> None:
         store(target + at, count - at, total)
 
 
-def _formula(program: Program, gates: int, separate: bool, slopes: bool) -> Any:
+def _formula(program: Program, gates: int, separate: bool, backward: bool) -> Any:
     """Make a function that runs `program` on the gates and `inputs`, and writes `outputs`.
 
-    With `slopes`, the program's first results overwrite the gates.
+    With `backward`, the program's first results overwrite the gates.
     """
 
-    def on_vector(parts: Any, inputs: Any, outputs: Any, width: Any, row: Any, column: Any) -> None:
-        gate_places = [
-            part + ((row * gates + gate) * width + column)
-            for part in parts[: 1 + separate]
+    def on_vector(terms: Any, inputs: Any, outputs: Any, width: Any, row: Any, column: Any) -> None:
+        gate_addresses = [
+            term + ((row * gates + gate) * width + column)
+            for term in terms[: 1 + separate]
             for gate in range(gates)
         ]
-        sources = gate_places + [array + (row * width + column) for array in inputs]
-        targets = gate_places * slopes + [array + (row * width + column) for array in outputs]
-        zero, count = parts[0].blank(), width - column
-        results = evaluate(program, zero, lambda place: load(sources[place], count, zero))
+        sources = gate_addresses + [array + (row * width + column) for array in inputs]
+        targets = gate_addresses * backward + [array + (row * width + column) for array in outputs]
+        zero, count = terms[0].blank(), width - column
+        results = evaluate(program, zero, lambda position: load(sources[position], count, zero))
         for target, result in zip(targets, results, strict=False):
             store(target, count, result)
 
     @inline
-    def on_rows(parts: Any, inputs: Any, outputs: Any, width: int, rows: int) -> None:
+    def on_rows(terms: Any, inputs: Any, outputs: Any, width: int, rows: int) -> None:
         for row in range(rows):
-            for column in range(0, width, lane_count(parts[0])):
-                on_vector(parts, inputs, outputs, width, row, column)
+            for column in range(0, width, lane_count(terms[0])):
+                on_vector(terms, inputs, outputs, width, row, column)
 
     return on_rows
 
@@ -110,12 +104,12 @@ def _kinds(dtype: np.dtype[Any]) -> list[Any]:
 def forward(
     program: Program, gates: int, separate: bool, has_memory: bool, dtype: np.dtype[Any]
 ) -> Kernel:
-    """Build `launch(batch, grain, starts, plan, arrays)`. `Recurrence.run` explains the arrays."""
+    """Build `launch(batch, grain, starts, sizes, arrays)`. `Recurrence.plan` makes the arrays."""
     formula = _formula(program, gates, separate, False)
 
     @inline
-    def forwards(start: int, stop: int, starts: Pointer, plan: Any, arrays: Any) -> float:
-        count, reverse, width, out_width = plan
+    def forwards(start: int, stop: int, starts: Pointer, sizes: Any, arrays: Any) -> float:
+        count, reverse, width, out_width = sizes
         from_input, from_hidden, weight, bias, projection, emitted, out = arrays[:7]
         hidden, state, old_hidden, old_state = arrays[7:]
         hidden, state, all_gates = hidden + start * out_width, state + start * width, gates * width
@@ -129,13 +123,13 @@ def forward(
                 _copy(hidden, old_hidden + first * out_width, rows * out_width)
                 if has_memory:
                     _copy(state, old_state + first * width, rows * width)
-            parts = from_input + first * all_gates, from_hidden + first * all_gates
+            terms = from_input + first * all_gates, from_hidden + first * all_gates
             if given(weight):
-                addend, addend_step = (bias, 0) if separate else (parts[0], all_gates)
+                addend, addend_step = (bias, 0) if separate else (terms[0], all_gates)
                 size = (rows, all_gates, out_width, turn)
-                _product(hidden, weight, size, parts[1], addend, addend_step)
+                _product(hidden, weight, size, terms[1], addend, addend_step)
             new, result = emitted + first * width, out + first * out_width
-            formula(parts, (state,), (new, state), width, rows)
+            formula(terms, (state,), (new, state), width, rows)
             if has_memory and given(projection):
                 _product(new, projection, (rows, out_width, width, turn), result, bias, 0)
             _copy(result, hidden, rows * out_width)
@@ -147,12 +141,12 @@ def forward(
 def backward(
     program: Program, gates: int, separate: bool, has_memory: bool, dtype: np.dtype[Any]
 ) -> Kernel:
-    """Build the same for `Recurrence.pull_back`. It replaces the gates by their gradients."""
+    """Build the same for `Recurrence.plan_gradients`. It replaces the gates by their gradients."""
     formula = _formula(program, gates, separate, True)
 
     @inline
-    def backwards(start: int, stop: int, starts: Pointer, plan: Any, arrays: Any) -> float:
-        count, reverse, width, out_width = plan
+    def backwards(start: int, stop: int, starts: Pointer, sizes: Any, arrays: Any) -> float:
+        count, reverse, width, out_width = sizes
         from_input, from_hidden, weight, projection, old_state, nothing = arrays[:6]
         d_out, d_projected, d_hidden, d_emitted, d_state = arrays[6:]
         d_hidden, all_gates = d_hidden + start * out_width, gates * width
@@ -163,17 +157,18 @@ def backward(
             rows = min(starts[step + 1] - first, stop - start)
             if rows <= 0:
                 continue
-            _add(d_out + first * out_width, d_hidden, rows * out_width)
+            if given(d_out):
+                _add(d_out + first * out_width, d_hidden, rows * out_width)
             if has_memory and given(projection):
                 _copy(d_hidden, d_projected + first * out_width, rows * out_width)
                 size = (rows, width, out_width, turn)
                 _product(d_hidden, projection, size, d_emitted, nothing, 0)
-            parts = from_input + first * all_gates, from_hidden + first * all_gates
-            formula(parts, (old_state + first * width, d_emitted, d_state), (d_state,), width, rows)
+            terms = from_input + first * all_gates, from_hidden + first * all_gates
+            formula(terms, (old_state + first * width, d_emitted, d_state), (d_state,), width, rows)
             if given(weight):
                 direct = nothing if has_memory else d_hidden
                 size = (rows, out_width, all_gates, turn)
-                _product(parts[1], weight, size, d_hidden, direct, width)
+                _product(terms[1], weight, size, d_hidden, direct, width)
         return 0.0
 
     return kernel(backwards, _kinds(dtype))

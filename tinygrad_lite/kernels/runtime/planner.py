@@ -71,7 +71,12 @@ class Planner:
         return launches
 
     def function(self, result: Any) -> Callable[..., Any]:
-        """Return what gives `result`, a buffer or a tuple of them, for the operands of a call."""
+        """Return what gives `result` for the operands of a call.
+
+        That is a buffer, or a tuple whose items are buffers, Nones and tuples of buffers.
+        """
+        if type(result) is tuple and any(x is None or type(x) is tuple for x in result):
+            return self._regrouping(result)
         (table, threaded), allocations = _table(self._launches), self._allocations
         several = type(result) is tuple
         places = [self._place_of(buffer) for buffer in (result if several else [result])]
@@ -88,6 +93,21 @@ class Planner:
         # The table holds only the addresses of the constants.
         plans.root[Planner][function] = self._constants
         plans.charge(1500 + table.nbytes + sum(array.nbytes for array in self._constants))
+        return function
+
+    def _regrouping(self, result: tuple[Any, ...]) -> Callable[..., Any]:
+        buffers: list[Buffer] = []
+        picks: list[Any] = []
+        for item in result:
+            start, several = len(buffers), type(item) is tuple
+            buffers += item if several else [] if item is None else [item]
+            picks.append(slice(start, len(buffers)) if several else -1 if item is None else start)
+        flat = self.function(tuple(buffers))
+
+        def function(*operands: Any) -> Any:
+            arrays = flat(*operands)
+            return arrays and tuple(map((*arrays, None).__getitem__, picks))
+
         return function
 
     def _place_of(self, buffer: Buffer) -> tuple[int, tuple[Any, ...] | None]:

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.op import KernelResult, Op, apply
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.attention.attention import attend
-from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.kernels.attention.attention_loops import Arrays
+from tinygrad_lite.kernels.runtime.buffers import Buffer
+from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.ops.creation import zeros
+from tinygrad_lite.ops.planned import planned_op
 from tinygrad_lite.ops.repeating import repeat_interleave
 from tinygrad_lite.ops.sampling import COINS
 
@@ -64,15 +66,8 @@ def masked_softmax(scores: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor 
     return (scores + mask.where(sighted, 0)).softmax(-1), sighted
 
 
-def _definition(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    mask: Tensor | None,
-    factors: Tensor | None,
-    causal: bool,
-    scale: float,
-) -> Tensor:
+def _definition(query: Tensor, key: Tensor, value: Tensor, mask: Any, *options: Any) -> Tensor:
+    factors, causal, scale = options
     scores = (query * scale) @ key.mT
     if causal:
         earlier = scores.new_ones(scores.shape[-2:]).tril().bool()
@@ -82,46 +77,40 @@ def _definition(
     return out if sighted is None else out.where(sighted, 0)
 
 
-def _batch_of(query: Array, key: Array, value: Array) -> Shape:
-    batch: Shape = query.shape[:-2]
-    if batch == key.shape[:-2] == value.shape[:-2]:
-        return batch
-    return np.broadcast_shapes(batch, key.shape[:-2], value.shape[:-2])
-
-
-def _empty_as(like: Array, shape: Shape) -> Array:
+def _empty_as(like: Buffer, shape: Shape) -> Any:
     """Allocate with the heads of a token side by side if they are in `like`, so joining is free."""
     if like.ndim == 4 == len(shape) and 0 < like.strides[1] < like.strides[2]:
-        return memory.empty((shape[0], shape[2], shape[1], shape[3]), like.dtype).swapaxes(1, 2)
-    return memory.empty(shape, like.dtype)
+        batch, heads, length, depth = shape
+        return like.planner.empty((batch, length, heads, depth), like.dtype).transpose(0, 2, 1, 3)
+    return like.planner.empty(shape, like.dtype)
 
 
-def _kernel(wanted: Wanted, *arguments: Any) -> KernelResult:
-    *inputs, causal, scale = arguments
-    query, key, value, _, factors = inputs
-    if not (query.size and key.size and value.size) or wanted[3]:
+def _plan(planner: Planner, wanted: Wanted, *arguments: Any) -> Any:
+    query, key, value, mask, factors, causal, scale = arguments
+    if not (query.size and key.size and value.size) or wanted[3]:  # the mask's
         return None
-    batch = _batch_of(query, key, value)
+    batch = np.broadcast_shapes(query.shape[:-2], key.shape[:-2], value.shape[:-2])
     shape = (*batch, query.shape[-2], value.shape[-1])
     # The layout is PyTorch's, on which the success of a later `view` depends.
     follows_query = factors is None and shape == query.shape
-    out = _empty_as(query, shape) if follows_query else memory.empty(shape, query.dtype)
-    attend(inputs, causal, scale, out)
+    out = _empty_as(query, shape) if follows_query else planner.empty(shape, query.dtype)
+    attend(planner, Arrays(query, key, value, mask, factors, out), causal, scale)
+    return (out,)
 
-    def pull_back(grad: Array) -> list[Array | None]:
-        grads = [_empty_as(array, batch + array.shape[-2:]) for array in inputs[:3]]
-        attend(inputs, causal, scale, grad, grads)
-        return [*grads, None, None, None, None]
 
-    return out, pull_back
+def _plan_gradients(wanted: Wanted, planner: Planner, grad: Buffer, *arguments: Any) -> Any:
+    query, key, value, mask, factors, causal, scale = arguments
+    grads = tuple(_empty_as(x, grad.shape[:-2] + x.shape[-2:]) for x in (query, key, value))
+    attend(planner, Arrays(query, key, value, mask, factors, grad, *grads), causal, scale)
+    return grads
 
 
 def split_heads(packed: Any, heads: int, batch_first: bool) -> Any:
     """View (L, N, 3 * E) or (N, L, 3 * E) as (3, N, heads, L, E / heads)."""
     first, second, width = packed.shape
-    parts = packed.reshape(first, second, 3, heads, width // (3 * heads))
+    stacked = packed.reshape(first, second, 3, heads, width // (3 * heads))
     order = (2, 0, 3, 1, 4) if batch_first else (2, 1, 3, 0, 4)
-    return parts.transpose(order) if isinstance(parts, np.ndarray) else parts.permute(order)
+    return stacked.transpose(order) if type(stacked) is Buffer else stacked.permute(order)
 
 
 def join_heads(attended: Tensor) -> Tensor:
@@ -130,49 +119,54 @@ def join_heads(attended: Tensor) -> Tensor:
 
 
 def _packed_definition(
-    packed: Tensor, mask: Tensor | None, factors: Tensor | None, causal: bool, *layout: Any
+    packed: Tensor, mask: Any, factors: Any, causal: bool, *layout: Any
 ) -> Tensor:
     query, key, value = split_heads(packed, *layout)
     return join_heads(_definition(query, key, value, mask, factors, causal, key.shape[-1] ** -0.5))
 
 
-def _packed_kernel(
-    wanted: Wanted,
-    packed: Array,
-    mask: Array | None,
-    factors: Array | None,
-    causal: bool,
-    *layout: Any,
-) -> KernelResult:
-    if not packed.size or wanted[1]:
+def _attend_packed(packed: Any, joined: Any, grads: Any, *options: Any) -> None:
+    mask, factors, causal, heads, batch_first = options
+    query, key, value = split_heads(packed, heads, batch_first)
+    out = joined.reshape(*joined.shape[:2], heads, -1).transpose(1, 2, 0, 3)
+    arrays = Arrays(query, key, value, mask, factors, out, *grads)
+    attend(packed.planner, arrays, causal, key.shape[-1] ** -0.5)
+
+
+def _plan_packed(planner: Planner, wanted: Wanted, packed: Buffer, *options: Any) -> Any:
+    if not packed.size or wanted[1]:  # the mask's
         return None
-    parts = split_heads(packed, *layout)
-    _, batch, heads, length, depth = parts.shape
-    inputs, scale = (parts[0], parts[1], parts[2], mask, factors), depth**-0.5
-    out = memory.empty((length, batch, heads * depth), packed.dtype)
-
-    def by_head(joined: Array) -> Array:
-        return joined.reshape(length, batch, heads, depth).transpose(1, 2, 0, 3)
-
-    def pull_back(grad: Array) -> list[Array | None]:
-        packed_grad = memory.empty(packed.shape, packed.dtype)
-        attend(inputs, causal, scale, by_head(grad), list(split_heads(packed_grad, *layout)))
-        return [packed_grad, None, None, None, None, None]
-
-    attend(inputs, causal, scale, by_head(out))
-    return out, pull_back
+    _, batch, heads, length, depth = split_heads(packed, *options[-2:]).shape
+    out = planner.empty((length, batch, heads * depth), packed.dtype)
+    _attend_packed(packed, out, (), *options)
+    return (out,)
 
 
-_ATTENTION = Op("scaled_dot_product_attention", Routine(driver=_kernel), definition=_definition)
+def _plan_packed_gradient(
+    _: Wanted, planner: Planner, grad: Any, packed: Any, *options: Any
+) -> Any:
+    packed_grad = planner.empty(packed.shape, packed.dtype)
+    _attend_packed(packed, grad, split_heads(packed_grad, *options[-2:]), *options)
+    return (packed_grad,)
+
+
+_ATTENTION = planned_op(
+    "scaled_dot_product_attention",
+    _definition,
+    _plan,
+    _plan_gradients,
+    lambda query, key, value, *_: _scores_shape(query, key, value),
+)
 # Takes (packed, mask, factors, causal, heads, batch_first) to (L, N, E). The projection that holds
 # queries, keys and values gets its gradient in one piece, where three slices would be added up.
-PACKED_ATTENTION = Op(
-    "self_attention", Routine(driver=_packed_kernel), definition=_packed_definition
+PACKED_ATTENTION = planned_op(
+    "self_attention", _packed_definition, _plan_packed, _plan_packed_gradient
 )
 
 
-def _scores_shape(query: Array, key: Array, value: Array) -> Shape:
+def _scores_shape(*inputs: Tensor) -> Shape:
     """Check that the three fit together, and return the shape of the attention weights."""
+    query, key, value = map(array_of, inputs, ("query", "key", "value"))
     if not query.dtype == key.dtype == value.dtype or query.dtype.kind != "f":
         raise RuntimeError(
             "query, key and value must have the same floating point dtype, got "
@@ -183,11 +177,10 @@ def _scores_shape(query: Array, key: Array, value: Array) -> Shape:
         return (*shape[:-1], shape[-2])
     if min(query.ndim, key.ndim, value.ndim) > 1:
         if query.shape[-1] == key.shape[-1] and key.shape[-2] == value.shape[-2]:
-            try:
-                _batch_of(query, key, value)
-                return (*_batch_of(query, key, key), query.shape[-2], key.shape[-2])
-            except ValueError:
-                pass
+            with contextlib.suppress(ValueError):
+                batch = np.broadcast_shapes(query.shape[:-2], key.shape[:-2])
+                np.broadcast_shapes(batch, value.shape[:-2])
+                return (*batch, query.shape[-2], key.shape[-2])
     raise RuntimeError(
         "expected query (*, L, E), key (*, S, E) and value (*, S, Ev) whose leading dimensions "
         f"broadcast, got {query.shape}, {key.shape} and {value.shape}"
@@ -204,7 +197,7 @@ def _checked_mask(mask: Tensor, query: Tensor, scores: Shape) -> Tensor:
 
 
 def _grouped(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, *options: Any
+    query: Tensor, key: Tensor, value: Tensor, mask: Any, *options: Any, scale: Any
 ) -> Tensor:
     """Give each group of query heads an axis, along which their key and value broadcast."""
     shapes = [array_of(tensor).shape for tensor in (query, key, value)]
@@ -223,25 +216,9 @@ def _grouped(
             raise RuntimeError(f"attn_mask must have 1 or {heads} heads, got shape {mask.shape}")
         mask = mask.unflatten(-3, (groups, heads // groups) if mask.shape[-3] > 1 else (1, 1))
     query = query.unflatten(-3, (groups, heads // groups))
-    return _attention(query, key.unsqueeze(-3), value.unsqueeze(-3), mask, *options).flatten(-4, -3)
-
-
-def _attention(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    mask: Tensor | None,
-    dropout_p: float,
-    causal: bool,
-    scale: float | None,
-) -> Tensor:
-    array = array_of(query, "query")
-    scores = _scores_shape(array, array_of(key, "key"), array_of(value, "value"))
-    if mask is not None:
-        mask = _checked_mask(mask, query, scores)
-    scale = max(array.shape[-1], 1) ** -0.5 if scale is None else float(scale)
-    factors = dropout_factors(scores, array.dtype, dropout_p)
-    return apply(_ATTENTION, query, key, value, mask, factors, bool(causal), scale)
+    key, value = key.unsqueeze(-3), value.unsqueeze(-3)
+    out = scaled_dot_product_attention(query, key, value, mask, *options, scale=scale)
+    return out.flatten(-4, -3)
 
 
 def scaled_dot_product_attention(
@@ -266,5 +243,12 @@ def scaled_dot_product_attention(
     Memory is linear in L and S, except with dropout, a mask that requires a gradient, second
     derivatives, or the kernels turned off.
     """
-    attention = _grouped if enable_gqa else _attention
-    return attention(query, key, value, attn_mask, dropout_p, is_causal, scale)
+    if enable_gqa:
+        return _grouped(query, key, value, attn_mask, dropout_p, is_causal, scale=scale)
+    array, factors = array_of(query, "query"), None
+    if attn_mask is not None or dropout_p != 0:
+        scores = _scores_shape(query, key, value)
+        attn_mask = None if attn_mask is None else _checked_mask(attn_mask, query, scores)
+        factors = dropout_factors(scores, array.dtype, dropout_p)
+    scale = max((*array.shape[-1:], 1)) ** -0.5 if scale is None else float(scale)
+    return apply(_ATTENTION, query, key, value, attn_mask, factors, bool(is_causal), scale)

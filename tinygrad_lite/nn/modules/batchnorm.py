@@ -5,14 +5,12 @@ from __future__ import annotations
 import warnings
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core import dtypes, writes
+from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device
-from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.normalization import batch_norm, instance_norm
 from tinygrad_lite.nn.modules.normalization import NormBase
 from tinygrad_lite.ops.creation import ones, tensor, zeros
-from tinygrad_lite.ops.normalization import NEXT_COUNT
 
 __all__ = [
     "BatchNorm1d", "BatchNorm2d", "BatchNorm3d",
@@ -93,7 +91,7 @@ class _BatchNorm(_TrackingNorm):
         from_batch = self.training or (mean is None and var is None)
         out = batch_norm(input, mean, var, self.weight, self.bias, from_batch, momentum, self.eps)
         if count is not None:  # only now, so that a refused batch is not counted
-            writes.assign(count, (...,), apply(NEXT_COUNT, count))
+            count.add_(1)
         return out
 
 

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.rnn.recurrence import Inputs
 from tinygrad_lite.nn.functional.dropout import dropout as drop
 from tinygrad_lite.nn.functional.recurrent import cells
-from tinygrad_lite.nn.functional.recurrent.scan import Cell, Shape, Weights, last_states
+from tinygrad_lite.nn.functional.recurrent.scan import Cell, Shape
 from tinygrad_lite.nn.utils.rnn import PackedSequence, step_sizes
 from tinygrad_lite.ops.joining import cat
 
 __all__ = ["gru", "lstm", "rnn_relu", "rnn_tanh"]
 
 
-def _grouped(cell: Cell, params: Sequence[Tensor], has_biases: bool, count: int) -> list[Weights]:
+def _grouped(cell: Cell, params: Sequence[Tensor], has_biases: bool, count: int) -> list[Any]:
+    """Return the five weights, or Nones, of each direction of each layer."""
     least = 4 if has_biases else 2
     if count < 1 or len(params) not in (count * least, count * (least + cell.has_memory)):
         raise RuntimeError(
@@ -25,26 +27,8 @@ def _grouped(cell: Cell, params: Sequence[Tensor], has_biases: bool, count: int)
             f"got {len(params)} in all"
         )
     size, absent = len(params) // count, () if has_biases else (None, None)
-    groups: list[Any] = [params[start : start + size] for start in range(0, len(params), size)]
-    return [Weights(*group[:2], *absent, *group[2:]) for group in groups]
-
-
-def _layer(
-    cell: Cell,
-    input: Tensor,
-    states: Sequence[Tensor] | None,
-    weights: Weights,
-    sizes: Shape | None,
-    reverse: bool,
-) -> tuple[Tensor, list[Tensor]]:
-    """Return the outputs, and each last state with a leading dimension of 1."""
-    widths, leading = cell.check(input, weights), input._array.shape[:-1]
-    shapes: list[Shape] = [(leading[1] if sizes is None else sizes[0], width) for width in widths]
-    if states is not None:
-        cells.checked_states(cell, states if cell.has_memory else states[0], shapes, input)
-    joined = cell.scan(input, states, weights, sizes, reverse)
-    output = joined[: math.prod(leading) * widths[0]].view(*leading, widths[0])
-    return output, last_states(joined, [(1, *shape) for shape in shapes])
+    groups = [params[start : start + size] for start in range(0, len(params), size)]
+    return [(*group[:2], *absent, *group[2:], None)[:5] for group in groups]
 
 
 def _stacked(cell: Cell, doc: str) -> Callable[..., tuple[Any, ...]]:
@@ -64,22 +48,25 @@ def _stacked(cell: Cell, doc: str) -> Callable[..., tuple[Any, ...]]:
         directions = 2 if bidirectional else 1
         weights = _grouped(cell, params, has_biases, num_layers * directions)
         x, sizes, batch = _time_first(cell, input, batch_first)
-        states = None
-        if hx is not None:
-            shapes = [(len(weights), *batch, width) for width in cell.check(x, weights[0])]
-            states = cells.checked_states(cell, hx, shapes, x)
+        states = cell.states(hx)
+        firsts: Any = [states] * len(weights)
+        if hx is not None and (len(weights) > 1 or sizes or not batch):
+            cell.check(Inputs(x, *states, *weights[0]), (len(weights), *batch))
+            states = states[: 1 + cell.has_memory]
             if not batch:
                 states = [state.unsqueeze(1) for state in states]
             elif isinstance(input, PackedSequence):
                 states = _reordered(states, input.sorted_indices)
+            firsts = [(*own, None)[:2] for own in zip(*(s.split(1) for s in states), strict=True)]
 
         finals = []
         for layer in range(num_layers):
             x = drop(x, dropout, train) if layer else x
             outputs = []
-            for place in range(layer * directions, (layer + 1) * directions):
-                first = states and [state[place] for state in states]
-                output, last = _layer(cell, x, first, weights[place], sizes, place % directions > 0)
+            for at in range(layer * directions, (layer + 1) * directions):
+                output, *last = apply(
+                    cell.op, x, *firsts[at], *weights[at], sizes, at % directions > 0
+                )
                 outputs.append(output)
                 finals.append(last)
             x = cat(outputs, -1) if bidirectional else outputs[0]
@@ -106,7 +93,7 @@ def _stacked(cell: Cell, doc: str) -> Callable[..., tuple[Any, ...]]:
 def _time_first(
     cell: Cell, input: Tensor | PackedSequence, batch_first: bool
 ) -> tuple[Tensor, Shape | None, Shape]:
-    """Return the input as `Cell.scan` takes it, a packed one's batch sizes, and the batch shape."""
+    """Return the input as `Cell.op` takes it, a packed one's batch sizes, and the batch shape."""
     if isinstance(input, PackedSequence):
         sizes, shape = step_sizes(input), input.data._array.shape
         if len(shape) != 2:
