@@ -1,6 +1,6 @@
 """The definition of the cosine between float64 rows.
 
-Its slope is the part of one row that is perpendicular to the other. That difference cancels, as
+Its gradient is the part of one row that is perpendicular to the other. That difference cancels, as
 the dot product does, so both are worked out in pairs of floats: a head, and the tail it lost.
 """
 
@@ -27,8 +27,8 @@ _LARGEST_EXPONENT = 1000
 
 
 def _halves(x: Array) -> Pair:
-    spread = x * _SPLITTER
-    head = spread - (spread - x)
+    split = x * _SPLITTER
+    head = split - (split - x)
     return head, x - head
 
 
@@ -41,7 +41,7 @@ def _product(x: Array, y: Array) -> Pair:
 
 def _dot(x: Array, y: Array, start: Any = 0.0) -> Pair:
     terms, errors = _product(x, y)
-    # Rounded to the last place of something larger than their sum, terms add up exactly.
+    # Rounded to the last digit of something larger than their sum, terms add up exactly.
     large = 4 * np.abs(terms).sum(-1, keepdims=True)
     coarse = (terms + large) - large
     head = coarse.sum(-1, keepdims=True)
@@ -90,7 +90,7 @@ def _cosine(x: Array, y: Array, x_scale: Array, y_scale: Array, eps: float, padd
     return _dot(x, y)[0] / np.sqrt(squares)
 
 
-def _slope(grad: Any, x: Any, y: Any, x_scale: Any, y_scale: Any, eps: Any, padding: Any) -> Any:
+def _gradient(grad: Any, x: Any, y: Any, x_scale: Any, y_scale: Any, eps: Any, padding: Any) -> Any:
     x, y = x * x_scale, y * y_scale
     square, short = _square(x, x_scale, eps, padding)
     rough = y - x * (_row_sum(x * y) / square)
@@ -99,13 +99,13 @@ def _slope(grad: Any, x: Any, y: Any, x_scale: Any, y_scale: Any, eps: Any, padd
     return grad * direction / SQRT(square * _square(y, y_scale, eps, padding)[0]) * x_scale
 
 
-def _other_slope(
+def _other_gradient(
     grad: Any, x: Any, y: Any, x_scale: Any, y_scale: Any, eps: Any, padding: Any
 ) -> Any:
-    return _slope(grad, y, x, y_scale, x_scale, eps, padding)
+    return _gradient(grad, y, x, y_scale, x_scale, eps, padding)
 
 
-_COSINE = Op("cosine", _cosine, [_slope, _other_slope])
+_COSINE = Op("cosine", _cosine, [_gradient, _other_gradient])
 
 
 def row_cosine(x: Tensor, y: Tensor, eps: float, padding: float) -> Tensor:

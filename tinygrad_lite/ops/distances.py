@@ -44,11 +44,11 @@ def _joined(blocks: list[Any]) -> Any:
 
 
 def _rule(grad: Any, x: Any, y: Any, p: float) -> Any:
-    slopes = (
+    grads = (
         norm_rule(grad[..., rows, :, None], gaps, p, (gaps.ndim - 1,))
         for rows, gaps in _differences(x, y)
     )
-    return _joined([slope.sum(-2) for slope in slopes])
+    return _joined([block.sum(-2) for block in grads])
 
 
 _CDIST = Op(
@@ -56,7 +56,7 @@ _CDIST = Op(
     lambda x, y, p: _joined([NORM(d, p, (d.ndim - 1,), False) for _, d in _differences(x, y)]),
     [_rule, lambda grad, x, y, p: _rule(grad.mT, y, x, p)],
 )
-# Rounding can make a squared distance negative, and the slope at 0 is taken to be 0.
+# Rounding can make a squared distance negative, and the gradient at 0 is taken to be 0.
 _ROOT = pointwise(
     "cdist_root",
     lambda x, scale: np.sqrt(np.maximum(x, 0)) / scale,

@@ -14,7 +14,9 @@ from tinygrad_lite.core.shapes import Dims, axes_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.matmul.blas import serially
 from tinygrad_lite.kernels.rows import statistics, sums
+from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.arithmetic import ABS, MUL, SIGN
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reductions import Axes, restore_axes
@@ -56,32 +58,30 @@ def norm_rule(grad: Any, x: Any, p: float, axes: Axes) -> Any:
     if math.isinf(p):
         chosen = ABS(x) == _NORM(x, p, axes)
         return grad * SIGN(x) * chosen / chosen.sum(axes, keepdims=True)
-    # The slope does not depend on the scale, and so stays finite even if the norm overflows.
+    # The gradient does not depend on the scale, and so stays finite even if the norm overflows.
     unit = _UNIT(x, p, axes)
     scaled = x / unit
     norm = _NORM(scaled, p, axes)
     if p == 2:
         return grad * WHERE(norm == 0, 0, scaled / WHERE(norm == 0, 1, norm))
     # Masking before the power too keeps 0 * inf out of the higher derivatives.
-    flat = (x == 0) | (norm == 0)
-    size, norm = WHERE(flat, 1, ABS(x)), WHERE(flat, 1, norm)
+    at_zero = (x == 0) | (norm == 0)
+    size, norm = WHERE(at_zero, 1, ABS(x)), WHERE(at_zero, 1, norm)
     if p > 2:
-        slope = (size / WHERE(flat, 1, unit) / norm) ** (p - 1)
-    else:  # a share that underflows still has a slope, so its root is taken first
-        slope = (SQRT(size) / SQRT(WHERE(flat, 1, unit)) / SQRT(norm)) ** (2 * (p - 1))
-    return grad * WHERE(flat, 0, SIGN(x) * slope)
+        gradient = (size / WHERE(at_zero, 1, unit) / norm) ** (p - 1)
+    else:  # a share that underflows still has a gradient, so its root is taken first
+        gradient = (SQRT(size) / SQRT(WHERE(at_zero, 1, unit)) / SQRT(norm)) ** (2 * (p - 1))
+    return grad * WHERE(at_zero, 0, SIGN(x) * gradient)
 
 
 _UNIT = Op("norm_unit", _unit)
 _NORM = Op("vector_norm", _norm, [norm_rule])
 _WIDE = dtypes.float64.numpy
-# Euclidean norms between these bounds lose nothing to the overflow or underflow of a square.
-_PLAIN_RANGE = {4: (1e-12, 1e18), 8: (1e-140, 1e150)}
 
 
-def is_plain(norm: Any) -> bool:
+def is_safe(norm: Any) -> bool:
     """Tell whether Euclidean norms are right although their squares were not scaled."""
-    low, high = _PLAIN_RANGE[norm.itemsize]
+    low, high = statistics.SAFE_RANGE[norm.itemsize]
     if norm.size == 1:
         return bool(low < norm.item() < high)
     return bool(norm.size and low < norm.min() and norm.max() < high)
@@ -97,22 +97,36 @@ _SAFE_EXPONENTS = {4: (-22, 40), 8: (-100, 300)}
 SAFE_SCALE = Op("safe_scale", _safe_scale)
 
 
-def _quick_norm(x: Array, p: float, axes: Axes, keepdim: bool) -> Any:
-    """Work in the input's own dtype where that is safe, and otherwise scaled and in float64."""
-    if p != 2 or not is_plain(norm := np.sqrt(statistics.squares(x, axes))):
-        exact = p in (0, 1) or math.isinf(p)
-        norm = _norm(x if exact else x.astype(_WIDE, copy=False), p, axes).astype(x.dtype)
-    return norm if keepdim else norm.squeeze(axes)
+def _wide_norm(x: Array, p: float, axes: Axes, keepdim: bool) -> Any:
+    """Work scaled and in float64, unless the input's own dtype is exact."""
+    once = memory.distinct(x) if sums.is_expanded(x) else x
+    exact = p in (0, 1) or math.isinf(p)
+    norm = _norm(once if exact else once.astype(_WIDE, copy=False), p, axes)
+    if once is not x:
+        norm = sums.reduce_expanded(lambda _, n: norm * np.float64(n) ** (1 / (p or 1)), x, axes)
+    return norm.astype(x.dtype, copy=False).squeeze(() if keepdim else axes)
 
 
-def _quick_norm_rule(grad: Any, x: Any, p: float, axes: Axes, out: Any) -> Any:
-    if p == 2 and type(grad) is np.ndarray and is_plain(out):
-        return MUL(x, restore_axes(np.asarray(grad / out), x.shape, axes))
+def _plan_norm(_: Any, x: Any, p: float, axes: Axes, keepdim: bool) -> Any:
+    return statistics.plan_squares(x, axes, keepdim, 0, 1.0, True) if p == 2 else None
+
+
+def _wide_norm_rule(grad: Any, x: Any, p: float, axes: Axes, out: Any) -> Any:
     grad = restore_axes(grad, x.shape, axes)
     return norm_rule(grad, x if p in (0, 1) else CAST(x, _WIDE), p, axes)
 
 
-NORM = Op("vector_norm", _quick_norm, [_quick_norm_rule])
+def _euclidean_rule(grad: Array, x: Array, p: float, axes: Axes, out: Array) -> Any:
+    if p != 2 or not is_safe(out):
+        return None
+    return MUL(x, restore_axes(np.asarray(grad / out), x.shape, axes))
+
+
+NORM = Op(
+    "vector_norm",
+    Routine(_wide_norm, plan=_plan_norm),
+    [Routine(_wide_norm_rule, driver=_euclidean_rule)],
+)
 
 
 def _check_floating(x: Tensor, dtype: dtypes.dtype | None) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from tinygrad_lite.kernels.movement import lookups
 from tinygrad_lite.kernels.movement.lookups import Lookup
 from tinygrad_lite.kernels.rows import statistics, sums
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.kernels.runtime.routine import composed
+from tinygrad_lite.kernels.runtime.routine import Routine, composed
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.gathering import GATHER
 from tinygrad_lite.ops.selection import ISNAN, WHERE, maximum, minimum
@@ -30,6 +31,7 @@ __all__ = [
 ]  # fmt: skip
 
 Axes = tuple[int, ...]
+Public = TypeVar("Public", bound=Callable[..., Any])
 
 
 def restore_axes(reduced: Any, shape: tuple[int, ...], axes: Axes) -> Any:
@@ -44,7 +46,7 @@ def _sum(x: Array, axes: Axes, keepdim: bool) -> Array:
     return total if keepdim else total.squeeze(axes)
 
 
-def _spread(grad: Any, x_shape: tuple[int, ...], axes: Axes) -> Any:
+def _expanded(grad: Any, x_shape: tuple[int, ...], axes: Axes) -> Any:
     return BROADCAST_TO(restore_axes(grad, x_shape, axes), x_shape)
 
 
@@ -54,16 +56,28 @@ def count_along(shape: tuple[int, ...], axes: Axes) -> int:
 
 
 _divided = Formula(lambda x, count: x / count)
-SUM = Op("sum", composed(_sum), [_spread])
-MEAN = Op(
-    "mean",
-    composed(lambda x, axes, keep: _divided(_sum(x, axes, keep), count_along(x.shape, axes))),
-    [
-        lambda grad, x_shape, axes: _spread(
-            _divided(grad, count_along(x_shape, axes)), x_shape, axes
-        )
-    ],
+
+
+def _mean(x: Array, axes: Axes, keepdim: bool) -> Any:
+    return _divided(_sum(x, axes, keepdim), count_along(x.shape, axes))
+
+
+def _mean_rule(grad: Any, x_shape: tuple[int, ...], axes: Axes) -> Any:
+    return _expanded(_divided(grad, count_along(x_shape, axes)), x_shape, axes)
+
+
+SUM = Op("sum", composed(_sum), [_expanded])
+MEAN = Op("mean", composed(_mean), [_mean_rule])
+_INTEGER_SUM = Op(
+    "sum", lambda x, axes, keep: sums.integer_total(x, axes).squeeze(() if keep else axes)
 )
+
+
+def published(function: Public, name: str, doc: str) -> Public:
+    """Name and document one of several public functions that share their code."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__, function.__module__ = doc, "tinygrad_lite"
+    return function
 
 
 def for_accumulating(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
@@ -83,9 +97,9 @@ def sum(
     keepdims: bool = False,
 ) -> Tensor:
     """Add up along `dim`, or over all elements. Integers and bools give int64."""
-    input = for_accumulating(input, dtype)
-    axes = axes_of(dim if axis is None else axis, input._array.ndim)
-    return apply(SUM, input, axes, keepdim or keepdims)
+    array = array_of(input if dtype is None else (input := cast(input, dtype)))
+    op = _INTEGER_SUM if dtype is None and array.dtype.kind != "f" else SUM
+    return apply(op, input, axes_of(dim if axis is None else axis, array.ndim), keepdim or keepdims)
 
 
 def mean(
@@ -106,26 +120,26 @@ def mean(
 
 
 _is_chosen = Formula(lambda x, best, one: np.where((x == best) | np.isnan(x), one, 0))
-_where_chosen = Formula(lambda chosen, share: np.where(chosen > 0, share, 0))
+_share = Formula(lambda chosen, grad, ties: np.where(chosen > 0, grad / ties, 0))
 
 
 def _share_among_ties(grad: Any, x: Any, axes: Axes, out: Any) -> Any:
-    best, grad = restore_axes(out, x.shape, axes), restore_axes(grad, x.shape, axes)
-    if type(grad) is np.ndarray:
-        chosen = _is_chosen(x, best, x.dtype.type(1))
-        return _where_chosen(chosen, grad / sums.total(chosen, axes))
-    chosen = (x == best) | ISNAN(x)
-    return WHERE(chosen, grad / chosen.sum(axes, keepdims=True), 0)
+    chosen = (x == restore_axes(out, x.shape, axes)) | ISNAN(x)
+    return WHERE(chosen, restore_axes(grad, x.shape, axes) / chosen.sum(axes, keepdims=True), 0)
 
 
-AMAX = Op("amax", lambda x, axes, keep: statistics.extreme(x, axes, keep, 1.0), [_share_among_ties])
-AMIN = Op(
-    "amin", lambda x, axes, keep: statistics.extreme(x, axes, keep, -1.0), [_share_among_ties]
-)
-ARGMAX = Op("argmax", lambda x, axis, keep: statistics.place_of_extreme(x, axis, keep, 1.0))
-ARGMIN = Op("argmin", lambda x, axis, keep: statistics.place_of_extreme(x, axis, keep, -1.0))
-ALL = Op("all", lambda x, axes, keep: x.all(axes, keepdims=keep))
-ANY = Op("any", lambda x, axes, keep: x.any(axes, keepdims=keep))
+def _plan_ties(_: Any, grad: Any, x: Any, axes: Axes, out: Any) -> Any:
+    chosen = _is_chosen(x, restore_axes(out, x.shape, axes), x.dtype.type(1))
+    return _share(chosen, restore_axes(grad, x.shape, axes), sums.total(chosen, axes))
+
+
+_ties_rule = Routine(_share_among_ties, plan=_plan_ties)
+AMAX = Op("amax", statistics.extreme(np.maximum, 1.0), [_ties_rule])
+AMIN = Op("amin", statistics.extreme(np.minimum, -1.0), [_ties_rule])
+ARGMAX = Op("argmax", statistics.index_of_extreme(np.ndarray.argmax, 1.0))
+ARGMIN = Op("argmin", statistics.index_of_extreme(np.ndarray.argmin, -1.0))
+ALL = Op("all", lambda x, axes, keep: np.logical_and.reduce(x, axes, None, None, keep))
+ANY = Op("any", lambda x, axes, keep: np.logical_or.reduce(x, axes, None, None, keep))
 
 
 def _extreme(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
@@ -141,87 +155,38 @@ def _truth(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     array = array_of(input)
     # Unlike other reductions, these take an empty list of dims at its word.
     result = apply(op, input, () if dim in ((), []) else axes_of(dim, array.ndim), keepdim)
-    return cast(result, dtypes.uint8) if array.dtype == np.uint8 else result
+    return cast(result, dtypes.uint8) if array.dtype.kind == "u" else result
 
 
-def amax(
-    input: Tensor,
-    dim: Dims = (),
-    keepdim: bool = False,
-    *,
-    axis: Dims = None,
-    keepdims: bool = False,
-) -> Tensor:
-    """Return the largest values along `dim`. Ties share the gradient."""
-    return _extreme(AMAX, input, dim if axis is None else axis, keepdim or keepdims)
-
-
-def amin(
-    input: Tensor,
-    dim: Dims = (),
-    keepdim: bool = False,
-    *,
-    axis: Dims = None,
-    keepdims: bool = False,
-) -> Tensor:
-    """Return the smallest values along `dim`. Ties share the gradient."""
-    return _extreme(AMIN, input, dim if axis is None else axis, keepdim or keepdims)
-
-
-def all(
-    input: Tensor,
-    dim: Dims = None,
-    keepdim: bool = False,
-    *,
-    axis: Dims = None,
-    keepdims: bool = False,
-) -> Tensor:
-    """Tell whether every element along `dim` is nonzero."""
-    return _truth(ALL, input, dim if axis is None else axis, keepdim or keepdims)
-
-
-def any(
-    input: Tensor,
-    dim: Dims = None,
-    keepdim: bool = False,
-    *,
-    axis: Dims = None,
-    keepdims: bool = False,
-) -> Tensor:
-    """Tell whether some element along `dim` is nonzero."""
-    return _truth(ANY, input, dim if axis is None else axis, keepdim or keepdims)
-
-
-def _place_of(op: Op, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+def _index_of(op: Op, input: Tensor, dim: Any, keepdim: bool) -> Tensor:
     array = array_of(input)
     axis = None if dim is None else axis_of(dim, array.ndim)
-    if (array.size if axis is None or array.ndim == 0 else array.shape[axis]) == 0:
+    if not array.size and (axis is None or not array.shape[axis]):
         raise IndexError(f"{op.name} needs elements to choose from, got shape {array.shape}")
     return apply(op, input, axis if array.ndim else None, keepdim)
 
 
-def argmax(
-    input: Tensor,
-    dim: int | None = None,
-    keepdim: bool = False,
-    *,
-    axis: int | None = None,
-    keepdims: bool = False,
-) -> Tensor:
-    """Return the index of the first largest value along `dim`, or in the flattened tensor."""
-    return _place_of(ARGMAX, input, dim if axis is None else axis, keepdim or keepdims)
+def _reduction(reduce: Callable[..., Tensor], op: Op, doc: str) -> Callable[..., Tensor]:
+    def function(
+        input: Tensor,
+        dim: Dims = None,
+        keepdim: bool = False,
+        *,
+        axis: Dims = None,
+        keepdims: bool = False,
+    ) -> Tensor:
+        return reduce(op, input, dim if axis is None else axis, keepdim or keepdims)
+
+    return published(function, op.name, doc)
 
 
-def argmin(
-    input: Tensor,
-    dim: int | None = None,
-    keepdim: bool = False,
-    *,
-    axis: int | None = None,
-    keepdims: bool = False,
-) -> Tensor:
-    """Return the index of the first smallest value along `dim`, or in the flattened tensor."""
-    return _place_of(ARGMIN, input, dim if axis is None else axis, keepdim or keepdims)
+amax = _reduction(_extreme, AMAX, "Return the largest values along `dim`. Ties share the gradient.")
+amin = _reduction(_extreme, AMIN, "Return the lowest values along `dim`. Ties share the gradient.")
+all = _reduction(_truth, ALL, "Tell whether every element along `dim` is nonzero.")
+any = _reduction(_truth, ANY, "Tell whether some element along `dim` is nonzero.")
+_INDEX_DOC = "Return the index of the first {} value along `dim`, or in the flattened tensor."
+argmax = _reduction(_index_of, ARGMAX, _INDEX_DOC.format("largest"))
+argmin = _reduction(_index_of, ARGMIN, _INDEX_DOC.format("smallest"))
 
 
 class ValuesAndIndices(NamedTuple):
@@ -245,65 +210,41 @@ def _one_per_row(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
     return (*shape[:axis], 1, *shape[axis + 1 :])
 
 
-def _chosen(x: Array, places: Array, axis: int) -> Array:
-    index = places.reshape(_one_per_row(x.shape, axis))
-    return lookups.take(x, index, Lookup(axis, 1, True)).reshape(places.shape)
+def _chosen(x: Array, indices: Array, axis: int) -> Array:
+    index = indices.reshape(_one_per_row(x.shape, axis))
+    return lookups.take(x, index, Lookup(axis, 1, True)).reshape(indices.shape)
 
 
-def _chosen_rule(grad: Any, x_shape: tuple[int, ...], places: Any, axis: int) -> Any:
+def _chosen_rule(grad: Any, x_shape: tuple[int, ...], indices: Any, axis: int) -> Any:
     shape = _one_per_row(x_shape, axis)
-    return Scattered(grad.reshape(shape), places.reshape(shape), Lookup(axis, 1, True))
+    return Scattered(grad.reshape(shape), indices.reshape(shape), Lookup(axis, 1, True))
 
 
 CHOSEN = Op("select_extremes", _chosen, [_chosen_rule])
 
 
-def _extremes(op: Op, input: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
-    indices = _place_of(op, input, dim, keepdim)
-    if not input._array.ndim:
-        return ValuesAndIndices(input.clone(), indices)
-    return ValuesAndIndices(apply(CHOSEN, input, indices, dim % input._array.ndim), indices)
+def _max_or_min(name: str, whole: Op, search: Op, of_two: Any, word: str) -> Callable[..., Any]:
+    def function(
+        input: Tensor,
+        dim: Tensor | int | None = None,
+        keepdim: bool = False,
+        *,
+        other: Tensor | None = None,
+        axis: int | None = None,
+        keepdims: bool = False,
+    ) -> Any:
+        dim = dim if axis is None else axis
+        if other is not None or isinstance(dim, TensorState):
+            return of_two(input, dim if other is None else other)
+        if dim is None:
+            return _extreme(whole, input, None, False)
+        indices, ndim = _index_of(search, input, dim, keepdim or keepdims), input._array.ndim
+        values = apply(CHOSEN, input, indices, dim % ndim) if ndim else input.clone()
+        return ValuesAndIndices(values, indices)
+
+    doc = f"Return the {word} element, those along `dim` with their indices, or of two tensors."
+    return published(function, name, doc)
 
 
-@overload
-def max(input: Tensor, dim: Tensor | None = None, *, other: Tensor | None = None) -> Tensor: ...
-@overload
-def max(input: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices: ...
-@overload
-def max(input: Tensor, *, axis: int, keepdims: bool = False) -> ValuesAndIndices: ...
-def max(
-    input: Tensor,
-    dim: Any = None,
-    keepdim: bool = False,
-    *,
-    other: Tensor | None = None,
-    axis: int | None = None,
-    keepdims: bool = False,
-) -> Any:
-    """Return the largest element, those along `dim` with their indices, or of two tensors."""
-    dim = dim if axis is None else axis
-    if other is not None or isinstance(dim, TensorState):
-        return maximum(input, dim if other is None else other)
-    return amax(input) if dim is None else _extremes(ARGMAX, input, dim, keepdim or keepdims)
-
-
-@overload
-def min(input: Tensor, dim: Tensor | None = None, *, other: Tensor | None = None) -> Tensor: ...
-@overload
-def min(input: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices: ...
-@overload
-def min(input: Tensor, *, axis: int, keepdims: bool = False) -> ValuesAndIndices: ...
-def min(
-    input: Tensor,
-    dim: Any = None,
-    keepdim: bool = False,
-    *,
-    other: Tensor | None = None,
-    axis: int | None = None,
-    keepdims: bool = False,
-) -> Any:
-    """Return the smallest element, those along `dim` with their indices, or of two tensors."""
-    dim = dim if axis is None else axis
-    if other is not None or isinstance(dim, TensorState):
-        return minimum(input, dim if other is None else other)
-    return amin(input) if dim is None else _extremes(ARGMIN, input, dim, keepdim or keepdims)
+max = _max_or_min("max", AMAX, ARGMAX, maximum, "largest")
+min = _max_or_min("min", AMIN, ARGMIN, minimum, "smallest")

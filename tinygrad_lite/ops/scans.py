@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,11 +13,11 @@ from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.elementwise.formula import Formula
-from tinygrad_lite.kernels.rows.statistics import accumulate
+from tinygrad_lite.kernels.rows.scans import scan
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.arithmetic import DIV, MUL, WEIGH
 from tinygrad_lite.ops.joining import cat
-from tinygrad_lite.ops.reductions import for_accumulating, restore_axes
+from tinygrad_lite.ops.reductions import for_accumulating, published, restore_axes
 from tinygrad_lite.ops.selection import ISINF, WHERE
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ _is_normal = Formula(lambda x, tiny: (abs(x) >= tiny) & (abs(x) < np.inf))
 
 
 def _shift(x: Array, axis: int, by: int, fill: int) -> Array:
-    """Move elements `by` places towards the end, which must not be 0, and fill the gap."""
+    """Move elements `by` positions towards the end, which must not be 0, and fill the gap."""
     out, head, tail = np.full_like(x, fill), slice(None, -abs(by)), slice(abs(by), None)
     out[along(axis, tail if by > 0 else head)] = x[along(axis, head if by > 0 else tail)]
     return out
@@ -64,10 +65,6 @@ def _times(x: Any, y: Any) -> Any:
     return WHERE(ISINF(x), WEIGH(y, x), WEIGH(x, y))
 
 
-def _prod(x: Array, axis: int, keepdim: bool) -> Any:
-    return _multiply_along(x, axis, x.dtype, keepdims=keepdim)
-
-
 def _prod_rule(grad: Any, x: Any, axis: int, out: Any) -> Any:
     if _can_divide(out):
         return DIV(restore_axes(grad * out, x.shape, (axis,)), x)
@@ -77,60 +74,37 @@ def _prod_rule(grad: Any, x: Any, axis: int, out: Any) -> Any:
 
 _SHIFT: Op = Op("shift", _shift, [lambda grad, axis, by: _SHIFT(grad, axis, -by, 0)])
 CUMSUM: Op = Op(
-    "cumsum",
-    lambda x, axis, reverse: accumulate(np.add, x, axis, reverse),
-    [lambda grad, axis, reverse: CUMSUM(grad, axis, not reverse)],
+    "cumsum", scan(np.add), [lambda grad, axis, reverse: CUMSUM(grad, axis, not reverse)]
 )
-CUMPROD = Op(
-    "cumprod", lambda x, axis, reverse: accumulate(np.multiply, x, axis, reverse), [_cumprod_rule]
-)
-PROD = Op("prod", _prod, [_prod_rule])
+CUMPROD = Op("cumprod", scan(np.multiply), [_cumprod_rule])
+PROD = Op("prod", lambda x, axis, keep: _multiply_along(x, axis, x.dtype, None, keep), [_prod_rule])
 
 
-def _scan(op: Op, input: Tensor, dim: int | None, dtype: Any) -> Tensor:
-    if dim is None:
-        raise TypeError(f"{op.name}() is missing its argument 'dim'")
-    input = for_accumulating(input, dtype)
-    axis = axis_of(dim, input._array.ndim)
-    return apply(op, input, axis, False) if input._array.ndim else input.clone()
+def _scans(op: Op, doc: str) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
+    def function(
+        input: Tensor,
+        dim: int | None = None,
+        *,
+        dtype: dtypes.dtype | None = None,
+        axis: int | None = None,
+    ) -> Tensor:
+        if (dim := dim if axis is None else axis) is None:
+            raise TypeError(f"{op.name}() is missing its argument 'dim'")
+        input = for_accumulating(input, dtype)
+        axis = axis_of(dim, input._array.ndim)
+        return apply(op, input, axis, False) if input._array.ndim else input.clone()
+
+    def in_place(self: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
+        if dtype not in (None, self.dtype):
+            raise RuntimeError(f"{op.name}_ must keep the dtype {self.dtype}, got {dtype}")
+        return self.copy_(function(self.clone(), dim, dtype=self.dtype))
+
+    published(in_place, f"{op.name}_", f"Do `{op.name}` in place.")
+    return published(function, op.name, f"{doc} Integers and bools give int64."), in_place
 
 
-def cumsum(
-    input: Tensor,
-    dim: int | None = None,
-    *,
-    dtype: dtypes.dtype | None = None,
-    axis: int | None = None,
-) -> Tensor:
-    """Return the running sums along `dim`. Integers and bools give int64."""
-    return _scan(CUMSUM, input, dim if axis is None else axis, dtype)
-
-
-def cumprod(
-    input: Tensor,
-    dim: int | None = None,
-    *,
-    dtype: dtypes.dtype | None = None,
-    axis: int | None = None,
-) -> Tensor:
-    """Return the running products along `dim`. Integers and bools give int64."""
-    return _scan(CUMPROD, input, dim if axis is None else axis, dtype)
-
-
-def cumsum_(self: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
-    """Do `cumsum` in place."""
-    return _scan_in_place(CUMSUM, self, dim, dtype)
-
-
-def cumprod_(self: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
-    """Do `cumprod` in place."""
-    return _scan_in_place(CUMPROD, self, dim, dtype)
-
-
-def _scan_in_place(op: Op, target: Tensor, dim: int, dtype: Any) -> Tensor:
-    if dtype not in (None, target.dtype):
-        raise RuntimeError(f"{op.name}_ must keep the dtype {target.dtype}, got {dtype}")
-    return target.copy_(_scan(op, target.clone(), dim, target.dtype))
+cumsum, cumsum_ = _scans(CUMSUM, "Return the running sums along `dim`.")
+cumprod, cumprod_ = _scans(CUMPROD, "Return the running products along `dim`.")
 
 
 def prod(

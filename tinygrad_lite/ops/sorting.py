@@ -6,13 +6,10 @@ import math
 import operator
 from typing import TYPE_CHECKING, overload
 
-import numpy as np
-
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.rows.sorting import first_in_order, index_of_rank
-from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.reductions import ValuesAndIndices, picked
 from tinygrad_lite.ops.selection import where
 
@@ -22,26 +19,8 @@ if TYPE_CHECKING:
 __all__ = ["argsort", "kthvalue", "median", "sort", "topk"]
 
 
-def _order(x: Array, axis: int, descending: bool, count: int) -> Array:
-    if not x.ndim:
-        return np.zeros((), np.int64)
-    order = first_in_order(x, axis, descending, count)
-    return order if count == x.shape[axis] else order.copy()  # a view would keep the rest alive
-
-
-def _place_of_rank(x: Array, axis: int, rank: int, nan_wins: bool) -> Array:
-    if not x.ndim:
-        return np.zeros((), np.int64)
-    places = index_of_rank(x, axis, rank)
-    if nan_wins and (missing := np.isnan(x)).any():
-        return np.where(
-            missing.any(axis, keepdims=True), missing.argmax(axis, keepdims=True), places
-        )
-    return places
-
-
-ARGSORT = Op("argsort", _order)
-_PLACE_OF_RANK = Op("kthvalue", _place_of_rank)
+ARGSORT = Op("argsort", first_in_order)
+_INDEX_OF_RANK = Op("kthvalue", index_of_rank)
 
 
 def _axis_and_length(input: Tensor, dim: int) -> tuple[int, int]:
@@ -100,7 +79,7 @@ def _ranked(input: Tensor, dim: int, k: int | None, keepdim: bool) -> ValuesAndI
     rank = (length - 1) // 2 if k is None else operator.index(k) - 1
     if not 0 <= rank < length:
         raise RuntimeError(f"kthvalue: k must be from 1 to {length}, got {k}")
-    return picked(input, axis, apply(_PLACE_OF_RANK, input, axis, rank, k is None), keepdim)
+    return picked(input, axis, apply(_INDEX_OF_RANK, input, axis, rank, k is None), keepdim)
 
 
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:

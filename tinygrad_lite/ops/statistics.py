@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,8 +17,9 @@ from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.rows import statistics
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.ops.norms import SAFE_SCALE, is_plain
-from tinygrad_lite.ops.reductions import MEAN, Axes, count_along, restore_axes
+from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.ops.norms import SAFE_SCALE, is_safe
+from tinygrad_lite.ops.reductions import MEAN, Axes, count_along, published, restore_axes
 from tinygrad_lite.ops.selection import WHERE, isnan, where
 
 if TYPE_CHECKING:
@@ -28,122 +30,90 @@ __all__ = ["count_nonzero", "nanmean", "nansum", "std", "std_mean", "var", "var_
 _scaled_gaps = Formula(lambda x, mean, scale: (x - mean) * scale)
 
 
-def _spread(x: Array, axes: Axes, keepdim: bool, freedom: float, root: bool) -> Array:
-    count, scale = count_along(x.shape, axes), 1.0
-    variance = statistics.variance(x, axes, count, freedom)
-    if not is_plain(np.asarray(np.sqrt(variance), x.dtype)):
+def _variance_op(name: str, root: bool, rule: Any) -> Op:
+    def scaled(x: Array, axes: Axes, keepdim: bool, freedom: float) -> Array:
         wide = memory.distinct(x).astype(np.float64, copy=False)
-        scale = SAFE_SCALE(wide, axes, 0.0)
+        scale, count = SAFE_SCALE(wide, axes, 0.0), count_along(x.shape, axes)
         variance = statistics.variance(np.broadcast_to(wide * scale, x.shape), axes, count, freedom)
-    result = np.asarray(np.sqrt(variance) / scale if root else variance / scale / scale, x.dtype)
-    return result if keepdim else result.squeeze(axes)
+        result = np.sqrt(variance) / scale if root else variance / scale / scale
+        return np.asarray(result, x.dtype).squeeze(() if keepdim else axes)
+
+    def plan(_: Any, x: Any, axes: Axes, keepdim: bool, freedom: float) -> Any:
+        return statistics.plan_squares(x, axes, keepdim, count_along(x.shape, axes), freedom, root)
+
+    return Op(name, Routine(scaled, plan=plan), [rule])
 
 
-def _var_rule(grad: Any, x: Any, axes: Axes, freedom: float) -> Any:
-    factor = restore_axes(grad * (2 / freedom if freedom else math.inf), x.shape, axes)
-    if type(grad) is np.ndarray and np.isfinite(mean := MEAN(x, axes, True)).all():
-        return _scaled_gaps(x, mean, factor)
+def _factor(grad: Any, x: Any, axes: Axes, freedom: float) -> Any:
+    return restore_axes(grad * (2 / freedom if freedom else math.inf), x.shape, axes)
+
+
+def _scaled_var_rule(grad: Any, x: Any, axes: Axes, freedom: float) -> Any:
     scale = SAFE_SCALE(x, axes, 1.0)
     x = x * scale
-    return _scaled_gaps(x, MEAN(x, axes, True), factor) / scale
+    return _scaled_gaps(x, MEAN(x, axes, True), _factor(grad, x, axes, freedom)) / scale
 
 
-def _std_rule(grad: Any, x: Any, axes: Axes, freedom: float, out: Any) -> Any:
-    if type(grad) is not np.ndarray or not is_plain(out):
-        x = x * SAFE_SCALE(x, axes, 0.0)  # the slope does not depend on the scale
-        out = STD(x, axes, False, freedom).reshape(grad.shape)
+def _direct_var_rule(grad: Array, x: Array, axes: Axes, freedom: float) -> Any:
+    if not np.isfinite(mean := MEAN(x, axes, True)).all():
+        return None
+    return _scaled_gaps(x, mean, _factor(grad, x, axes, freedom))
+
+
+def _scaled_std_rule(grad: Any, x: Any, axes: Axes, freedom: float, out: Any) -> Any:
+    x = x * SAFE_SCALE(x, axes, 0.0)  # the gradient does not depend on the scale
+    out = STD(x, axes, False, freedom).reshape(grad.shape)
     # Equal elements sit at a corner, where the gradient is taken to be 0.
     return _var_rule(WHERE(out == 0, 0, grad / (2 * out)), x, axes, freedom)
 
 
-VAR = Op("var", lambda x, axes, keep, freedom: _spread(x, axes, keep, freedom, False), [_var_rule])
-STD: Op = Op(
-    "std", lambda x, axes, keep, freedom: _spread(x, axes, keep, freedom, True), [_std_rule]
-)
+def _direct_std_rule(grad: Array, x: Array, axes: Axes, freedom: float, out: Array) -> Any:
+    return _direct_var_rule(grad / (2 * out), x, axes, freedom) if is_safe(out) else None
 
 
-def _dispersion(
-    op: Op, input: Tensor, dim: Any, unbiased: Any, keepdim: bool, correction: Any
-) -> Tensor:
-    array, name = array_of(input), op.name
-    if array.dtype.kind != "f":
-        raise RuntimeError(
-            f"{name}() needs a floating point input, got {input.dtype}; use .float()"
-        )
-    if type(dim) is bool:  # the older form, var(input, unbiased)
-        dim, unbiased = None, dim
-    if correction is None:
-        correction = 1 if unbiased is None or unbiased else 0
-    elif unbiased is not None:
-        raise TypeError(f"{name}() takes `unbiased` or `correction`, but got both")
-    axes = axes_of(dim, array.ndim)
-    count = count_along(array.shape, axes)
-    if count <= correction:
-        message = f"{name}(): degrees of freedom is <= 0: {count} elements, correction {correction}"
-        warnings.warn(message, stacklevel=3)
-    return apply(op, input, axes, keepdim, max(float(count - correction), 0.0))
+_var_rule = Routine(_scaled_var_rule, driver=_direct_var_rule)
+VAR = _variance_op("var", False, _var_rule)
+STD: Op = _variance_op("std", True, Routine(_scaled_std_rule, driver=_direct_std_rule))
 
 
-def var(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-    axis: Dims = None,
-    keepdims: bool = False,
-) -> Tensor:
-    """Return `sum((input - mean) ** 2) / (n - correction)` along `dim`. The default is n - 1."""
-    dim, keepdim = dim if axis is None else axis, keepdim or keepdims
-    return _dispersion(VAR, input, dim, unbiased, keepdim, correction)
+def _dispersion(op: Op, with_mean: bool, doc: str) -> Callable[..., Any]:
+    name = f"{op.name}_mean" if with_mean else op.name
+
+    def function(
+        input: Tensor,
+        dim: Dims = None,
+        unbiased: bool | None = None,
+        keepdim: bool = False,
+        *,
+        correction: float | None = None,
+        axis: Dims = None,
+        keepdims: bool = False,
+    ) -> Any:
+        array, dim, keepdim = array_of(input), dim if axis is None else axis, keepdim or keepdims
+        if array.dtype.kind != "f":
+            message = f"{name}() needs a floating point input, got {input.dtype}; use .float()"
+            raise RuntimeError(message)
+        if type(dim) is bool:  # the older form, var(input, unbiased)
+            dim, unbiased = None, dim
+        if correction is None:
+            correction = 1 if unbiased is None or unbiased else 0
+        elif unbiased is not None:
+            raise TypeError(f"{name}() takes `unbiased` or `correction`, but got both")
+        axes = axes_of(dim, array.ndim)
+        count = array.size if dim is None else count_along(array.shape, axes)
+        if count <= correction:
+            given = f"{count} elements, correction {correction}"
+            warnings.warn(f"{name}(): degrees of freedom is <= 0: {given}", stacklevel=2)
+        result = apply(op, input, axes, keepdim, max(float(count - correction), 0.0))
+        return (result, input.mean(dim, keepdim)) if with_mean else result
+
+    return published(function, name, doc)
 
 
-def std(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-    axis: Dims = None,
-    keepdims: bool = False,
-) -> Tensor:
-    """Return the square root of `var`."""
-    dim, keepdim = dim if axis is None else axis, keepdim or keepdims
-    return _dispersion(STD, input, dim, unbiased, keepdim, correction)
-
-
-def var_mean(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-    axis: Dims = None,
-    keepdims: bool = False,
-) -> tuple[Tensor, Tensor]:
-    """Return `var` and `mean`."""
-    dim, keepdim = dim if axis is None else axis, keepdim or keepdims
-    spread = _dispersion(VAR, input, dim, unbiased, keepdim, correction)
-    return spread, input.mean(None if type(dim) is bool else dim, keepdim)
-
-
-def std_mean(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-    axis: Dims = None,
-    keepdims: bool = False,
-) -> tuple[Tensor, Tensor]:
-    """Return `std` and `mean`."""
-    dim, keepdim = dim if axis is None else axis, keepdim or keepdims
-    spread = _dispersion(STD, input, dim, unbiased, keepdim, correction)
-    return spread, input.mean(None if type(dim) is bool else dim, keepdim)
+var = _dispersion(VAR, False, "Return `sum((input - mean) ** 2) / (n - correction)`; 1 by default.")
+std = _dispersion(STD, False, "Return the square root of `var`.")
+var_mean = _dispersion(VAR, True, "Return `var` and `mean`.")
+std_mean = _dispersion(STD, True, "Return `std` and `mean`.")
 
 
 def nansum(

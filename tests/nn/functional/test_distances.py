@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import tinygrad_lite as tl
+from tests.strategies import sample
 from tests.support import check_expression, raises
 from tinygrad_lite.nn import functional as F
 
@@ -108,3 +109,21 @@ def test_an_overflowing_difference_keeps_its_direction(kernels):
 def test_many_blocks_of_transposed_float32_rows(torch, name):
     x, y = np.random.default_rng(0).normal(size=(2, 70, 400)).astype(np.float32)
     check_expression(torch, f"lib.nn.functional.{name}(x.T.detach(), y.T)", 1, x=x, y=y)
+
+
+@pytest.mark.parametrize("p", [1, 2, 3])
+@pytest.mark.parametrize("dtype", [tl.float32, tl.float64], ids=str)
+def test_normalize_survives_a_norm_that_overflows(kernels, dtype, p):
+    x = tl.tensor([[1.0, -1.0, 1.0], [0.0, 0.0, 0.0]], dtype=dtype)
+    huge = (x * tl.finfo(dtype).max).requires_grad_()
+    units = F.normalize(huge, p)
+    np.testing.assert_allclose(units.detach().numpy(), x.numpy() / 3 ** (1 / p), rtol=1e-6)
+    units.sum().backward()
+    assert huge.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("p", [0, 0.5, 1, 2, 3, -1, np.inf])
+@pytest.mark.parametrize("eps", [1e-12, 2.0])
+def test_normalize_has_the_gradients_of_pytorch(torch, kernels, p, eps):
+    call = f"lib.nn.functional.normalize(x, float('{p}'), 1, {eps})"
+    check_expression(torch, call, 1, x=sample((6, 4, 3)))

@@ -60,7 +60,7 @@ def _across_lanes(dot: Any, like: Pointer, start: Any) -> Any:
     head, tail = dot
     if like.element != FLOAT64:
         return lane_sum(head) + start, 0.0
-    # Rounded to the last place of something larger than their sum, lanes add up exactly.
+    # Rounded to the last digit of something larger than their sum, lanes add up exactly.
     large = 4 * lane_sum(abs(head))
     coarse = (head + large) - large
     return add_exactly(lane_sum(coarse), 0.0, lane_sum((head - coarse) + tail) + start)
@@ -198,11 +198,11 @@ def euclidean_gradient(dtype: np.dtype[Any]) -> Kernel:
         for row in range(start, stop):
             factor, eps, end = grad[row] * notes[2 * row], notes[2 * row + 1], (row + 1) * length
             for at in range(row * length, end, lane_count(xs)):
-                slope = _difference(xs, ys, at, end, eps) * factor
+                gradient = _difference(xs, ys, at, end, eps) * factor
                 if given(outs[0]):
-                    store(outs[0] + at, end - at, slope)
+                    store(outs[0] + at, end - at, gradient)
                 if given(outs[1]):
-                    store(outs[1] + at, end - at, -slope)
+                    store(outs[1] + at, end - at, -gradient)
         return 0.0
 
     return kernel(over_rows, [dtype, dtype, int, _WIDE, _WIDE, [dtype, dtype]])

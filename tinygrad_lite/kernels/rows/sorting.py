@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import functools
+from typing import Any
+
 import numpy as np
 
-from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.rows import sorting_loops as compiled
+from tinygrad_lite.kernels.rows import sums
 from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
 
 _WORTH_PACKING, _ELEMENTS_PER_BLOCK = 1 << 10, 1 << 15
 _FEW, _SMALL_SHARE = 16, 128  # a heap is fastest for up to 16 elements, or one in 128
@@ -16,16 +23,17 @@ _LOW_HALF = (1 << 32) - 1
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 
-def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
-    """Return the places along `axis` of the first `count` elements in sorted order."""
+def _first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
+    """Return the indices along `axis` of the first `count` elements in sorted order."""
+    if not x.ndim:
+        return np.zeros((), _INT64)
     rows = x.swapaxes(axis, -1)
     length = rows.shape[-1]
-    few = 0 < count <= max(_FEW, length // _SMALL_SHARE)
-    if few and x.dtype.kind == "f" and settings.enabled and x.size >= 64:
-        order = memory.empty((*rows.shape[:-1], count), _INT64)
-        grain, options = _ELEMENTS_PER_BLOCK // length + 1, (length, count, int(descending))
-        kernel = compiled.first_few(x.dtype)
-        kernel(x.size // length, grain, copies.contiguous(rows), order, *options)
+    if sums.is_expanded(x):
+        once, order = memory.distinct(rows), np.arange(count)
+        if once.shape[-1] == length:  # or else each row repeats one element
+            order = first_in_order(once, x.ndim - 1, descending, count)
+        order = np.broadcast_to(order, (*rows.shape[:-1], count))
     elif x.size >= _WORTH_PACKING and x.itemsize == 4 and length <= _LOW_HALF:
         packed = _packed(rows, descending)
         if 0 < 2 * count < length:
@@ -34,21 +42,43 @@ def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
         packed.sort()
         order = np.bitwise_and(packed, _LOW_HALF, out=packed)
     elif x.size >= _WORTH_PACKING and 0 < 2 * count < length:
-        places = _candidates(rows, descending, count)
-        order = _sorted(np.take_along_axis(rows, places, -1), descending)
-        order = np.take_along_axis(places, order[..., :count], -1)
+        indices = _candidates(rows, descending, count)
+        order = _sorted(np.take_along_axis(rows, indices, -1), descending)
+        order = np.take_along_axis(indices, order[..., :count], -1)
     else:
         order = _sorted(rows, descending)
-    return copies.contiguous(order[..., :count].swapaxes(axis, -1))
+    order = order[..., :count].swapaxes(axis, -1)
+    # A view of a few would keep the rest alive, and a broadcast one cannot be written to.
+    whole = count == length and order.flags.writeable
+    return copies.contiguous(order) if whole else copies.copy(order)
 
 
-def index_of_rank(x: Array, axis: int, rank: int) -> Array:
+def _plan_by_heap(planner: Planner, x: Any, axis: int, descending: bool, count: int) -> Any:
+    if x.dtype.kind != "f" or not x.ndim or not x.size or sums.is_expanded(x):
+        return None
+    rows, length = np.swapaxes(x, axis, -1), x.shape[axis]
+    if not 0 < count <= max(_FEW, length // _SMALL_SHARE):
+        return None
+    order, grain = planner.empty((*rows.shape[:-1], count), _INT64), _ELEMENTS_PER_BLOCK // length
+    arguments = copies.contiguous(rows), order, length, count, bool(descending)
+    planner.launch(_heap_kernel(x.dtype), x.size // length, grain + 1, *arguments)
+    return copies.contiguous(np.swapaxes(order, axis, -1))
+
+
+first_in_order: Routine[Array] = Routine(_first_in_order, plan=_plan_by_heap)
+
+
+def index_of_rank(x: Array, axis: int, rank: int, nan_wins: bool) -> Array:
     """Return where the element that sorts to `rank` lies along `axis`, which keeps length 1."""
+    if not x.ndim:
+        return np.zeros((), _INT64)
     value = np.partition(x, rank, axis).take([rank], axis)
     missing = x != x
     smaller = np.count_nonzero(~((x >= value) | missing), axis, keepdims=True)
     ties = (x == value) | (missing & (value != value))
     index: Array = (ties.cumsum(axis) > rank - smaller).argmax(axis, keepdims=True)
+    if nan_wins and (has_nan := missing.any(axis, keepdims=True)).any():
+        return np.where(has_nan, missing.argmax(axis, keepdims=True), index)
     return index
 
 
@@ -69,7 +99,7 @@ def _candidates(rows: Array, descending: bool, count: int) -> Array:
 
 
 def _packed(rows: Array, descending: bool) -> Array:
-    """Put each element's rank above its place, so that NumPy's fast unstable sort is stable."""
+    """Put each element's rank above its index, so that NumPy's fast unstable sort is stable."""
     keys = copies.copy(rows)
     if rows.dtype.kind == "f":
         keys += 0  # -0.0 becomes 0.0
@@ -84,3 +114,57 @@ def _packed(rows: Array, descending: bool) -> Array:
     packed <<= 32
     packed |= np.arange(rows.shape[-1])
     return packed
+
+
+@inline
+def _precedes(a: float, b: float, descending: int) -> bool:
+    if descending:
+        return not a <= b and b == b
+    return not a >= b and a == a
+
+
+@inline
+def _follows(row: Pointer, a: int, b: int, descending: int) -> bool:
+    if a > b:  # ties keep their order
+        return not _precedes(row[a], row[b], descending)
+    return _precedes(row[b], row[a], descending)
+
+
+@inline
+def _sift_down(
+    row: Pointer, heap: Pointer, size: int, slot: int, index: int, descending: int
+) -> None:
+    """Put `index` at or below `slot` in a heap whose root is the last in sorted order."""
+    while 2 * slot + 1 < size:
+        child = 2 * slot + 1
+        if child + 1 < size and _follows(row, heap[child + 1], heap[child], descending):
+            child += 1
+        if _follows(row, index, heap[child], descending):
+            break
+        heap[slot], slot = heap[child], child
+    heap[slot] = index
+
+
+@inline
+def _select(
+    start: int, stop: int, x: Pointer, out: Pointer, length: int, count: int, descending: int
+) -> float:
+    for position in range(start, stop):
+        row, heap = x + position * length, out + position * count
+        for index in range(count - 1, -1, -1):
+            _sift_down(row, heap, count, index, index, descending)
+        last = row[heap[0]]
+        for index in range(count, length):
+            if _precedes(row[index], last, descending):
+                _sift_down(row, heap, count, 0, index, descending)
+                last = row[heap[0]]
+        for size in range(count - 1, 0, -1):
+            index, heap[size] = heap[size], heap[0]
+            _sift_down(row, heap, size, 0, index, descending)
+    return 0.0
+
+
+@functools.cache
+def _heap_kernel(dtype: np.dtype[Any]) -> Kernel:
+    """Build `launch(rows, grain, x, out, length, count, descending)`."""
+    return kernel(_select, [dtype, np.dtype(np.int64), int, int, int])

@@ -1,4 +1,4 @@
-"""Spreads, extremes and running sums: by NumPy for small arrays, and by kernels for large ones."""
+"""Variances, Euclidean norms and extremes along any axes."""
 
 from __future__ import annotations
 
@@ -7,15 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.rows import (
-    scans_loops as scans_kernels,
-    statistics_loops as statistics_kernels,
-    sums,
-)
+from tinygrad_lite.kernels.rows import sums
 from tinygrad_lite.kernels.rows.layout import Rows
-from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.rows.statistics_loops import Squares, extremes, squares
 from tinygrad_lite.kernels.runtime.launch import Builder
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
@@ -23,90 +18,89 @@ from tinygrad_lite.kernels.runtime.routine import Routine
 
 Axes = tuple[int, ...]
 
-_SMALLEST_FOR_KERNEL = 1 << 13
-_ELEMENTS_PER_BLOCK = 1 << 15
-_EXACT_AS_FLOAT32 = 1 << 24
+_LARGE, _EXACT_AS_FLOAT32 = 1 << 13, 1 << 24
+# Euclidean norms between these bounds lose nothing to the overflow or underflow of a square.
+SAFE_RANGE = {4: (1e-12, 1e18), 8: (1e-140, 1e150)}
 
 
-def _suits_kernel(x: Array) -> bool:
-    return x.size >= _SMALLEST_FOR_KERNEL and x.dtype.kind == "f" and settings.enabled
-
-
-def _plan_per_row(planner: Planner, x: Any, build: Builder, axes: Axes, options: Any) -> Any:
-    if not axes or axes[-1] - axes[0] >= len(axes):
+def _per_row(x: Any, build: Builder, axes: Axes, keepdim: bool, options: Any) -> Any:
+    """State a launch that reduces a buffer over `axes`, or return None if NumPy has to."""
+    if not axes or x.dtype.kind != "f" or not x.size or sums.is_expanded(x):
         return None
-    before, after = x.shape[: axes[0]], x.shape[axes[-1] + 1 :]
-    rows = Rows(
-        (x if len(axes) == 1 else copies.contiguous(x)).reshape(*before, -1, *after), axes[0]
-    )
-    values = rows.launch(build(x.dtype), options, want_values=True).values
-    return values.reshape(before + (1,) * len(axes) + after)
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    shape = [x.shape[axis] for axis in kept]
+    if len(axes) == 1:
+        rows = Rows(x, axes[0])
+    else:
+        at = axes[0] if _are_neighbours(axes) else len(kept)
+        joined = copies.contiguous(x.transpose(*kept[:at], *axes, *kept[at:]))
+        rows = Rows(joined.reshape(*shape[:at], -1, *shape[at:]), at)
+    if keepdim:
+        shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+    return rows.launch(build(x.dtype), options, want_values=True).values.reshape(shape)
 
 
-# Runs a row kernel over neighbouring axes, and keeps them. None means that NumPy has to.
-_per_row: Routine[Any] = Routine(plan=_plan_per_row)
+def _are_neighbours(axes: Axes) -> bool:
+    return not axes or axes[-1] - axes[0] < len(axes)
 
 
-def squares(x: Array, axes: Axes) -> Array:
-    """Sum the squares over `axes`, which stay in the result."""
-    if sums.is_expanded(x):
-        return sums.reduce_expanded(lambda once, n: squares(once, axes) * n, x, axes)
-    found = _per_row(x, statistics_kernels.squares, axes, (0,)) if _suits_kernel(x) else None
-    return sums.total(x * x, axes) if found is None else found
+def plan_squares(x: Any, axes: Axes, keepdim: bool, count: int, divisor: float, root: bool) -> Any:
+    """State a launch as `Squares` describes, which declines outside `SAFE_RANGE`."""
+    if x.dtype.kind != "f":
+        return None
+    options = Squares(count, divisor, root, *SAFE_RANGE[x.itemsize])
+    return _per_row(x, squares, axes, keepdim, options)
 
 
-def variance(x: Array, axes: Axes, count: int, divisor: float) -> Any:
+def _variance(x: Array, axes: Axes, count: int, divisor: float) -> Any:
     """Sum the squared distances from the mean of `count` elements and divide, keeping `axes`."""
     if sums.is_expanded(x):
         return sums.reduce_expanded(
             lambda once, n: variance(once, axes, count // n, divisor / n), x, axes
         )
-    if (
-        _suits_kernel(x)
-        and (found := _per_row(x, statistics_kernels.squares, axes, (count,))) is not None
-    ):
-        if np.isfinite(found).all():
-            return found / divisor
     gaps = x.astype(np.float64)
     gaps -= np.add.reduce(gaps, axes, keepdims=True) / count
     if x.itemsize == 8:  # with no wider type at hand, a second pass corrects the mean
         gaps -= np.add.reduce(gaps, axes, keepdims=True) / count
-        return sums.total(gaps * gaps, axes) / divisor
-    return np.add.reduce(gaps * gaps, axes, keepdims=True) / divisor
+    return sums.total(gaps * gaps, axes) / divisor
 
 
-def extreme(x: Array, axes: Axes, keepdim: bool, sign: float) -> Any:
-    """Return the largest elements for a `sign` of 1, and the smallest for -1."""
-    if _suits_kernel(x) and len(axes) < x.ndim and not sums.is_expanded(x):
-        if (found := _per_row(x, statistics_kernels.extremes, axes, (sign, 0))) is not None:
-            return found if keepdim else found.squeeze(axes)
-    ufunc: Any = np.maximum if sign > 0 else np.minimum
-    return ufunc.reduce(x, axes, keepdims=keepdim)
+def _plan_variance(_: Planner, x: Any, axes: Axes, count: int, divisor: float) -> Any:
+    return _per_row(x, squares, axes, True, Squares(count, divisor, False, -1.0, math.inf))
 
 
-def place_of_extreme(x: Array, axis: int | None, keepdim: bool, sign: float) -> Any:
-    """Return where the first such element lies along `axis`, or in the flattened array."""
-    if axis is not None and sums.is_expanded(x):
-        first = sums.reduce_expanded(lambda y, _: place_of_extreme(y, axis, True, sign), x, (axis,))
+variance: Routine[Any] = Routine(_variance, plan=_plan_variance, smallest=_LARGE)
+
+
+def extreme(ufunc: Any, sign: float) -> Routine[Any]:
+    """Make the routine for `np.maximum` with a `sign` of 1, or for `np.minimum` with -1."""
+
+    def plan(_: Planner, x: Any, axes: Axes, keepdim: bool) -> Any:
+        if x.size >= _LARGE and (len(axes) == x.ndim or not _are_neighbours(axes)):
+            return None  # NumPy is faster on one long row, and needs no copy
+        return _per_row(x, extremes, axes, keepdim, (sign, 0))
+
+    return Routine(lambda x, axes, keep: ufunc.reduce(x, axes, keepdims=keep), plan=plan)
+
+
+_float_indices: Routine[Any] = Routine(
+    plan=lambda _, x, axis, keep, sign: _per_row(x, extremes, (axis,), keep, (sign, 1))
+)
+
+
+def index_of_extreme(search: Any, sign: float) -> Routine[Any]:
+    """Make the routine for `ndarray.argmax` with a `sign` of 1, or for `argmin` with -1."""
+
+    def plain(x: Array, axis: int | None, keepdim: bool) -> Any:
+        if axis is None or not sums.is_expanded(x):
+            return search(x, axis, keepdims=keepdim)
+        first = sums.reduce_expanded(lambda once, _: search(once, axis, keepdims=True), x, (axis,))
         return first if keepdim else first.squeeze(axis)
-    if _suits_kernel(x) and axis is not None and x.shape[axis] < min(x.size, _EXACT_AS_FLOAT32):
-        if (found := _per_row(x, statistics_kernels.extremes, (axis,), (sign, 1))) is not None:
-            return (found if keepdim else found.squeeze(axis)).astype(np.int64)
-    search: Any = x.argmax if sign > 0 else x.argmin
-    return search(axis, keepdims=keepdim)
 
+    def driver(x: Array, axis: int | None, keepdim: bool) -> Any:
+        if axis is None or x.shape[axis] >= min(x.size, _EXACT_AS_FLOAT32):
+            return None
+        found = _float_indices(x, axis, keepdim, sign)
+        return None if found is None else found.astype(np.int64)
 
-def accumulate(ufunc: np.ufunc, x: Array, axis: int, reverse: bool) -> Array:
-    """Return running sums or products, from the far end if `reverse`. Floats run in float64."""
-    out = memory.empty(x.shape, x.dtype)
-    if _suits_kernel(x):
-        length, inner = x.shape[axis], math.prod(x.shape[axis + 1 :])
-        grain = _ELEMENTS_PER_BLOCK // length + 1
-        grain = grain if inner == 1 else (grain + 63) & -64
-        build = scans_kernels.running_totals if ufunc is np.add else scans_kernels.running_products
-        kernel = build(x.dtype)
-        kernel(x.size // length, grain, copies.contiguous(x), out, length, inner, reverse)
-        return out
-    order = (*(slice(None),) * axis, slice(None, None, -1 if reverse else 1))
-    out[order] = ufunc.accumulate(x[order], axis, np.float64 if x.dtype.kind == "f" else x.dtype)
-    return out
+    return Routine(plain, driver=driver, smallest=_LARGE)

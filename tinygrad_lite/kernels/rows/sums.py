@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -9,12 +10,16 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.rows.sums_loops import partial_sums
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.buffers import Buffer
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import Array, axis_order, inverse
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
+from tinygrad_lite.kernels.simd.vectors import filled, lane_count, lane_sum, load, store
 
 _MOST_EXPANDED, _ELEMENTS_PER_BLOCK = 1 << 20, 1 << 15
 # How many terms one pass of the kernel adds: along memory, and across it.
@@ -65,6 +70,13 @@ def _plan_total(planner: Planner, x: Buffer, axes: tuple[int, ...]) -> Any:
 total = Routine(_total, plan=_plan_total)
 
 
+def integer_total(x: Array, axes: tuple[int, ...]) -> Array:
+    """Sum integers or bools in int64, without a widened copy."""
+    if is_expanded(x):
+        return reduce_expanded(lambda once, repeats: integer_total(once, axes) * repeats, x, axes)
+    return np.asarray(np.add.reduce(x, axes, np.int64, keepdims=True))
+
+
 def down_columns(matrix: Array) -> Array:
     """Sum over the rows."""
     return total(matrix, (0,)).reshape(-1)
@@ -83,3 +95,40 @@ def reduce_expanded(
     found = reduce(once, math.prod(x.shape[axis] // once.shape[axis] for axis in axes))
     shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
     return copies.copy(np.broadcast_to(found, shape))
+
+
+@inline
+def _sum_pieces(
+    start: int, stop: int, x: Pointer, out: Pointer, length: int, terms: int, inner: int
+) -> float:
+    lanes, pieces = lane_count(x), (length + terms - 1) // terms
+    line, column = start // inner, start % inner
+    outer, piece = line // pieces, line % pieces
+    index = start
+    while index < stop:
+        source = x + ((outer * length + piece * terms) * inner + column)
+        count, width = min(terms, length - piece * terms), min(lanes, inner - column, stop - index)
+        sums = empty_sum(x)
+        if inner == 1:
+            for at in range(0, count, lanes):
+                sums = added(sums, load(source + at, count - at, 0.0))
+            out[index] = lane_sum(finished(sums, filled(x, 0)))
+        else:
+            for term in range(count):
+                sums = added(sums, load(source + term * inner, width, 0.0))
+            store(out + index, width, finished(sums, filled(x, 0)))
+        index, column = index + width, column + width
+        if column == inner:
+            column, piece = 0, piece + 1
+            if piece == pieces:
+                piece, outer = 0, outer + 1
+    return 0.0
+
+
+@functools.cache
+def partial_sums(dtype: np.dtype[Any]) -> Kernel:
+    """Build the kernel that takes (outer, length, inner) to (outer, pieces, inner).
+
+    Each piece is the sum of up to `terms` consecutive entries, accumulated in float64.
+    """
+    return kernel(_sum_pieces, [dtype, dtype, int, int, int])

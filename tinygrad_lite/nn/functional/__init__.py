@@ -26,7 +26,6 @@ from tinygrad_lite.nn.functional.patches import *
 from tinygrad_lite.nn.functional.pooling import *
 from tinygrad_lite.nn.functional.recurrent.cells import *
 from tinygrad_lite.nn.functional.recurrent.layers import *
-from tinygrad_lite.nn.functional.unit_vectors import *
 from tinygrad_lite.ops.activations import sigmoid as sigmoid
 from tinygrad_lite.ops.products import linear as linear
 from tinygrad_lite.ops.transcendental import tanh as tanh

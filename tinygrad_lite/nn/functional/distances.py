@@ -1,4 +1,4 @@
-"""How alike, or how far apart, pairs of vectors are."""
+"""How alike, or how far apart, pairs of vectors are, and unit vectors."""
 
 from __future__ import annotations
 
@@ -11,20 +11,21 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.op import KernelResult, Op, apply
 from tinygrad_lite.core.plan import Wanted
-from tinygrad_lite.core.shapes import axis_of
+from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.rows import distances_loops as compiled
+from tinygrad_lite.kernels.rows import distances_loops as compiled, sums
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.launch import Builder
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.ops.arithmetic import DIV, MUL, SUB
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.cosine import row_cosine
-from tinygrad_lite.ops.norms import vector_norm
+from tinygrad_lite.ops.norms import NORM, SAFE_SCALE, vector_norm
 from tinygrad_lite.ops.selection import where
 
-__all__ = ["cosine_similarity", "pairwise_distance"]
+__all__ = ["cosine_similarity", "normalize", "pairwise_distance"]
 
 _ELEMENTS_PER_BLOCK = 1 << 13
 _WIDE = dtypes.float64.numpy
@@ -51,13 +52,13 @@ def _by_kernel(
         return None
 
     def pullback(grad: Array) -> tuple[Any, Any]:
-        slopes = (
+        grads = (
             memory.empty(x.shape, x.dtype) if wanted[0] else None,
             memory.empty(x.shape, x.dtype) if wanted[1] else None,
         )
         kernel = build_gradient(x.dtype)
-        kernel(rows, grain, x, y, length, np.ascontiguousarray(grad, _WIDE), notes, slopes)
-        return slopes
+        kernel(rows, grain, x, y, length, np.ascontiguousarray(grad, _WIDE), notes, grads)
+        return grads
 
     return values.astype(dtype.numpy, copy=False), pullback
 
@@ -142,3 +143,35 @@ def pairwise_distance(
     x, y = as_rows("pairwise_distance", x1, x2)
     distances = row_distance(x, y, p, eps, x.dtype)
     return distances.unsqueeze(-1) if keepdim and (x1.ndim or x2.ndim) else distances
+
+
+def _unit_vectors(x: Tensor, p: float, axes: tuple[int, ...], eps: float) -> Tensor:
+    if p <= 0:  # such a norm cannot overflow
+        return x / vector_norm(x, p, axes, True).clamp_min(eps)
+    scale = SAFE_SCALE(x, axes, 1.0)
+    x = x * scale
+    return x / vector_norm(x, p, axes, True).clamp_min(eps * scale)
+
+
+def _unscaled(wanted: Wanted, x: Array, p: float, axes: Any, eps: float) -> KernelResult:
+    if not x.ndim or not (norm := NORM(x, p, axes, True)).max() < np.inf:
+        return None
+    divisor = np.maximum(norm, eps)
+
+    def pullback(grad: Array) -> tuple[Array]:
+        direct = DIV(grad, divisor)
+        of_norm = np.where(norm >= eps, sums.total(MUL(direct, x), axes) / divisor, 0)
+        return (SUB(direct, NORM.rules[0](of_norm, x, p, axes, norm)),)  # type: ignore[misc]
+
+    return DIV(x, divisor), pullback
+
+
+_NORMALIZE = Op("normalize", Routine(driver=_unscaled), definition=_unit_vectors)
+
+
+def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
+    """Divide each vector along `dim` by its `p`-norm, or by `eps` if that is larger."""
+    array = array_of(input)
+    if array.dtype.kind != "f":
+        raise RuntimeError(f"a norm needs a floating point input, got {input.dtype}; use .float()")
+    return apply(_NORMALIZE, input, float(p), axes_of(dim, array.ndim), float(eps))

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
 
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
 from tinygrad_lite.kernels.simd.vectors import filled, lane_count, load, store
+
+_ELEMENTS_PER_BLOCK = 1 << 15
 
 
 @inline
@@ -54,12 +62,27 @@ def _multiply(
 
 
 @functools.cache
-def running_products(dtype: np.dtype[Any]) -> Kernel:
-    """Build the same kernel as `running_totals`, for products."""
-    return kernel(_multiply, [dtype, dtype, int, int, int])
+def _scan_kernel(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Kernel:
+    return kernel(_accumulate if ufunc is np.add else _multiply, [dtype, dtype, int, int, int])
 
 
-@functools.cache
-def running_totals(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(outer * inner, grain, x, out, length, inner, reverse)`."""
-    return kernel(_accumulate, [dtype, dtype, int, int, int])
+def scan(ufunc: np.ufunc) -> Routine[Array]:
+    """Make the routine for running sums or products, which takes floats in float64."""
+
+    def plain(x: Array, axis: int, reverse: bool) -> Array:
+        out, dtype = memory.empty(x.shape, x.dtype), np.float64 if x.dtype.kind == "f" else x.dtype
+        order = (*(slice(None),) * axis, slice(None, None, -1 if reverse else 1))
+        out[order] = ufunc.accumulate(x[order], axis, dtype)
+        return out
+
+    def plan(planner: Planner, x: Any, axis: int, reverse: bool) -> Any:
+        if x.dtype.kind != "f" or not x.size:
+            return None
+        length, inner = x.shape[axis], math.prod(x.shape[axis + 1 :])
+        out, grain = planner.empty(x.shape, x.dtype), _ELEMENTS_PER_BLOCK // length + 1
+        grain = grain if inner == 1 else (grain + 63) & -64
+        arguments = copies.contiguous(x), out, length, inner, reverse
+        planner.launch(_scan_kernel(ufunc, x.dtype), x.size // length, grain, *arguments)
+        return out
+
+    return Routine(plain, plan=plan)

@@ -1,0 +1,28 @@
+import tracemalloc
+
+import pytest
+
+import tinygrad_lite as tl
+from tests.strategies import sample
+from tests.support import check_expression
+
+
+@pytest.mark.parametrize("k", [1, 16, 17])
+def test_a_heap_and_a_sort_agree_with_pytorch(torch, kernels, k):
+    check_expression(torch, f"x.topk({k}, 0), x.topk({k}, 1, False)", 1, x=sample((20, 70)))
+
+
+@pytest.mark.parametrize("dtype", [tl.float32, tl.int32], ids=str)
+def test_expanded_inputs_are_not_written_out(dtype):
+    row = tl.arange(3000).to(dtype)
+    row.topk(2)  # compiles
+    tracemalloc.start()
+    along, across = row.expand(3000, -1).topk(2), row.expand(3000, -1).topk(2, 0)
+    total = row.expand(3000, -1).sum()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert along.indices.tolist() == along.values.tolist() == [[2999, 2998]] * 3000
+    assert across.indices.tolist() == [[0] * 3000, [1] * 3000]
+    assert across.values.tolist() == [row.tolist()] * 2
+    assert total.item() == pytest.approx(3000 * sum(range(3000)))
+    assert peak < 3000 * 3000
