@@ -20,11 +20,6 @@ _FIRST, _SECOND = _LANES[: _LENGTH // 2], _LANES[_LENGTH // 2 :]
 def add_exactly(total: Any, error: Any, term: Any) -> tuple[Any, Any]:
     """Add a term, and collect what the rounding lost (Knuth's two-sum)."""
     total = lift(total)
-    total = lift(total)
-    total = lift(total)
-    total = lift(total)
-    total = lift(total)
-    total = lift(total)
     term = total.like(term)
     new = total + term
     taken = new - total
