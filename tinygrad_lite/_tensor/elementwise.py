@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from tinygrad_lite._tensor.operators import both_ways, operator
 from tinygrad_lite.core.builtin_ops import ADD
-from tinygrad_lite.core.op import apply
 from tinygrad_lite.ops import (
     activations,
     arithmetic,
@@ -200,10 +197,10 @@ class ElementwiseMethods:
     bitwise_right_shift_ = in_place(bitwise_right_shift)
 
     # Operators. The commonest go straight to their ops, as they have no options to read.
-    __add__, __radd__ = both_ways(partial(apply, ADD))
-    __sub__, __rsub__ = both_ways(partial(apply, arithmetic.SUB))
-    __mul__, __rmul__ = both_ways(partial(apply, arithmetic.MUL))
-    __truediv__, __rtruediv__ = both_ways(partial(apply, arithmetic.DIV))
+    __add__, __radd__ = both_ways(ADD)
+    __sub__, __rsub__ = both_ways(arithmetic.SUB)
+    __mul__, __rmul__ = both_ways(arithmetic.MUL)
+    __truediv__, __rtruediv__ = both_ways(arithmetic.DIV)
     __floordiv__, __rfloordiv__ = both_ways(floor_divide)
     __mod__, __rmod__ = both_ways(remainder)
     __pow__, __rpow__ = both_ways(pow)

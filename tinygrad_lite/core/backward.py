@@ -15,13 +15,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from tinygrad_lite.core.builtin_ops import ADD, ADD_AT, CAST, COPY_LIKE, SCATTER, SUM_TO, Scattered
+from tinygrad_lite.core.builtin_ops import (
+    ACCUMULATE,
+    ADD,
+    ADD_AT,
+    CAST,
+    COPY_LIKE,
+    SCATTER,
+    SUM_TO,
+    Scattered,
+)
 from tinygrad_lite.core.graph import Edge, Node, nodes_behind
 from tinygrad_lite.core.hooks import RETAIN, Hooks
 from tinygrad_lite.core.modes import mode, quiet, set_grad_enabled
 from tinygrad_lite.core.observers import constant
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import TensorState, array_of, layout_of, wrap
 from tinygrad_lite.core.views import refresh_view
+from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.memory import overlaps
 
 if TYPE_CHECKING:
@@ -105,9 +116,9 @@ def _propagate(
             grad = wrap(constant(grad.copy())) if on_tensors else grad._array
         _add(sums, heap, edge, grad, grad)
     useful = None if targets is None else _leading_to(targets, list(sums))
-    pull_back: Any = _pull_back
+    observed: Any = None
     for observer in mode.observers:
-        pull_back = functools.partial(observer.pull_back, pull_back)
+        observed = functools.partial(observer.pull_back, observed or _pull_back)
 
     while heap:
         node = heappop(heap)[1]
@@ -124,10 +135,11 @@ def _propagate(
                 continue
         if node.watched:
             node.check_saved()
+        parts = (observed or node.derivative.pull_back)(node, grad, edges, on_tensors)
         # Memory that was ours passes to the input, if there is only one.
-        parts, source = pull_back(node, grad, edges, on_tensors), grad
-        if owned and edges.count(None) == len(edges) - 1:
-            source = None
+        source = (
+            None if owned and (len(edges) == 1 or (len(edges) == 2 and edges[1] is None)) else grad
+        )
         for edge, part in zip(edges, parts):  # noqa: B905
             if part is not None and edge is not None:
                 _add(sums, heap, edge, part, source)
@@ -169,6 +181,10 @@ def _add(sums: Sums, heap: Heap, edge: Any, part: Any, source: Any) -> None:
     else:
         like = edge._layout or layout_of(edge)
 
+    if known is None and type(part) is ndarray and part.base is None and type(source) is not list:
+        if part.shape == like.shape and part.dtype is like.dtype:  # the usual case, in short
+            sums[edge] = (part, part is not source and part.flags.writeable)
+            return
     if type(part) is Scattered:
         if known is None or (mode.grad_enabled and isinstance(part.values, TensorState)):
             part = SCATTER(part.values, like.shape, part.where, part.lookup)
@@ -182,17 +198,15 @@ def _add(sums: Sums, heap: Heap, edge: Any, part: Any, source: Any) -> None:
     if array.dtype is not like.dtype and array.dtype != like.dtype:
         part = quiet().run(CAST, part, like.dtype)
     if known is not None and known[1] and type(part) is ndarray:
-        quiet().run(ADD_AT.forward, known[0], part, (...,), None)
+        quiet().run(copies.add, known[0], part)
         return
     if known is not None:
         part, source = quiet().run(ADD, known[0], part), None
     if type(part) is not ndarray:
         sums[edge] = (np.asarray(part) if isinstance(part, np.generic) else part, False)
-    elif source is None or (part.base is None and type(source) is ndarray):
-        sums[edge] = (part, part is not source and part.flags.writeable)
     else:
         sources = source if type(source) is list else [source]
-        shared = any(type(each) is ndarray and overlaps(part, each) for each in sources)
+        shared = any([overlaps(part, each) for each in sources if type(each) is ndarray])
         sums[edge] = (part, part.flags.writeable and not shared)
 
 
@@ -247,12 +261,12 @@ def _accumulate(tensor: Tensor, grad: Any, owned: bool) -> None:
         with set_grad_enabled(True):
             tensor._grad = own_copy(grad) if current is None else current + grad
     elif current is not None:
-        ADD_AT(wrap(current._array, current._version_counter), grad, (...,), None)
+        apply(ACCUMULATE, current, wrap(grad))
     elif owned and grad.strides == tensor._array.strides:
         tensor._grad = wrap(grad)
         tensor._grad._layout = tensor._layout
     else:
-        tensor._grad = COPY_LIKE(wrap(grad), tensor._array)
+        tensor._grad = apply(COPY_LIKE, wrap(grad), tensor)
 
 
 def hooks_of(tensor: Tensor) -> Hooks:

@@ -43,7 +43,8 @@ def _sum_to_rule(grad: Any, x_shape: tuple[int, ...]) -> Any:
 ADD = Op("add", Formula(np.add), [unchanged, unchanged], promote)
 ALIAS = Op("alias", lambda x: x, [unchanged], view=True)
 CAST = Op("to_copy", copies.copy, [unchanged])
-COPY_LIKE = Op("to_copy", copies.copy_like, [unchanged])
+COPY_LIKE = Op("to_copy", copies.copy_like)
+ACCUMULATE = Op("add_", copies.add, writes=[0])
 BROADCAST_TO = Op("expand", memory.broadcast, [unchanged], view=True)
 SUM_TO = Op("sum_to_size", composed(_sum_to), [_sum_to_rule])
 

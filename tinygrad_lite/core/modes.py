@@ -85,7 +85,7 @@ class _BareDecorator(_GradMode):
     @overload
     def __new__(cls, mode: bool = True) -> Self: ...
     def __new__(cls, mode: Any = True) -> Any:
-        return cls()(mode) if callable(mode) else super().__new__(cls)
+        return cls()(mode) if callable(mode) else object.__new__(cls)
 
 
 class no_grad(_BareDecorator):

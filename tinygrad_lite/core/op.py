@@ -141,30 +141,29 @@ def apply(op: Op, *arguments: Any) -> Tensor:
     residuals = None
     if op.definition is not None:
         result, residuals = result[0], result[1:]
-    if type(result) is not ndarray and isinstance(result, np.generic):
-        result = np.asarray(result)
-    if type(result) is ndarray and not op.writes:
+    if op.writes:
+        for position in op.writes:
+            mark_written(arguments[position])
+        out = arguments[op.writes[0]]
+    elif type(result) is ndarray:
         out = wrap(result)
         out._layout = layout
         if op.view and overlaps(result, values[0]):
             _mark_as_view(out, arguments[0])
     else:
-        out = _outputs(op, arguments, result)
+        out = _wrapped(result)
     if plan.positions:
         plan.record(arguments, values, out, residuals)
-    return out
+    return out  # type: ignore[no-any-return]
 
 
-def _outputs(op: Op, arguments: Sequence[Any], result: Any) -> Any:
-    """Return what the caller gets for anything but a single new array."""
-    for position in op.writes:
-        if arguments[position] is not None:
-            mark_written(arguments[position])
-    if op.writes:
-        return arguments[op.writes[0]]
+def _wrapped(result: Any) -> Any:
+    """Return the tensor for a NumPy scalar or a symbol, the tensors for a tuple, or None."""
     if type(result) is tuple:
-        return tuple(map(wrap, result))
-    return None if result is None else wrap(result)
+        return tuple(map(_wrapped, result))
+    if result is None:
+        return None
+    return wrap(np.asarray(result) if isinstance(result, np.generic) else result)
 
 
 def _refresh(view: TensorState) -> None:

@@ -15,6 +15,8 @@ from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import mode, quiet
 from tinygrad_lite.core.state import Layout, TensorState, layout_of, wrap
 from tinygrad_lite.kernels.runtime import plans
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
 
 if TYPE_CHECKING:
     from tinygrad_lite.core.op import Function, Op
@@ -91,6 +93,8 @@ class Plan:
         # A rule picks its arguments from `[grad, *facts, *saved]`.
         self._facts: list[Any] = []
         self._steps: list[tuple[int, Function, Function]] = []
+        self._shapes = [values[position].shape for position in self.positions]
+        self._joined: dict[tuple[int, ...], Any] = {}  # by the strides of the gradient
         inputs, read = _parameters(self.op.routine.plain) | {"out": OUT}, set()
         for position in self.positions:
             picks = [0]
@@ -139,12 +143,13 @@ class Plan:
     ) -> Sequence[Any]:
         """Run the rule of each wanted input, or else differentiate the kernel or the definition."""
         if self.op.definition is None:
-            grads: list[Any] = [None] * len(edges)
-            known = [grad, *self._facts, *(node.revived() if on_tensors else node.saved)]
-            for position, rule, pick in self._steps:
-                if edges[position] is not None:
-                    grads[position] = quiet().run(rule, *pick(known))
-            return grads
+            if not on_tensors and edges is node.edges and node.layouts[0] is self.layout:
+                if (joined := self._joined.get(grad.strides)) is None:
+                    joined = self._joined[grad.strides] = self._join_rules(node, grad)
+                if joined and (grads := joined(grad, *node.saved)):
+                    return grads  # type: ignore[no-any-return]
+            saved = node.revived() if on_tensors else node.saved
+            return quiet().run(self._run_rules, edges, grad, saved)
         if on_tensors:
             from tinygrad_lite.core.definitions import differentiate
 
@@ -153,6 +158,33 @@ class Plan:
         if residuals is None:  # a retained graph, on its second pass
             residuals = self.evaluate(*values)[1:]
         return quiet().run(self.finish, residuals, grad, *values)
+
+    def _run_rules(self, edges: Sequence[Edge], grad: Any, saved: Sequence[Any]) -> list[Any]:
+        grads: list[Any] = [None] * len(edges)
+        known = [grad, *self._facts, *saved]
+        for position, rule, pick in self._steps:
+            if edges[position] is not None:
+                grads[position] = rule(*pick(known))
+        return grads
+
+    def _join_rules(self, node: Node, grad: Any) -> Any:
+        """Return one native call for all the rules and their sums, if they only launch kernels."""
+        from tinygrad_lite.core.builtin_ops import SUM_TO
+
+        def plan(planner: Planner, grad: Any, *saved: Any) -> Any:
+            try:
+                parts = self._run_rules(node.edges, grad, saved)
+                for position, shape in zip(self.positions, self._shapes, strict=True):
+                    if parts[position].shape != shape:
+                        parts[position] = SUM_TO(parts[position], shape)
+            except (AttributeError, TypeError):  # something that a buffer cannot do
+                return None
+            return tuple(parts) if planner.launches else None
+
+        routine: Routine[Any] = Routine(plan=plan)
+        routine.operand_types = self.op.routine.operand_types
+        joined = routine.choose([grad, *node.saved])
+        return joined is not routine.plain and joined
 
     def calls_of_rules(self, node: Node, grad: Any) -> list[tuple[int, Function, Sequence[Any]]]:
         """Return each wanted input's position, its rule, and that rule's arguments."""

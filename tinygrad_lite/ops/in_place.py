@@ -14,7 +14,7 @@ from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.plan import inputs_read
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import TensorState, array_of, set_array
-from tinygrad_lite.kernels.elementwise.formula import WORTH_A_LOOP, Formula
+from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
 from tinygrad_lite.ops.conversion import cast, clone
 from tinygrad_lite.ops.pointwise import CALLS, Call
@@ -32,13 +32,13 @@ def in_place(
     choose = CALLS.get(function)
 
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
-        if mode.observers and _involves_symbols(self, *args, *kwargs.values()):
-            return _rebind(self, function(self, *args, **kwargs))
-        if choose is None:
-            result = _on_a_copy_if_recorded(function, self, args, kwargs)
-        elif _overwrite(self, call := choose(self, *args, **kwargs)):
+        call = choose and choose(self, *args, **kwargs)
+        if mode.observers:
+            if _involves_symbols(self, *args, *kwargs.values()):
+                return _rebind(self, apply(*call) if call else function(self, *args, **kwargs))
+        elif call and _overwrite(self, call):
             return self
-        elif mode.grad_enabled and _saves(call, self):
+        if not call or (mode.grad_enabled and _saves(call, self)):
             result = _on_a_copy_if_recorded(function, self, args, kwargs)
         else:
             result = apply(*call)
@@ -52,27 +52,28 @@ def in_place(
 
 def _overwrite(target: Tensor, call: Call) -> bool:
     """Compute straight into `target`, if nothing has to be recorded or cast. Tell if it did."""
-    op, *operands = call
-    array, position = target._array, -1
-    if mode.observers or array.dtype.kind != "f" or writes.is_recorded(target, *operands):
-        return False
+    array, operands, position = target._array, call[1:], -1
     for at, operand in enumerate(operands):
-        if operand is target:
-            position = at
-        elif array.size >= WORTH_A_LOOP and isinstance(operand, TensorState):
-            if np.may_share_memory(operand._array, array):  # the loop would read what it wrote
-                return False
-    if position < 0 or (overwriting := _overwriting(op, position)) is None:
+        if isinstance(operand, TensorState):
+            if operand._requires_grad or operand._view is not None:
+                if writes.is_recorded(target, operand):
+                    return False
+            if operand is target:
+                position = at
+            elif (other := operand._array).base is not None or array.base is not None:
+                if np.may_share_memory(other, array):  # the loop would read what it has written
+                    return False
+    overwriting = _overwriting(call[0], position, array.dtype)
+    if overwriting is None or not array.flags.writeable:
         return False
-    writes.check_writable(target, False)
     apply(overwriting, *operands)
     return True
 
 
 @functools.cache
-def _overwriting(op: Op, position: int) -> Op | None:
+def _overwriting(op: Op, position: int, dtype: np.dtype[Any]) -> Op | None:
     """Return the form of a pointwise op with floating results that writes them to an operand."""
-    if not isinstance(op.forward, Formula) or not op.rules:
+    if position < 0 or dtype.kind != "f" or not (isinstance(op.forward, Formula) and op.rules):
         return None
 
     def promote_others(values: list[Any]) -> Any:
@@ -81,6 +82,7 @@ def _overwriting(op: Op, position: int) -> Op | None:
         return by_types
 
     def check(*operands: Any) -> None:
+        writes.check_writable(operands[position], False)
         shape = operands[position].shape
         for other in operands:
             if isinstance(other, TensorState) and not broadcasts(other._array.shape, shape):

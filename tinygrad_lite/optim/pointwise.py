@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
-from tinygrad_lite.core.modes import enable_grad
+from tinygrad_lite.core.modes import enable_grad, mode
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.kernels.elementwise.formula import Loop, can_loop
 from tinygrad_lite.kernels.runtime.planner import Planner
@@ -32,29 +32,41 @@ class Update:
             x for x in formula(*operands) if x is not None
         ]
         self._loop = Loop(self._formula)
-        self.op = functools.cache(self._make_op)
+        self.op = functools.lru_cache(maxsize=64)(self._make_op)
 
     def bind(self, *numbers: Any) -> BoundUpdate:
         """Pair the formula with the numbers of one step."""
         return self, numbers
 
-    def _make_op(self, states: int) -> Op:
-        """Make the op that overwrites a parameter and this many states."""
+    def _make_op(self, params: int, states: int) -> Op:
+        """Make the op that takes each parameter with its gradient and states, then the numbers."""
+        width = 2 + states
 
-        def written(operands: Sequence[Any]) -> list[Any]:
-            return [x for x in (operands[0], *operands[2 : 2 + states]) if x is not None]
+        def each(operands: Sequence[Any]) -> Iterator[tuple[Any, list[Any]]]:
+            for start in range(0, params * width, width):
+                param, _, *kept = own = operands[start : start + width]
+                yield (
+                    (*own, *operands[params * width :]),
+                    [x for x in (param, *kept) if x is not None],
+                )
 
         def plain(*operands: Any) -> Any:
-            results = [np.array(x) for x in self._formula(*operands)]
-            for array, result in zip(written(operands), results, strict=True):
-                array[...] = result
-            return operands[0]
+            for arguments, written in each(operands):
+                results = [np.array(x) for x in self._formula(*arguments)]
+                for array, result in zip(written, results, strict=True):
+                    array[...] = result
+            return ()
 
         def plan(planner: Planner, *operands: Any) -> Any:
-            looped = can_loop(operands)
-            return self._loop.plan(planner, operands, written(operands))[0] if looped else None
+            for arguments, written in each(operands):
+                if written[0].size:
+                    if not can_loop(arguments):
+                        return None
+                    self._loop.plan(planner, arguments, written)
+            return ()
 
-        return Op("update", Routine(plain, plan=plan, numbers=True), writes=[0])
+        routine = Routine(plain, plan=plan, numbers=True)
+        return Op("update", routine, writes=range(0, params * width, width))
 
 
 def descent_direction(param: Any, grad: Any, maximize: Any, weight_decay: Any) -> Any:
@@ -121,19 +133,35 @@ class PointwiseOptimizer(Optimizer):
         for group in self.param_groups:
             for param in group["params"]:
                 if param._grad is not None:
-                    writes.check_writable(param, False)
+                    if not writes.is_writable(param):
+                        writes.check_writable(param, False)
                     work.append((param, group))
-        apply(STEP, self, work)
+        if mode.observers:
+            apply(STEP, self, work)
+        else:
+            self._update(work)
         return loss
 
     def _update(self, work: Sequence[tuple[Tensor, Group]]) -> None:
-        bound_group = bound_step = None
+        """Update runs of parameters that share a group and a step count, each in one call."""
+        run: dict[Tensor, Sequence[Any]] = {}
+        shared: Any = None
         for param, group in work:
+            if param in run:  # a duplicate must meet the states that its first visit leaves
+                self._update_alike(run, *shared)
             step, states = self._states(param, group)
-            if group is not bound_group or step != bound_step:
-                (update, numbers), bound_group, bound_step = self._bind(group, step), group, step
-                op = update.op(len(states))
-            apply(op, param, param._grad, *states, *numbers)
+            if run and (group is not shared[0] or step != shared[1]):
+                self._update_alike(run, *shared)
+            run[param], shared = states, (group, step)
+        if run:
+            self._update_alike(run, *shared)
+
+    def _update_alike(self, run: dict[Tensor, Sequence[Any]], group: Group, step: float) -> None:
+        (update, numbers), operands = self._bind(group, step), []
+        for param, states in run.items():
+            operands += param, param._grad, *states
+        apply(update.op(len(run), len(states)), *operands, *numbers)
+        run.clear()
 
     def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
         """Return which step this is for the parameter, and its states, made at the first."""

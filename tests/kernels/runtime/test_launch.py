@@ -150,7 +150,7 @@ def test_a_table_may_be_of_any_length(scale):
 def test_a_table_function_makes_its_outputs_and_leaks_nothing(scale):
     launches = table(row(scale, 6, (0, 0), (1, 0), out=(2, 0), total=(3, 0), itemsize=4))
     outputs, x = [((2, 3), F64), ((), F32)], np.arange(6.0)
-    one, both = table_function(launches, outputs, 0), table_function(launches, outputs, (1, 0))
+    one, both = table_function(launches, outputs, 2), table_function(launches, outputs, (3, 2))
     total, out = both(x, 2)
     assert (total.shape, total.dtype, total) == ((), F32, 36)
     assert out.tolist() == one(x, 2).tolist() == [[1, 3, 5], [7, 9, 11]]

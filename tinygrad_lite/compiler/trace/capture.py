@@ -336,6 +336,6 @@ def record_update(capture: Capture, optimizer: Any, work: Sequence[tuple[Tensor,
         arrays = [x if x is None else x._array for x in (param, param._grad, *states)]
         inputs = [*map(capture.slot_of, (*arrays, *schedule.numbers))]
         written = tuple(inputs[at] for at, x in enumerate(arrays) if at != 1 and x is not None)
-        op = schedule.update.op(len(states))
+        op = schedule.update.op(1, len(states))
         apply(op, param, param._grad, *states, *schedule.numbers)
         trace.add(op.forward, inputs, None, plannable=True, writes=written)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,7 @@ from tinygrad_lite.kernels.runtime.launch import Kernel
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import NUMBERS, Routine
 
-# From this size the loop beats a single ufunc. A longer formula gains from it at any size.
-WORTH_A_LOOP, _MOST_UFUNCS = 1 << 13, 2
 _ELEMENTS_PER_BLOCK = 1 << 14
-# In plain ufunc calls. NumPy and SciPy take the dear ones an element at a time.
-_COSTS = {"input": 0, "constant": 0, "where": 3} | dict.fromkeys(
-    ["erf", "erfc", "fmod", "remainder", "floor_divide", "hypot"], 6
-)
 
 
 class Loop:
@@ -94,35 +87,18 @@ class Formula(Routine[Any]):
     def __init__(self, formula: Callable[..., Any]) -> None:
         super().__init__(formula, plan=self._plan, numbers=True)
         self._loop = Loop(lambda *operands: [formula(*operands)])
-        self._cost: int | None = None
 
     def _plan(self, planner: Planner, *operands: Any) -> Any:
         return self._loop.plan(planner, operands)[0] if can_loop(operands) else None
 
-    def _is_worth(self, arrays: list[Any], arguments: Sequence[Any]) -> bool:
-        if not can_loop(arguments):
-            return False
-        if self._cost is None:
-            symbols = [Symbol("input", [at], np.dtype(np.float32)) for at in range(len(arguments))]
-            steps = flatten([self.plain(*symbols)]).instructions
-            self._cost = sum(_COSTS.get(operation, 1) for operation, *_ in steps)
-        size = math.prod(map(max, zip_longest(*[x.shape[::-1] for x in arrays], fillvalue=1)))
-        return self._cost > _MOST_UFUNCS or size * self._cost**2 >= WORTH_A_LOOP
-
     def overwriting(self, position: int) -> Routine[Any]:
-        """Return the routine that stores the result in one of the operands.
-
-        From `WORTH_A_LOOP` elements, no other operand may overlap that one.
-        """
+        """Return the routine that stores the result in an operand, which no other may overlap."""
 
         def plain(*operands: Any) -> Any:
-            if type(self.plain) is np.ufunc:
-                return self.plain(*operands, operands[position])
-            operands[position][...] = self(*operands)
-            return operands[position]
+            return copies.write.plain(operands[position], self(*operands))
 
         def plan(planner: Planner, *operands: Any) -> Any:
             into = [operands[position]]
             return self._loop.plan(planner, operands, into)[0] if can_loop(operands) else None
 
-        return Routine(plain, plan=plan, smallest=WORTH_A_LOOP, numbers=True)
+        return Routine(plain, plan=plan, numbers=True)

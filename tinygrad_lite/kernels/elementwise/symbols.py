@@ -25,7 +25,7 @@ class NotPointwiseError(TypeError):
 class Symbol(NDArrayOperatorsMixin):
     """Stands in for an array, and remembers the NumPy call that made it."""
 
-    strides = ()
+    strides = ("symbolic",)  # which keeps its plans apart from those of any array
 
     def __init__(
         self,

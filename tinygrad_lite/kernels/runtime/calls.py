@@ -235,6 +235,13 @@ def _run_table(context: Any, arguments: Pointer, count: int, workspace: Pointer)
 
 
 @inline
+def _numbered(number: int, given: Pointer, count: int, outputs: Pointer) -> Any:
+    if number < 0:
+        return _shared(_symbol("None"))
+    return _shared(given[number] if number < count else outputs[number - count])
+
+
+@inline
 def _make(context: Any, arguments: Pointer, count: int, workspace: Pointer) -> Any:
     """`context` is a tuple that starts with an array, laid out by `launch.table_function`."""
     plan, outputs = _data(call("PyTuple_GetItem", INT64, context, 0)), workspace
@@ -252,11 +259,12 @@ def _make(context: Any, arguments: Pointer, count: int, workspace: Pointer) -> A
         if outcome >= 0:
             result = _shared(_symbol("None"))
         elif outcome == -1 and plan[2] < 0:
-            result = _shared(outputs[row[0]])
+            result = _numbered(row[0], arguments, count, outputs)
         elif outcome == -1:
             result = call("PyTuple_New", INT64, plan[2])
             for at in range(plan[2] if result else 0):
-                call("PyTuple_SetItem", INT32, result, at, _shared(outputs[row[at]]))
+                item = _numbered(row[at], arguments, count, outputs)
+                call("PyTuple_SetItem", INT32, result, at, item)
     for at in range(made):
         _release(outputs[at])
     return result

@@ -112,7 +112,8 @@ def table_function(
     """Return a builtin `make(*operands)` that allocates outputs, and runs a table on one thread.
 
     Each output is a shape and a dtype, is C-contiguous, and is numbered after the operands. `make`
-    returns `outputs[result]`, or a tuple for a tuple of indices, or None if a total was not finite.
+    returns the operand or output numbered `result`, where -1 stands for None, or a tuple for a
+    tuple of numbers. If a total was not finite, it returns None.
     """
     if len(outputs) > calls.MOST_WORDS:
         raise ValueError(f"a table makes up to {calls.MOST_WORDS} outputs, got {len(outputs)}")
@@ -120,5 +121,5 @@ def table_function(
     plan = [id(table), len(outputs), len(result) if isinstance(result, tuple) else -1]
     for (shape, _), dtype in zip(outputs, dtypes, strict=True):
         plan += [id(dtype), len(shape), *shape]
-    plan += [range(len(outputs))[at] for at in (result if isinstance(result, tuple) else [result])]
+    plan += result if isinstance(result, tuple) else [result]
     return calls.builtin("make", (np.array(plan, np.int64), table, dtypes))

@@ -32,7 +32,7 @@ class Planner:
         self._operands = operands  # what a run allocates is numbered after what it is given
         self._allocations: list[tuple[tuple[int, ...], np.dtype[Any]]] = []
         self._constants: list[Array] = []
-        self._launches: list[Launch] = []
+        self.launches: list[Launch] = []
 
     def empty(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
         """Return a C-contiguous buffer that each run allocates."""
@@ -63,62 +63,55 @@ class Planner:
         kinds = (None, None, *kernel.kinds)
         for kind, value in zip(kinds, _flattened((total, divisor, *arguments)), strict=True):
             row += _word(kind, value)
-        self._launches.append(Launch(row, count > grain))
+        self.launches.append(Launch(row, count > grain))
 
     def take_launches(self) -> list[Launch]:
         """Hand over the launches so far."""
-        launches, self._launches = self._launches, []
+        launches, self.launches = self.launches, []
         return launches
 
     def function(self, result: Any) -> Callable[..., Any]:
         """Return what gives `result` for the operands of a call.
 
-        That is a buffer, or a tuple whose items are buffers, Nones and tuples of buffers.
+        That is a buffer, or a tuple of buffers and Nones whose first item may be such a tuple too.
         """
-        if type(result) is tuple and any(x is None or type(x) is tuple for x in result):
-            return self._regrouping(result)
-        (table, threaded), allocations = _table(self._launches), self._allocations
+        if type(result) is tuple and result and type(result[0]) is tuple:
+            count, flat = len(result[0]), self.function((*result[0], *result[1:]))
+            return lambda *operands: (made := flat(*operands)) and (made[:count], *made[count:])
+        (table, threaded), allocations = _table(self.launches), self._allocations
         several = type(result) is tuple
-        places = [self._place_of(buffer) for buffer in (result if several else [result])]
-        function: Callable[..., Any]
+        buffers = result if several else [result]
+        places = [self._place_of(buffer, buffers) for buffer in buffers]
         sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in allocations]
-        whole = all(view is None and operand >= self._operands for operand, view in places)
-        if whole and not threaded and max(sizes, default=0) < memory.SMALLEST_KEPT:
-            numbers = tuple(operand - self._operands for operand, _ in places)
-            function = table_function(table, allocations, numbers if several else numbers[0])
-        else:
+        function: Callable[..., Any]
+        if (
+            threaded
+            or max(sizes, default=0) >= memory.SMALLEST_KEPT
+            or any(view for _, view in places)
+        ):
             function = functools.partial(
-                _run, native_call(self._launches), allocations, places, several
+                _run, native_call(self.launches), allocations, places, several
             )
+        else:
+            numbers = tuple([operand for operand, _ in places])
+            function = table_function(table, allocations, numbers if several else numbers[0])
         # The table holds only the addresses of the constants.
         plans.root[Planner][function] = self._constants
         plans.charge(1500 + table.nbytes + sum(array.nbytes for array in self._constants))
         return function
 
-    def _regrouping(self, result: tuple[Any, ...]) -> Callable[..., Any]:
-        buffers: list[Buffer] = []
-        picks: list[Any] = []
-        for item in result:
-            start, several = len(buffers), type(item) is tuple
-            buffers += item if several else [] if item is None else [item]
-            picks.append(slice(start, len(buffers)) if several else -1 if item is None else start)
-        flat = self.function(tuple(buffers))
-
-        def function(*operands: Any) -> Any:
-            arrays = flat(*operands)
-            return arrays and tuple(map((*arrays, None).__getitem__, picks))
-
-        return function
-
-    def _place_of(self, buffer: Buffer) -> tuple[int, tuple[Any, ...] | None]:
+    def _place_of(self, buffer: Buffer | None, results: Any) -> tuple[int, tuple[Any, ...] | None]:
         """Return which array of a run a result lies in, and where unless it is all of it."""
+        if buffer is None:
+            return FIXED, None
         if type(buffer) is not Buffer or buffer.operand == FIXED:
             raise UnplannableError(f"a plan returns buffers of its own, got {buffer!r}")
         if buffer._array is buffer._root:
             return buffer.operand, None
         if buffer.operand < self._operands:
             raise UnplannableError("a plan cannot return a view of an operand")
-        if buffer.size == buffer._root.size and buffer.flags.c_contiguous:
+        alone = [getattr(each, "operand", None) for each in results].count(buffer.operand) == 1
+        if alone and buffer.size == buffer._root.size and buffer.flags.c_contiguous:
             self._allocations[buffer.operand - self._operands] = buffer.shape, buffer.dtype
             return buffer.operand, None
         return buffer.operand, (buffer.shape, buffer.offset, buffer.strides)
@@ -146,8 +139,8 @@ def _run(call: Any, allocations: Any, places: Any, several: bool, *operands: Any
         return None
     results = []
     for operand, view in places:
-        array = operands[operand]
-        if view is not None:
+        array = None if operand == FIXED else operands[operand]
+        if array is not None and view is not None:
             shape, offset, strides = view
             array = np.ndarray(shape, array.dtype, array, offset, strides)
         results.append(array)

@@ -76,7 +76,8 @@ class Routine(Generic[Result]):
         if not settings.enabled or not (self.plan or self._driver):
             return self.plain
         arrays = [x for x in arguments if hasattr(x, "dtype") and type(x) not in NUMBERS]
-        if any(type(x) is not ndarray for x in arrays) or not self._is_worth(arrays, arguments):
+        sizes = [x.size for x in arrays if type(x) is ndarray]
+        if len(sizes) < len(arrays) or max(sizes, default=self._smallest) < self._smallest:
             return self.plain
         if self._driver is not None:
             return self._driver
@@ -89,9 +90,6 @@ class Routine(Generic[Result]):
         with contextlib.suppress(UnplannableError, ValueError):  # `plain` will name a mistake
             return planner.function(self._stated(planner, sealed))
         return self.plain
-
-    def _is_worth(self, arrays: list[Any], arguments: Sequence[Any]) -> bool:
-        return not arrays or any(array.size >= self._smallest for array in arrays)
 
     def _stated(self, planner: Planner, arguments: Sequence[Any]) -> Result:
         result: Result | None = None if self.plan is None else self.plan(planner, *arguments)
