@@ -83,6 +83,7 @@ class Op:
         self.routine = self.forward if isinstance(self.forward, Routine) else Routine(self.forward)
         # Options are part of the signature only if planning reads them.
         self.keys_options = check is not None or self.routine.plan is not None
+        self.operand_types = self.routine.operand_types
 
     def __call__(self, *arguments: Any) -> Any:
         """Run on tensors or on bare arrays, as a rule needs to."""
@@ -118,9 +119,11 @@ def apply(op: Op, *arguments: Any) -> Tensor:
         else:
             values.append(argument)
             branch = branch[kind := type(argument)]
+            if kind in op.operand_types:
+                continue
             if kind is ndarray or kind is Symbol:
                 branch = branch[layout_of(wrap(argument))]
-            elif op.keys_options and kind not in op.routine.operand_types:
+            elif op.keys_options:
                 branch = branch[plans.option_key(argument)]
     plan = branch.get(None)
     if plan is None:

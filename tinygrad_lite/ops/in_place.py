@@ -52,21 +52,24 @@ def in_place(
 
 def _overwrite(target: Tensor, call: Call) -> bool:
     """Compute straight into `target`, if nothing has to be recorded or cast. Tell if it did."""
-    array, operands, position = target._array, call[1:], -1
-    for at, operand in enumerate(operands):
-        if isinstance(operand, TensorState):
+    array, position, at = target._array, -1, -1
+    for operand in call:
+        if operand is target:
+            position = at
+        elif isinstance(operand, TensorState):
             if operand._requires_grad or operand._view is not None:
                 if writes.is_recorded(target, operand):
                     return False
-            if operand is target:
-                position = at
-            elif (other := operand._array).base is not None or array.base is not None:
-                if np.may_share_memory(other, array):  # the loop would read what it has written
+            if operand._array.base is not None or array.base is not None:
+                if np.may_share_memory(operand._array, array):  # the loop would read its own writes
                     return False
+        at += 1  # noqa: SIM113 (`enumerate` would add a tenth to the whole call)
+    if (target._requires_grad or target._view is not None) and writes.is_recorded(target):
+        return False
     overwriting = _overwriting(call[0], position, array.dtype)
     if overwriting is None or not array.flags.writeable:
         return False
-    apply(overwriting, *operands)
+    apply(overwriting, *call[1:])
     return True
 
 

@@ -86,7 +86,7 @@ def count_step(state: dict[str, Any]) -> float:
         state["step"] = zeros(())
     array = state["step"]._array
     count: float = array.item() + 1
-    array.fill(count)
+    array[()] = count
     return count
 
 
