@@ -1,3 +1,6 @@
+import contextvars
+
+import numpy as np
 import pytest
 
 import tinygrad_lite as tl
@@ -55,3 +58,22 @@ def test_misuse_raises():
     x.register_hook(lambda grad: grad[:1])
     with pytest.raises(RuntimeError, match="a hook returned"):
         x.sum().backward()
+
+
+def test_hooks_and_functions_run_in_the_callers_context():
+    setting, seen = contextvars.ContextVar("setting", default="lost"), []
+
+    def look(*grads):
+        seen.append((setting.get(), np.geterr()["over"]))
+        return grads[-1]
+
+    class Looking(tl.autograd.Function):
+        forward, backward = staticmethod(lambda ctx, x: x * 1), staticmethod(look)
+
+    x = tl.ones(1, requires_grad=True)
+    y = Looking.apply(x)
+    x.register_hook(look), y.register_hook(look)
+    setting.set("kept")
+    with np.errstate(over="raise"):
+        y.backward()
+    assert seen == [("kept", "raise")] * 3

@@ -6,7 +6,8 @@ from hypothesis import settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 import tinygrad_lite as tl
-from tests.support import assert_same
+from tests.support import assert_same, check_parity
+from tinygrad_lite.core.graph import nodes_behind
 
 # Each takes a matrix to a matrix. Means, unlike sums, keep the values well conditioned.
 DERIVED = [
@@ -69,3 +70,48 @@ def test_a_view_of_a_tensor_reshaped_in_place_cannot_record_a_write():
     with pytest.raises(RuntimeError, match="take the view again"):
         row.add_(value)
     assert not base.any()
+
+
+def test_a_long_chain_of_views_adds_a_fixed_number_of_nodes_for_each_write():
+    def nodes_after(writes):
+        x = tl.ones(writes + 1, requires_grad=True)
+        rest = whole = x * 1
+        for _ in range(writes):
+            rest = rest[1:]
+            rest[0].mul_(2)
+        count = len(nodes_behind([whole._edge]))
+        whole.sum().backward()
+        assert x.grad.tolist() == [1] + [2] * writes
+        return count
+
+    assert nodes_after(200) <= 10 * nodes_after(20)
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        "b.expand(2, 3, 4)",
+        "b.flatten().unfold(0, 4, 2)",
+        "b.t()[1:, ::2]",
+        "b[1, 2]",
+        "b.diagonal()",
+    ],
+)
+def test_a_view_follows_a_later_write_to_its_base(torch, view):
+    def call(library, x):
+        b = x.t().clone().t() if "flatten" not in view else x.clone()
+        early = eval(view, {"b": b})
+        b.mul_(x)
+        return early * early
+
+    check_parity(torch, call, np.arange(12.0).reshape(3, 4), order=2)
+
+
+def test_a_part_of_an_expanded_tensor_that_repeats_nothing_is_writable():
+    source = tl.ones(1, 2)
+    expanded = source.expand(2, 2)
+    expanded[0].contiguous().add_(1)
+    assert source.tolist() == [[2, 2]]
+    for write in (expanded.add_, expanded[:, 0].add_, expanded.fill_):
+        with pytest.raises(RuntimeError, match="expanded"):
+            write(1)

@@ -13,7 +13,7 @@ from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.plan import inputs_read
 from tinygrad_lite.core.shapes import broadcasts
-from tinygrad_lite.core.state import TensorState, array_of, set_array
+from tinygrad_lite.core.state import TensorState, array_of, layout_of, set_array
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
 from tinygrad_lite.ops.conversion import cast, clone
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 Options = ParamSpec("Options")
 
+_MOST_OPERANDS = 4
+
 
 def in_place(
     function: Callable[Concatenate[Tensor, Options], Tensor],
@@ -32,7 +34,7 @@ def in_place(
     choose = CALLS.get(function)
 
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
-        call = choose and choose(self, *args, **kwargs)
+        call = choose and (choose(self, *args, **kwargs) if kwargs else choose(self, *args))
         if mode.observers:
             if _involves_symbols(self, *args, *kwargs.values()):
                 return _rebind(self, apply(*call) if call else function(self, *args, **kwargs))
@@ -52,33 +54,33 @@ def in_place(
 
 def _overwrite(target: Tensor, call: Call) -> bool:
     """Compute straight into `target`, if nothing has to be recorded or cast. Tell if it did."""
-    array, position, at = target._array, -1, -1
-    for operand in call:
+    array, operands, position, at = target._array, call[1:], -1, 0
+    recordable = target._requires_grad or target._view is not None
+    for operand in operands:
         if operand is target:
             position = at
         elif isinstance(operand, TensorState):
-            if operand._requires_grad or operand._view is not None:
-                if writes.is_recorded(target, operand):
-                    return False
+            recordable = recordable or operand._requires_grad or operand._view is not None
             if operand._array.base is not None or array.base is not None:
                 if np.may_share_memory(operand._array, array):  # the loop would read its own writes
                     return False
         at += 1  # noqa: SIM113 (`enumerate` would add a tenth to the whole call)
-    if (target._requires_grad or target._view is not None) and writes.is_recorded(target):
+    if recordable and mode.grad_enabled and writes.is_recorded(target, *operands):
         return False
-    overwriting = _overwriting(call[0], position, array.dtype)
-    if overwriting is None or not array.flags.writeable:
+    overwriting = _overwriting(call[0])[position]
+    if overwriting is None or not (target._layout or layout_of(target)).is_floating:
         return False
-    apply(overwriting, *call[1:])
-    return True
+    return array.flags.writeable and apply(overwriting, *operands) is target
 
 
 @functools.cache
-def _overwriting(op: Op, position: int, dtype: np.dtype[Any]) -> Op | None:
-    """Return the form of a pointwise op with floating results that writes them to an operand."""
-    if position < 0 or dtype.kind != "f" or not (isinstance(op.forward, Formula) and op.rules):
-        return None
+def _overwriting(op: Op) -> list[Op | None]:
+    """Return the forms of an op that write to each operand, and last None for none of them."""
+    fits = isinstance(op.forward, Formula) and op.rules  # the others give truth values
+    return [*(_writing_to(op, at) if fits else None for at in range(_MOST_OPERANDS)), None]
 
+
+def _writing_to(op: Op, position: int) -> Op:
     def promote_others(values: list[Any]) -> Any:
         target, by_types = values[position], op.promotion and op.promotion(values)
         values[position] = target
@@ -94,7 +96,7 @@ def _overwriting(op: Op, position: int, dtype: np.dtype[Any]) -> Op | None:
                     f"output, {tuple(shape)}"
                 )
 
-    routine = op.forward.overwriting(position)
+    routine = op.forward.overwriting(position)  # type: ignore[attr-defined]
     return Op(op.name, routine, promotion=promote_others, check=check, writes=[position])
 
 
