@@ -22,7 +22,8 @@ from tinygrad_lite.kernels.runtime.routine import Routine
 CALLS = [
     "x + y", "x * n", "n - x", "x / n", "x ** n", "x.add(y, alpha=n)", "x.clone().mul_(n)",
     "x.clone().add_(y)", "x.clamp(max=n)", "x.masked_fill(y > 0, n)", "tl.where(y > 0, n, 0)",
-    "x.sigmoid() * y", "x > n", "x @ y.mT", "F.linear(x, y, y[:, 0])", "x.sum(n)", "x.mean(n, True)",
+    "x.sigmoid() * y", "x > n", "x @ y.mT", "F.linear(x, y, y[:, 0])", "x.sum(n)",
+    "x.mean(n, True)",
     "x.softmax(n)", "x.logsumexp(n)", "x.amax(n)", "x.std(n)", "x.cumsum(n)", "x.reshape(n, -1)",
     "x.transpose(0, n)", "x[n]", "tl.cat([x, y], n)", "tl.stack([x, y], n)", "x.to(y.dtype)",
     "F.mse_loss(x, y)", "F.huber_loss(x, y, 'none', n)", "F.layer_norm(x, x.shape[1:], eps=n)",

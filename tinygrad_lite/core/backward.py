@@ -206,7 +206,7 @@ def _add(sums: Sums, heap: Heap, edge: Any, part: Any, source: Any) -> None:
         sums[edge] = (np.asarray(part) if isinstance(part, np.generic) else part, False)
     else:
         sources = source if type(source) is list else [source]
-        shared = any([overlaps(part, each) for each in sources if type(each) is ndarray])
+        shared = any(overlaps(part, each) for each in sources if type(each) is ndarray)
         sums[edge] = (part, part.flags.writeable and not shared)
 
 

@@ -157,7 +157,8 @@ class PointwiseOptimizer(Optimizer):
             self._update_alike(run, *shared)
 
     def _update_alike(self, run: dict[Tensor, Sequence[Any]], group: Group, step: float) -> None:
-        (update, numbers), operands = self._bind(group, step), []
+        update, numbers = self._bind(group, step)
+        operands: list[Any] = []
         for param, states in run.items():
             operands += param, param._grad, *states
         apply(update.op(len(run), len(states)), *operands, *numbers)
