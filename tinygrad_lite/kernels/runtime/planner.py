@@ -73,11 +73,10 @@ class Planner:
     def function(self, result: Any) -> Callable[..., Any]:
         """Return what gives `result` for the operands of a call.
 
-        That is a buffer, or a tuple of buffers and Nones whose first item may be such a tuple too.
+        That is a buffer, or a tuple whose items are buffers, Nones and tuples of buffers.
         """
-        if type(result) is tuple and result and type(result[0]) is tuple:
-            count, flat = len(result[0]), self.function((*result[0], *result[1:]))
-            return lambda *operands: (made := flat(*operands)) and (made[:count], *made[count:])
+        if type(result) is tuple and tuple in map(type, result):
+            return self._regrouping(result)
         (table, threaded), allocations = _table(self.launches), self._allocations
         several = type(result) is tuple
         buffers = result if several else [result]
@@ -99,6 +98,16 @@ class Planner:
         plans.root[Planner][function] = self._constants
         plans.charge(1500 + table.nbytes + sum(array.nbytes for array in self._constants))
         return function
+
+    def _regrouping(self, result: tuple[Any, ...]) -> Callable[..., Any]:
+        buffers: list[Buffer] = []
+        picks: list[Any] = []
+        for item in result:
+            start, several = len(buffers), type(item) is tuple
+            buffers += item if several else [item]
+            picks.append(slice(start, len(buffers)) if several else start)
+        flat = self.function(tuple(buffers))
+        return lambda *operands: (made := flat(*operands)) and tuple(map(made.__getitem__, picks))
 
     def _place_of(self, buffer: Buffer | None, results: Any) -> tuple[int, tuple[Any, ...] | None]:
         """Return which array of a run a result lies in, and where unless it is all of it."""
