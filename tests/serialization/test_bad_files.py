@@ -11,7 +11,7 @@ import pytest
 import tinygrad_lite as tl
 from tests.serialization.samples import assert_identical, both_formats, loaded, rezipped, saved
 from tinygrad_lite.serialization import CheckpointError, pickling
-from tinygrad_lite.serialization.packing import Place
+from tinygrad_lite.serialization.packing import Position
 
 calls = []
 
@@ -39,7 +39,7 @@ def with_layout(monkeypatch, zipped, count=6, offset=0, shape=(6,), strides=(1,)
         dtype = np.dtype("float32")
 
     Claimed.shape, layout = shape, pickling._layout
-    place = Place(0, offset, strides)
+    place = Position(0, offset, strides)
     monkeypatch.setattr(pickling, "_layout", lambda *_: layout(Claimed, place, count, not zipped))
     return saved(tl.arange(6.0), zipped=zipped)
 

@@ -39,8 +39,8 @@ def _analytical(output: Tensor, inputs: Sequence[Tensor]) -> list[Array]:
         unit = np.zeros(output._array.shape, output._array.dtype)
         unit.flat[row] = 1
         grads = grad(output, inputs, wrap(unit), retain_graph=True, allow_unused=True)
-        for block, part in zip(blocks, grads, strict=True):
-            block[row] = 0 if part is None else part._array.ravel()
+        for block, gradient in zip(blocks, grads, strict=True):
+            block[row] = 0 if gradient is None else gradient._array.ravel()
     return blocks
 
 
@@ -65,15 +65,15 @@ def _numerical(
 
 
 def _checked_inputs(inputs: tuple[Any, ...]) -> dict[int, Tensor]:
-    varied = {place: x for place, x in enumerate(inputs) if _needs_grad(x)}
+    varied = {index: x for index, x in enumerate(inputs) if _needs_grad(x)}
     if not varied:
         raise ValueError("gradcheck expects at least one input tensor with requires_grad=True")
-    for place, x in varied.items():
+    for index, x in varied.items():
         if not is_writable(x):
-            raise RuntimeError(f"input {place} is expanded or read-only; pass a clone() of it")
+            raise RuntimeError(f"input {index} is expanded or read-only; pass a clone() of it")
         if x._array.dtype != np.float64:
             warnings.warn(
-                f"input {place} is {x.dtype}, in which finite differences are too coarse for this "
+                f"input {index} is {x.dtype}, in which finite differences are too coarse for this "
                 "check; use float64",
                 stacklevel=4,
             )
@@ -106,15 +106,15 @@ def gradcheck(
 
     outputs = evaluate()
     # As in PyTorch, outputs without a gradient are checked only if there are no others.
-    checked = [place for place, y in enumerate(outputs) if y.requires_grad] or range(len(outputs))
+    checked = [index for index, y in enumerate(outputs) if y.requires_grad] or range(len(outputs))
     first, second = (
-        {place: _analytical(outputs[place], list(varied.values())) for place in checked}
+        {index: _analytical(outputs[index], list(varied.values())) for index in checked}
         for _ in range(2)
     )
-    for column, (place, x) in enumerate(varied.items()):
+    for column, (index, x) in enumerate(varied.items()):
         numerical = _numerical(evaluate, outputs, x, eps)
         for row in checked:
-            found, where = first[row][column], f"output {row} with respect to input {place}"
+            found, where = first[row][column], f"output {row} with respect to input {index}"
             if not np.allclose(found, numerical[row], rtol, atol):
                 problem = (
                     f"Jacobian mismatch for {where},\n"

@@ -168,10 +168,8 @@ def _record(
     node = Node(backward, edges, [], [], layouts)
     ctx._node, numbers = weakref.ref(node), {}
     for number, (output, result) in enumerate(zip(outputs, results, strict=True)):
-        dirty, floating = (
-            _among(output, ctx._dirty),
-            layouts[number] and layouts[number].is_floating,
-        )
+        dirty = _among(output, ctx._dirty)
+        floating = layouts[number] and layouts[number].is_floating
         if floating and not _among(output, ctx._non_differentiable):
             before = result._edge
             node.attach(result, number)
@@ -197,48 +195,50 @@ class _Backward:
         self.differentiable = [isinstance(x, Tensor) for x in inputs]
         self._shapes = [x.shape if isinstance(x, Tensor) else None for x in inputs]
 
-    def pull_back(self, node: Node, grad: Any, edges: Sequence[Edge], on_tensors: bool) -> Any:
+    def pull_back(self, node: Node, grads: Any, edges: Sequence[Edge], on_tensors: bool) -> Any:
         """Call the user's `backward`, and check what it returns."""
         given, create_graph = [], on_tensors and mode.grad_enabled
-        for part, layout in zip(grad if type(grad) is list else [grad], node.layouts, strict=True):
-            if part is None and layout is not None and self.ctx._materialize_grads:
+        for grad, layout in zip(
+            grads if type(grads) is list else [grads], node.layouts, strict=True
+        ):
+            if grad is None and layout is not None and self.ctx._materialize_grads:
                 given.append(wrap(constant(copies.zeros(layout.shape, layout.dtype))))
             else:
-                given.append(part if part is None or create_graph else own_copy(part))
+                given.append(grad if grad is None or create_graph else own_copy(grad))
         with set_grad_enabled(create_graph):
             result = self.function.backward(self.ctx, *given)
-        parts = list(result) if isinstance(result, tuple) else [result]
-        if len(parts) < len(edges) or any(part is not None for part in parts[len(edges) :]):
+        results = list(result) if isinstance(result, tuple) else [result]
+        if len(results) < len(edges) or any(grad is not None for grad in results[len(edges) :]):
             raise RuntimeError(
                 f"function {self.name} returned an incorrect number of gradients "
-                f"(expected {len(edges)}, got {len(parts)})"
+                f"(expected {len(edges)}, got {len(results)})"
             )
-        return [self._checked(parts[at], at, edge, on_tensors) for at, edge in enumerate(edges)]
+        return [self._checked(results[at], at, edge, on_tensors) for at, edge in enumerate(edges)]
 
-    def _checked(self, part: Any, position: int, edge: Edge, on_tensors: bool) -> Any:
+    def _checked(self, grad: Any, position: int, edge: Edge, on_tensors: bool) -> Any:
         shape = self._shapes[position]
-        if part is not None and shape is None:
+        if grad is not None and shape is None:
             raise RuntimeError(
                 f"function {self.name} returned a gradient at position {position}, where the "
                 "input was not a tensor; return None there"
             )
-        if part is None or shape is None or edge is None:
+        if grad is None or shape is None or edge is None:
             return None
-        array = array_of(part, f"gradient {position} of {self.name}").view()
+        array = array_of(grad, f"gradient {position} of {self.name}").view()
         if not broadcasts(shape, array.shape):
             raise RuntimeError(
                 f"function {self.name} returned an invalid gradient at index {position}: got shape "
                 f"{list(array.shape)} but expected one compatible with {list(shape)}"
             )
         array.flags.writeable = False  # the memory may still be the user's
-        return part if on_tensors else array
+        return grad if on_tensors else array
 
 
 class _Undifferentiable(Function):
     """Passes tensors on, and raises if a gradient comes back."""
 
     @staticmethod
-    def forward(ctx: FunctionCtx, results: tuple[Any, ...], *sources: Any) -> Any:
+    def forward(ctx: FunctionCtx, results: tuple[Any, ...], *inputs: Any) -> Any:
         return results
 
     @staticmethod

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.autograd.gradients import grad
+from tinygrad_lite.core import definitions
+from tinygrad_lite.core.backward import own_copy
 from tinygrad_lite.core.modes import enable_grad
 from tinygrad_lite.core.observers import constant
 from tinygrad_lite.core.state import wrap
@@ -37,71 +38,76 @@ def _as_tuple(value: Any, name: str) -> Tensors:
 
 
 class _Evaluation:
-    """A function evaluated at a point, with a graph from its outputs back to that point."""
+    """A function evaluated at a point, with a way from its outputs back to that point."""
 
     def __init__(self, func: Func, inputs: Any, create_graph: bool, strict: bool) -> None:
         self.create_graph, self.strict = create_graph, strict
-        # A tensor of its own for each input, or one given twice would count twice.
-        self.inputs = tuple(
-            x.view_as(x) if create_graph and x.requires_grad else x.detach().requires_grad_()
-            for x in _as_tuple(inputs, "inputs")
-        )
-        self.given, self.result = inputs, func(*self.inputs)
-        self.outputs = _as_tuple(self.result, "the function's result")
+        self.inputs = tuple(x if create_graph else x.detach() for x in _as_tuple(inputs, "inputs"))
 
-    def pull(
-        self, outputs: Tensors, inputs: Tensors, vectors: Sequence[Any], create_graph: bool
-    ) -> Tensors:
-        """Return the product of `vectors` with the Jacobian of `outputs` for `inputs`."""
-        live = [place for place, output in enumerate(outputs) if output.requires_grad]
-        starts, weights = [outputs[at] for at in live], [vectors[at] for at in live]
-        grads = grad(starts, inputs, weights, True, create_graph, allow_unused=True)
-        if self.strict and (len(live) < len(outputs) or any(part is None for part in grads)):
+        def checked(*point: Tensor) -> Tensors:
+            self.result = func(*point)
+            return _as_tuple(self.result, "the function's result")
+
+        self.outputs, self._pullback = definitions.vjp(
+            checked, self.inputs, [True] * len(self.inputs)
+        )
+
+    def pull(self, vectors: Sequence[Tensor | None], create_graph: bool) -> Tensors:
+        """Return the product of `vectors` with the Jacobian. None leaves an output out."""
+        grads = self._pullback(vectors, create_graph)
+        used = [y for y, v in zip(self.outputs, vectors, strict=True) if v is not None]
+        if self.strict and (
+            any(x is None for x in grads) or not all(y.requires_grad for y in used)
+        ):
             raise RuntimeError(
                 "an output of the function, or of its derivative, is independent of an input; "
                 "this is not allowed in strict mode"
             )
-        pairs = zip(grads, inputs, strict=True)
-        return tuple(zeros_like(x) if part is None else part for part, x in pairs)
+        return tuple(
+            zeros_like(x) if grad is None else grad if create_graph else own_copy(grad)
+            for grad, x in zip(grads, self.inputs, strict=True)
+        )
 
-    def push(self, outputs: Tensors, vectors: Tensors) -> Tensors:
-        """Return the product of the Jacobian of `outputs` with `vectors`."""
-        # `pull` is linear in its vectors, and the transpose of its derivative is the Jacobian.
-        probes = tuple(zeros_like(output, requires_grad=True) for output in outputs)
-        pulled = self.pull(outputs, self.inputs, probes, True)
-        return self.pull(pulled, probes, vectors, self.create_graph)
+    def blocks(self, index: int) -> list[Tensor]:
+        """Return the Jacobian of one output for each input, a row at a time."""
+        output, rows = self.outputs[index], []
+        for row in range(output.numel()):
+            unit = np.zeros(output._array.shape, output._array.dtype)
+            unit.flat[row] = 1
+            vectors: list[Tensor | None] = [None] * len(self.outputs)
+            vectors[index] = wrap(constant(unit))
+            rows.append(self.pull(vectors, self.create_graph))
+        blocks = []
+        for at, x in enumerate(self.inputs):
+            block = stack([row[at] for row in rows]) if rows else zeros_like(x).flatten()[:0]
+            blocks.append(block.reshape((*output.shape, *x.shape)))
+        return blocks
 
-    def gradient(self) -> Tensors:
-        """Return the gradient of a scalar function, with its graph."""
-        if not isinstance(self.result, Tensor) or self.result.numel() != 1:
-            shapes = [list(output.shape) for output in self.outputs]
+    def value(self) -> Any:
+        """Return what the function did, without its history unless that is wanted."""
+        return _nest([y if self.create_graph else y.detach() for y in self.outputs], self.result)
+
+
+class _Gradient:
+    """The gradient of a scalar function, as a function that is nested like `inputs`."""
+
+    def __init__(self, func: Func, inputs: Any, create_graph: bool, strict: bool) -> None:
+        self._func, self._like, self._create_graph, self._strict = (
+            func,
+            inputs,
+            create_graph,
+            strict,
+        )
+
+    def __call__(self, *point: Tensor) -> Any:
+        at = _Evaluation(self._func, point, True, self._strict)
+        if not isinstance(at.result, Tensor) or at.result.numel() != 1:
+            shapes = [list(output.shape) for output in at.outputs]
             raise RuntimeError(
                 f"the function must return a single Tensor with a single element, got {shapes}"
             )
-        return self.pull(self.outputs, self.inputs, [None], True)
-
-    def blocks(self, output: Tensor) -> Any:
-        """Return the Jacobian of one output for each input, a row at a time."""
-        rows = []
-        for place in range(output.numel()):
-            unit = np.zeros(output._array.shape, output._array.dtype)
-            unit.flat[place] = 1
-            rows.append(
-                self.pull((output,), self.inputs, [wrap(constant(unit))], self.create_graph)
-            )
-        blocks = []
-        for place, x in enumerate(self.inputs):
-            block = stack([row[place] for row in rows]) if rows else zeros_like(x).flatten()[:0]
-            blocks.append(block.reshape((*output.shape, *x.shape)))
-        return self.nested(blocks, self.given)
-
-    def nested(self, tensors: Sequence[Tensor], like: Any) -> Any:
-        """Return finished results, as a tuple only if `like` is one."""
-        return _nest([x if self.create_graph else x.detach() for x in tensors], like)
-
-    def with_value(self, product: Tensors, like: Any) -> tuple[Any, Any]:
-        """Return the function's value and a finished product."""
-        return self.nested(self.outputs, self.result), self.nested(product, like)
+        self.value = at.result if self._create_graph else at.result.detach()
+        return _nest(at.pull([ones_like(at.result)], True), self._like)
 
 
 def _nest(values: Sequence[Any], like: Any) -> Any:
@@ -120,19 +126,13 @@ def _vectors(v: Any, like: Tensors) -> Tensors:
     return vectors
 
 
-def _require_strategy(strategy: str) -> None:
-    if strategy not in ("reverse-mode", "forward-mode"):
-        raise ValueError(f'strategy must be "reverse-mode" or "forward-mode", got {strategy!r}')
-
-
 @enable_grad()
 def vjp(
     func: Func, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> tuple[Any, Any]:
     """Return `func(*inputs)` and vᵀJ, where J is its Jacobian and `v` is like its outputs."""
     at = _Evaluation(func, inputs, create_graph, strict)
-    product = at.pull(at.outputs, at.inputs, _vectors(v, at.outputs), create_graph)
-    return at.with_value(product, inputs)
+    return at.value(), _nest(at.pull(_vectors(v, at.outputs), create_graph), inputs)
 
 
 @enable_grad()
@@ -141,26 +141,28 @@ def jvp(
 ) -> tuple[Any, Any]:
     """Return `func(*inputs)` and Jv, where J is its Jacobian and `v` is like its inputs."""
     at = _Evaluation(func, inputs, create_graph, strict)
-    return at.with_value(at.push(at.outputs, _vectors(v, at.inputs)), at.result)
+    # `pull` is linear in its vectors, and the transpose of its derivative is the Jacobian.
+    probes = tuple(map(zeros_like, at.outputs))
+    linear = _Evaluation(lambda *vectors: at.pull(vectors, True), probes, create_graph, strict)
+    return at.value(), _nest(linear.pull(_vectors(v, at.inputs), create_graph), at.result)
 
 
-@enable_grad()
 def vhp(
     func: Func, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> tuple[Any, Any]:
     """Return the scalar `func(*inputs)` and vᵀH, where H is its Hessian."""
-    at = _Evaluation(func, inputs, create_graph, strict)
-    product = at.pull(at.gradient(), at.inputs, _vectors(v, at.inputs), create_graph)
-    return at.with_value(product, inputs)
+    gradient = _Gradient(func, inputs, create_graph, strict)
+    _, product = vjp(gradient, inputs, v, create_graph, strict)
+    return gradient.value, product
 
 
-@enable_grad()
 def hvp(
     func: Func, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> tuple[Any, Any]:
     """Return the scalar `func(*inputs)` and Hv. For a smooth function `vhp` is equal and faster."""
-    at = _Evaluation(func, inputs, create_graph, strict)
-    return at.with_value(at.push(at.gradient(), _vectors(v, at.inputs)), inputs)
+    gradient = _Gradient(func, inputs, create_graph, strict)
+    _, product = jvp(gradient, inputs, v, create_graph, strict)
+    return gradient.value, product
 
 
 @enable_grad()
@@ -177,12 +179,12 @@ def jacobian(
     It takes a backward pass for each element of the outputs. `vectorize` and `strategy` are
     hints about speed, and change nothing.
     """
-    _require_strategy(strategy)
+    if strategy not in ("reverse-mode", "forward-mode"):
+        raise ValueError(f'strategy must be "reverse-mode" or "forward-mode", got {strategy!r}')
     at = _Evaluation(func, inputs, create_graph, strict)
-    return _nest([at.blocks(output) for output in at.outputs], at.result)
+    return _nest([_nest(at.blocks(index), inputs) for index in range(len(at.outputs))], at.result)
 
 
-@enable_grad()
 def hessian(
     func: Func,
     inputs: Any,
@@ -192,6 +194,5 @@ def hessian(
     outer_jacobian_strategy: str = "reverse-mode",
 ) -> Any:
     """Return the Hessian of a scalar function: the `jacobian` of its gradient."""
-    _require_strategy(outer_jacobian_strategy)
-    at = _Evaluation(func, inputs, create_graph, strict)
-    return _nest([at.blocks(slope) for slope in at.gradient()], inputs)
+    gradient = _Gradient(func, inputs, create_graph, strict)
+    return jacobian(gradient, inputs, create_graph, strict, vectorize, outer_jacobian_strategy)

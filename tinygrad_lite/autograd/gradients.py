@@ -70,17 +70,17 @@ def grad(
     sums = engine.propagate(seeds, retain, create_graph, set(edges))
 
     grads: list[Any] = []
-    for place, edge in enumerate(edges):
+    for index, edge in enumerate(edges):
         if edge in sums:
             found, owned = sums[edge]
             sums[edge] = (found, False)  # an input listed twice gets two arrays
             grads.append(found if create_graph else (wrap if owned else engine.own_copy)(found))
         elif allow_unused or materialize_grads:
-            zeros = zeros_like(inputs[place], requires_grad=create_graph)
+            zeros = zeros_like(inputs[index], requires_grad=create_graph)
             grads.append(zeros if materialize_grads else None)
         else:
             raise RuntimeError(
-                f"input {place} appears to not have been used in the graph; "
+                f"input {index} appears to not have been used in the graph; "
                 "set allow_unused=True if that is expected"
             )
     return tuple(grads)

@@ -96,8 +96,8 @@ def text_table(title: str, rows: Sequence[Sequence[str]]) -> str:
 def html_table(title: str, rows: Sequence[Sequence[str]]) -> str:
     """Do `text_table` in HTML."""
     lines = []
-    for place, row in enumerate(_abridged(rows)):
-        tag, style = "td" if place else "th", 'style="text-align:left;padding:2px 10px"'
+    for index, row in enumerate(_abridged(rows)):
+        tag, style = "td" if index else "th", 'style="text-align:left;padding:2px 10px"'
         cells = "".join(f"<{tag} {style}>{html.escape(cell)}</{tag}>" for cell in row)
         lines.append(f"<tr>{cells}</tr>")
     caption = f'<caption style="text-align:left">{html.escape(title)}</caption>'

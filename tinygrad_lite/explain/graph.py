@@ -34,7 +34,7 @@ class GraphNode:
     shape: tuple[int, ...]
     value: Array | None
     grad: Array | None
-    inputs: tuple[int, ...]  # places in `Graph.nodes`
+    inputs: tuple[int, ...]  # indices in `Graph.nodes`
     recomputed: bool = False  # the value was worked out again from those of the inputs
     cut: bool = False  # some inputs lie beyond the limit
 
@@ -54,7 +54,7 @@ class GraphNode:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
-    """The `nodes` behind a loss, each after its inputs. Index it by place or by name.
+    """The `nodes` behind a loss, each after its inputs. Index it by position or by name.
 
     `omitted` counts those beyond the limit, and `notes` say what the reader should know.
     """
@@ -84,30 +84,30 @@ class Graph:
         )
         far = self._far_edges()
         numbered = {source for source, _ in far}
-        for place, node in enumerate(self.nodes):
+        for index, node in enumerate(self.nodes):
             title, shape, value, grad = node._cells()
-            lines = [(f"#{place} {title}" if place in numbered else title, INK, True)]
+            lines = [(f"#{index} {title}" if index in numbered else title, INK, True)]
             lines += [(f"shape {shape}", GREY, False)] * bool(node.shape)
             lines += [(f"value {value}", GREY if node.value is None else INK, False)]
             lines += [(f"grad {grad}", RED, False)] * bool(grad)
-            fill = display.GLOW if place == len(self) - 1 else _FILLS[node.kind]
-            drawing.node(str(place), _label(lines), fillcolor=fill)
-            drawing.edges((str(at), str(place)) for at in node.inputs if (at, place) not in far)
-            stubs = [f"#{at} {self.nodes[at]._title()}" for at in node.inputs if (at, place) in far]
+            fill = display.GLOW if index == len(self) - 1 else _FILLS[node.kind]
+            drawing.node(str(index), _label(lines), fillcolor=fill)
+            drawing.edges((str(at), str(index)) for at in node.inputs if (at, index) not in far)
+            stubs = [f"#{at} {self.nodes[at]._title()}" for at in node.inputs if (at, index) in far]
             stubs += [f"{self.omitted:,} more nodes"] * node.cut
             for number, text in enumerate(stubs):
-                stub = f"{place}.{number}"
+                stub = f"{index}.{number}"
                 drawing.node(stub, _label([(text, GREY, False)]), style="rounded,dashed")
-                drawing.edge(stub, str(place), style="dashed")
+                drawing.edge(stub, str(index), style="dashed")
         return drawing
 
     def _far_edges(self) -> set[tuple[int, int]]:
         """Return the edges that span so many rows that routing them would take dot minutes."""
         rows = [0] * len(self)  # counted from the loss
-        edges = [(at, place) for place, node in enumerate(self.nodes) for at in node.inputs]
+        edges = [(at, index) for index, node in enumerate(self.nodes) for at in node.inputs]
         for source, target in reversed(edges):
             rows[source] = max(rows[source], rows[target] + 1)
-        return {(at, place) for at, place in edges if rows[at] - rows[place] > _LONGEST_EDGE}
+        return {(at, index) for at, index in edges if rows[at] - rows[index] > _LONGEST_EDGE}
 
     def _rendered(self, kind: str) -> bytes:
         drawing = self.to_graphviz()
@@ -144,10 +144,10 @@ class Graph:
 
     def __repr__(self) -> str:
         rows = [["", "node", "inputs", "shape", "value", "gradient"]]
-        for place, node in enumerate(self.nodes):
+        for index, node in enumerate(self.nodes):
             title, *rest = node._cells()
             inputs = ", ".join([*map(str, node.inputs), *["…"] * node.cut])
-            rows.append([str(place), title, printable(inputs, 24), *rest])
+            rows.append([str(index), title, printable(inputs, 24), *rest])
         return "\n".join([display.text_table(self._title(), rows), *self.notes])
 
     def _repr_html_(self) -> str:

@@ -23,12 +23,12 @@ from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.plan import OUT, Plan
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.explain.graph import Graph, GraphNode
-from tinygrad_lite.explain.preserving import preserved
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Module
 from tinygrad_lite.ops.creation import ones_like
 from tinygrad_lite.ops.products import LINEAR
+from tinygrad_lite.utils._snapshot import preserved
 
 __all__ = ["draw_graph"]
 
@@ -183,20 +183,20 @@ class _Reading:
     def graph(self) -> Graph:
         """Return the findings, with a node for each constant that is known."""
         nodes: list[GraphNode] = []
-        places: dict[Vertex, int] = {}
+        indices: dict[Vertex, int] = {}
         for vertex in self.drawn:
             inputs, cut, operation = [], False, ""
             if type(vertex) is tuple:
                 operation = _operation_name(*vertex)
-                for place, edge in enumerate(vertex[0].edges):
+                for index, edge in enumerate(vertex[0].edges):
                     if edge is not None:
-                        inputs += [places[edge]] if edge in places else []
-                        cut |= edge not in places
-                    elif _is_operand(vertex[0], constant := self.known[vertex].get(place)):
+                        inputs += [indices[edge]] if edge in indices else []
+                        cut |= edge not in indices
+                    elif _is_operand(vertex[0], constant := self.known[vertex].get(index)):
                         inputs.append(len(nodes))
                         name, copy = self.names.get(id(constant), ""), np.array(constant)
                         nodes.append(GraphNode(name, "", "constant", copy.shape, copy, None, ()))
-            places[vertex] = len(nodes)
+            indices[vertex] = len(nodes)
             nodes.append(GraphNode(
                 self.names.get(vertex, ""), operation, "operation" if operation else "leaf",
                 _shape(vertex),

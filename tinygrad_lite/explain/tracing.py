@@ -17,12 +17,12 @@ from tinygrad_lite.core.builtin_ops import ASSIGN
 from tinygrad_lite.core.observers import Listener, observing
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.core.trees import named_tensors
-from tinygrad_lite.explain.preserving import preserved
 from tinygrad_lite.explain.trace import Role, Step, Trace
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Linear, Module, Parameter
 from tinygrad_lite.nn.modules.registry import joined
 from tinygrad_lite.ops.products import LINEAR
+from tinygrad_lite.utils._snapshot import preserved
 
 __all__ = ["forward_trace"]
 
@@ -80,7 +80,7 @@ class _Recorder:
         self._origins[id(tensor._array)] = weakref.ref(tensor._array), counter, counter[0], origin
 
     def add(self, name: str, role: Role, tensor: Tensor, origin: _Origin) -> int:
-        """Make `tensor` a step, and return its place."""
+        """Make `tensor` a step, and return its index."""
         self._names[name] += 1
         name += f" #{self._names[name]}" if self._names[name] > 1 else ""
         operation, sources = ", ".join(origin.operations), tuple(sorted(origin.sources))
@@ -89,16 +89,16 @@ class _Recorder:
             for source in sources:
                 if self.steps[source].role == "hidden":
                     self.steps[source].role = "pre-activation"
-        values, place = tensor._array.copy(), len(self.steps)
+        values, index = tensor._array.copy(), len(self.steps)
         axis = _unit_axis(values.shape, origin.operations, [self.steps[at] for at in sources])
         count = sum(parameter.numel() for parameter in origin.parameters)
         weight = None if origin.weight is None or len(sources) != 1 else origin.weight.copy()
         self.steps.append(Step(name, operation, role, values, axis, sources, count, weight))
         self.parameters |= origin.parameters
-        self._set_origin(tensor, _Origin(place, frozenset([place])))
-        return place
+        self._set_origin(tensor, _Origin(index, frozenset([index])))
+        return index
 
-    def settle(self, tensor: Tensor, name: str = "") -> int | None:
+    def step_of(self, tensor: Tensor, name: str = "") -> int | None:
         """Return the step that `tensor` is, made now if need be. A constant is none."""
         origin = self._origin(tensor)
         if origin.step is not None or not origin.sources:
@@ -109,13 +109,13 @@ class _Recorder:
 
     def outputs(self, result: Any) -> list[int]:
         """Return the steps of what the model returned, even of what did not pass through ops."""
-        places = []
+        indices = []
         for suffix, tensor in named_tensors(result):
-            place = self.settle(tensor, f"output{suffix}")
-            if place is None:
-                place = self.add(f"output{suffix}", "hidden", tensor, self._origin(tensor))
-            places.append(place)
-        return places
+            index = self.step_of(tensor, f"output{suffix}")
+            if index is None:
+                index = self.add(f"output{suffix}", "hidden", tensor, self._origin(tensor))
+            indices.append(index)
+        return indices
 
     def watch(self, path: str, module: Module) -> None:
         """Hook `module`, so that what it computes is named by `path`."""
@@ -123,8 +123,8 @@ class _Recorder:
 
         def enter(module: Module, args: Any, kwargs: Any) -> None:
             if is_layer:
-                places = [self.settle(tensor) for _, tensor in named_tensors((args, kwargs))]
-                self._layer_sources.append(frozenset(at for at in places if at is not None))
+                indices = [self.step_of(tensor) for _, tensor in named_tensors((args, kwargs))]
+                self._layer_sources.append(frozenset(at for at in indices if at is not None))
             self._paths.append(path)
 
         def leave(module: Module, args: Any, output: Any) -> None:
@@ -136,7 +136,7 @@ class _Recorder:
                     self.add((path or kind) + suffix, "hidden", tensor, origin)
             elif path:
                 for suffix, tensor in named_tensors(output):
-                    self.settle(tensor, path + suffix)
+                    self.step_of(tensor, path + suffix)
             self._paths.pop()
 
         # First of all hooks, so that `leave` has its `enter` even if another hook raises.
@@ -154,7 +154,7 @@ class _Recorder:
             self._set_origin(result, self._origin(tensors[-1]))  # how in-place operations go
             return
         is_layer = operation is LINEAR or _ACTIVATION.fullmatch(_plain(name))
-        stands_alone = is_layer and self.settle(tensors[0]) is not None
+        stands_alone = is_layer and self.step_of(tensors[0]) is not None
         origins = [self._origin(tensor) for tensor in tensors]
         earlier = [done for origin in origins if origin.sources for done in origin.operations]
         origin = _Origin(
@@ -166,7 +166,7 @@ class _Recorder:
         )
         self._set_origin(result, origin)
         if stands_alone:
-            self.settle(result)
+            self.step_of(result)
 
 
 def _unit_axis(shape: tuple[int, ...], operations: tuple[str, ...], sources: list[Step]) -> int:
@@ -185,9 +185,9 @@ def _unit_axis(shape: tuple[int, ...], operations: tuple[str, ...], sources: lis
     return 1 if len(shape) > 3 else last
 
 
-def _read_as_classes(recorder: _Recorder, place: int, logits: bool | None) -> None:
-    """Mark the logits and probabilities at the output `place`, adding the latter if absent."""
-    step = recorder.steps[place]
+def _read_as_classes(recorder: _Recorder, index: int, logits: bool | None) -> None:
+    """Mark the logits and probabilities at the output `index`, adding the latter if absent."""
+    step = recorder.steps[index]
     operation, values = _plain(step.operation), wrap(step.values)
     if not (values.is_floating_point() and values.numel()):
         if logits:
@@ -208,7 +208,7 @@ def _read_as_classes(recorder: _Recorder, place: int, logits: bool | None) -> No
         probabilities = values.softmax(step.unit_axis) if step.units > 1 else values.sigmoid()
     else:
         return
-    origin = _Origin(None, frozenset([place]), (name,))
+    origin = _Origin(None, frozenset([index]), (name,))
     recorder.add("probabilities", "probabilities", probabilities, origin)
 
 
@@ -240,9 +240,9 @@ def forward_trace(
             recorder.add(f"input{suffix}", "input", tensor, _Origin())
         with observing(Listener(recorder.hear)):
             outputs = recorder.outputs(model(*inputs, **keywords))
-    for place in outputs:
-        if recorder.steps[place].role == "hidden":
-            recorder.steps[place].role = "output"
+    for index in outputs:
+        if recorder.steps[index].role == "hidden":
+            recorder.steps[index].role = "output"
     if outputs and logits is not False:
         _read_as_classes(recorder, outputs[0], logits)
     count = sum(parameter.numel() for parameter in recorder.parameters)

@@ -10,7 +10,7 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.memory import Array
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """Where an array lies, in elements."""
 
     storage: int
@@ -27,8 +27,8 @@ class _Span(NamedTuple):
     number: int
 
 
-def pack(arrays: list[Array]) -> tuple[list[Array], list[Place]]:
-    """Return flat storages, which are views wherever possible, and each array's place in them.
+def pack(arrays: list[Array]) -> tuple[list[Array], list[Position]]:
+    """Return flat storages, which are views wherever possible, and each array's position in them.
 
     Sharing is judged by address, which holds however a view was made. Only the range that is
     in use gets stored, so a slice does not bring its whole base along.
@@ -45,7 +45,7 @@ def pack(arrays: list[Array]) -> tuple[list[Array], list[Place]]:
             stops.append(span.stop)
 
     storages: list[Array] = []
-    places: dict[int, Place] = {}
+    positions: dict[int, Position] = {}
     # In order of first use, not of address, so that equal checkpoints make equal files.
     for group in sorted(groups, key=lambda group: min(span.number for span in group)):
         first = group[0]
@@ -56,10 +56,10 @@ def pack(arrays: list[Array]) -> tuple[list[Array], list[Place]]:
             count = array.size
         for span in group:
             offset = (span.start - first.start) // array.itemsize
-            places[span.number] = Place(len(storages), offset, _strides(arrays[span.number]))
+            positions[span.number] = Position(len(storages), offset, _strides(arrays[span.number]))
         whole = count == array.size and array.flags.c_contiguous
         storages.append(array.ravel() if whole else as_strided(array, [count], [array.itemsize]))
-    return storages, [places[number] for number in range(len(arrays))]
+    return storages, [positions[number] for number in range(len(arrays))]
 
 
 def _expressible(array: Array) -> bool:

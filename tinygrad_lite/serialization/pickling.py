@@ -18,7 +18,7 @@ from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.serialization import allowed
 from tinygrad_lite.serialization.limits import MOST_LEVELS
-from tinygrad_lite.serialization.packing import Place, pack
+from tinygrad_lite.serialization.packing import Position, pack
 from tinygrad_lite.serialization.storages import storage_class
 
 PROTOCOL = 2  # the only one that PyTorch's default loader reads
@@ -134,12 +134,18 @@ class _Pickler(pickle._Pickler):
         self.write(_flag_and_hooks(requires_grad) + pickle.TUPLE)
 
 
-def _layout(array: Array, place: Place, count: int, legacy: bool) -> bytes:
+def _layout(array: Array, position: Position, count: int, legacy: bool) -> bytes:
     kind = _global(f"torch.{storage_class(dtypes.BY_NUMPY[array.dtype])}")
-    reference = [_text("storage"), kind, _text(str(place.storage)), _text("cpu"), _integer(count)]
+    reference = [
+        _text("storage"),
+        kind,
+        _text(str(position.storage)),
+        _text("cpu"),
+        _integer(count),
+    ]
     storage = _tuple(reference + [pickle.NONE] * legacy) + pickle.BINPERSID
-    shape, strides = _tuple(map(_integer, array.shape)), _tuple(map(_integer, place.strides))
-    return storage + _integer(place.offset) + shape + strides
+    shape, strides = _tuple(map(_integer, array.shape)), _tuple(map(_integer, position.strides))
+    return storage + _integer(position.offset) + shape + strides
 
 
 def dumps(obj: Any, legacy: bool) -> tuple[bytes, list[Array]]:
@@ -147,10 +153,13 @@ def dumps(obj: Any, legacy: bool) -> tuple[bytes, list[Array]]:
     pickler = _Pickler()
     pickler.dump(obj)
     # Only now that every tensor is known can we tell which of them share memory.
-    storages, places = pack(pickler.arrays)
+    storages, positions = pack(pickler.arrays)
     outline, parts, done = pickler.output.getvalue(), [], 0
-    for gap, array, place in zip(pickler.gaps, pickler.arrays, places, strict=True):
-        parts += [outline[done:gap], _layout(array, place, storages[place.storage].size, legacy)]
+    for gap, array, position in zip(pickler.gaps, pickler.arrays, positions, strict=True):
+        parts += [
+            outline[done:gap],
+            _layout(array, position, storages[position.storage].size, legacy),
+        ]
         done = gap
     storages = [each.astype(each.dtype.newbyteorder("<"), copy=False) for each in storages]
     return b"".join([*parts, outline[done:]]), storages

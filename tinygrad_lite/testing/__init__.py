@@ -5,10 +5,9 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from tinygrad_lite.testing.checks import check_loss, check_module
 from tinygrad_lite.testing.comparison import assert_close
 from tinygrad_lite.testing.creation import make_tensor
-from tinygrad_lite.testing.losses import check_loss
-from tinygrad_lite.testing.modules import check_module
 
 if TYPE_CHECKING:
     from tinygrad_lite.testing.strategies import *

@@ -105,8 +105,8 @@ def extreme_cases(
         sweep, step = divmod(seed, steps)
         drawn = ordinary_case(domains, shapes[seed % len(shapes)], seed, sweep % 2 == 1).drawn
         random = np.random.default_rng([seed, 1])
-        for place, (name, domain) in enumerate(domains.items()):
-            if domain.extreme and (place == 0 or random.random() < 0.5):
+        for position, (name, domain) in enumerate(domains.items()):
+            if domain.extreme and (position == 0 or random.random() < 0.5):
                 # The first sweep mixes all the values. The next take one, for half or all elements.
                 shape = drawn[name].shape
                 one = domain.extreme[step % len(domain.extreme)]
@@ -119,9 +119,9 @@ def extreme_cases(
 def cuts(case: Case) -> Iterator[Case]:
     """Yield the case with part of one dimension left out, the boldest cuts first."""
     for axis, size in dict.fromkeys(each for shape in case.shapes for each in enumerate(shape)):
-        places = np.arange(size)
-        parts = [places[: size // 2], places[size // 2 :]] if size > 1 else []
-        parts += [np.delete(places, place) for place in places] if 2 < size <= 8 else []
+        positions = np.arange(size)
+        parts = [positions[: size // 2], positions[size // 2 :]] if size > 1 else []
+        parts += [np.delete(positions, position) for position in positions] if 2 < size <= 8 else []
         for kept in parts:
             drawn = {
                 name: array.take(kept, axis) if array.shape[axis : axis + 1] == (size,) else array

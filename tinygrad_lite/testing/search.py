@@ -9,16 +9,15 @@ from collections.abc import Callable, Collection
 
 from tinygrad_lite.testing import cases
 from tinygrad_lite.testing.cases import Case
-from tinygrad_lite.testing.derivatives import gradients_match
 from tinygrad_lite.testing.domains import chosen
-from tinygrad_lite.testing.finiteness import results_are_finite
-from tinygrad_lite.testing.invariances import (
+from tinygrad_lite.testing.properties import (
     batch_order_is_irrelevant,
+    gradients_match,
     inputs_are_unchanged,
     precisions_agree,
+    results_are_finite,
 )
-from tinygrad_lite.testing.subject import isolated
-from tinygrad_lite.testing.trial import Failure, Trial
+from tinygrad_lite.testing.trial import Failure, Trial, isolated
 
 Property = Callable[[Trial, Case], Failure | None]
 

@@ -13,7 +13,7 @@ import random
 import sys
 import weakref
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -21,6 +21,8 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.graph import ancestry
+from tinygrad_lite.core.observers import Observer, observing
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import set_array
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.modules.module import Module
@@ -136,9 +138,9 @@ class Snapshot:
 
     def keep(self, array: Array) -> None:
         """Have the elements of `array` restored to what they are now."""
-        place = array.ctypes.data, array.shape, array.strides, array.dtype
-        if array.flags.writeable and place not in self._copies:
-            self._copies[place] = array, array.copy(order="K")
+        key = array.ctypes.data, array.shape, array.strides, array.dtype
+        if array.flags.writeable and key not in self._copies:
+            self._copies[key] = array, array.copy(order="K")
 
     def restore(self) -> None:
         """Put back all that has been used."""
@@ -172,3 +174,25 @@ def _refill(table: Any, contents: Any) -> None:
     if list(table) != list(contents):
         table.clear()
     table.update(contents)
+
+
+class _Keeper(Observer):
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def apply(self, op: Op, arguments: tuple[Any, ...]) -> Any:
+        for position in op.writes:
+            self._snapshot.before_write(arguments[position])
+        self._snapshot.use(arguments)
+        return apply(op, *arguments)
+
+
+@contextlib.contextmanager
+def preserved(*known: object) -> Iterator[Snapshot]:
+    """Undo the block's effects, however it ends. `known` are what it calls and is given."""
+    snapshot = Snapshot(known)
+    try:
+        with observing(_Keeper(snapshot)):
+            yield snapshot
+    finally:
+        snapshot.restore()

@@ -70,8 +70,8 @@ class DataLoader(Generic[T_co]):
         in_order: bool = True,
     ) -> None:
         require_cpu(pin_memory_device or None)
-        source: Any = dataset  # a Dataset need not have a length, but the samplers ask for one
-        self.dataset = source
+        sized: Any = dataset  # a Dataset need not have a length, but the samplers ask for one
+        self.dataset = sized
         self.generator = generator
         self.num_workers = num_workers
         self.pin_memory = pin_memory
@@ -98,9 +98,9 @@ class DataLoader(Generic[T_co]):
             raise ValueError("drop_last needs batches, got batch_size=None")
 
         if shuffle:
-            sampler = RandomSampler(source, generator=generator)
+            sampler = RandomSampler(sized, generator=generator)
         elif sampler is None:
-            sampler = SequentialSampler(source)
+            sampler = SequentialSampler(sized)
         if batch_size is not None:
             batch_sampler = BatchSampler(sampler, batch_size, drop_last)
         if collate_fn is None:

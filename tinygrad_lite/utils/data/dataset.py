@@ -117,14 +117,14 @@ class Subset(Dataset[T_co]):
 
     def __getitem__(self, idx: Any) -> T_co:
         if isinstance(idx, list):
-            return self.dataset[[self.indices[place] for place in idx]]
+            return self.dataset[[self.indices[position] for position in idx]]
         return self.dataset[self.indices[idx]]
 
     def __getitems__(self, indices: list[int]) -> Any:
         kind = type(self)
         if kind.__getitem__ is not Subset.__getitem__ and kind.__getitems__ is Subset.__getitems__:
-            return [self[place] for place in indices]  # the subclass must not be bypassed
-        return samples_of(self.dataset, [self.indices[place] for place in indices])
+            return [self[position] for position in indices]  # the subclass must not be bypassed
+        return samples_of(self.dataset, [self.indices[position] for position in indices])
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -149,13 +149,13 @@ class ConcatDataset(Dataset[T_co]):
         self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
 
     def __getitem__(self, idx: int) -> T_co:
-        place = idx + len(self) if idx < 0 else idx
-        if not 0 <= place < len(self):
+        position = idx + len(self) if idx < 0 else idx
+        if not 0 <= position < len(self):
             kind = ValueError if idx < 0 else IndexError
             raise kind(f"index {idx} is out of range for {len(self)} samples")
-        part = bisect.bisect_right(self.cumulative_sizes, place)
+        part = bisect.bisect_right(self.cumulative_sizes, position)
         start = self.cumulative_sizes[part - 1] if part else 0
-        sample: T_co = self.datasets[part][place - start]
+        sample: T_co = self.datasets[part][position - start]
         return sample
 
     def __len__(self) -> int:

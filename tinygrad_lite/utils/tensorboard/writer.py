@@ -13,6 +13,7 @@ import numpy as np
 
 from tinygrad_lite._extras import from_extra
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core import trees
 
 __all__ = ["SummaryWriter"]
 
@@ -23,18 +24,19 @@ _flushing = threading.Lock()
 
 
 def _plain(value: Any) -> Any:
-    """Turn tensors into arrays and numbers, as tensorboardX knows tensors by their module."""
-    if isinstance(value, Tensor):
-        return value.numpy(force=True) if value.ndim else value.item()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+    """Turn a tensor into an array or a number, as tensorboardX knows tensors by their module."""
+    if not isinstance(value, Tensor):
+        return value
+    return value.numpy(force=True) if value.ndim else value.item()
 
 
 def _taking_tensors(method: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(method)
     def converting(self: SummaryWriter, *args: Any, **kwargs: Any) -> None:
-        method(self, *_plain(args), **_plain(kwargs))
+        args, kwargs = trees.map_leaves(
+            _plain, (args, kwargs), lambda value: trees.is_branch(value) or isinstance(value, dict)
+        )
+        method(self, *args, **kwargs)
 
     return converting
 
@@ -186,15 +188,9 @@ class SummaryWriter(_Writer):  # type: ignore[misc]
         labels: list[str] | None = None,
     ) -> None:
         """Log an image with a box drawn for each row of (left, top, right, bottom)."""
+        pixels = _pixels(img_tensor)
         super().add_image_with_boxes(
-            tag,
-            _pixels(img_tensor),
-            box_tensor,
-            global_step,
-            walltime,
-            dataformats,
-            labels,
-            rescale=rescale,
+            tag, pixels, box_tensor, global_step, walltime, dataformats, labels, rescale=rescale
         )
 
     @_taking_tensors

@@ -1,14 +1,15 @@
-"""Schedules that are a formula in the epoch."""
+"""Schedules that follow a formula in the epoch, other schedules, or a metric."""
 
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
-from typing import Any
+from typing import Any, SupportsFloat
 
-from tinygrad_lite.optim.lr_scheduler.base import LRScheduler, per_group
+from tinygrad_lite.optim.lr_scheduler.base import LRScheduler, check_choice, per_group
 from tinygrad_lite.optim.optimizer import Optimizer, check_at_least
 
 
@@ -204,3 +205,134 @@ class LambdaLR(LRScheduler):
         for factor, attributes in zip(self.lr_lambdas, saved, strict=True):
             if attributes:
                 vars(factor).update(attributes)
+
+
+class SequentialLR(LRScheduler):
+    """Hands over to the next of `schedulers` at each milestone. Each starts from its epoch 0."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        schedulers: Sequence[LRScheduler],
+        milestones: Sequence[int],
+        last_epoch: int = -1,
+    ) -> None:
+        if len(milestones) != len(schedulers) - 1:
+            raise ValueError(
+                "there must be one milestone fewer than schedulers, "
+                f"got {len(milestones)} and {len(schedulers)}"
+            )
+        for scheduler in schedulers:
+            if not isinstance(scheduler, LRScheduler):
+                raise TypeError(f"schedulers must be LRSchedulers, got {type(scheduler).__name__}")
+            if isinstance(scheduler, ReduceLROnPlateau | SequentialLR):
+                raise ValueError(f"SequentialLR cannot hold a {type(scheduler).__name__}")
+            if scheduler.optimizer is not optimizer:
+                raise ValueError(
+                    "all schedulers must belong to the optimizer given to SequentialLR"
+                )
+        self.optimizer, self.last_epoch = optimizer, last_epoch + 1
+        self._schedulers, self._milestones = list(schedulers), list(milestones)
+        # Each scheduler took a step when it was made. Only that of the first should stand.
+        self._set_rates([group["initial_lr"] for group in optimizer.param_groups])
+        for scheduler in schedulers:
+            scheduler.last_epoch -= 1
+        schedulers[0]._initial_step()
+        self._last_lr = self._rates()
+
+    def step(self) -> None:  # type: ignore[override]
+        """Step the scheduler whose turn it is."""
+        self.last_epoch += 1
+        scheduler = self._schedulers[bisect_right(self._milestones, self.last_epoch)]
+        if self.last_epoch in self._milestones:
+            scheduler._advance(0)
+        else:
+            scheduler.step()
+        self._last_lr = self._rates()
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return the state, with that of each scheduler."""
+        states = [scheduler.state_dict() for scheduler in self._schedulers]
+        return super().state_dict() | {"_schedulers": states}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Restore what `state_dict` returned."""
+        states = state_dict["_schedulers"]
+        if len(states) != len(self._schedulers):
+            raise ValueError(
+                f"the loaded state has {len(states)} schedulers, not {len(self._schedulers)}"
+            )
+        for scheduler, state in zip(self._schedulers, states, strict=True):
+            scheduler.load_state_dict(state)
+        super().load_state_dict(state_dict | {"_schedulers": self._schedulers})
+
+
+class ReduceLROnPlateau(LRScheduler):
+    """Multiplies the rate by `factor` after more than `patience` epochs without improvement.
+
+    To improve is to beat the best metric by `threshold`: a share of it if `threshold_mode` is
+    "rel", an amount if "abs". The `cooldown` epochs after a cut do not count. No rate is cut
+    below `min_lr`, or by `eps` or less.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 1e-4,
+        threshold_mode: str = "rel",
+        cooldown: int = 0,
+        min_lr: float | Sequence[float] = 0,
+        eps: float = 1e-8,
+    ) -> None:
+        if not factor < 1:
+            raise ValueError(f"factor must be less than 1, got {factor}")
+        check_choice("mode", mode, "min", "max")
+        check_choice("threshold_mode", threshold_mode, "rel", "abs")
+        self.optimizer = optimizer
+        self.min_lrs = per_group(optimizer, "min_lr", min_lr)
+        self.default_min_lr = None if isinstance(min_lr, list | tuple) else min_lr
+        self.mode, self.threshold, self.threshold_mode = mode, threshold, threshold_mode
+        self.factor, self.patience, self.cooldown, self.eps = factor, patience, cooldown, eps
+        self.best = self.mode_worse = math.inf if mode == "min" else -math.inf
+        self.last_epoch = self.cooldown_counter = self.num_bad_epochs = 0
+        self._last_lr = self._rates()
+
+    @property
+    def in_cooldown(self) -> bool:
+        """Whether the last cut is too recent for epochs to count."""
+        return self.cooldown_counter > 0
+
+    def step(self, metrics: SupportsFloat, epoch: int | None = None) -> None:  # type: ignore[override]
+        """Take note of this epoch's metric, and cut the rates if patience has run out."""
+        metric, rates = float(metrics), self._rates()
+        if len(self.min_lrs) != len(rates):  # a group was added
+            if self.default_min_lr is None:
+                raise RuntimeError(
+                    f"the optimizer now has {len(rates)} groups; extend min_lrs, "
+                    f"which has {len(self.min_lrs)}"
+                )
+            self.min_lrs = [self.default_min_lr] * len(rates)
+        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+        self.num_bad_epochs += 1
+        if self._improves(metric):
+            self.best, self.num_bad_epochs = metric, 0
+        if self.in_cooldown:
+            self.cooldown_counter -= 1
+            self.num_bad_epochs = 0
+        if self.num_bad_epochs > self.patience:
+            rates = list(map(self._cut, rates, self.min_lrs))
+            self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
+        self._forget_loaded_groups()
+        self._set_rates(rates)
+
+    def _improves(self, metric: float) -> bool:
+        margin = -self.threshold if self.mode == "min" else self.threshold
+        bar = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
+        return metric < bar if self.mode == "min" else metric > bar
+
+    def _cut(self, rate: float, floor: float) -> float:
+        lowered = max(rate * self.factor, floor)
+        return lowered if rate - lowered > self.eps else rate
