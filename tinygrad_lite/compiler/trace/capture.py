@@ -155,9 +155,10 @@ class Capture(Observer):
         if function in _COPIES and result is not None and result.dtype == values[0].dtype:
             if result.strides == values[0].strides:
                 function, inputs = copies.duplicate, inputs[:1]
-        # Only a planned op on floats is known to neither draw nor check anything.
+        # Only a planned op on floats is known not to check anything.
         floats = all(x.dtype.kind in "fb" for x in values if type(x) is ndarray)
-        pure = op.view or function in _COPIES or (floats and op.routine.plan is not None)
+        planned = floats and op.routine.plan is not None and not op.draws
+        pure = op.view or function in _COPIES or planned
         traits = {"pure": pure, "plannable": not op.draws, "pointwise": _loops(function, values)}
         return self.trace.add(function, inputs, result, given, **traits)
 
