@@ -11,7 +11,7 @@ import pytest
 import tinygrad_lite as tl
 from tests.serialization.samples import assert_identical, both_formats, loaded, rezipped, saved
 from tinygrad_lite.serialization import CheckpointError, pickling
-from tinygrad_lite.serialization.packing import Position
+from tinygrad_lite.serialization.pickling import Position
 
 calls = []
 

@@ -4,7 +4,6 @@ Matplotlib, Graphviz and tqdm are imported only when something is drawn.
 """
 
 from tinygrad_lite.explain.graph import *
-from tinygrad_lite.explain.graph_reading import *
 from tinygrad_lite.explain.landscape import *
 from tinygrad_lite.explain.losses import *
 from tinygrad_lite.explain.surface import *

@@ -66,17 +66,17 @@ def read(file: IO[bytes], unpickler: Callable[..., Unpickler]) -> Any:
             raise CheckpointError(f"it is cut short: its storages need more than its {size} bytes")
         storage.allocate(np.zeros)
 
-    bounded = _Bounded(file, size)
-    magic, version, _ = (unpickler(bounded, reserve, 0).load() for _ in range(3))
+    reader = _Bounded(file, size)
+    magic, version, _ = (unpickler(reader, reserve, 0).load() for _ in range(3))
     if (type(magic), type(version)) != (int, int) or (magic, version) != (_MAGIC_NUMBER, _VERSION):
         raise CheckpointError(f"its format has version {shown(version)}, and not {_VERSION}")
-    main = unpickler(bounded, reserve, size)
-    result, keys = main.load(), unpickler(bounded, reserve, 0).load()
+    main = unpickler(reader, reserve, size)
+    result, keys = main.load(), unpickler(reader, reserve, 0).load()
     listed = type(keys) is list and all(type(key) is str for key in keys)
     if not listed or len(keys) != len(main.storages) or set(keys) != main.storages.keys():
         raise CheckpointError("the storages that it lists are not those that its tensors use")
     for key in keys:
-        storage, count = main.storages[key], int.from_bytes(bounded.read(8), "little")
+        storage, count = main.storages[key], int.from_bytes(reader.read(8), "little")
         if count != storage.count:
             raise CheckpointError(f"storage {key!r} needs {storage.count} elements and has {count}")
         storage.read(file, "<")

@@ -6,20 +6,102 @@ import codecs
 import io
 import pickle
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import devices, dtypes
 from tinygrad_lite.core.shapes import Size
+from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.serialization import allowed
 from tinygrad_lite.serialization.limits import MOST_LEVELS
-from tinygrad_lite.serialization.packing import Position, pack
 from tinygrad_lite.serialization.storages import storage_class
+
+
+class Position(NamedTuple):
+    """Where an array lies, in elements."""
+
+    storage: int
+    offset: int
+    strides: list[int]
+
+
+class _Span(NamedTuple):
+    """The addresses that an array covers. Spans sort by dtype and alignment, then address."""
+
+    kind: tuple[str, int]
+    start: int
+    stop: int
+    number: int
+
+
+def pack(arrays: list[Array]) -> tuple[list[Array], list[Position]]:
+    """Return flat storages, which are views wherever possible, and each array's position in them.
+
+    Sharing is judged by address, which holds however a view was made. Only the range that is
+    in use gets stored, so a slice does not bring its whole base along.
+    """
+    arrays = [array if _expressible(array) else copies.copy(array) for array in arrays]
+    groups: list[list[_Span]] = []
+    stops: list[int] = []
+    for span in sorted(map(_span, arrays, range(len(arrays)))):
+        if groups and span.kind == groups[-1][0].kind and span.start < min(stops[-1], span.stop):
+            groups[-1].append(span)
+            stops[-1] = max(stops[-1], span.stop)
+        else:
+            groups.append([span])
+            stops.append(span.stop)
+
+    storages: list[Array] = []
+    positions: dict[int, Position] = {}
+    # In order of first use, not of address, so that equal checkpoints make equal files.
+    for group in sorted(groups, key=lambda group: min(span.number for span in group)):
+        first = group[0]
+        array = arrays[first.number]
+        count = (max(span.stop for span in group) - first.start) // array.itemsize
+        if len(group) == 1 and count > array.size:  # it has gaps, which nothing else looks into
+            array = arrays[first.number] = copies.copy(array)
+            count = array.size
+        for span in group:
+            offset = (span.start - first.start) // array.itemsize
+            positions[span.number] = Position(len(storages), offset, _strides(arrays[span.number]))
+        whole = count == array.size and array.flags.c_contiguous
+        storages.append(array.ravel() if whole else as_strided(array, [count], [array.itemsize]))
+    return storages, [positions[number] for number in range(len(arrays))]
+
+
+def _expressible(array: Array) -> bool:
+    """Tell whether the strides are whole elements and not negative, as the format needs."""
+    return array.flags.c_contiguous or all(
+        stride >= 0 and stride % array.itemsize == 0 for stride in array.strides
+    )
+
+
+def _strides(array: Array) -> list[int]:
+    if not array.flags.c_contiguous:
+        return [stride // array.itemsize for stride in array.strides]
+    # NumPy lets a dimension of size 1, or an empty array, have any stride at all.
+    strides, step = [], 1
+    for size in reversed(array.shape):
+        strides.append(step)
+        step *= max(size, 1)
+    return strides[::-1]
+
+
+def _span(array: Array, number: int) -> _Span:
+    if array.size == 0:
+        return _Span(("", 0), 0, 0, number)
+    start, length = array.ctypes.data, array.nbytes
+    if not array.flags.c_contiguous:
+        dims = zip(array.shape, array.strides, strict=True)
+        length = array.itemsize + sum((size - 1) * stride for size, stride in dims)
+    return _Span((array.dtype.str, start % array.itemsize), start, start + length, number)
+
 
 PROTOCOL = 2  # the only one that PyTorch's default loader reads
 _NATIVE = frozenset({type(None), bool, int, float, str, tuple, list, dict})
@@ -134,18 +216,12 @@ class _Pickler(pickle._Pickler):
         self.write(_flag_and_hooks(requires_grad) + pickle.TUPLE)
 
 
-def _layout(array: Array, position: Position, count: int, legacy: bool) -> bytes:
+def _layout(array: Array, where: Position, count: int, legacy: bool) -> bytes:
     kind = _global(f"torch.{storage_class(dtypes.BY_NUMPY[array.dtype])}")
-    reference = [
-        _text("storage"),
-        kind,
-        _text(str(position.storage)),
-        _text("cpu"),
-        _integer(count),
-    ]
+    reference = [_text("storage"), kind, _text(str(where.storage)), _text("cpu"), _integer(count)]
     storage = _tuple(reference + [pickle.NONE] * legacy) + pickle.BINPERSID
-    shape, strides = _tuple(map(_integer, array.shape)), _tuple(map(_integer, position.strides))
-    return storage + _integer(position.offset) + shape + strides
+    shape, strides = _tuple(map(_integer, array.shape)), _tuple(map(_integer, where.strides))
+    return storage + _integer(where.offset) + shape + strides
 
 
 def dumps(obj: Any, legacy: bool) -> tuple[bytes, list[Array]]:
@@ -155,11 +231,8 @@ def dumps(obj: Any, legacy: bool) -> tuple[bytes, list[Array]]:
     # Only now that every tensor is known can we tell which of them share memory.
     storages, positions = pack(pickler.arrays)
     outline, parts, done = pickler.output.getvalue(), [], 0
-    for gap, array, position in zip(pickler.gaps, pickler.arrays, positions, strict=True):
-        parts += [
-            outline[done:gap],
-            _layout(array, position, storages[position.storage].size, legacy),
-        ]
+    for gap, array, where in zip(pickler.gaps, pickler.arrays, positions, strict=True):
+        parts += [outline[done:gap], _layout(array, where, storages[where.storage].size, legacy)]
         done = gap
     storages = [each.astype(each.dtype.newbyteorder("<"), copy=False) for each in storages]
     return b"".join([*parts, outline[done:]]), storages

@@ -114,7 +114,7 @@ class Capture(Observer):
                 own = [x for x in arguments if isinstance(x, Generator)]
                 self.generators.update(own or [default_generator])
 
-            outputs = out if type(out) is tuple else (out,)
+            outputs: Any = out if type(out) is tuple else (out,)
             nodes = [x._edge[0] for x in outputs if plan.positions and type(x._edge) is tuple]
             for position in plan.saved_inputs if nodes else ():
                 self.trace.name(nodes[0].saved[position], inputs[position])  # it may be a cast
@@ -131,7 +131,7 @@ class Capture(Observer):
                 if nodes:
                     self._defined[nodes[0].sequence] = inputs, self._item(slot, slice(1, None))
                 slot = self._item(slot, 0, getattr(out, "_array", None), given)
-            for number, tensor in enumerate(out if type(out) is tuple else ()):
+            for number, tensor in enumerate(outputs if outputs is out else ()):
                 self._item(slot, number, tensor._array, given)
         return out
 
