@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.ops import (
     counting,
     creation,
@@ -125,7 +126,7 @@ class ShapeMethods:
     @property
     def T(self: Any) -> Tensor:
         """A view with the dimensions in reverse order."""
-        return reshaping.permute(self, list(reversed(range(self.ndim))))
+        return apply(reshaping.PERMUTE, self, tuple(range(self._array.ndim))[::-1])
 
     @property
     def mT(self: Any) -> Tensor:

@@ -43,9 +43,12 @@ def integers(given: Sequence[Any], keyword: Any = None) -> tuple[int, ...]:
         if given:
             raise TypeError(f"got both {given} by position and {keyword} by keyword")
         given = (keyword,)
-    if len(given) == 1 and isinstance(given[0], (tuple, list)):
+    if len(given) == 1 and type(given[0]) is not int and isinstance(given[0], (tuple, list)):
         given = given[0]
-    return tuple(map(operator.index, given))
+    for item in given:
+        if type(item) is not int:
+            return tuple(map(operator.index, given))
+    return tuple(given)
 
 
 def new_shape(given: Sequence[Any], keyword: Any = None) -> tuple[int, ...]:
@@ -53,8 +56,9 @@ def new_shape(given: Sequence[Any], keyword: Any = None) -> tuple[int, ...]:
     if not given and keyword is None:
         raise TypeError("missing the size of the tensor; pass () for a 0-d one")
     shape = integers(given, keyword)
-    if shape and min(shape) < 0:
-        raise RuntimeError(f"Trying to create tensor with negative dimension: {list(shape)}")
+    for size in shape:
+        if size < 0:
+            raise RuntimeError(f"Trying to create tensor with negative dimension: {list(shape)}")
     return shape
 
 

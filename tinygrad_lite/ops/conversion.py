@@ -6,11 +6,10 @@ import enum
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core import devices, dtypes
-from tinygrad_lite.core.builtin_ops import CAST
+from tinygrad_lite.core.builtin_ops import CAST, unchanged
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.ops.pointwise import unchanged
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -77,7 +76,7 @@ def detach(input: Tensor) -> Tensor:
 
 def cast(input: Tensor, dtype: dtypes.dtype) -> Tensor:
     """Return the tensor in another dtype, or itself if it has that one."""
-    element = dtypes.to_numpy(dtype)
+    element = dtype.numpy if type(dtype) is dtypes.dtype else dtypes.to_numpy(dtype)
     return input if array_of(input).dtype == element else apply(CAST, input, element)
 
 
@@ -106,9 +105,9 @@ def wanted_dtype(destinations: tuple[Any, ...], dtype: Any, device: Any) -> dtyp
     for destination in destinations:
         if isinstance(destination, TensorState):
             dtype = dtypes.BY_NUMPY[destination._array.dtype]
-        elif isinstance(destination, dtypes.dtype | type):
+        elif isinstance(destination, (dtypes.dtype, type)):
             dtype = destination
-        else:
+        elif destination is not devices.CPU and destination != "cpu":
             devices.require_cpu(destination)
     return None if dtype is None else dtypes.BY_NUMPY[dtypes.to_numpy(dtype)]
 
@@ -122,5 +121,6 @@ def to(
     copy: bool = False,
 ) -> Tensor:
     """Convert to a dtype, to a device, or to those of another tensor."""
-    result = cast(input, wanted_dtype(destination, dtype, device) or input.dtype)
+    dtype = wanted_dtype(destination, dtype, device)
+    result = input if dtype is None else cast(input, dtype)
     return clone(input) if copy and result is input else result

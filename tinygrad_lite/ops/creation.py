@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
@@ -54,7 +55,7 @@ def element_type(options: Options, otherwise: np.dtype[Any] | None = None) -> np
 def new_leaf(array: Array, options: Options) -> Tensor:
     """Wrap a new array as the options ask."""
     leaf = wrap(constant(array))
-    return leaf.requires_grad_() if options.get("requires_grad") else leaf
+    return leaf.requires_grad_() if options and options.get("requires_grad") else leaf
 
 
 def _read(data: Any, types: set[Any], depth: int = 0) -> Any:
@@ -83,7 +84,7 @@ def _read(data: Any, types: set[Any], depth: int = 0) -> Any:
 
 
 def _is_sequence(data: Any) -> bool:
-    return isinstance(data, list | tuple) or (
+    return isinstance(data, (list, tuple)) or (
         hasattr(data, "__getitem__")
         and hasattr(data, "__len__")
         and not isinstance(data, str | bytes | Mapping)
@@ -136,11 +137,6 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Device = Non
     return tensor(data, dtype=dtype, device=device)
 
 
-def empty(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
-    """Return a tensor whose elements are not set."""
-    return new_leaf(memory.empty(new_shape(sizes, size), element_type(options)), options)
-
-
 def sized_or_copied(arguments: tuple[Any, ...], dtype: dtypes.dtype | None) -> Tensor:
     """Read the arguments of `Tensor(...)`: sizes to allocate, or data to copy."""
     dtype = dtype or dtypes.get_default_dtype()
@@ -151,7 +147,7 @@ def sized_or_copied(arguments: tuple[Any, ...], dtype: dtypes.dtype | None) -> T
 
 def _number(value: Any) -> Any:
     number = value.item() if hasattr(value, "item") else value
-    if not isinstance(number, int | float):
+    if not isinstance(number, (int, float)):
         raise TypeError(f"expected a number, got {type(value).__name__}")
     return number
 
@@ -162,77 +158,73 @@ def _check_holds(element: np.dtype[Any], value: float) -> None:
         # As in PyTorch, a negative number wraps round in an unsigned type.
         holds = (limits.min or -limits.max) <= value <= limits.max
     else:
-        holds = element != np.float32 or not _LARGEST_FLOAT32 < abs(value) < math.inf
+        holds = element.itemsize != 4 or not _LARGEST_FLOAT32 < abs(value) < math.inf
     if not holds:
         raise RuntimeError(f"{value} cannot be converted to {element} without overflow")
 
 
-def _fill(array: Array, value: float) -> None:
-    if value not in (0, 1):
-        _check_holds(array.dtype, value)
-        value = int(value) % 256 if array.dtype.kind == "u" else value
-    copies.write(array, value)
+def _storable(value: Any, element: np.dtype[Any]) -> Any:
+    """Check a number to fill a tensor with."""
+    value = _number(value)
+    _check_holds(element, value)
+    return int(value) % 256 if element.kind == "u" else value
 
 
 def full(size: Sequence[int], fill_value: float, **options: Unpack[Options]) -> Tensor:
     """Return a tensor filled with one value, whose type also decides the dtype."""
     value = _number(fill_value)
-    array = memory.empty(new_shape([size]), element_type(options, dtypes.result_type([value])))
-    _fill(array, value)
-    return new_leaf(array, options)
+    element = element_type(options, None if type(value) is float else dtypes.result_type([value]))
+    return new_leaf(copies.full(new_shape([size]), element, _storable(value, element)), options)
 
 
-def zeros(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
-    """Return a tensor of zeros."""
-    return new_leaf(copies.zeros(new_shape(sizes, size), element_type(options)), options)
+def _made_like(input: Tensor, value: Any, layout: memory_format, options: Options) -> Tensor:
+    model = array_of(input)
+    element = element_type(options, model.dtype) if options else model.dtype
+    if value not in (None, 0, 1):
+        value = _storable(value, element)
+    reordered = layout is not preserve_format and in_c_order(layout)
+    if reordered or model.flags.c_contiguous or 0 in model.strides:
+        return new_leaf(copies.full(model.shape, element, value), options)
+    order = memory.axis_order(model.strides)
+    array = copies.full(model.transpose(order).shape, element, value)
+    return new_leaf(array.transpose(memory.inverse(order)), options)
 
 
-def ones(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
-    """Return a tensor of ones."""
-    array = memory.empty(new_shape(sizes, size), element_type(options))
-    copies.write(array, 1)
-    return new_leaf(array, options)
+def _makers(name: str, value: int | None, what: str) -> tuple[Callable[..., Tensor], ...]:
+    """Return three ways to make a tensor of one value: from sizes, like another, as a method."""
+    allocate: Any = copies.zeros if value == 0 else functools.partial(copies.full, value=value)
+
+    def sized(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+        return new_leaf(allocate(new_shape(sizes, size), element_type(options)), options)
+
+    def like(
+        input: Tensor, *, memory_format: memory_format = preserve_format, **options: Unpack[Options]
+    ) -> Tensor:
+        return _made_like(input, value, memory_format, options)
+
+    def new(
+        self: Tensor, *sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]
+    ) -> Tensor:
+        element = element_type(options, self._array.dtype)
+        return new_leaf(allocate(new_shape(sizes, size), element), options)
+
+    for function, title, doc in (
+        (sized, name, f"Return a tensor of {what}."),
+        (like, f"{name}_like", f"Return {what} in the same shape and dtype."),
+        (new, f"new_{name}", f"Return {what}, by default of this tensor's dtype."),
+    ):
+        function.__name__, function.__qualname__, function.__doc__ = title, title, doc
+    return sized, like, new
+
+
+empty, empty_like, new_empty = _makers("empty", None, "unset elements")
+zeros, zeros_like, new_zeros = _makers("zeros", 0, "zeros")
+ones, ones_like, new_ones = _makers("ones", 1, "ones")
 
 
 def like(input: Tensor, options: Options) -> Options:
     """Return the options with the dtype of `input` as their default."""
     return {**options, "dtype": options.get("dtype") or dtypes.BY_NUMPY[array_of(input).dtype]}
-
-
-def _made_like(
-    input: Tensor, value: float | None, layout: memory_format, options: Options
-) -> Tensor:
-    model = array_of(input)
-    element = element_type(options, model.dtype)
-    if in_c_order(layout) or model.flags.c_contiguous or 0 in model.strides:
-        array = memory.empty(model.shape, element)
-    else:
-        order = sorted(range(model.ndim), key=lambda axis: -abs(model.strides[axis]))
-        array = memory.empty(model.transpose(order).shape, element).transpose(np.argsort(order))
-    if value is not None:
-        _fill(array, value)
-    return new_leaf(array, options)
-
-
-def empty_like(
-    input: Tensor, *, memory_format: memory_format = preserve_format, **options: Unpack[Options]
-) -> Tensor:
-    """Return an unset tensor of the same shape and dtype."""
-    return _made_like(input, None, memory_format, options)
-
-
-def zeros_like(
-    input: Tensor, *, memory_format: memory_format = preserve_format, **options: Unpack[Options]
-) -> Tensor:
-    """Return zeros of the same shape and dtype."""
-    return _made_like(input, 0, memory_format, options)
-
-
-def ones_like(
-    input: Tensor, *, memory_format: memory_format = preserve_format, **options: Unpack[Options]
-) -> Tensor:
-    """Return ones of the same shape and dtype."""
-    return _made_like(input, 1, memory_format, options)
 
 
 def full_like(
@@ -308,27 +300,6 @@ def logspace(
     """Return `base` to the power of `steps` evenly spaced exponents from `start` to `end`."""
     exponents = quiet().run(_evenly_spaced, float(start), float(end), steps)
     return _converted_leaf(quiet().run(pow, base, exponents), element_type(options), options)
-
-
-def new_empty(
-    self: Tensor, *sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]
-) -> Tensor:
-    """Return an unset tensor, by default of this one's dtype."""
-    return empty(*sizes, size=size, **like(self, options))
-
-
-def new_zeros(
-    self: Tensor, *sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]
-) -> Tensor:
-    """Return zeros, by default of this tensor's dtype."""
-    return zeros(*sizes, size=size, **like(self, options))
-
-
-def new_ones(
-    self: Tensor, *sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]
-) -> Tensor:
-    """Return ones, by default of this tensor's dtype."""
-    return ones(*sizes, size=size, **like(self, options))
 
 
 def new_full(

@@ -28,7 +28,7 @@ __all__ = ["einsum", "tensordot"]
 
 Shape = tuple[int, ...]
 Label = str | int  # a letter, or a dimension under an ellipsis, counted from its end
-Step = tuple[Any, tuple[int, ...], tuple[Any, ...]]  # a function, its operands' places, its options
+Step = tuple[Any, tuple[int, ...], tuple[Any, ...]]  # a function, its operands' slots, its options
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
@@ -69,32 +69,32 @@ class _Plan:
         inputs, output = _parse(equation, shapes)
         self.steps: list[Step] = []
         self._shapes, self._sizes = list(shapes), _sizes_of(inputs, shapes)
-        # The labels of each value that has yet to be used, by its place.
-        self._live = dict(self._simplify(place, labels) for place, labels in enumerate(inputs))
+        # The labels of each value that has yet to be used, by its slot.
+        self._live = dict(self._simplify(slot, labels) for slot, labels in enumerate(inputs))
         while len(self._live) > 1:
             pairs = itertools.combinations(self._live, 2)
             self._contract(*min(pairs, key=lambda pair: self._cost(pair, output)), output)
-        place, labels = self._sum_unless(*self._live.popitem(), set(output))
-        self.result = self._arrange(place, labels, [[label] for label in output])
+        slot, labels = self._sum_unless(*self._live.popitem(), set(output))
+        self.result = self._arrange(slot, labels, [[label] for label in output])
 
-    def _add(self, function: Any, places: tuple[int, ...], shape: Shape, *options: Any) -> int:
+    def _add(self, function: Any, slots: tuple[int, ...], shape: Shape, *options: Any) -> int:
         if isinstance(function, Op):
             function = functools.partial(apply, function)
-        self.steps.append((function, places, options))
+        self.steps.append((function, slots, options))
         self._shapes.append(shape)
         return len(self._shapes) - 1
 
     def _shape(self, labels: Sequence[Label]) -> Shape:
         return tuple(self._sizes[label] for label in labels)
 
-    def _reshape(self, place: int, shape: Shape) -> int:
-        return place if shape == self._shapes[place] else self._add(RESHAPE, (place,), shape, shape)
+    def _reshape(self, slot: int, shape: Shape) -> int:
+        return slot if shape == self._shapes[slot] else self._add(RESHAPE, (slot,), shape, shape)
 
-    def _simplify(self, place: int, labels: list[Label]) -> tuple[int, list[Label]]:
+    def _simplify(self, slot: int, labels: list[Label]) -> tuple[int, list[Label]]:
         """Drop the dimensions that broadcast, and take the diagonal of those that share a label."""
-        sized = zip(labels, self._shapes[place], strict=True)
+        sized = zip(labels, self._shapes[slot], strict=True)
         labels = [label for label, size in sized if size == self._sizes[label]]
-        place = self._reshape(place, self._shape(labels))
+        slot = self._reshape(slot, self._shape(labels))
         for label in list(labels):
             while labels.count(label) > 1:
                 first = labels.index(label)
@@ -105,8 +105,8 @@ class _Plan:
                     *labels[second + 1 :],
                     label,
                 ]
-                place = self._add(_diagonal, (place,), self._shape(labels), first, second)
-        return place, labels
+                slot = self._add(_diagonal, (slot,), self._shape(labels), first, second)
+        return slot, labels
 
     def _needed(self, pair: tuple[int, int], output: list[Label]) -> set[Label]:
         return set(output).union(*(each for at, each in self._live.items() if at not in pair))
@@ -116,19 +116,19 @@ class _Plan:
         return math.prod(self._sizes[label] for label in labels)
 
     def _sum_unless(
-        self, place: int, labels: list[Label], needed: set[Label]
+        self, slot: int, labels: list[Label], needed: set[Label]
     ) -> tuple[int, list[Label]]:
         axes = tuple(axis for axis, label in enumerate(labels) if label not in needed)
         kept = [label for label in labels if label in needed]
-        return self._add(_total, (place,), self._shape(kept), axes) if axes else place, kept
+        return self._add(_total, (slot,), self._shape(kept), axes) if axes else slot, kept
 
-    def _arrange(self, place: int, labels: list[Label], groups: list[list[Label]]) -> int:
+    def _arrange(self, slot: int, labels: list[Label], groups: list[list[Label]]) -> int:
         """Make each group of labels one dimension."""
         ordered = [label for group in groups for label in group]
         if ordered != labels:
             order = tuple(map(labels.index, ordered))
-            place = self._add(PERMUTE, (place,), self._shape(ordered), order)
-        return self._reshape(place, tuple(math.prod(self._shape(group)) for group in groups))
+            slot = self._add(PERMUTE, (slot,), self._shape(ordered), order)
+        return self._reshape(slot, tuple(math.prod(self._shape(group)) for group in groups))
 
     def _contract(self, a: int, b: int, output: list[Label]) -> None:
         needed = self._needed((a, b), output)
@@ -199,10 +199,10 @@ def einsum(*args: Any) -> Tensor:
         equation = args[0]
         values = list(args[1] if len(args) == 2 and isinstance(args[1], list | tuple) else args[1:])
     plan = _plan_for(equation, tuple([array_of(value, "operands").shape for value in values]))
-    for function, places, options in plan.steps:
-        operands = [values[place] for place in places]
-        for place in places:  # each value is used once, so its memory can go now
-            values[place] = None
+    for function, slots, options in plan.steps:
+        operands = [values[slot] for slot in slots]
+        for slot in slots:  # each value is used once, so its memory can go now
+            values[slot] = None
         values.append(function(*operands, *options))
     result: Tensor = values[plan.result]
     return result if plan.steps else result.view_as(result)

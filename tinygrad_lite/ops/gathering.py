@@ -22,14 +22,9 @@ __all__ = [
 ]  # fmt: skip
 
 
-def reading(name: str) -> Op:
+def reading(name: str, check: Any = None) -> Op:
     """Make `GATHER` under another name."""
-    return Op(name, GATHER.forward, GATHER.rules)
-
-
-def read_back(grad: Any, index: Any, lookup: Lookup) -> Any:
-    """Return the gradient of values that were written at `index`."""
-    return GATHER(grad, index, lookup)
+    return Op(name, GATHER.forward, GATHER.rules, check=check)
 
 
 INDEX_SELECT = reading("index_select")
@@ -55,11 +50,8 @@ def with_a_dimension(tensor: Tensor) -> Tensor:
 def check_fits(name: str, index: Array, other: Array, free_axis: int | None) -> None:
     """Raise unless the index is nowhere longer than `other`, except along `free_axis`."""
     sizes, limits = index.shape or (1,), other.shape or (1,)
-    fits = len(sizes) == len(limits)
-    for axis in range(len(sizes) * fits):
-        if sizes[axis] > limits[axis] and axis != free_axis:
-            fits = False
-    if not fits:
+    too_long = (axis != free_axis and size > limits[axis] for axis, size in enumerate(sizes))
+    if len(sizes) != len(limits) or any(too_long):
         exception = "" if free_axis is None else f", except in dimension {free_axis}"
         raise RuntimeError(
             f"{name} expects an index with as many dimensions as shape {other.shape} and no "
@@ -67,16 +59,24 @@ def check_fits(name: str, index: Array, other: Array, free_axis: int | None) -> 
         )
 
 
+def _check_gather(input: Tensor, index: Tensor, lookup: Lookup) -> None:
+    check_fits("gather", index_array("gather", index), input._array, lookup.axis)
+
+
+_GATHER = reading("gather", _check_gather)
+
+
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """Pick one element for each entry of `index`: `out[i, j] = input[i, index[i, j]]` for dim 1."""
     if sparse_grad:
         raise NotImplementedError("sparse gradients are not supported; pass sparse_grad=False")
-    x, picks = array_of(input), index_array("gather", index)
-    axis = axis_of(dim, x.ndim)
+    x, picks = array_of(input), array_of(index, "index")
+    lookup = Lookup(axis_of(dim, x.ndim), 1, True)
     if not picks.size:
         return apply(RESHAPE, input.reshape(-1)[:0], picks.shape)
-    check_fits("gather", picks, x, axis)
-    out = apply(GATHER, with_a_dimension(input), with_a_dimension(index), Lookup(axis, 1, True))
+    if x.ndim and picks.ndim:
+        return apply(_GATHER, input, index, lookup)
+    out = apply(_GATHER, with_a_dimension(input), with_a_dimension(index), lookup)
     return out if picks.ndim else apply(RESHAPE, out, ())
 
 

@@ -70,8 +70,6 @@ def _read_item(item: Any) -> Any:
 
 
 def _items_of(key: Any) -> Sequence[Any]:
-    if isinstance(key, tuple):
-        return key
     # PyTorch reads a short list as a tuple, unless it holds only numbers.
     if type(key) is list and len(key) <= _LONGEST_LIST_AS_TUPLE:
         if not all(isinstance(item, int | float | np.generic) for item in key):
@@ -84,8 +82,11 @@ def resolve(tensor: Tensor, key: Any) -> tuple[Tensor, Index, Picks]:
 
     PyTorch applies integers first, where NumPy would broadcast them with the index arrays.
     """
+    if isinstance(key, TensorState) and key._array.ndim and key._array.dtype.kind in "bi":
+        if _axes_named(key) <= tensor._array.ndim:
+            return tensor, (), [(0, key)]  # type: ignore[list-item]
     items, has_picks, has_ellipsis = [], False, False
-    for item in _items_of(key):
+    for item in key if isinstance(key, tuple) else _items_of(key):
         if type(item) is slice:
             item = _read_slice(item)
         elif item is ...:
@@ -189,6 +190,8 @@ def get_item(tensor: Tensor, key: Any) -> Tensor:
     """Return `tensor[key]`: a view, unless the key holds a list, a mask or a tensor of indices."""
     if type(key) is int:
         return apply(INDEX, tensor, (key, ...))
+    if type(key) is slice:
+        return apply(INDEX, tensor, (_read_slice(key), ...))
     tensor, index, picks = resolve(tensor, key)
     if not picks:
         return apply(INDEX, tensor, index)

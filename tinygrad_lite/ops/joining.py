@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-import math
 import operator
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -31,66 +31,99 @@ __all__ = [
     "split", "stack", "tensor_split", "unbind", "vstack",
 ]  # fmt: skip
 
+_LARGE = copies.SMALLEST_FOR_KERNEL
 
-def _promote_parts(values: list[Any]) -> bool:
-    parts = values[2:]
+
+class _Bounds:
+    """Where the parts of a `cat` begin and end. Unlike a list, it is a quick key for plans."""
+
+    def __init__(self, dim: int, *shapes: tuple[int, ...]) -> None:
+        ndim = len(shapes[0])
+        self.axis = axis = axis_of(dim, ndim) if ndim else 0
+        if not ndim or len({(len(s), s[:axis], s[axis + 1 :]) for s in shapes}) > 1:
+            raise RuntimeError(
+                f"cat expects shapes that have a dimension {axis} and agree in all others, "
+                f"got {list(shapes)}"
+            )
+        self._bounds = [0, *itertools.accumulate([shape[axis] for shape in shapes])]
+
+    def __getitem__(self, part: int) -> int:
+        return self._bounds[part]
+
+
+_bounds_of = functools.lru_cache(maxsize=256)(_Bounds)
+
+
+def _promote_parts(first: int, values: list[Any]) -> bool:
+    parts = values[first:]
     if len({part.dtype for part in parts}) > 1:
         promote(parts)
-        values[2:] = parts
+        values[first:] = parts
     return True
 
 
-def _cat(axis: int, bounds: tuple[int, ...], *parts: Array) -> Any:
+def _cat(axis: int, bounds: Any, *parts: Array) -> Any:
+    if (parts[0].nbytes + parts[-1].nbytes) * len(parts) < memory.SMALLEST_KEPT:
+        return copies.contiguous(np.concatenate(parts, axis))
     return np.concatenate(parts, axis, _joined(memory, axis, bounds, parts[0]))
 
 
-def _joined(allocator: Any, axis: int, bounds: tuple[int, ...], like: Any) -> Any:
+def _joined(allocator: Any, axis: int, bounds: Any, like: Any) -> Any:
     return allocator.empty((*like.shape[:axis], bounds[-1], *like.shape[axis + 1 :]), like.dtype)
 
 
-def _plan_cat(planner: Planner, axis: int, bounds: tuple[int, ...], *parts: Any) -> Any:
+def _plan_cat(planner: Planner, axis: int, bounds: Any, *parts: Any) -> Any:
     out = _joined(planner, axis, bounds, parts[0])
-    for part, pair in zip(parts, itertools.pairwise(bounds), strict=True):
-        copies.write(out[along(axis, slice(*pair))], part)
+    for at, part in enumerate(parts):
+        copies.write(out[along(axis, slice(bounds[at], bounds[at + 1]))], part)
     return out
 
 
-def _stack(axis: int, shape: tuple[int, ...], *parts: Array) -> Any:
-    if math.prod(shape) >= copies.SMALLEST_FOR_KERNEL:
-        return np.stack(parts, axis, memory.empty(shape, parts[0].dtype))
-    order = (*range(1, axis + 1), 0, *range(axis + 1, len(shape)))
-    return copies.contiguous(np.array(parts).transpose(order))
+def _stack(axis: int, *parts: Array) -> Any:
+    if parts[0].size * len(parts) >= _LARGE:
+        return np.stack(parts, axis, _stacked(memory, axis, parts))
+    out = np.array(parts, order="C")
+    return out.transpose(*range(1, axis + 1), 0, *range(axis + 1, out.ndim)).copy() if axis else out
 
 
-def _plan_stack(planner: Planner, axis: int, shape: tuple[int, ...], *parts: Any) -> Any:
-    out = planner.empty(shape, parts[0].dtype)
+def _stacked(allocator: Any, axis: int, parts: Sequence[Any]) -> Any:
+    shape = parts[0].shape
+    return allocator.empty((*shape[:axis], len(parts), *shape[axis:]), parts[0].dtype)
+
+
+def _plan_stack(planner: Planner, axis: int, *parts: Any) -> Any:
+    out = _stacked(planner, axis, parts)
     for at, part in enumerate(parts):
         copies.write(out[along(axis, at)], part)
     return out
 
 
-def _range_of(grad: Any, axis: int, bounds: list[int], position: int) -> Any:
+def _check_stack(axis: int, *tensors: Tensor) -> None:
+    if len(shapes := set(_shapes("stack", tensors))) != 1:
+        raise RuntimeError(f"stack expects one or more tensors of equal size, got {sorted(shapes)}")
+
+
+def _range_of(grad: Any, axis: int, bounds: Any, position: int) -> Any:
     return INDEX(grad, along(axis, slice(bounds[position - 2], bounds[position - 1])))
 
 
-def _slice_of(grad: Any, axis: int, position: int) -> Any:
-    return INDEX(grad, along(axis, position - 2))
-
-
-_LARGE = copies.SMALLEST_FOR_KERNEL
 CAT = Op(
-    "cat", Routine(_cat, plan=_plan_cat, smallest=_LARGE), [None, None, _range_of], _promote_parts
+    "cat",
+    Routine(_cat, plan=_plan_cat, smallest=_LARGE),
+    [None, None, _range_of],
+    functools.partial(_promote_parts, 2),
 )
 STACK = Op(
     "stack",
     Routine(_stack, plan=_plan_stack, smallest=_LARGE),
-    [None, None, _slice_of],
-    _promote_parts,
+    [None, lambda grad, axis, position: INDEX(grad, along(axis, position - 1))],
+    functools.partial(_promote_parts, 1),
+    check=_check_stack,
 )
 
 
 def _shapes(name: str, tensors: Sequence[Tensor]) -> list[tuple[int, ...]]:
-    if not isinstance(tensors, list | tuple):
+    if not isinstance(tensors, (list, tuple)):
         raise TypeError(f"{name} expects a list or tuple of tensors, got {type(tensors).__name__}")
     try:
         return [tensor._array.shape for tensor in tensors]
@@ -111,13 +144,8 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> 
         shapes = _shapes("cat", tensors)
         if shapes[0] == (0,):
             dim = axis = 0
-    ndim = len(shapes[0])
-    axis = axis_of(dim if axis is None else axis, ndim) if ndim else 0
-    if not ndim or len({(len(s), s[:axis], s[axis + 1 :]) for s in shapes}) > 1:
-        raise RuntimeError(
-            f"cat expects shapes that have a dimension {axis} and agree in all others, got {shapes}"
-        )
-    return apply(CAT, axis, [0, *itertools.accumulate([shape[axis] for shape in shapes])], *tensors)
+    bounds = _bounds_of(operator.index(dim if axis is None else axis), *shapes)
+    return apply(CAT, bounds.axis, bounds, *tensors)
 
 
 concat = concatenate = cat
@@ -125,12 +153,10 @@ concat = concatenate = cat
 
 def stack(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> Tensor:
     """Join tensors of one shape along a new dimension. `axis` is another name for `dim`."""
-    shapes = set(_shapes("stack", tensors))
-    if len(shapes) != 1:
-        raise RuntimeError(f"stack expects one or more tensors of equal size, got {sorted(shapes)}")
-    shape = shapes.pop()
-    axis = axis_of(dim if axis is None else axis, len(shape) + 1)
-    return apply(STACK, axis, (*shape[:axis], len(tensors), *shape[axis:]), *tensors)
+    if not isinstance(tensors, (list, tuple)) or not tensors:
+        _listed("stack", tensors)  # raises
+    ndim = array_of(tensors[0], "tensors").ndim
+    return apply(STACK, axis_of(dim if axis is None else axis, ndim + 1), *tensors)
 
 
 def _listed(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -173,8 +199,8 @@ def _axis_to_cut(name: str, tensor: Tensor, dim: int) -> tuple[int, int]:
 
 
 def _cut(tensor: Tensor, axis: int, bounds: Iterable[int]) -> tuple[Tensor, ...]:
-    pairs = itertools.pairwise(bounds)
-    return tuple([apply(INDEX, tensor, along(axis, slice(*pair))) for pair in pairs])
+    before, pairs = (slice(None),) * axis, itertools.pairwise(bounds)
+    return tuple([apply(INDEX, tensor, (*before, slice(start, stop))) for start, stop in pairs])
 
 
 def split(
@@ -182,7 +208,7 @@ def split(
 ) -> tuple[Tensor, ...]:
     """Cut into views of one size (the last may be shorter), or of the sizes listed."""
     axis, length = _axis_to_cut("split", tensor, dim)
-    if isinstance(split_size_or_sections, Sequence):
+    if type(split_size_or_sections) is not int and isinstance(split_size_or_sections, Sequence):
         sizes = integers(split_size_or_sections)
         if sum(sizes) != length or min(sizes, default=0) < 0:
             raise RuntimeError(f"split sizes {list(sizes)} must be >= 0 and add up to {length}")
@@ -224,4 +250,5 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     axis = axis_of(dim, len(shape))
     if not shape:
         raise IndexError(f"dim is {dim}, but the tensor has no dimensions")
-    return tuple([apply(INDEX, input, along(axis, at)) for at in range(shape[axis])])
+    before = (slice(None),) * axis
+    return tuple([apply(INDEX, input, (*before, at, ...)) for at in range(shape[axis])])

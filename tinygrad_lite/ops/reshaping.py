@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec
 
@@ -31,10 +32,13 @@ __all__ = [
 ]  # fmt: skip
 
 Options = ParamSpec("Options")
+Shape = tuple[int, ...]
+
+_cached = functools.lru_cache(maxsize=1024)
 
 
 def _reshape(x: Any, shape: Sequence[int]) -> Any:
-    if type(x) is Symbol or (type(x) is np.ndarray and x.size < copies.SMALLEST_FOR_KERNEL):
+    if (type(x) is np.ndarray and x.size < copies.SMALLEST_FOR_KERNEL) or type(x) is Symbol:
         return x.reshape(shape)
     try:
         return x.reshape(shape, copy=False)
@@ -42,11 +46,19 @@ def _reshape(x: Any, shape: Sequence[int]) -> Any:
         return copies.copy(x).reshape(shape)
 
 
-def _expand(x: Array, shape: tuple[int, ...]) -> Any:
-    view = memory.broadcast(x, shape)
+def _expand(x: Array, shape: Shape) -> Any:
+    """Broadcast, but stay writable: a part in which nothing repeats can be written to."""
+    if type(x) is np.ndarray and x.size and x.flags.c_contiguous:
+        return np.ndarray(shape, x.dtype, x, 0, _expanded_strides(x.shape, x.itemsize, shape))
+    view = np.broadcast_to(x, shape)
     if type(view) is np.ndarray and x.flags.writeable:
-        view.flags.writeable = True  # a part of it in which nothing repeats can be written to
+        view.flags.writeable = True
     return view
+
+
+@_cached
+def _expanded_strides(old: Shape, itemsize: int, shape: Shape) -> Any:
+    return memory.broadcast(np.empty(old, f"V{itemsize}"), shape).strides
 
 
 def _reshaping(name: str) -> Op:
@@ -70,8 +82,9 @@ REINTERPRET = Op("view_dtype", lambda x, dtype: x.view(dtype))
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
     """Return the elements in a new shape, as a view if possible. One size may be -1."""
     shape = integers(sizes, shape)
-    if shape and min(shape) < -1:
-        raise RuntimeError(f"invalid shape {list(shape)}: a size must be at least 0, or -1")
+    for size in shape:
+        if size < -1:
+            raise RuntimeError(f"invalid shape {list(shape)}: a size must be at least 0, or -1")
     return apply(RESHAPE, input, shape)
 
 
@@ -83,7 +96,7 @@ def view(
         out = apply(REINTERPRET, input, dtypes.to_numpy(dtype or sizes[0]))
         out._version_counter = input._version_counter
         return out
-    result = reshape(input, *sizes, shape=size)
+    result = reshape(input, *sizes) if size is None else reshape(input, *sizes, shape=size)
     if result._view is None and result._array.size:
         raise RuntimeError(
             f"view size {list(result.shape)} is not compatible with input tensor's size and "
@@ -120,24 +133,32 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the dimensions from `start_dim` to `end_dim` into one."""
-    shape = array_of(input).shape
+    shape = _flattened(array_of(input).shape, operator.index(start_dim), operator.index(end_dim))
+    return input if shape is None else apply(RESHAPE, input, shape)
+
+
+@_cached
+def _flattened(shape: Shape, start_dim: int, end_dim: int) -> Shape | None:
     start, stop = axis_of(start_dim, len(shape)), axis_of(end_dim, len(shape)) + 1
     if start >= stop:
         raise RuntimeError(f"flatten: start_dim {start_dim} comes after end_dim {end_dim}")
     if shape and stop - start == 1:
-        return input
-    return apply(RESHAPE, input, (*shape[:start], math.prod(shape[start:stop]), *shape[stop:]))
+        return None
+    return (*shape[:start], math.prod(shape[start:stop]), *shape[stop:])
 
 
 def squeeze(input: Tensor, dim: Dims = None, *more: int, axis: Dims = None) -> Tensor:
     """Remove dimensions of size 1: all of them, or those among `dim`."""
-    shape = array_of(input).shape
-    if axis is not None:
-        dim = axis
-    elif more:
+    dim = dim if axis is None else axis
+    if more or (dim is not None and type(dim) is not int):
         dim = integers((dim, *more))
-    axes = () if dim in ((), []) else axes_of(dim, len(shape))
-    return apply(SQUEEZE, input, [n for at, n in enumerate(shape) if n != 1 or at not in axes])
+    return apply(SQUEEZE, input, _squeezed(array_of(input).shape, dim))
+
+
+@_cached
+def _squeezed(shape: Shape, dims: Dims) -> Shape:
+    axes = () if dims == () else axes_of(dims, len(shape))
+    return tuple(n for axis, n in enumerate(shape) if n != 1 or axis not in axes)
 
 
 def unsqueeze(input: Tensor, dim: int | None = None, *, axis: int | None = None) -> Tensor:
@@ -158,7 +179,7 @@ def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Te
     return apply(PERMUTE, input, _axes(dims))
 
 
-@functools.lru_cache(maxsize=1024)
+@_cached
 def _axes(dims: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(axis_of(dim, len(dims)) for dim in dims)
 
@@ -185,7 +206,7 @@ def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
 
 
 def movedim(input: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
-    """Move dimensions to new places. The others keep their order."""
+    """Move dimensions to new positions. The others keep their order."""
     ndim = array_of(input).ndim
     old, new = ([axis_of(dim, ndim) for dim in integers([dims])] for dims in (source, destination))
     if not len(old) == len(new) == len(set(old)) == len(set(new)):
@@ -193,8 +214,8 @@ def movedim(input: Tensor, source: int | Sequence[int], destination: int | Seque
             f"movedim expects equally many dims without repeats, got {source} and {destination}"
         )
     order = [axis for axis in range(ndim) if axis not in old]
-    for place, axis in sorted(zip(new, old, strict=True)):
-        order.insert(place, axis)
+    for position, axis in sorted(zip(new, old, strict=True)):
+        order.insert(position, axis)
     return apply(PERMUTE, input, order[:ndim])
 
 
@@ -203,11 +224,13 @@ swapdims, moveaxis = transpose, movedim
 
 def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
     """Repeat dimensions of size 1 without copying. A size of -1 keeps a dimension as it is."""
-    old, shape = array_of(input).shape, integers(sizes, size)
+    return apply(EXPAND, input, _expanded(array_of(input).shape, integers(sizes, size)))
+
+
+@_cached
+def _expanded(old: Shape, shape: Shape) -> Shape:
     new = len(shape) - len(old)
-    if -1 in shape and new >= 0:
-        shape = tuple([old[at - new] if n == -1 and at >= new else n for at, n in enumerate(shape)])
-    return apply(EXPAND, input, shape)
+    return tuple(old[at - new] if n == -1 and at >= new >= 0 else n for at, n in enumerate(shape))
 
 
 def expand_as(input: Tensor, other: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, NamedTuple, ParamSp
 import numpy as np
 
 from tinygrad_lite.core import writes
-from tinygrad_lite.core.builtin_ops import INDEX
+from tinygrad_lite.core.builtin_ops import GATHER, INDEX
 from tinygrad_lite.core.modes import mode, quiet
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
@@ -19,13 +19,13 @@ from tinygrad_lite.core.state import TensorState, array_of, mark_written
 from tinygrad_lite.kernels.movement import copies, lookups
 from tinygrad_lite.kernels.movement.lookups import Lookup
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.counting import unique
 from tinygrad_lite.ops.gathering import (
     FROM_FRONT,
     check_fits,
     index_array,
     list_of_positions,
-    read_back,
     with_a_dimension,
 )
 from tinygrad_lite.ops.indexing import Picks, as_lookup, for_numpy, resolve
@@ -49,7 +49,11 @@ def _writing(name: str, add: bool) -> Op:
         return lookups.put(copies.copy(x), index, lookup, values, add)
 
     kept = (lambda grad: grad) if add else (lambda grad, index, lookup: PUT(grad, index, lookup, 0))
-    return Op(name, forward, [kept, None, None, read_back])
+    return Op(
+        name,
+        composed(forward),
+        [kept, None, None, lambda grad, index, lookup: GATHER(grad, index, lookup)],
+    )
 
 
 def _narrowed(number: Any, dtype: np.dtype[Any]) -> Array:
@@ -96,8 +100,7 @@ class _Update(NamedTuple):
         if np.may_share_memory(table, index) or np.may_share_memory(table, values):
             return False
         writes.check_writable(target, False)
-        length = math.prod(table.shape[lookup.axis : lookup.axis + lookup.span])
-        lookups.check_range(index, length, lookup.wraps)
+        lookups.check_range(index, lookup.length(table), lookup.wraps)
         quiet().run(lookups.put, table, index, lookup, values, self.op is PUT_ADD)
         mark_written(target)
         return True

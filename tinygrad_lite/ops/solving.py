@@ -74,7 +74,7 @@ CHOLESKY = Op("linalg_cholesky", lambda a: _lapack(np.linalg.cholesky, a), [_cho
 
 
 def _cofactors(a: Array) -> Any:
-    """Return the slope of the determinant, which singular matrices have too."""
+    """Return the gradient of the determinant, which singular matrices have too."""
     if (determinant := np.linalg.det(a)).all():
         return determinant[..., None, None] * np.linalg.inv(a).mT
     u, values, v = _lapack(np.linalg.svd, a)

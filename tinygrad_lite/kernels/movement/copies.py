@@ -59,18 +59,8 @@ def _plan_move(adding: bool, planner: Planner, target: Buffer, source: Any) -> B
     tiles *= -(-down.size // down.tile) * -(-across.size // across.tile)
     grain = _ELEMENTS_PER_BLOCK // (down.tile * min(across.tile, across.size))
     table = planner.constant(others, np.int64) if others else None
-    planner.launch(
-        move_tiles(read, written),
-        tiles,
-        grain,
-        source,
-        target,
-        table,
-        len(others),
-        down,
-        across,
-        adding,
-    )
+    arguments = source, target, table, len(others), down, across, adding
+    planner.launch(move_tiles(read, written), tiles, grain, *arguments)
     return target
 
 
@@ -139,7 +129,9 @@ copy_like = composed(_copy_like, SMALLEST_FOR_KERNEL)
 
 def duplicate(x: Array) -> Array:
     """Return a copy with the same order in memory."""
-    return copy(x) if x.flags.c_contiguous else copy_like(x, x)
+    if not x.flags.c_contiguous:
+        return copy_like(x, x)
+    return x.copy() if type(x) is np.ndarray and x.nbytes < memory.SMALLEST_KEPT else copy(x)
 
 
 def contiguous(x: Operand) -> Operand:
@@ -152,3 +144,13 @@ def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     if math.prod(shape) * dtype.itemsize < memory.SMALLEST_KEPT:
         return np.zeros(shape, dtype)
     return write(memory.empty(shape, dtype), 0)
+
+
+def full(shape: tuple[int, ...], dtype: np.dtype[Any], value: float | None) -> Array:
+    """Return a C-contiguous array of one value. None leaves it unset."""
+    array = memory.empty(shape, dtype)
+    if value is not None:
+        if array.size >= SMALLEST_FOR_KERNEL:
+            return write(array, value)
+        array.fill(value)
+    return array

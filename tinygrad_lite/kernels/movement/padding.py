@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.movement import copies, padding_loops as compiled
-from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.launch import Builder
+from tinygrad_lite.kernels.movement import copies, padding_loops as loops
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
 
 _ELEMENTS_PER_BLOCK = 1 << 15
 
 
-def _sources(outputs: Array, size: int, before: int, after: int, mode: str) -> Array:
-    """Return the input that each of these outputs copies along one axis, or -1 for a constant."""
-    at, cropped = outputs - before, max(-before, 0)
+@dataclasses.dataclass(frozen=True, eq=False)  # compared by identity, to be a quick key for plans
+class Padding:
+    """How to pad one shape, by a checked (size, before, after) for each of its last axes."""
+
+    input_shape: tuple[int, ...]
+    shape: tuple[int, ...]
+    axes: Sequence[tuple[int, int, int]]
+    mode: str
+
+
+def _sources(size: int, before: int, after: int, mode: str, outputs: Any = None) -> Array:
+    """Return the input that each output copies along one axis, or -1 for a constant."""
+    at: Array = (np.arange(size + before + after) if outputs is None else outputs) - before
+    cropped = max(-before, 0)
     if mode == "constant":
         at[(at < 0) | (at >= size)] = -1
     elif mode == "reflect":
@@ -31,66 +42,64 @@ def _sources(outputs: Array, size: int, before: int, after: int, mode: str) -> A
     return at
 
 
-class Padding:
-    """How to pad arrays of one shape by a checked (size, before, after) for each last axis.
-
-    An array is seen as planes of rows. Each padded row is constant or comes from one input row,
-    of which it holds a run, and some single elements at its edges.
-    """
-
-    def __init__(self, shape: tuple[int, ...], axes: Sequence[tuple[int, int, int]], mode: str):
-        leading = shape[: len(shape) - len(axes)]
-        self.input_shape, self.shape = shape, (*leading, *map(sum, axes))
-        *outer, (width, before, after) = axes or [(1, 0, 0)]
-        self.rows: Array = np.zeros(1, np.int64)
-        for axis in outer:
-            above, own = self.rows[:, None], _sources(np.arange(sum(axis)), *axis, mode)
-            self.rows = np.where((above < 0) | (own < 0), -1, above * axis[0] + own).ravel()
-        new_width = width + before + after
-        source, target = max(-before, 0), min(max(before, 0), new_width)
-        length = max(width - source + min(after, 0), 0)
-        self.run = source, target, length
-        edges = np.r_[:target, target + length : new_width][: 0 if mode == "constant" else None]
-        self.edges = np.stack([_sources(edges, width, before, after, mode), edges], 1)
-        self.planes, self.constant = math.prod(leading), mode == "constant"
-        self.copies_once = self.constant and all(min(axis) >= 0 for axis in axes)
-        self.plane = math.prod(axis[0] for axis in outer), width
-        self.new_plane = len(self.rows), new_width
-
-    def _launch(self, build: Builder, x: Array, out: Array, last: Array | int | None) -> None:
-        layout = self.plane, self.new_plane, self.rows, self.run, self.edges, len(self.edges)
-        grain = _ELEMENTS_PER_BLOCK * self.planes // out.size + 1
-        kernel = build(copies.CARRIERS[x.itemsize])
-        kernel(self.planes, grain, copies.contiguous(x), out, layout, last)
-
-    def extend(self, x: Array, value: float) -> Array:
-        """Return the padded array, with `value` wherever nothing is copied."""
-        out = memory.empty(self.shape, x.dtype)
-        if settings.enabled and min(x.size, out.size) >= 1 and x.itemsize >= 4:
-            self._launch(
-                compiled.extend, x, out, np.array(value, x.dtype) if self.constant else None
-            )
-            return out
-        out[...] = value
-        (source, target, length), kept = self.run, np.flatnonzero(self.rows >= 0)
-        lines = x.reshape(self.planes, *self.plane)[:, self.rows[kept]]
-        padded = out.reshape(self.planes, *self.new_plane)
-        padded[:, kept, target : target + length] = lines[..., source : source + length]
-        padded[:, kept[:, None], self.edges[:, 1]] = lines[..., self.edges[:, 0]]
+def _extend(x: Array, padding: Padding, value: float) -> Array:
+    """Return the padded array, with `value` wherever nothing is copied."""
+    if padding.mode == "constant":
+        out, axes = copies.full(padding.shape, x.dtype, value), padding.axes
+        inside = [
+            slice(max(before, 0), size + before + min(after, 0)) for size, before, after in axes
+        ]
+        kept = [slice(max(-before, 0), size + min(after, 0)) for size, before, after in axes]
+        out[..., *inside] = x[..., *kept]
         return out
+    for axis, amounts in enumerate(padding.axes, -len(padding.axes)):
+        x = x.take(_sources(*amounts, padding.mode), axis)
+    return x
 
-    def fold(self, grad: Array) -> Array:
-        """Add each element of a padded array onto the one that it is a copy of."""
-        out = memory.empty(self.input_shape, grad.dtype)
-        if settings.enabled and grad.size and out.size:
-            self._launch(compiled.fold, grad, out, int(not self.copies_once))
-            return out
-        out[...] = 0
-        (source, target, length), kept = self.run, np.flatnonzero(self.rows >= 0)
-        lines, rows = grad.reshape(self.planes, *self.new_plane)[:, kept], self.rows[kept]
-        planes = out.reshape(self.planes, *self.plane)
-        run: Any = np.s_[:, rows, source : source + length]
-        edges: Any = np.s_[:, rows[:, None], self.edges[:, 0]]
-        np.add.at(planes, run, lines[..., target : target + length])
-        np.add.at(planes, edges, lines[..., self.edges[:, 1]])
-        return out
+
+def _fold(grad: Array, padding: Padding) -> Array:
+    """Add each element of a padded array onto the one that it is a copy of."""
+    for axis, (size, before, after) in enumerate(padding.axes, -len(padding.axes)):
+        lines = np.moveaxis(grad, axis, 0)
+        sums = np.zeros((size + 1, *lines.shape[1:]), grad.dtype)  # the last is for constants
+        np.add.at(sums, _sources(size, before, after, padding.mode), lines)
+        grad = np.moveaxis(sums[:-1], 0, axis)
+    return grad.copy()
+
+
+def _launch(planner: Planner, build: Any, x: Any, out: Any, padding: Padding, last: Any) -> Any:
+    if not x.size or not out.size or x.itemsize not in copies.CARRIERS:
+        return None
+    *outer, (width, before, after) = padding.axes or [(1, 0, 0)]
+    rows: Array = np.zeros(1, np.int64)
+    for axis in outer:
+        above, own = rows[:, None], _sources(*axis, padding.mode)
+        rows = np.where((above < 0) | (own < 0), -1, above * axis[0] + own).ravel()
+    new_width = width + before + after
+    source, target = max(-before, 0), min(max(before, 0), new_width)
+    length = max(width - source + min(after, 0), 0)
+    ends = (
+        [] if padding.mode == "constant" else [*range(target), *range(target + length, new_width)]
+    )
+    edges = np.stack([_sources(width, before, after, padding.mode, np.array(ends, int)), ends], 1)
+    height = math.prod(axis[0] for axis in outer)
+    sizes = loops.Sizes(height, width, len(rows), new_width, source, target, length, len(edges))
+    tables = planner.constant(rows, np.int64), planner.constant(edges, np.int64)
+    planes = math.prod(padding.shape) // (len(rows) * new_width)
+    kernel, grain = build(copies.CARRIERS[x.itemsize]), _ELEMENTS_PER_BLOCK * planes // out.size + 1
+    planner.launch(kernel, planes, grain, copies.contiguous(x), out, *tables, sizes, last)
+    return out
+
+
+def _plan_extend(planner: Planner, x: Any, padding: Padding, value: float) -> Any:
+    filler = planner.constant(value, x.dtype) if padding.mode == "constant" else None
+    return _launch(planner, loops.extend, x, planner.empty(padding.shape, x.dtype), padding, filler)
+
+
+def _plan_fold(planner: Planner, grad: Any, padding: Padding) -> Any:
+    add = padding.mode != "constant" or any(min(axis) < 0 for axis in padding.axes)
+    out = planner.empty(padding.input_shape, grad.dtype)
+    return _launch(planner, loops.fold, grad, out, padding, add)
+
+
+extend, fold = Routine(_extend, plan=_plan_extend), Routine(_fold, plan=_plan_fold)

@@ -1,9 +1,13 @@
-"""Padding planes row by row, as `kernels.padding.Padding` lays them out, and the reverse."""
+"""Padding planes row by row, and the reverse.
+
+A padded row is constant, or comes from the input row that `rows` names. Of that it holds a run,
+and single elements, whose old and new columns `edges` lists.
+"""
 
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,12 +18,33 @@ from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.vectors import clear, filled, given, lane_count, store
 
 _INDEX = np.dtype(np.int64)
-_LAYOUT = [[int, int], [int, int], _INDEX, [int, int, int], _INDEX, int]
+
+
+class Sizes(NamedTuple):
+    """A plane before and after padding, the run that each row keeps, and the number of edges."""
+
+    height: Any
+    width: Any
+    new_height: Any
+    new_width: Any
+    source: Any
+    target: Any
+    length: Any
+    edges: Any
 
 
 @inline
-def _extend(start: int, stop: int, x: Pointer, out: Pointer, layout: Any, value: Pointer) -> float:
-    (height, width), (new_height, new_width), rows, (source, target, length), edges, count = layout
+def _extend(
+    start: int,
+    stop: int,
+    x: Pointer,
+    out: Pointer,
+    rows: Pointer,
+    edges: Pointer,
+    sizes: Sizes,
+    value: Pointer,
+) -> float:
+    height, width, new_height, new_width, source, target, length, count = sizes
     if given(value):
         size, filler = new_height * new_width, filled(x, value[0])
         for at in range(start * size, stop * size, lane_count(x)):
@@ -36,8 +61,17 @@ def _extend(start: int, stop: int, x: Pointer, out: Pointer, layout: Any, value:
 
 
 @inline
-def _fold(start: int, stop: int, grad: Pointer, out: Pointer, layout: Any, add: int) -> float:
-    (height, width), (new_height, new_width), rows, (source, target, length), edges, count = layout
+def _fold(
+    start: int,
+    stop: int,
+    grad: Pointer,
+    out: Pointer,
+    rows: Pointer,
+    edges: Pointer,
+    sizes: Sizes,
+    add: int,
+) -> float:
+    height, width, new_height, new_width, source, target, length, count = sizes
     if add:
         clear(out + start * height * width, (stop - start) * height * width)
     # A load that overlaps a recent store of another shape stalls. So short rows are taken across
@@ -60,10 +94,10 @@ def _fold(start: int, stop: int, grad: Pointer, out: Pointer, layout: Any, add: 
 @functools.cache
 def extend(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that pads, having filled the output with `value` if there is one."""
-    return kernel(_extend, [dtype, dtype, _LAYOUT, dtype])
+    return kernel(_extend, [dtype, dtype, _INDEX, _INDEX, Sizes(*[int] * 8), dtype])
 
 
 @functools.cache
 def fold(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that adds padded planes onto their sources, or without `add` just crops."""
-    return kernel(_fold, [dtype, dtype, _LAYOUT, int])
+    return kernel(_fold, [dtype, dtype, _INDEX, _INDEX, Sizes(*[int] * 8), int])

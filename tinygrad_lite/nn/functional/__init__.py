@@ -6,7 +6,6 @@ from tinygrad_lite.nn.functional.convolution import *
 from tinygrad_lite.nn.functional.distances import *
 from tinygrad_lite.nn.functional.dropout import *
 from tinygrad_lite.nn.functional.embeddings import *
-from tinygrad_lite.nn.functional.encodings import *
 from tinygrad_lite.nn.functional.gated import *
 from tinygrad_lite.nn.functional.interpolation import *
 from tinygrad_lite.nn.functional.losses.binary import *
@@ -22,7 +21,6 @@ from tinygrad_lite.nn.functional.losses.regression import *
 from tinygrad_lite.nn.functional.multi_head import *
 from tinygrad_lite.nn.functional.normalization import *
 from tinygrad_lite.nn.functional.padding import *
-from tinygrad_lite.nn.functional.patches import *
 from tinygrad_lite.nn.functional.pooling import *
 from tinygrad_lite.nn.functional.recurrent.cells import *
 from tinygrad_lite.nn.functional.recurrent.layers import *

@@ -1,4 +1,4 @@
-"""Looking up learnt vectors by index."""
+"""Turning indices into vectors, learnt or one-hot."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ from tinygrad_lite.core.builtin_ops import Scattered
 from tinygrad_lite.core.modes import no_grad
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.movement import lookups
+from tinygrad_lite.kernels.movement import copies, lookups
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.arithmetic import DIV
 from tinygrad_lite.ops.norms import vector_norm
 from tinygrad_lite.ops.selection import WHERE, where
 
-__all__ = ["embedding"]
+__all__ = ["embedding", "one_hot"]
 
 _ROWS = lookups.Lookup(0)
 
@@ -32,6 +33,16 @@ def _look_up(table: Array, index: Array, padding: int | None, by_frequency: bool
             f"embedding: index {worst} is out of range for {len(table)} embeddings; "
             "indices count from 0, and cannot be negative"
         ) from None
+
+
+def _check(weight: Tensor, input: Tensor, *options: Any) -> None:
+    index, table = array_of(input), weight._array
+    if index.dtype.kind != "i" or index.itemsize < 4:
+        raise RuntimeError(
+            f"embedding expects indices of int32 or int64, got {index.dtype}; use .long()"
+        )
+    if table.ndim != 2:
+        raise RuntimeError(f"embedding expects a 2-d weight, got shape {table.shape}")
 
 
 def _repeats(index: Array, grad: Array) -> Array:
@@ -50,7 +61,7 @@ def _to_table(
 
 
 _REPEATS = Op("embedding_counts", _repeats)
-EMBEDDING = Op("embedding", _look_up, [_to_table])
+EMBEDDING = Op("embedding", composed(_look_up), [_to_table], check=_check)
 
 
 def padding_row(padding_idx: int | None, rows: int) -> int | None:
@@ -90,15 +101,39 @@ def embedding(
     norm are first scaled down to it, in `weight` itself. With `scale_grad_by_freq`, a row's
     gradient is divided by the number of times that `input` lists it.
     """
-    index, table = array_of(input), array_of(weight, "weight")
+    table = array_of(weight, "weight")
     refuse_sparse(sparse)
-    if index.dtype.kind != "i" or index.itemsize < 4:
-        raise RuntimeError(
-            f"embedding expects indices of int32 or int64, got {index.dtype}; use .long()"
-        )
-    if table.ndim != 2:
-        raise RuntimeError(f"embedding expects a 2-d weight, got shape {table.shape}")
-    padding = padding_row(padding_idx, len(table))
+    padding = padding_row(padding_idx, len(table) if table.ndim else 0)
     if max_norm is not None:
+        _check(weight, input)
         _limit_norms(weight, input.reshape(-1), max_norm, norm_type)
     return apply(EMBEDDING, weight, input, padding, scale_grad_by_freq)
+
+
+def _one_hot(indices: Array, classes: int) -> Array:
+    if indices.size:
+        lowest, highest = lookups.extremes(indices)
+        if lowest < 0:
+            raise RuntimeError(f"one_hot: class indices must not be negative, got {lowest}")
+        if classes == -1:
+            classes = highest + 1
+        if highest >= classes:
+            raise RuntimeError(f"one_hot: class {highest} is not below num_classes, {classes}")
+    elif classes <= 0:
+        raise RuntimeError(f"one_hot: an empty tensor needs a positive num_classes, got {classes}")
+    encoded = copies.zeros((*indices.shape, classes), indices.dtype)
+    encoded.put(np.arange(0, encoded.size, classes) + indices.ravel(), 1)
+    return encoded
+
+
+_ONE_HOT = Op("one_hot", _one_hot, sized_by_values=lambda x, classes: classes == -1)
+
+
+def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
+    """Add a last dimension that holds 1 at each int64 class index, and 0 elsewhere.
+
+    By default there are just enough classes for the largest index.
+    """
+    if array_of(input).dtype != np.int64:
+        raise RuntimeError(f"one_hot needs int64 class indices, got {input.dtype}; use .long()")
+    return apply(_ONE_HOT, input, operator.index(num_classes))

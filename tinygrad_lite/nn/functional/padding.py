@@ -1,7 +1,8 @@
-"""Extending or cropping the last dimensions of a tensor."""
+"""Extending or cropping the last dimensions of a tensor, and cutting images into patches."""
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -10,13 +11,14 @@ import numpy as np
 
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.movement.padding import Padding
-from tinygrad_lite.kernels.runtime.memory import cache_plans
+from tinygrad_lite.kernels.movement.padding import Padding, extend, fold
+from tinygrad_lite.nn.functional.windows import Ints, per_axis
+from tinygrad_lite.ops.conversion import contiguous_format
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = ["pad"]
+__all__ = ["pad", "unfold"]
 
 _MODES = ("constant", "reflect", "replicate", "circular")
 
@@ -38,6 +40,7 @@ def _check_axis(size: int, before: int, after: int, mode: str) -> None:
     )
 
 
+@functools.lru_cache(maxsize=1024)
 def _checked(shape: tuple[int, ...], amounts: tuple[int, ...], mode: str) -> Padding:
     count, odd = divmod(len(amounts), 2)
     if odd or count > len(shape):
@@ -57,14 +60,11 @@ def _checked(shape: tuple[int, ...], amounts: tuple[int, ...], mode: str) -> Pad
     axes = list(zip(shape[leading:], amounts[-2::-2], amounts[::-2], strict=True))
     for axis in axes:
         _check_axis(*axis, mode)
-    return Padding(shape, axes, mode)
+    return Padding(shape, (*shape[:leading], *map(sum, axes)), axes, mode)
 
 
-_plan = cache_plans(_checked, lambda plan: plan.rows.nbytes + plan.edges.nbytes)
-PAD: Op = Op(
-    "pad", lambda x, plan, value: plan.extend(x, value), [lambda grad, plan: UNPAD(grad, plan)]
-)
-UNPAD: Op = Op("unpad", lambda x, plan: plan.fold(x), [lambda grad, plan: PAD(grad, plan, 0)])
+PAD: Op = Op("pad", extend, [lambda grad, padding: UNPAD(grad, padding)])
+UNPAD: Op = Op("unpad", fold, [lambda grad, padding: PAD(grad, padding, 0)])
 
 
 def pad(
@@ -82,11 +82,36 @@ def pad(
     The last three pad all the dimensions after (N, C) or (C,), of which there may be 1 to 3.
     """
     x = array_of(input)
-    plan = _plan(x.shape, tuple(map(operator.index, pad)), mode)
+    padding = _checked(x.shape, tuple(map(operator.index, pad)), mode)
     if not value:
-        return apply(PAD, input, plan, 0)
+        return apply(PAD, input, padding, 0)
     if mode != "constant":
         raise RuntimeError(f"only constant padding takes a value, got {value} with mode {mode!r}")
     if x.dtype.kind in "iu" and not np.iinfo(x.dtype).min <= value <= np.iinfo(x.dtype).max:
         raise RuntimeError(f"the padding value {value} does not fit in {input.dtype}")
-    return apply(PAD, input, plan, value if isinstance(value, int) else float(value))
+    return apply(PAD, input, padding, value if isinstance(value, int) else float(value))
+
+
+def unfold(
+    input: Tensor, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
+) -> Tensor:
+    """Copy each patch that a convolution would see of (N, C, H, W) to a column of (N, C·k·k, L)."""
+    shape = array_of(input).shape
+    sizes, gaps = per_axis("kernel_size", kernel_size, 2), per_axis("dilation", dilation, 2)
+    (top, left), steps = per_axis("padding", padding, 2), per_axis("stride", stride, 2)
+    if len(shape) not in (3, 4) or 0 in shape[-3:] or min(*sizes, *gaps, top + 1, left + 1) < 1:
+        raise RuntimeError(
+            f"unfold expects (N, C, H, W) or (C, H, W), a positive kernel_size and dilation, and "
+            f"padding >= 0, got {shape}, {kernel_size}, {dilation} and {padding}"
+        )
+    patches = pad(input, (left, left, top, top)) if top or left else input
+    for axis, size, gap, step in zip((-2, -1), sizes, gaps, steps, strict=True):
+        dim, extent = len(shape) + axis, (size - 1) * gap + 1
+        span = patches.shape[dim] - extent + 1
+        if gap > step > 0 and span > 0:  # the gradient fills what is skipped, so skip the smaller
+            patches = patches.unfold(dim, span, gap)[..., ::step].transpose(dim, -1)
+        else:
+            patches = patches.unfold(dim, extent, step)
+            patches = patches[..., ::gap] if gap > 1 else patches
+    columns = patches.movedim((-4, -3), (-2, -1))
+    return columns.clone(memory_format=contiguous_format).flatten(-5, -3).flatten(-2)
