@@ -10,6 +10,7 @@ from tests.strategies import FLOATS, sample
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.conv import convolution, depthwise, direct, unfolding, winograd
 from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.nn.functional.convolution import _checked
 
 
@@ -30,14 +31,18 @@ def products(module, geometry, x, weight, y):
     ]
 
 
+def planned(function, *arguments):
+    return Routine(plan=function)(*arguments)
+
+
 def check_method(method, geometry, dtype="float32"):
     x, weight, y = operands(geometry, dtype)
     for transposing, source, target in [(False, x, y), (True, y, x)]:
         bias = sample(target.shape[1], dtype, ties=True)
         definition = unfolding.transposed if transposing else unfolding.forward
-        got = method.convolve(source, weight, bias, geometry, transposing)
+        got = planned(method.convolve, source, weight, bias, geometry, transposing)
         np.testing.assert_array_equal(got, definition(source, weight, bias, geometry), strict=True)
-    got = method.weight_gradient(x, y, geometry).sum(0).reshape(weight.shape)
+    got = planned(method.weight_gradient, x, y, geometry).sum(0).reshape(weight.shape)
     np.testing.assert_array_equal(got, unfolding.weight_gradient(x, y, geometry), strict=True)
 
 
@@ -131,7 +136,7 @@ def test_an_odd_input_reaches_only_its_own_windows(geometry, odd):
 def test_a_batch_of_tiny_images_is_unfolded_and_agrees_with_each_alone():
     batch, single = (layer((images, 20, 4, 4), (30, 20, 3, 3), 2, 1) for images in (300, 1))
     x, weight, y = operands(batch)
-    assert direct.convolve(x, weight, None, batch, False) is None
+    assert planned(direct.convolve, x, weight, None, batch, False) is None
     alone = [
         products(convolution, single, a[None], weight, b[None]) for a, b in zip(x, y, strict=True)
     ]

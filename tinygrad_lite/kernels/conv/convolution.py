@@ -10,54 +10,62 @@
 
 from __future__ import annotations
 
-from types import ModuleType
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
-from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.conv import depthwise, direct, unfolding, winograd
 from tinygrad_lite.kernels.conv.geometry import Geometry
-from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.movement.copies import contiguous
 from tinygrad_lite.kernels.rows import sums
+from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
 
 
-def _methods(weight: Array | None, geometry: Geometry) -> tuple[ModuleType, ...]:
-    if weight is not None and winograd.would_leak(weight, geometry):
-        return depthwise, direct
-    return winograd, depthwise, direct
+def _method(planner: Planner, x: Buffer, weight: Any, geometry: Geometry, exact: bool) -> Any:
+    if not exact and winograd.suits(geometry, x.dtype):
+        if weight is not None:
+            winograd.decline_zeros(planner, contiguous(weight))
+        return winograd
+    return depthwise if depthwise.suits(geometry, x.dtype) else direct
 
 
-def _by_kernel(
-    x: Array, weight: Array, bias: Array | None, geometry: Geometry, transposing: bool
-) -> Array | None:
-    out: Array | None = None
-    if settings.enabled and x.dtype.kind == "f":
-        weight, bias = copies.contiguous(weight), bias if bias is None else copies.contiguous(bias)
-        for method in _methods(weight, geometry):
-            if (out := method.convolve(x, weight, bias, geometry, transposing)) is not None:
-                break
-    return out
+def _plan_product(
+    planner: Planner,
+    x: Buffer,
+    weight: Buffer,
+    bias: Any,
+    geometry: Geometry,
+    *,
+    transposing: bool,
+    exact: bool,
+) -> Any:
+    if x.dtype.kind != "f" or not x.size:
+        return None
+    weight, bias = contiguous(weight), contiguous(bias)
+    method = _method(planner, x, weight, geometry, exact)
+    return method.convolve(planner, x, weight, bias, geometry, transposing)
 
 
-def forward(x: Array, weight: Array, bias: Array | None, geometry: Geometry) -> Array:
-    """Correlate the input with the weight, and add a bias to each channel."""
-    out = _by_kernel(x, weight, bias, geometry, False)
-    return unfolding.forward(x, weight, bias, geometry) if out is None else out
+def _plan_weight_gradient(
+    planner: Planner, x: Buffer, y: Buffer, geometry: Geometry, weight: Any = None, *, exact: bool
+) -> Any:
+    if x.dtype.kind != "f" or not x.size:
+        return None
+    partials = _method(planner, x, weight, geometry, exact).weight_gradient(planner, x, y, geometry)
+    if partials is None:
+        return None
+    total = partials if len(partials) == 1 else sums.down_columns(partials)
+    return total.reshape(geometry.weight_shape)
 
 
-def transposed(y: Array, weight: Array, bias: Array | None, geometry: Geometry) -> Array:
-    """Spread each output over the inputs that it read, and add a bias to each channel."""
-    out = _by_kernel(y, weight, bias, geometry, True)
-    return unfolding.transposed(y, weight, bias, geometry) if out is None else out
+def _routine(plain: Callable[..., Array], plan: Callable[..., Any]) -> Routine[Array]:
+    """Winograd's method declines some values, and the direct sum then takes them."""
+    return Routine(Routine(plain, plan=partial(plan, exact=True)), plan=partial(plan, exact=False))
 
 
-def weight_gradient(x: Array, y: Array, geometry: Geometry, weight: Array | None = None) -> Array:
-    """Sum, for each weight, the products of the inputs and outputs that it connects.
-
-    `weight` only chooses the method.
-    """
-    if settings.enabled and x.dtype.kind == "f":
-        for method in _methods(weight, geometry):
-            if (parts := method.weight_gradient(x, y, geometry)) is not None:
-                total: Array = parts if len(parts) == 1 else sums.down_columns(parts)
-                return total.reshape(geometry.weight_shape)
-    return unfolding.weight_gradient(x, y, geometry)
+forward = _routine(unfolding.forward, partial(_plan_product, transposing=False))
+transposed = _routine(unfolding.transposed, partial(_plan_product, transposing=True))
+weight_gradient = _routine(unfolding.weight_gradient, _plan_weight_gradient)

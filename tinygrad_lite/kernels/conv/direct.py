@@ -8,20 +8,17 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.conv import (
-    direct_loops as direct_kernels,
-    staging_loops as staging_kernels,
-)
-from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
-from tinygrad_lite.kernels.conv.staging import Reads, Stage, Taps
-from tinygrad_lite.kernels.conv.staging_loops import ROOM_BYTES
-from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.conv import direct_loops as loops
+from tinygrad_lite.kernels.conv.geometry import Axis, Geometry, ceil_div
+from tinygrad_lite.kernels.conv.staging import SCRATCH_BYTES, Reads, Stage, Taps, interleave
+from tinygrad_lite.kernels.movement.copies import contiguous
+from tinygrad_lite.kernels.runtime.buffers import Buffer
+from tinygrad_lite.kernels.runtime.planner import Planner
 
 # A tile's outputs, and the stage's size and terms that are best, for outputs and for gradients.
 _TILE, _STAGE_BYTES, _TERMS = 512, 1 << 15, 128
@@ -31,18 +28,12 @@ _STAGING_COST = 6  # in filters
 _WORTH_A_THREAD = 1 << 18  # multiply-adds
 _GRADIENT_TASKS, _MOST_VISITS = 32, 256
 _TINY_IMAGE, _FEW_IMAGES, _SHORT_ROW = 16, 4, 64
-_LARGEST_PLANE = 1 << 30  # the kernels compare places as 32-bit integers
-
-_Plan = tuple[int, int, tuple[Any, ...]]  # tasks, grain, and the kernel's last arguments
-
-
-def _parts(total: int, size: int) -> int:
-    return -(-total // size)
+_LARGEST_PLANE = 1 << 30  # the kernels compare indices as 32-bit integers
 
 
 def _even_share(total: int, most: int, multiple: int = 1) -> int:
-    """Return the size of nearly equal parts of about `most` at most."""
-    return min(_parts(_parts(total, _parts(total, max(most, 1))), multiple) * multiple, total)
+    """Return the size of nearly equal blocks of about `most` at most."""
+    return min(ceil_div(ceil_div(total, ceil_div(total, max(most, 1))), multiple) * multiple, total)
 
 
 def _reads(axis: Axis, transposing: bool) -> tuple[Reads, list[dict[int, int]]]:
@@ -55,7 +46,7 @@ def _reads(axis: Axis, transposing: bool) -> tuple[Reads, list[dict[int, int]]]:
     for tap, offset in enumerate(offsets):
         phases[offset % axis.stride][-(offset // axis.stride)] = tap
     used = list(set().union(*phases))
-    return Reads(axis.outputs, _parts(axis.inputs, axis.stride), 1, used), phases
+    return Reads(axis.outputs, ceil_div(axis.inputs, axis.stride), 1, used), phases
 
 
 def _staged(
@@ -66,7 +57,7 @@ def _staged(
     plane = math.prod(a.inputs + 2 * a.padding + a.taps * a.dilation + a.stride for a in axes)
     outputs = axes[0].outputs * axes[1].outputs
     taps = axes[0].taps * axes[1].taps
-    if not geometry.images or plane > _LARGEST_PLANE or taps * itemsize > ROOM_BYTES:
+    if plane > _LARGEST_PLANE or taps * itemsize > SCRATCH_BYTES:
         return None
     if transposing and any(axis.stride > 2 * axis.inputs for axis in axes):
         return None  # most phases would be empty, and yet take memory
@@ -78,9 +69,9 @@ def _staged(
     if all(axis == Axis(axis.inputs, axis.inputs) for axis in axes):
         axes = Axis(), Axis(outputs, outputs)  # 1x1, to which an image is one long row
     (down, row_phases), (across, column_phases) = (_reads(axis, transposing) for axis in axes)
-    # In a tile of one row, taps side by side share a strip too, so that far larger filters fit.
+    # In a tile of one row, taps side by side share a patch too, so that far larger filters fit.
     for most in (positions, min(positions, across.outputs), min(_SHORT_ROW, across.outputs)):
-        if (stage := Stage(down, across, most, itemsize)).size * itemsize <= ROOM_BYTES:
+        if (stage := Stage(down, across, most, itemsize)).size * itemsize <= SCRATCH_BYTES:
             break
     else:
         return None
@@ -91,93 +82,98 @@ def _staged(
     return stage, phases
 
 
-def _cached(make: Callable[..., _Plan | None]) -> Callable[..., _Plan | None]:
-    return memory.cache_plans(make, lambda plan: 2 * plan[2][1].nbytes if plan else 0)
-
-
-@_cached
-def _plan(geometry: Geometry, transposing: bool, itemsize: int, threads: int) -> _Plan | None:
-    """A task is one tile, for a *bundle* of groups and a *share* of their filters.
-
-    It stages a *chunk* of channels at a time.
-    """
-    if not (staged := _staged(geometry, transposing, _TILE, itemsize)):
-        return None
-    images, groups, channels, filters, down, across = geometry[:6]
-    (stage, phases), taps = staged, down.taps * across.taps
-    steps = filters * channels * taps, taps, channels * taps
-    if transposing:
-        channels, filters, steps = filters, channels, (steps[0], steps[2], steps[1])
-    fitting, most = (size // (stage.size * itemsize) for size in (_STAGE_BYTES, ROOM_BYTES))
-    chunk = _even_share(channels, min(max(fitting, _parts(_TERMS * len(phases), taps)), most))
-    bundle = _even_share(groups, fitting // (2 * channels))
-    tiles = images * _parts(groups, bundle) * stage.tiles
-    work = bundle * channels * taps * stage.positions
-    # With few tiles, threads take different filters and each stages the same inputs.
-    shares = threads // math.gcd(tiles, threads) if tiles < 4 * threads else 1
-    shares = min(shares, work * filters // (2 * _WORTH_A_THREAD) + 1)
-    share = _even_share(filters, _parts(filters, shares), _BLOCK)
-    plan = (groups, channels, filters, len(phases)), (bundle, chunk, share), steps
-    arguments = stage.strips, stage.tables(phases, chunk, steps[1]), stage.layout, plan
-    grain = _parts(_WORTH_A_THREAD, work * (share + _STAGING_COST))
-    return tiles * _parts(filters, share), grain, arguments
-
-
-@_cached
-def _gradient_plan(geometry: Geometry, itemsize: int) -> _Plan | None:
-    """A task sums one *part* of the batch, for a bundle of groups and a chunk of channels.
-
-    A *visit* stages a tile of each of a *run* of images. Parts depend on the shapes alone.
-    """
-    if not (staged := _staged(geometry, False, _GRADIENT_TILE, itemsize)):
-        return None
-    images, groups, channels, filters, down, across = geometry[:6]
-    (stage, phases), taps = staged, down.taps * across.taps
-    most = ROOM_BYTES // (stage.size * itemsize)
-    run = _even_share(images, min(_GRADIENT_TILE // stage.positions, most))
-    fitting = _GRADIENT_STAGE_BYTES // (run * stage.size * itemsize)
-    chunk = max(fitting, _parts(_GRADIENT_TERMS, taps))
-    chunk = min(_even_share(channels, chunk, _BLOCK // math.gcd(taps, _BLOCK)), most // run)
-    bundle = _even_share(groups, fitting // (2 * channels))
-    tasks = _parts(groups, bundle) * _parts(channels, chunk)
-    visits = _parts(images, run) * stage.tiles
-    work = bundle * chunk * taps * (filters + _STAGING_COST) * run * stage.positions * visits
-    parts = min(_parts(_GRADIENT_TASKS, tasks), work // _WORTH_A_THREAD, visits)
-    parts = max(parts, _parts(visits, _MOST_VISITS))
-    plan = (images, groups, channels, filters), (bundle, chunk, run, parts)
-    arguments = stage.strips, stage.tables(phases, chunk, taps), stage.layout, plan
-    return tasks * parts, _parts(_WORTH_A_THREAD * parts, work), arguments
+def _tables(planner: Planner, stage: Stage, phases: list[Taps], depth: int, step: int) -> Any:
+    tables = stage.patches, stage.tables(phases, depth, step)
+    return *(planner.constant(table, np.int64) for table in tables), stage.layout
 
 
 def convolve(
-    x: Array, weight: Array, bias: Array | None, geometry: Geometry, transposing: bool
-) -> Array | None:
-    """Return the convolution or its transpose, or None for a shape that suits unfolding."""
-    if not (plan := _plan(geometry, transposing, x.itemsize, settings.threads)):
+    planner: Planner, x: Buffer, weight: Buffer, bias: Any, geometry: Geometry, transposing: bool
+) -> Any:
+    """State the convolution or its transpose, or return None for a shape that suits unfolding.
+
+    A task is one tile, for a block of groups and a block of their filters. It stages a block of
+    channels at a time.
+    """
+    itemsize, threads = x.itemsize, settings.threads
+    if not (staged := _staged(geometry, transposing, _TILE, itemsize)):
         return None
-    (tasks, grain, arguments), down, across = plan, geometry.down, geometry.across
-    shape = geometry.input_shape if transposing else geometry.output_shape
-    out = phases = memory.empty(shape, x.dtype)
-    if transposing and down.stride * across.stride > 1:
-        planes = geometry.images * geometry.groups * geometry.channels
-        rows, columns = _parts(down.inputs, down.stride), _parts(across.inputs, across.stride)
-        phases = memory.empty((planes, down.stride, across.stride, rows, columns), x.dtype)
-    arrays = copies.contiguous(x), weight, bias, phases, None
-    direct_kernels.convolve(x.dtype)(tasks, grain, arrays, *arguments)
-    if phases is not out:
-        sizes = down.inputs, across.inputs, *phases.shape[1:]
-        grain = _parts(1 << 15, down.inputs * across.inputs)
-        staging_kernels.interleave(x.dtype)(len(phases), grain, phases, out, sizes)
+    images, groups, down, across = geometry.images, geometry.groups, geometry.down, geometry.across
+    channels, filters = geometry.channels, geometry.filters
+    (stage, phases), taps = staged, down.taps * across.taps
+    channel_step, filter_step = taps, channels * taps
+    if transposing:
+        channels, filters, channel_step, filter_step = filters, channels, filter_step, channel_step
+    fitting, most = (size // (stage.size * itemsize) for size in (_STAGE_BYTES, SCRATCH_BYTES))
+    channel_block = _even_share(
+        channels, min(max(fitting, ceil_div(_TERMS * len(phases), taps)), most)
+    )
+    group_block = _even_share(groups, fitting // (2 * channels))
+    tiles = images * ceil_div(groups, group_block) * stage.tiles
+    work = group_block * channels * taps * stage.positions
+    # With few tiles, threads take different filters and each stages the same inputs.
+    filter_blocks = threads // math.gcd(tiles, threads) if tiles < 4 * threads else 1
+    filter_blocks = min(filter_blocks, work * filters // (2 * _WORTH_A_THREAD) + 1)
+    filter_block = _even_share(filters, ceil_div(filters, filter_blocks), _BLOCK)
+    tasks = tiles * ceil_div(filters, filter_block)
+    grain = ceil_div(_WORTH_A_THREAD, work * (filter_block + _STAGING_COST))
+
+    out = planner.empty(geometry.input_shape if transposing else geometry.output_shape, x.dtype)
+    planes, plane = images * groups * filters, (stage.layout.out_height, stage.layout.out_width)
+    by_phase = out if len(phases) == 1 else planner.empty((planes, len(phases), *plane), x.dtype)
+    steps = filters * channels * taps, channel_step, filter_step
+    plan = (
+        (groups, channels, filters, len(phases)),
+        (group_block, channel_block, filter_block),
+        steps,
+    )
+    arrays = contiguous(x), weight, bias, by_phase, None
+    tables = _tables(planner, stage, phases, channel_block, channel_step)
+    planner.launch(loops.convolve(x.dtype), tasks, grain, arrays, *tables, plan)
+    if by_phase is not out:
+        sizes = down.inputs, across.inputs, down.stride, across.stride, *plane
+        grain = ceil_div(1 << 15, down.inputs * across.inputs)
+        planner.launch(interleave(x.dtype), planes, grain, by_phase, out, sizes)
     return out
 
 
-def weight_gradient(x: Array, y: Array, geometry: Geometry) -> Array | None:
-    """Return the weight's gradient in parts to be added, or None likewise."""
-    if not (plan := _gradient_plan(geometry, x.itemsize)):
+def weight_gradient(planner: Planner, x: Buffer, y: Buffer, geometry: Geometry) -> Any:
+    """State the weight's gradient as partial sums, or return None likewise.
+
+    A task sums one split of the batch, for a block of groups and a block of channels. A *visit*
+    stages a tile of each of a *run* of images. Splits depend on the shapes alone.
+    """
+    itemsize = x.itemsize
+    if not (staged := _staged(geometry, False, _GRADIENT_TILE, itemsize)):
         return None
-    tasks, grain, arguments = plan
-    parts = arguments[-1][-1][-1]
-    partial = memory.empty((parts, math.prod(geometry.weight_shape)), x.dtype)
-    arrays = copies.contiguous(x), copies.contiguous(y), partial
-    direct_kernels.weight_gradients(x.dtype)(tasks, grain, arrays, *arguments)
-    return partial
+    images, groups, down, across = geometry.images, geometry.groups, geometry.down, geometry.across
+    channels, filters = geometry.channels, geometry.filters
+    (stage, phases), taps = staged, down.taps * across.taps
+    most = SCRATCH_BYTES // (stage.size * itemsize)
+    run = _even_share(images, min(_GRADIENT_TILE // stage.positions, most))
+    fitting = _GRADIENT_STAGE_BYTES // (run * stage.size * itemsize)
+    channel_block = max(fitting, ceil_div(_GRADIENT_TERMS, taps))
+    channel_block = min(
+        _even_share(channels, channel_block, _BLOCK // math.gcd(taps, _BLOCK)), most // run
+    )
+    group_block = _even_share(groups, fitting // (2 * channels))
+    tasks = ceil_div(groups, group_block) * ceil_div(channels, channel_block)
+    visits = ceil_div(images, run) * stage.tiles
+    work = (
+        group_block
+        * channel_block
+        * taps
+        * (filters + _STAGING_COST)
+        * run
+        * stage.positions
+        * visits
+    )
+    splits = min(ceil_div(_GRADIENT_TASKS, tasks), work // _WORTH_A_THREAD, visits)
+    splits = max(splits, ceil_div(visits, _MOST_VISITS))
+    plan = (images, groups, channels, filters), (group_block, channel_block, run, splits)
+    partials = planner.empty((splits, math.prod(geometry.weight_shape)), x.dtype)
+    arrays = contiguous(x), contiguous(y), partials
+    tables = _tables(planner, stage, phases, channel_block, taps)
+    grain = ceil_div(_WORTH_A_THREAD * splits, work)
+    planner.launch(loops.weight_gradients(x.dtype), tasks * splits, grain, arrays, *tables, plan)
+    return partials

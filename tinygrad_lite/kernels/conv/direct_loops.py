@@ -1,6 +1,6 @@
 """Direct convolutions over staged tiles, with neighbouring outputs in the lanes of a vector.
 
-Tables give each term's place in the stage and in the weight, so one loop serves every stride,
+Tables give each term's index in the stage and in the weight, so one loop serves every stride,
 padding and dilation, and the weight is read where it lies.
 """
 
@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.conv.staging_loops import stage, stage_room
+from tinygrad_lite.kernels.conv.geometry import ceil_div
+from tinygrad_lite.kernels.conv.staging import Layout, stage, stage_scratch
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Lanes, Pointer
 from tinygrad_lite.kernels.simd.language import inline
@@ -29,7 +30,6 @@ _FILTERS, _VECTORS = (6, 4, 2, 1), 4 if HAS_AVX512 else 1
 _GRADIENT_FILTERS, _GRADIENT_TERMS = ((4, 2, 1), (6, 3)) if HAS_AVX512 else ((2, 1), (3,))
 
 _TABLE = np.dtype(np.int64)
-_LAYOUT = [[int] * 4, [int] * 4, [int] * 4]
 
 
 def _largest(choices: tuple[int, ...], limit: Any) -> Any:
@@ -40,81 +40,86 @@ def _largest(choices: tuple[int, ...], limit: Any) -> Any:
     return size
 
 
-def _filter_block(operands: Any, terms: Any, target: Any, height: int, masks: list[Any]) -> None:
-    """Compute `height` filters' outputs, a vector of them for each mask."""
+def _filter_block(
+    operands: Any, terms: Any, target: Any, first: Any, height: int, masks: Any
+) -> None:
+    """Compute `height` filters' outputs from position `first` on, a vector of them for each mask."""
     (staged, weight, filter_step, bias), (table, count) = operands, terms
     out, out_step, adding = target
+    staged, out = staged + first, out + first
     lanes, sums = out.blank().count, Sums(out, height, len(masks))
     starts = range(0, len(masks) * lanes, lanes)
     for term in counting(count):
         vectors = [read(staged + table[2 * term] + at) for at in starts]
         for row in range(height):
             sums.add(row, (weight + row * filter_step)[table[2 * term + 1]], vectors)
-    places = [[out + row * out_step + at for at in starts] for row in range(height)]
+    addresses = [[out + row * out_step + at for at in starts] for row in range(height)]
     with when(given(bias)):
         for row in range(height):
             sums.add(row, 1, [out.blank().like(bias[row])] * len(masks))
     with when(adding):
         for row in range(height):
-            sums.add(row, 1, list(map(read, places[row], masks)))
+            sums.add(row, 1, list(map(read, addresses[row], masks)))
     for row in range(height):
-        for place, total, mask in zip(places[row], sums.row(row), masks, strict=True):
-            write(place, total, mask)
+        for address, total, mask in zip(addresses[row], sums.row(row), masks, strict=True):
+            write(address, total, mask)
 
 
 def _filter_tile(operands: Any, terms: Any, filters: Any, positions: Any, target: Any) -> Any:
     """Compute a tile's outputs for as many filters as fit in registers, and return how many."""
-    zero, taken = target[0].blank(), _largest(_FILTERS, filters)
+    out, _, _ = target
+    zero, taken = out.blank(), _largest(_FILTERS, filters)
     for height in cases(_FILTERS, taken):
         span = _VECTORS * zero.count
         blocks = positions // span
         for block in counting(blocks):
-            moved = [(group[0] + block * span, *group[1:]) for group in (operands, target)]
-            _filter_block(moved[0], terms, moved[1], height, [None] * _VECTORS)
-        moved = [(group[0] + blocks * span, *group[1:]) for group in (operands, target)]
+            _filter_block(operands, terms, target, block * span, height, [None] * _VECTORS)
         rest = positions - blocks * span
         for width in cases(range(1, _VECTORS + 1), (rest + (zero.count - 1)) // zero.count):
             masks = [*[None] * (width - 1), first_lanes(zero, rest - (width - 1) * zero.count)]
-            _filter_block(moved[0], terms, moved[1], height, masks)
+            _filter_block(operands, terms, target, blocks * span, height, masks)
     return taken
 
 
 @inline
-def _tile(number: int, layout: Any) -> Any:
-    """Return a tile's first row and column, its place in a plane, and its number of outputs."""
-    (_, _, rows, columns), (height, width, across, _) = layout[1], layout[2]
-    row, column = number // across * rows, number % across * columns
+def _tile(number: int, layout: Layout) -> Any:
+    """Return a tile's first row and column, its index in a plane, and its number of outputs."""
+    rows, columns, height, width = layout.rows, layout.columns, layout.out_height, layout.out_width
+    row, column = number // layout.tiles_across * rows, number % layout.tiles_across * columns
     positions = min(rows, height - row) * min(columns, width - column)
     return (row, column), row * width + column, positions
 
 
 @inline
 def _correlate(
-    start: int, stop: int, arrays: Any, strips: Pointer, tables: Pointer, layout: Any, plan: Any
+    start: int, stop: int, arrays: Any, patches: Pointer, tables: Pointer, layout: Layout, plan: Any
 ) -> float:
     x, weight, bias, out, no_bias = arrays
-    (groups, channels, filters, phases), (bundle, chunk, share), steps = plan
+    (groups, channels, filters, phases), (group_block, channel_block, filter_block), steps = plan
     group_step, channel_step, filter_step = steps
-    plane, out_plane = layout[0][0] * layout[0][1], layout[2][0] * layout[2][1]
-    channel_size, tiles, room = layout[1][1], layout[2][3], stage_room(out)
-    bundles, shares = (groups + bundle - 1) // bundle, (filters + share - 1) // share
+    plane, out_plane = layout.height * layout.width, layout.out_height * layout.out_width
+    channel_size, tiles, scratch = layout.channel_size, layout.tiles, stage_scratch(out)
+    group_blocks, filter_blocks = ceil_div(groups, group_block), ceil_div(filters, filter_block)
     for task in range(start, stop):
-        rest, first_filter = task // shares, task % shares * share
-        rest, (corner, place, positions) = rest // tiles, _tile(rest % tiles, layout)
-        image, first_group = rest // bundles, rest % bundles * bundle
-        members, last_filter = min(bundle, groups - first_group), min(first_filter + share, filters)
-        for channel in range(0, channels, chunk):
-            depth = min(chunk, channels - channel)
+        rest, first_filter = task // filter_blocks, task % filter_blocks * filter_block
+        rest, (corner, index, positions) = rest // tiles, _tile(rest % tiles, layout)
+        image, first_group = rest // group_blocks, rest % group_blocks * group_block
+        members, last_filter = (
+            min(group_block, groups - first_group),
+            min(first_filter + filter_block, filters),
+        )
+        for channel in range(0, channels, channel_block):
+            depth = min(channel_block, channels - channel)
             source = x + ((image * groups + first_group) * channels + channel) * plane
-            stage(source, members * depth, corner, room, strips, layout)
+            stage(source, members * depth, corner, scratch, patches, layout)
             for group in range(first_group, first_group + members):
-                staged = room + (group - first_group) * depth * channel_size
+                staged = scratch + (group - first_group) * depth * channel_size
                 weights = weight + (group * group_step + channel * channel_step)
                 done = first_filter
                 while done < last_filter:
                     number, taken = group * filters + done, 0
                     biases = bias + number if given(bias) and channel == 0 else no_bias
-                    outputs = (image * groups * filters + number) * phases * out_plane + place
+                    outputs = (image * groups * filters + number) * phases * out_plane + index
                     for phase in range(phases):
                         taken = _filter_tile(
                             (staged, weights + done * filter_step, filter_step, biases),
@@ -144,20 +149,21 @@ def _gradient_block(inputs: Any, outputs: Any, sizes: Any, target: Any) -> Any:
     (staged, table, staged_step), (y, filter_step, image_step) = inputs, outputs
     (filters, terms, images, positions), (out, out_step, adding) = sizes, target
     zero = out.blank()
-    taken = _largest(_GRADIENT_FILTERS, filters), _largest(_GRADIENT_TERMS, terms + 2)
+    filters_taken = _largest(_GRADIENT_FILTERS, filters)
+    terms_taken = _largest(_GRADIENT_TERMS, terms + 2)
     whole = positions & -zero.count
     last = first_lanes(zero, positions - whole)
-    for height in cases(_GRADIENT_FILTERS, taken[0]):
-        for width in cases(_GRADIENT_TERMS, taken[1]):
+    for height in cases(_GRADIENT_FILTERS, filters_taken):
+        for width in cases(_GRADIENT_TERMS, terms_taken):
             sums = Sums(out, height, width)
             offsets = [table[where(terms > at, at, terms - 1) * 2] for at in range(width)]
             for image in counting(images):
-                windows = [staged + (image * staged_step + offset) for offset in offsets]
+                sources = [staged + (image * staged_step + offset) for offset in offsets]
                 rows = [y + (image * image_step + row * filter_step) for row in range(height)]
                 for vector in counting(whole // zero.count):
-                    _add_products(sums, windows, rows, vector * zero.count, None)
+                    _add_products(sums, sources, rows, vector * zero.count, None)
                 with when(whole < positions):
-                    _add_products(sums, windows, rows, whole, last)
+                    _add_products(sums, sources, rows, whole, last)
             count = where(terms < width, terms, width)
             stored, kept = first_lanes(zero, count), first_lanes(zero, where(adding, count, 0))
             totals = [
@@ -166,47 +172,54 @@ def _gradient_block(inputs: Any, outputs: Any, sizes: Any, target: Any) -> Any:
             ]
             for row, total in enumerate(totals):
                 write(out + row * out_step, total, stored)
-    return taken
+    return filters_taken, terms_taken
 
 
-def _add_products(sums: Sums, windows: Any, rows: Any, at: Any, mask: Any) -> None:
-    vectors = [read(window + at, mask) for window in windows]
+def _add_products(sums: Sums, sources: Any, rows: Any, at: Any, mask: Any) -> None:
+    vectors = [read(source + at, mask) for source in sources]
     for number, row in enumerate(rows):
         sums.add(number, read(row + at, mask), vectors)
 
 
 @inline
 def _tile_gradients(
-    start: int, stop: int, arrays: Any, strips: Pointer, tables: Pointer, layout: Any, plan: Any
+    start: int, stop: int, arrays: Any, patches: Pointer, tables: Pointer, layout: Layout, plan: Any
 ) -> float:
     x, y, out = arrays
-    (images, groups, channels, filters), (bundle, chunk, run, parts) = plan
-    plane, y_plane = layout[0][0] * layout[0][1], layout[2][0] * layout[2][1]
-    channel_size, tiles, room = layout[1][1], layout[2][3], stage_room(out)
-    bundles, chunks = (groups + bundle - 1) // bundle, (channels + chunk - 1) // chunk
-    table, taps, visits = tables + tables[0], tables[1], (images + run - 1) // run * tiles
+    (images, groups, channels, filters), (group_block, channel_block, run, splits) = plan
+    plane, y_plane = layout.height * layout.width, layout.out_height * layout.out_width
+    channel_size, tiles, scratch = layout.channel_size, layout.tiles, stage_scratch(out)
+    group_blocks, channel_blocks = ceil_div(groups, group_block), ceil_div(channels, channel_block)
+    table, taps, visits = tables + tables[0], tables[1], ceil_div(images, run) * tiles
     for task in range(start, stop):
-        rest, channel = task // chunks, task % chunks * chunk
-        part, first_group = rest // bundles, rest % bundles * bundle
-        members, depth = min(bundle, groups - first_group), min(chunk, channels - channel)
-        first_visit, staged_step = part * visits // parts, members * depth * channel_size
-        for visit in range(first_visit, (part + 1) * visits // parts):
-            image, (corner, place, positions) = visit // tiles * run, _tile(visit % tiles, layout)
+        rest, channel = task // channel_blocks, task % channel_blocks * channel_block
+        split, first_group = rest // group_blocks, rest % group_blocks * group_block
+        members, depth = (
+            min(group_block, groups - first_group),
+            min(channel_block, channels - channel),
+        )
+        first_visit, staged_step = split * visits // splits, members * depth * channel_size
+        for visit in range(first_visit, (split + 1) * visits // splits):
+            image, (corner, index, positions) = visit // tiles * run, _tile(visit % tiles, layout)
             count = min(run, images - image)
             for at in range(count):
                 source = x + (((image + at) * groups + first_group) * channels + channel) * plane
-                stage(source, members * depth, corner, room + at * staged_step, strips, layout)
+                stage(source, members * depth, corner, scratch + at * staged_step, patches, layout)
             for member in range(members):
                 first, done = (first_group + member) * filters, 0
                 while done < filters:
-                    outputs = y + ((image * groups * filters + first + done) * y_plane + place)
+                    outputs = y + ((image * groups * filters + first + done) * y_plane + index)
                     sums = out + (
-                        ((part * groups * filters + first + done) * channels + channel) * taps
+                        ((split * groups * filters + first + done) * channels + channel) * taps
                     )
                     term = height = 0
                     while term < depth * taps:
                         height, width = _gradient_block(
-                            (room + member * depth * channel_size, table + 2 * term, staged_step),
+                            (
+                                scratch + member * depth * channel_size,
+                                table + 2 * term,
+                                staged_step,
+                            ),
                             (outputs, y_plane, groups * filters * y_plane),
                             (filters - done, depth * taps - term, count, positions),
                             (sums + term, channels * taps, visit > first_visit),
@@ -218,13 +231,13 @@ def _tile_gradients(
 
 @functools.cache
 def convolve(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(tasks, grain, (x, weight, bias, out, None), strips, tables, layout, plan)`."""
+    """Build `launch(tasks, grain, (x, weight, bias, out, None), patches, tables, layout, plan)`."""
     return kernel(
-        _correlate, [[dtype] * 5, _TABLE, _TABLE, _LAYOUT, [[int] * 4, [int] * 3, [int] * 3]]
+        _correlate, [[dtype] * 5, _TABLE, _TABLE, Layout(), [[int] * 4, [int] * 3, [int] * 3]]
     )
 
 
 @functools.cache
 def weight_gradients(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(tasks, grain, (x, y, partial_sums), strips, tables, layout, plan)`."""
-    return kernel(_tile_gradients, [[dtype] * 3, _TABLE, _TABLE, _LAYOUT, [[int] * 4, [int] * 4]])
+    """Build `launch(tasks, grain, (x, y, partial_sums), patches, tables, layout, plan)`."""
+    return kernel(_tile_gradients, [[dtype] * 3, _TABLE, _TABLE, Layout(), [[int] * 4, [int] * 4]])

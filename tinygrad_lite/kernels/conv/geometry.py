@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from tinygrad_lite.kernels.runtime.memory import Array
+
+
+def ceil_div(total: int, size: int) -> int:
+    """Count the blocks of `size` that cover `total`. Kernels can call this too."""
+    return (total + size - 1) // size
 
 
 class Axis(NamedTuple):
@@ -22,7 +28,8 @@ class Axis(NamedTuple):
         return [tap * self.dilation - self.padding for tap in range(self.taps)]
 
 
-class Geometry(NamedTuple):
+@dataclass(frozen=True, eq=False)  # a plan is found by identity, which is quick to hash
+class Geometry:
     """A convolution, seen as batched and 2-d whatever the shapes of its arrays."""
 
     images: int

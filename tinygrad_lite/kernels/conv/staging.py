@@ -1,23 +1,42 @@
 """Laying out the part of an image that a tile of a convolution's outputs reads.
 
 A tile is some whole rows of outputs, or part of one row. Its inputs are copied to a *stage* in
-the cache, with the padding written out and the strides taken out. Each *strip* of the stage has
+the cache, with the padding written out and the strides taken out. Each *patch* of the stage has
 rows as long as the tile's, so a tap's inputs for the whole tile are consecutive, and the taps
-above one another share a strip. A 3x3 kernel thus needs three copies where unfolding makes nine.
+above one another share a patch. A 3x3 kernel thus needs three copies where unfolding makes nine.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tinygrad_lite.kernels.conv.geometry import ceil_div
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Lanes, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.registers import within
+from tinygrad_lite.kernels.simd.vectors import (
+    filled,
+    lane_count,
+    lane_numbers,
+    load,
+    read,
+    reserve,
+    store,
+    write,
+)
 
-_VECTOR_BYTES = 64
+SCRATCH_BYTES = 1 << 18  # of each thread's scratch space
 
-Taps = dict[tuple[int, int], int]  # a place for each tap, by its offsets
+stage_scratch = reserve(SCRATCH_BYTES // VECTOR_BYTES + 2)
+
+
+Taps = dict[tuple[int, int], int]  # an index for each tap, by its offsets
 
 
 class Reads(NamedTuple):
@@ -27,6 +46,23 @@ class Reads(NamedTuple):
     outputs: int
     stride: int
     offsets: list[int]
+
+
+class Layout(NamedTuple):
+    """What the kernels need to know of a stage and its tiles."""
+
+    height: Any = int  # of the input
+    width: Any = int
+    row_stride: Any = int
+    stride: Any = int
+    patches: Any = int
+    channel_size: Any = int  # in the stage
+    rows: Any = int  # of a tile
+    columns: Any = int
+    out_height: Any = int
+    out_width: Any = int
+    tiles_across: Any = int
+    tiles: Any = int
 
 
 def _lines(reads: Reads, span: int, shared: bool) -> dict[int, list[int]]:
@@ -42,46 +78,44 @@ def _lines(reads: Reads, span: int, shared: bool) -> dict[int, list[int]]:
 
 
 class Stage:
-    """The strips of one channel, for tiles of about `positions` outputs."""
+    """The patches of one channel, for tiles of about `positions` outputs."""
 
     def __init__(self, down: Reads, across: Reads, positions: int, itemsize: int) -> None:
-        lanes = _VECTOR_BYTES // itemsize
+        lanes = VECTOR_BYTES // itemsize
         rows, columns = _tile_shape(down.outputs, across.outputs, positions, lanes)
         self.positions, self.size = rows * columns, 0
-        self.places: Taps = {}
-        strips = []
+        self.indices: Taps = {}
+        patches = []
         lines = _lines(down, rows, True).values(), _lines(across, columns, rows == 1).values()
         for vertical, horizontal in itertools.product(*lines):
             top, left = vertical[0], horizontal[0]
             height = rows + (vertical[-1] - top) // down.stride
             length = columns + (horizontal[-1] - left) // across.stride
-            strips.append((top, left, height, length, self.size))
+            patches.append((top, left, height, length, self.size))
             for y, x in itertools.product(vertical, horizontal):
                 inside = (y - top) // down.stride * length + (x - left) // across.stride
-                self.places[y, x] = self.size + inside
+                self.indices[y, x] = self.size + inside
             # Copying writes whole vectors, so the last may spill over.
-            self.size += (-(-height * length // lanes) + 1) * lanes
+            self.size += (ceil_div(height * length, lanes) + 1) * lanes
         # An odd number of vectors spreads the channels over the cache's sets.
         self.size |= lanes
-        self.strips: Array = np.array(strips, np.int64)
-        tiles_across = -(-across.outputs // columns)
-        self.tiles = -(-down.outputs // rows) * tiles_across
-        self.layout = (
-            (down.inputs, across.inputs, down.stride, across.stride),
-            (len(strips), self.size, rows, columns),
-            (down.outputs, across.outputs, tiles_across, self.tiles),
-        )
+        self.patches: Array = np.array(patches, np.int64)
+        tiles_across = ceil_div(across.outputs, columns)
+        self.tiles = ceil_div(down.outputs, rows) * tiles_across
+        source = down.inputs, across.inputs, down.stride, across.stride
+        target = down.outputs, across.outputs, tiles_across, self.tiles
+        self.layout = Layout(*source, len(patches), self.size, rows, columns, *target)
 
     def tables(self, phases: list[Taps], depth: int, step: int) -> Array:
-        """List each term's place in the stage and the weight, for `depth` channels.
+        """List each term's index in the stage and the weight, for `depth` channels.
 
-        Each phase maps a tap's offsets to its place in the weight, where channels are `step`
+        Each phase maps a tap's offsets to its index in the weight, where channels are `step`
         apart. The result begins with the start of each phase's list and its number of taps.
         """
         channels = np.arange(depth)[:, None, None] * [self.size, step]
         header, lists, start = [], [], 2 * len(phases)
         for taps in phases:
-            pairs = [(self.places[offsets], place) for offsets, place in taps.items()]
+            pairs = [(self.indices[offsets], index) for offsets, index in taps.items()]
             lists.append((channels + np.array(pairs, np.int64).reshape(-1, 2)).ravel())
             header += [start, len(taps)]
             start += lists[-1].size
@@ -91,14 +125,145 @@ class Stage:
 def _tile_shape(height: int, width: int, positions: int, lanes: int) -> tuple[int, int]:
     """Return the rows and columns that leave the fewest lanes idle."""
     if width > positions:
-        tiles, block = -(-width // positions), 4 * lanes
+        tiles, block = ceil_div(width, positions), 4 * lanes
         return 1, -(-width // (tiles * block)) * block
 
     def vectors(rows: int) -> float:
         tiles, rest = divmod(height, rows)
         # Rows staged for nothing count a little, and so does each tile.
         spare = -height % rows * width / (8 * lanes) + (tiles + (rest > 0)) / 2
-        return tiles * -(-rows * width // lanes) - (-rest * width // lanes) + spare
+        return tiles * ceil_div(rows * width, lanes) - (-rest * width // lanes) + spare
 
     most = min(positions // width, height)
     return min(range(most, most // 2, -1), key=vectors), width
+
+
+def _even_lanes(first: Lanes, second: Lanes) -> Any:
+    return first.shuffled(list(range(0, 2 * first.count, 2)), second)
+
+
+def _zipped(first: Lanes, second: Lanes) -> Any:
+    order = [lane + side for lane in range(first.count) for side in (0, first.count)]
+    return first.shuffled(order[: first.count], second), first.shuffled(
+        order[first.count :], second
+    )
+
+
+def _write_half(target: Pointer, vector: Lanes) -> None:
+    write(target, vector.shuffled(list(range(vector.count // 2))))
+
+
+@inline
+def _copy_runs(planes: Any, patch: Any, height: int) -> None:
+    """Copy a patch whose rows follow one another in the source too, as if it were one row."""
+    (image, scratch, channels, channel_size), (row, column, rows, width) = planes, patch
+    lanes, numbers, first = (
+        lane_count(scratch),
+        lane_numbers(filled(scratch, 0)),
+        row * width + column,
+    )
+    for channel in range(channels):
+        run, target = image + (channel * height * width + first), scratch + channel * channel_size
+        for at in range(0, rows * width, lanes):
+            write(target + at, read(run + at, within(numbers + (first + at), height * width)))
+        # Where there should be padding, a row has run on into its neighbour.
+        for x in range(-column) if column < 0 else range(width - column, width):
+            for y in range(rows):
+                target[y * width + x] = 0
+
+
+@inline
+def _copy_rows(planes: Any, patch: Any, layout: Layout) -> None:
+    (image, scratch, channels, channel_size), (row, column, rows, length) = planes, patch
+    height, width, row_stride, stride = (
+        layout.height,
+        layout.width,
+        layout.row_stride,
+        layout.stride,
+    )
+    lanes, zero = lane_count(scratch), filled(scratch, 0)
+    top = min(max(-(row // row_stride), 0), rows)
+    bottom = min(max(-((row - height) // row_stride), top), rows)
+    step = row_stride * width
+    for channel in range(channels):
+        plane, target = image + (channel * height + row) * width, scratch + channel * channel_size
+        for at in range(0, top * length, lanes):
+            write(target + at, zero)
+        # From the right, because the last vector of a row spills into the next row.
+        for at in range((length - 1) // lanes * lanes, -1, -lanes):
+            first = column + at * stride
+            line, copy, numbers = plane + first, target + at, lane_numbers(zero) + first
+            low, high = within(numbers, width), within(numbers + lanes, width)
+            if stride == 1:
+                for y in range(top, bottom):
+                    write(copy + y * length, read(line + y * step, low))
+            elif stride == 2 and 2 * (length - at) <= lanes:
+                for y in range(top, bottom):
+                    _write_half(copy + y * length, _even_lanes(read(line + y * step, low), zero))
+            elif stride == 2:
+                for y in range(top, bottom):
+                    left, right = read(line + y * step, low), read(line + (y * step + lanes), high)
+                    write(copy + y * length, _even_lanes(left, right))
+            else:
+                for x in range(min(lanes, length - at)):
+                    inside = within(first + x * stride, width)
+                    for y in range(top, bottom):
+                        copy[y * length + x] = line[y * step + x * stride] if inside else 0
+        for at in range(bottom * length, rows * length, lanes):
+            write(target + at, zero)
+
+
+def _entry(patches: Pointer, number: int) -> list[Any]:
+    return [patches[5 * number + field] for field in range(5)]
+
+
+@inline
+def stage(
+    image: Pointer, channels: int, corner: Any, scratch: Pointer, patches: Pointer, layout: Layout
+) -> None:
+    """Copy the patches of some channels for the tile whose first output is at `corner`."""
+    (y, x), width = corner, layout.width
+    for number in range(layout.patches):
+        top, left, rows, length, start = _entry(patches, number)
+        row, column = top + y * layout.row_stride, left + x * layout.stride
+        planes, patch = (
+            (image, scratch + start, channels, layout.channel_size),
+            (row, column, rows, length),
+        )
+        if (
+            length == width
+            and layout.row_stride * layout.stride == 1
+            and abs(column) <= min(width, 2)
+        ):
+            _copy_runs(planes, patch, layout.height)
+        else:
+            _copy_rows(planes, patch, layout)
+
+
+@inline
+def _interleave(start: int, stop: int, phases: Pointer, out: Pointer, sizes: Any) -> float:
+    height, width, row_stride, stride, rows, columns = sizes
+    lanes, size = lane_count(out), rows * columns
+    for plane in range(start, stop):
+        for phase in range(row_stride):
+            source = phases + (plane * row_stride + phase) * stride * size
+            for y in range(phase, height, row_stride):
+                line = out + (plane * height + y) * width
+                if stride == 2:
+                    for at in range(0, columns, lanes):
+                        even = load(source + at, columns - at, 0.0)
+                        low, high = _zipped(even, load(source + (size + at), columns - at, 0.0))
+                        store(line + 2 * at, width - 2 * at, low)
+                        store(line + (2 * at + lanes), width - 2 * at - lanes, high)
+                else:
+                    for first in range(stride):
+                        for at in range((width - first + stride - 1) // stride):
+                            line[first + at * stride] = source[first * size + at]
+                source += columns
+    return 0.0
+
+
+@functools.cache
+def interleave(dtype: np.dtype[Any]) -> Kernel:
+    """Build `launch(planes, grain, phases, out, sizes)`, which undoes a split by strides."""
+    return kernel(_interleave, [dtype, dtype, [int] * 6])

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
 from tinygrad_lite.kernels.matmul.products import matmul
@@ -21,18 +21,21 @@ _ELEMENTS_PER_BLOCK, _LARGEST_BLOCK = 1 << 18, 1 << 22
 _FEWEST_POSITIONS = 192  # with fewer, a product spends its time reading the weight
 
 
-_Block = tuple[slice, slice, slice]  # rows and columns of the output, and images
+class _Block(NamedTuple):
+    rows: slice  # of the output
+    columns: slice
+    images: slice
 
 
 def _blocks(geometry: Geometry) -> Iterator[_Block]:
     down, across = geometry.down, geometry.across
     terms = geometry.groups * max(geometry.channels * down.taps * across.taps, geometry.filters, 1)
     fewest = min(_FEWEST_POSITIONS, max(_LARGEST_BLOCK // terms, geometry.filters))
-    room, cuts = max(_ELEMENTS_PER_BLOCK // terms, fewest), []
+    budget, cuts = max(_ELEMENTS_PER_BLOCK // terms, fewest), []
     for length in (geometry.images, across.outputs, down.outputs):
-        cuts.append([slice(at, min(at + room, length)) for at in range(0, length, room)])
-        room = max(room // max(length, 1), 1)
-    return itertools.product(cuts[2], cuts[1], cuts[0])
+        cuts.append([slice(at, min(at + budget, length)) for at in range(0, length, budget)])
+        budget = max(budget // max(length, 1), 1)
+    return map(_Block._make, itertools.product(*reversed(cuts)))
 
 
 def _reads(axis: Axis, outputs: slice) -> Iterator[tuple[tuple[Any, ...], slice]]:
@@ -53,14 +56,14 @@ def _reads(axis: Axis, outputs: slice) -> Iterator[tuple[tuple[Any, ...], slice]
 
 def _pairs(x: Array, windows: Array, geometry: Geometry, block: _Block) -> Iterator[list[Array]]:
     """Yield matching views of the input and of a block's windows."""
-    down, across = _reads(geometry.down, block[0]), _reads(geometry.across, block[1])
+    down, across = _reads(geometry.down, block.rows), _reads(geometry.across, block.columns)
     windows = windows.swapaxes(3, 4)
     for (rows, x_rows), (columns, x_columns) in itertools.product(down, across):
-        yield [x[:, :, x_rows, x_columns, block[2]], windows[:, :, *rows, *columns]]
+        yield [x[:, :, x_rows, x_columns, block.images], windows[:, :, *rows, *columns]]
 
 
 def _windows_shape(geometry: Geometry, block: _Block) -> tuple[int, ...]:
-    sizes = [part.stop - part.start for part in block]
+    sizes = [cut.stop - cut.start for cut in block]
     return geometry.groups, geometry.channels, geometry.down.taps, geometry.across.taps, *sizes
 
 
@@ -108,8 +111,11 @@ def transposed(y: Array, weight: Array, bias: Array | None, geometry: Geometry) 
     return out
 
 
-def weight_gradient(x: Array, y: Array, geometry: Geometry) -> Array:
-    """Sum, for each weight, the products of the inputs and outputs that it connects."""
+def weight_gradient(x: Array, y: Array, geometry: Geometry, weight: Array | None = None) -> Array:
+    """Sum, for each weight, the products of the inputs and outputs that it connects.
+
+    `weight` only helps to choose a kernel.
+    """
     x, y = copies.contiguous(geometry.as_input(x)), copies.contiguous(geometry.as_output(y))
     total = geometry.as_weight(copies.zeros(geometry.weight_shape, x.dtype))
     for block in _blocks(geometry):

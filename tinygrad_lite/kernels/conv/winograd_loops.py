@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tinygrad_lite.kernels.conv.geometry import ceil_div
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.simd.language import inline
@@ -43,11 +44,30 @@ _PANEL = _VECTORS * LANES
 _INPUT_STEP, _PRODUCT_STEP = (TILE_VECTORS + 1) * LANES, MOST_TILES * _PANEL + LANES
 _RUN_STEP, _SUM_STEP = MOST_TILES * SIDE + LANES, SIDE * SIDE + LANES
 
-_inputs_room, _products_room, _run_room, _gradient_room = (
+_inputs_scratch, _products_scratch, _run_scratch, _gradient_scratch = (
     reserve(COMPONENTS * step // LANES)
     for step in (_INPUT_STEP, _PRODUCT_STEP, _RUN_STEP, _SUM_STEP)
 )
-_square_room = reserve(LANES)
+_square_scratch = reserve(LANES)
+
+
+class Image(NamedTuple):
+    """The shape of an image whose channels come last."""
+
+    height: Any = int
+    width: Any = int
+    channels: Any = int
+
+
+class Tiling(NamedTuple):
+    """The tiles of a batch, of which a thread transforms a `run` at a time."""
+
+    source: Image = Image()
+    target: Image = Image()
+    top: Any = int  # the padding
+    left: Any = int
+    tiles: Any = int
+    run: Any = int
 
 
 def _from_inputs(a: Any, b: Any, c: Any, d: Any) -> list[Any]:
@@ -97,15 +117,15 @@ def _tile_transform(step: Callable[..., list[Any]]) -> Any:
         """Write the components of a tile's first `count` channels."""
         (out, component_step, vector_step), zero = target, image.blank()
         pixels = _pixels(image, shape, corner, step.__code__.co_argcount)
-        nothing = _square_room(image)
+        nothing = _square_scratch(image)
         write(nothing, zero)
         for vector in counting((count + (LANES - 1)) // LANES):
             mask, square = first_lanes(zero, count - vector * LANES), []
             for pixel, inside in pixels:
                 square.append(read(where(inside, pixel + vector * LANES, nothing), mask))
-            places = _spaced(out + vector * vector_step, component_step)
-            for place, component in zip(places, _both_ways(step, square), strict=True):
-                write(place, component)
+            addresses = _spaced(out + vector * vector_step, component_step)
+            for address, component in zip(addresses, _both_ways(step, square), strict=True):
+                write(address, component)
 
     return transform
 
@@ -118,7 +138,7 @@ def _write_outputs(
     products: Any, bias: Any, image: Pointer, shape: Any, corner: Any, count: Any
 ) -> Any:
     """Finish a vector of channels of a tile. Return the sum of its outputs."""
-    outputs = _both_ways(_to_outputs, [read(place) for place in _spaced(*products)])
+    outputs = _both_ways(_to_outputs, [read(address) for address in _spaced(*products)])
     mask = first_lanes(bias, count)
     for (pixel, inside), output in zip(_pixels(image, shape, corner, 2), outputs, strict=True):
         with when(inside):
@@ -136,17 +156,17 @@ def _product(row_step: int, term_step: int) -> Any:
             for run in counting(runs):
                 for term in counting(length):
                     first = b + (run * length + term) * b_step
-                    factors = [read(place) for place in _spaced(first, b_vector, width)]
+                    factors = [read(address) for address in _spaced(first, b_vector, width)]
                     column = a + (run * run_step + term * term_step)
                     for row in range(_ROWS):
                         sums.add(row, column[row * row_step], factors)
-            places = [_spaced(row, out_vector, width) for row in _spaced(out, out_row, _ROWS)]
+            addresses = [_spaced(row, out_vector, width) for row in _spaced(out, out_row, _ROWS)]
             with when(adding):
                 for row in range(_ROWS):
-                    sums.add(row, 1, [read(place) for place in places[row]])
+                    sums.add(row, 1, [read(address) for address in addresses[row]])
             for row in range(_ROWS):
-                for place, total in zip(places[row], sums.row(row), strict=True):
-                    write(place, total)
+                for address, total in zip(addresses[row], sums.row(row), strict=True):
+                    write(address, total)
 
     return multiply
 
@@ -162,24 +182,24 @@ def _locate(tile: int, down: int, across: int) -> Any:
 
 
 @inline
-def _next(place: Any, down: int, across: int) -> Any:
-    image, y, x = place
+def _next(position: Any, down: int, across: int) -> Any:
+    image, y, x = position
     if x + 2 < 2 * across:
         return image, y, x + 2
     return (image, y + 2, 0) if y + 2 < 2 * down else (image + 1, 0, 0)
 
 
 def _write_filter(taps: Any, target: Any) -> None:
-    square = [read(place) for place in _spaced(taps[0], taps[1], 9)]
-    for place, component in zip(_spaced(*target), _both_ways(_from_taps, square), strict=True):
-        write(place, component)
+    square = [read(address) for address in _spaced(*taps, 9)]
+    for address, component in zip(_spaced(*target), _both_ways(_from_taps, square), strict=True):
+        write(address, component)
 
 
 @inline
 def _filters(start: int, stop: int, weight: Pointer, out: Pointer, sizes: Any) -> float:
     """Write components as (panel of filters, component, channel, filter)."""
     channels, filters, channel_step, filter_step, flipped = sizes
-    square, depth = _square_room(out), (channels + LANES - 1) // LANES * LANES
+    square, depth = _square_scratch(out), ceil_div(channels, LANES) * LANES
     taps = (square + 8 * LANES, -LANES) if flipped else (square, LANES)
     component_step = depth * _PANEL + LANES
     for vector in range(start, stop):
@@ -193,88 +213,104 @@ def _filters(start: int, stop: int, weight: Pointer, out: Pointer, sizes: Any) -
 
 
 @inline
-def _convolve(start: int, stop: int, arrays: Any, x_shape: Any, shape: Any, plan: Any) -> float:
-    (x, weight, bias, out), (top, left, tiles, run) = arrays, plan
-    (height, width, filters), channels = shape, x_shape[2]
-    down, across, x_size = (height + 1) // 2, (width + 1) // 2, x_shape[0] * x_shape[1] * channels
-    inputs, products, check = _inputs_room(out), _products_room(out), filled(out, 0)
-    depth, strip = (channels + LANES - 1) // LANES, run * LANES
+def _convolve(start: int, stop: int, arrays: Any, tiling: Tiling) -> float:
+    (x, weight, bias, out), (x_shape, shape, top, left, tiles, run) = arrays, tiling
+    (height, width, filters), channels = shape, x_shape.channels
+    down, across, x_size = (
+        (height + 1) // 2,
+        (width + 1) // 2,
+        x_shape.height * x_shape.width * channels,
+    )
+    inputs, products, check = _inputs_scratch(out), _products_scratch(out), filled(out, 0)
+    depth, vector_step = ceil_div(channels, LANES), run * LANES
     weight_step = (depth * _PANEL + 1) * LANES
     for task in range(start, stop):
         count, origin = min(run, tiles - task * run), _locate(task * run, down, across)
-        place = origin
-        for tile in range((count + _ROWS - 1) // _ROWS * _ROWS):
-            image, y, column = place
+        position = origin
+        for tile in range(ceil_div(count, _ROWS) * _ROWS):
+            image, y, column = position
             corner = y - top if tile < count else -4, column - left  # spare rows hold zeros
-            target = inputs + tile * LANES, _INPUT_STEP, strip
+            target = inputs + tile * LANES, _INPUT_STEP, vector_step
             _transform_inputs(x + image * x_size, x_shape, corner, channels, target)
-            place = _next(place, down, across)
+            position = _next(position, down, across)
         for first in range(0, filters, _PANEL):
             vectors = min(_VECTORS, (filters - first + LANES - 1) // LANES)
             for component in range(COMPONENTS):
                 panel = weight + (first // _PANEL * COMPONENTS + component) * weight_step
                 for at in range(0, count * LANES, _ROWS * LANES):
                     _over_channels(
-                        (inputs + (component * _INPUT_STEP + at), strip),
+                        (inputs + (component * _INPUT_STEP + at), vector_step),
                         (panel, _PANEL, LANES),
                         (depth, LANES),
                         vectors,
-                        (products + (component * _PRODUCT_STEP + at), LANES, strip, False),
+                        (products + (component * _PRODUCT_STEP + at), LANES, vector_step, False),
                     )
             for vector in range(vectors):
-                at, place = first + vector * LANES, origin
+                at, position = first + vector * LANES, origin
                 biases = load(bias + at, filters - at, 0.0) if given(bias) else filled(out, 0)
                 for tile in range(count):
-                    image, y, column = place
-                    source = products + (vector * strip + tile * LANES), _PRODUCT_STEP
+                    image, y, column = position
+                    source = products + (vector * vector_step + tile * LANES), _PRODUCT_STEP
                     plane = out + (image * height * width * filters + at)
                     check += _write_outputs(source, biases, plane, shape, (y, column), filters - at)
-                    place = _next(place, down, across)
+                    position = _next(position, down, across)
     return np.float64(lane_sum(check))
 
 
 def _write_taps(components: Any, square: Pointer) -> Any:
-    taps = _both_ways(_to_taps, [read(place) for place in _spaced(*components)])
+    taps = _both_ways(_to_taps, [read(address) for address in _spaced(*components)])
     for number, tap in enumerate(taps):
         write(square + number * LANES, tap)
     return sum(taps[1:], taps[0])
 
 
 @inline
-def _gradients(start: int, stop: int, arrays: Any, x_shape: Any, shape: Any, plan: Any) -> float:
-    (x, y, out), (top, left, tiles, run, parts) = arrays, plan
-    (height, width, filters), channels = shape, x_shape[2]
-    down, across, x_size = (height + 1) // 2, (width + 1) // 2, x_shape[0] * x_shape[1] * channels
-    inputs, outputs, sums = _run_room(out), _run_room(out), _gradient_room(out)
-    square, check, strip = _square_room(out), filled(out, 0), run * LANES
-    channel_blocks, filter_blocks = (channels + SIDE - 1) // SIDE, (filters + SIDE - 1) // SIDE
+def _gradients(start: int, stop: int, arrays: Any, tiling: Tiling, splits: int) -> float:
+    (x, y, out), (x_shape, shape, top, left, tiles, run) = arrays, tiling
+    (height, width, filters), channels = shape, x_shape.channels
+    down, across, x_size = (
+        (height + 1) // 2,
+        (width + 1) // 2,
+        x_shape.height * x_shape.width * channels,
+    )
+    inputs, outputs, sums = _run_scratch(out), _run_scratch(out), _gradient_scratch(out)
+    square, check, vector_step = _square_scratch(out), filled(out, 0), run * LANES
+    channel_blocks, filter_blocks = ceil_div(channels, SIDE), ceil_div(filters, SIDE)
     for task in range(start, stop):
         rest, channel = task // channel_blocks, task % channel_blocks * SIDE
-        part, first = rest // filter_blocks, rest % filter_blocks * SIDE
+        split, first = rest // filter_blocks, rest % filter_blocks * SIDE
         rows, columns = min(SIDE, channels - channel), min(SIDE, filters - first)
-        vectors = (columns + LANES - 1) // LANES
+        vectors = ceil_div(columns, LANES)
         row_step = vectors * LANES
-        begin, end = part * tiles // parts, (part + 1) * tiles // parts
-        place = _locate(begin, down, across)
+        begin, end = split * tiles // splits, (split + 1) * tiles // splits
+        position = _locate(begin, down, across)
         for done in range(begin, end, run):
             count = min(run, end - done)
             for at in range(0, count * LANES, LANES):
-                image, row, column = place
+                image, row, column = position
                 source, corner = x + (image * x_size + channel), (row - top, column - left)
-                _transform_inputs(source, x_shape, corner, rows, (inputs + at, _RUN_STEP, strip))
+                _transform_inputs(
+                    source, x_shape, corner, rows, (inputs + at, _RUN_STEP, vector_step)
+                )
                 source, target = y + (image * height * width * filters + first), outputs + at
                 _transform_outputs(
-                    source, shape, (row, column), columns, (target, _RUN_STEP, strip)
+                    source, shape, (row, column), columns, (target, _RUN_STEP, vector_step)
                 )
-                place = _next(place, down, across)
+                position = _next(position, down, across)
             for component in range(COMPONENTS):
                 for row in range(0, rows, _ROWS):
-                    factors = inputs + (component * _RUN_STEP + row // LANES * strip + row % LANES)
+                    factors = inputs + (
+                        component * _RUN_STEP + row // LANES * vector_step + row % LANES
+                    )
                     block = sums + (component * _SUM_STEP + row * row_step)
                     for vector in range(0, vectors, _VECTORS):
                         _over_tiles(
                             (factors, 0),
-                            (outputs + (component * _RUN_STEP + vector * strip), LANES, strip),
+                            (
+                                outputs + (component * _RUN_STEP + vector * vector_step),
+                                LANES,
+                                vector_step,
+                            ),
                             (1, count),
                             min(_VECTORS, vectors - vector),
                             (block + vector * LANES, row_step, LANES, done > begin),
@@ -283,7 +319,7 @@ def _gradients(start: int, stop: int, arrays: Any, x_shape: Any, shape: Any, pla
             for row in range(rows):
                 check += _write_taps((sums + (row * row_step + at), _SUM_STEP), square)
                 transpose(square, LANES, 9, LANES, square, LANES)
-                taps = out + ((part * filters + first + at) * channels + channel + row) * 9
+                taps = out + ((split * filters + first + at) * channels + channel + row) * 9
                 for lane in range(min(LANES, columns - at)):
                     store(taps + lane * channels * 9, 9, read(square + lane * LANES))
     return np.float64(lane_sum(check))
@@ -311,14 +347,14 @@ def filter_components(dtype: np.dtype[Any]) -> Kernel:
 
 @functools.cache
 def convolve(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(runs, grain, (x, components, bias, out), x_shape, out_shape, plan)`.
+    """Build `launch(runs, grain, (x, components, bias, out), tiling)`.
 
     It returns a sum that is finite if all the outputs are.
     """
-    return kernel(_convolve, [[dtype] * 4, [int] * 3, [int] * 3, [int] * 4])
+    return kernel(_convolve, [[dtype] * 4, Tiling()])
 
 
 @functools.cache
 def weight_gradients(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(tasks, grain, (x, y, partial_sums), x_shape, y_shape, plan)`, likewise."""
-    return kernel(_gradients, [[dtype] * 3, [int] * 3, [int] * 3, [int] * 5])
+    """Build `launch(tasks, grain, (x, y, partial_sums), tiling, splits)`, likewise."""
+    return kernel(_gradients, [[dtype] * 3, Tiling(), int])

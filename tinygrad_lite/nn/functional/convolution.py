@@ -6,9 +6,7 @@ three from the other two, and their rules are one another, which gives every hig
 
 from __future__ import annotations
 
-import functools
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
@@ -17,16 +15,19 @@ from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.conv import convolution as kernel
 from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
+from tinygrad_lite.nn.functional.windows import Ints, cached, per_axis
 from tinygrad_lite.ops.reductions import SUM
 
 __all__ = ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"]
 
-Sizes = int | Sequence[int]
 Shape = tuple[int, ...]
 
 
-def _same_dtypes(values: list[Any]) -> None:
-    require_same(values[:-1])  # the last is the geometry
+def _check_dtypes(*arguments: Any) -> None:
+    arrays = [array_of(x) for x in arguments if isinstance(x, Tensor)]
+    if arrays[0].dtype.kind == "b":
+        raise RuntimeError("convolutions do not take bool tensors; convert them with .float()")
+    require_same(arrays)
 
 
 def _bias_rule(grad: Any, geometry: Geometry) -> Any:
@@ -42,7 +43,7 @@ CONVOLUTION: Op = Op(
         lambda grad, x, weight, geometry: WEIGHT_GRADIENT(x, grad, geometry, weight),
         _bias_rule,
     ],
-    _same_dtypes,
+    check=_check_dtypes,
 )
 TRANSPOSED: Op = Op(
     "convolution_transposed",
@@ -52,7 +53,7 @@ TRANSPOSED: Op = Op(
         lambda grad, y, weight, geometry: WEIGHT_GRADIENT(grad, y, geometry, weight),
         _bias_rule,
     ],
-    _same_dtypes,
+    check=_check_dtypes,
 )
 WEIGHT_GRADIENT: Op = Op(
     "convolution_weight_gradient",
@@ -61,24 +62,11 @@ WEIGHT_GRADIENT: Op = Op(
         lambda grad, y, geometry: TRANSPOSED(y, grad, None, geometry),
         lambda grad, x, geometry: CONVOLUTION(x, grad, None, geometry),
     ],
-    lambda values: require_same(values[:2]),
+    check=_check_dtypes,
 )
 
 
-def per_axis(name: str, given: Sizes, dims: int, least: int | None = None) -> Shape:
-    """Return an option as one integer for each of `dims` axes."""
-    try:
-        sizes = tuple(map(operator.index, given if isinstance(given, Sequence) else [given]))
-    except TypeError:
-        raise TypeError(f"{name} must be an int or a tuple of ints, got {given!r}") from None
-    if len(sizes) not in (1, dims):
-        raise RuntimeError(f"expected {name} to be one integer or {dims} of them, got {given}")
-    if least is not None and min(sizes) < least:
-        raise RuntimeError(f"{name} must be at least {least}, got {given}")
-    return sizes * (dims // len(sizes))
-
-
-def margins(padding: Sizes | str, taps: Shape, dilation: Shape) -> list[tuple[int, int]]:
+def margins(padding: Ints | str, taps: Shape, dilation: Shape) -> list[tuple[int, int]]:
     """Return the padding before and after each axis. An odd total puts more after."""
     if padding == "same":
         totals = [step * (size - 1) for size, step in zip(taps, dilation, strict=True)]
@@ -122,7 +110,7 @@ def _geometry(batch: Shape, weight: Shape, groups: int, axes: list[Axis]) -> Geo
     return Geometry(images, groups, weight[1], weight[0] // groups, down, across, x, weight, y)
 
 
-@functools.lru_cache(maxsize=1024)
+@cached
 def _checked(dims: int, x: Shape, weight: Shape, bias: Shape | None, *options: Any) -> Geometry:
     stride, padding, dilation, groups = options
     _check_shapes(dims, x, weight, bias, groups, transposed=False)
@@ -143,7 +131,7 @@ def _checked(dims: int, x: Shape, weight: Shape, bias: Shape | None, *options: A
     return _geometry(x[: -dims - 1], weight, int(groups), axes)
 
 
-@functools.lru_cache(maxsize=1024)
+@cached
 def _checked_transposed(
     dims: int, y: Shape, weight: Shape, bias: Shape | None, *options: Any
 ) -> Geometry:
@@ -178,14 +166,11 @@ def transposed_sizes(
 def _convolve(
     op: Op, dims: int, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any
 ) -> Tensor:
-    array = array_of(x)
-    if array.dtype.kind == "b":
-        raise RuntimeError("convolutions do not take bool tensors; convert them with .float()")
-    if list in map(type, options):  # the checks are cached, and a list has no hash
-        options = tuple(tuple(option) if type(option) is list else option for option in options)
     check = _checked if op is CONVOLUTION else _checked_transposed
     bias_shape = None if bias is None else array_of(bias, "bias").shape
-    geometry = check(dims, array.shape, array_of(weight, "weight").shape, bias_shape, *options)
+    geometry = check(
+        dims, array_of(x).shape, array_of(weight, "weight").shape, bias_shape, *options
+    )
     return apply(op, x, weight, bias, geometry)
 
 
@@ -193,9 +178,9 @@ def conv1d(
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Sizes = 1,
-    padding: Sizes | str = 0,
-    dilation: Sizes = 1,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
     groups: int = 1,
 ) -> Tensor:
     """Slide filters along signals of shape ([batch,] channels, length). See `conv2d`."""
@@ -206,9 +191,9 @@ def conv2d(
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Sizes = 1,
-    padding: Sizes | str = 0,
-    dilation: Sizes = 1,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
     groups: int = 1,
 ) -> Tensor:
     """Slide filters, unflipped, over images of shape ([batch,] channels, height, width).
@@ -225,11 +210,11 @@ def conv_transpose1d(
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Sizes = 1,
-    padding: Sizes = 0,
-    output_padding: Sizes = 0,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
     groups: int = 1,
-    dilation: Sizes = 1,
+    dilation: Ints = 1,
 ) -> Tensor:
     """Apply the transpose of `conv1d`. See `conv_transpose2d`."""
     options = stride, padding, output_padding, groups, dilation
@@ -240,11 +225,11 @@ def conv_transpose2d(
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Sizes = 1,
-    padding: Sizes = 0,
-    output_padding: Sizes = 0,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
     groups: int = 1,
-    dilation: Sizes = 1,
+    dilation: Ints = 1,
 ) -> Tensor:
     """Apply the transpose of `conv2d`, which is its gradient with respect to its input.
 

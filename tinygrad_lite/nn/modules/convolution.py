@@ -11,8 +11,9 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device
 from tinygrad_lite.nn import init
 from tinygrad_lite.nn.functional import convolution
-from tinygrad_lite.nn.functional.convolution import Sizes, margins, per_axis, transposed_sizes
+from tinygrad_lite.nn.functional.convolution import margins, transposed_sizes
 from tinygrad_lite.nn.functional.padding import pad
+from tinygrad_lite.nn.functional.windows import Ints, per_axis
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.ops.creation import empty
@@ -32,10 +33,10 @@ class _ConvNd(Module):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Sizes,
-        stride: Sizes = 1,
-        padding: Sizes | str = 0,
-        dilation: Sizes = 1,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: Ints | str = 0,
+        dilation: Ints = 1,
         groups: int = 1,
         bias: bool = True,
         padding_mode: str = "zeros",
@@ -104,7 +105,7 @@ class _Conv(_ConvNd):
 
     # Subclasses written for PyTorch call this by name, with a weight of their own making.
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        padding: Sizes | str = self.padding
+        padding: Ints | str = self.padding
         if self.padding_mode != "zeros":
             sides = margins(padding, self.kernel_size, self.dilation)
             last_first = [size for both in reversed(sides) for size in both]
@@ -122,13 +123,13 @@ class _ConvTranspose(_ConvNd):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Sizes,
-        stride: Sizes = 1,
-        padding: Sizes = 0,
-        output_padding: Sizes = 0,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: Ints = 0,
+        output_padding: Ints = 0,
         groups: int = 1,
         bias: bool = True,
-        dilation: Sizes = 1,
+        dilation: Ints = 1,
         padding_mode: str = "zeros",
         device: Device = None,
         dtype: dtypes.dtype | None = None,
