@@ -6,6 +6,7 @@ import tinygrad_lite as tl
 from tests.strategies import INTEGERS, arrays, sample
 from tests.support import check_parity
 from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.pooling.pooling import Grid
 from tinygrad_lite.nn import functional as F
 
 LEADING = st.sampled_from([(2, 3), (3,), (1, 1), (5, 7), (0, 2)])
@@ -113,6 +114,30 @@ def test_many_tiles_on_any_number_of_threads(torch, monkeypatch, shape, name, op
 def test_errors(call, message):
     with pytest.raises(RuntimeError, match=message):
         call(tl.ones(2, 3, 4, 4))
+
+
+def test_options_that_change_in_place_are_read_afresh():
+    x, sizes, side = tl.ones(3, 12, 12), [2, 2], tl.tensor(2)
+    for _ in range(2):
+        assert F.avg_pool2d(x, sizes).shape == F.max_pool2d(x, (side, side)).shape
+        assert F.max_pool2d(x, side).shape[-1] == 12 // sizes[0]
+        sizes[:] = 3, 3
+        side += 1
+
+
+@pytest.mark.parametrize(
+    "resize",
+    [
+        lambda F, x: F.avg_pool1d(x, 5, 2, 2, True, False),
+        lambda F, x: F.max_pool1d(x, 3, 2, 1, 2),
+        lambda F, x: F.adaptive_avg_pool1d(x, 30_001),
+        lambda F, x: F.interpolate(x, scale_factor=1.5, mode="linear"),
+        lambda F, x: F.interpolate(x, scale_factor=2),
+    ],
+)
+def test_long_signals_need_no_tables(torch, monkeypatch, resize):
+    monkeypatch.setattr(Grid, "tables", None)
+    check_parity(torch, lambda lib, x: resize(lib.nn.functional, x), sample((1, 4, 270_000)))
 
 
 def test_sizes_must_be_integers():

@@ -117,7 +117,8 @@ def weight_gradient(planner: Planner, x: Buffer, y: Buffer, geometry: Geometry) 
     outputs, channels = y.size // geometry.groups, geometry.groups
     tiles = geometry.images * ceil_div(layout.down.outputs, layout.rows)
     splits = min(ceil_div(_GRADIENT_TASKS * _LANES, channels), outputs // _WORTH_A_THREAD)
-    splits = min(max(splits, outputs // (16 * _WORTH_A_THREAD), 1), tiles)  # short, to keep digits
+    # Short splits keep their digits.
+    splits = min(max(splits, outputs // (16 * _WORTH_A_THREAD), 1), tiles)
     partials = planner.empty((splits, channels * layout.taps), x.dtype)
     tasks, grain = splits * ceil_div(channels, _LANES), _WORTH_A_THREAD * splits // outputs + 1
     arrays = contiguous(x), contiguous(y), partials, planner.constant(offsets, np.int64)

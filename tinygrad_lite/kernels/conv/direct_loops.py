@@ -43,7 +43,7 @@ def _largest(choices: tuple[int, ...], limit: Any) -> Any:
 def _filter_block(
     operands: Any, terms: Any, target: Any, first: Any, height: int, masks: Any
 ) -> None:
-    """Compute `height` filters' outputs from position `first` on, a vector of them for each mask."""
+    """Compute `height` filters' outputs from `first` on, a vector of them for each mask."""
     (staged, weight, filter_step, bias), (table, count) = operands, terms
     out, out_step, adding = target
     staged, out = staged + first, out + first

@@ -8,26 +8,46 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.pooling import pooling_loops as compiled
-from tinygrad_lite.kernels.pooling.pooling_loops import SCRATCH_VECTORS
+from tinygrad_lite.kernels.pooling import pooling_loops as loops
+from tinygrad_lite.kernels.pooling.axes import Axis, Pooling, Resampling
 from tinygrad_lite.kernels.rows import sums
-from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.launch import Builder
+from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES
 
-_VECTOR_BYTES = 64
 _VECTORS_PER_TILE = 1 << 9
 _LONGEST_PLAIN_SUM = 1 << 14  # longer ones are added pairwise
 _ELEMENTS_PER_BLOCK, _SMALL_TILE = 1 << 14, 1 << 20
-_TABLE_BYTES = 80  # for each input and output along an axis, with the gradient's tables
-_INTEGERS: dict[int, np.dtype[Any]] = {4: np.dtype(np.int32), 8: np.dtype(np.int64)}
+_FEWEST_SIGNALS, _LONGEST_TABLE = 4, 1 << 18  # for signals to be taken a vector at a time
+
+
+class Grid:
+    """The windows of one or two axes, or if `transposing` those of a weighted sum's gradient."""
+
+    def __init__(self, axes: Sequence[Axis], transposing: bool = False) -> None:
+        self.axes, self.rank, self.transposing = tuple(axes), len(axes), transposing
+        sizes, outputs = tuple(axis.size for axis in axes), tuple(axis.outputs for axis in axes)
+        self.input_shape, self.shape = (outputs, sizes) if transposing else (sizes, outputs)
+        self.input_size, self.size = math.prod(self.input_shape), math.prod(self.shape)
+
+    @functools.cached_property
+    def transposed(self) -> Grid:
+        """The grid of a weighted sum's gradient."""
+        return Grid(self.axes, not self.transposing)
+
+    def tables(self, dtype: np.dtype[Any]) -> list[Windows]:
+        """List the windows of each axis."""
+        tables = [Windows.along(axis, dtype) for axis in self.axes]
+        return [table.transposed() for table in tables] if self.transposing else tables
 
 
 class Windows(NamedTuple):
@@ -45,12 +65,14 @@ class Windows(NamedTuple):
     weight_step: int
 
     @classmethod
-    def uniform(
-        cls, size: int, firsts: Array, counts: Array, weights: Any = 1.0, step: int = 1
-    ) -> Windows:
-        """Make windows whose inputs share a weight, of which each window may have its own."""
-        weights = np.broadcast_to(weights, firsts.shape)
-        return cls(size, firsts, counts, step, weights, np.arange(len(firsts)), 0)
+    def along(cls, axis: Axis, dtype: np.dtype[Any]) -> Windows:
+        """List an axis's windows."""
+        outputs = np.arange(axis.outputs)
+        firsts, counts, weights, later = axis.window(outputs, dtype)
+        if isinstance(axis, Resampling) and axis.linear:
+            pairs = np.stack([weights, later], 1).ravel()
+            return cls(axis.size, firsts, counts, 1, pairs, 2 * outputs, 1)
+        return cls(axis.size, firsts, counts, axis.dilation, weights, outputs, 0)
 
     def transposed(self) -> Windows:
         """Return the windows of a sum's gradient. Both ends of these must never move back."""
@@ -115,112 +137,128 @@ class Windows(NamedTuple):
         return np.stack([firsts, spans, starts, np.diff(starts, append=outputs)], 1)
 
 
-_SINGLE = Windows.uniform(1, np.zeros(1, np.int64), np.ones(1, np.int64))
+_SINGLE_ROW = Windows.along(Pooling(1, 1, 1, 1, 0, 0, 0), np.dtype(float))
 
 
-class Grid:
-    """The windows of one or two axes, for arrays of one dtype. Meant to be cached."""
-
-    def __init__(self, axes: Sequence[Windows], dtype: np.dtype[Any]) -> None:
-        self.axes, self.dtype, self.rank = tuple(axes), dtype, len(axes)
-        self.input_shape = tuple(axis.size for axis in axes)
-        self.shape = tuple(len(axis.firsts) for axis in axes)
-        self.input_size, self.size = math.prod(self.input_shape), math.prod(self.shape)
-
-    @functools.cached_property
-    def transposed(self) -> Grid:
-        """The grid of a weighted sum's gradient."""
-        grid = Grid([axis.transposed() for axis in self.axes], self.dtype)
-        grid.transposed = Grid(self.axes, self.dtype)  # a cycle would outlive the cache's entry
-        return grid
-
-    @functools.cached_property
-    def _layout(self) -> tuple[Any, ...]:
-        down, across = (_SINGLE, *self.axes)[-2:]
-        columns = across.pieces(_VECTORS_PER_TILE // min(down.size, 4))
-        rows = down.pieces(_VECTORS_PER_TILE // int(columns[:, 1::2].max()))
-        regions = np.stack(np.broadcast_arrays(rows[:, None], columns), -1).reshape(-1, 4, 2)
-        lanes = _VECTOR_BYTES // self.dtype.itemsize
-        # A transposition moves whole squares, and so may run over the end of a tile.
-        rooms = (regions[:, 1::2].prod(2).max(0) + lanes) * lanes
-        tables = [
-            (
-                np.stack([axis.firsts, axis.counts, axis.offsets], 1, dtype=np.int64),
-                np.ascontiguousarray(axis.weights, self.dtype),
-                axis.step,
-                axis.weight_step,
-            )
-            for axis in (down, across)
-        ]
-        shapes = (down.size, across.size), (len(down.firsts), len(across.firsts))
-        return (*shapes, *tables, np.ascontiguousarray(regions), len(regions), *rooms.tolist())
-
-    def _run(self, build: Builder, x: Array, want_positions: bool) -> tuple[Array, Any]:
-        layout, shape, width = self._layout, x.shape[: -self.rank] + self.shape, x.itemsize
-        tiles, read_room, write_room = layout[-3:]
-        out = memory.empty(shape, x.dtype)
-        positions = memory.empty(shape, _INTEGERS[width]) if want_positions else None
-        planes, lanes = x.size // self.input_size, _VECTOR_BYTES // width
-        groups = -(-planes // lanes)
-        blocks = groups * lanes * (self.input_size + self.size) // (2 * _ELEMENTS_PER_BLOCK)
-        parts, room, needed = min(groups * tiles, blocks) or 1, None, read_room + 2 * write_room
-        if needed > SCRATCH_VECTORS * lanes:
-            parts = min(parts, settings.threads)
-            room = memory.empty((parts, needed), x.dtype)
-        kernel = build(x.dtype)
-        kernel(parts, 1, copies.contiguous(x), out, positions, room, planes, parts, layout)
-        return out, positions
-
-    def suits_kernels(self, x: Array) -> bool:
-        """Tell whether kernels are on and take this array. Positions have to fit in 32 bits."""
-        if not (settings.enabled and x.dtype.kind == "f" and x.size and self.size):
-            return False
-        # A tile holds whole windows in all its lanes, however few planes there are to fill them.
-        return self.input_size < 1 << 31 and self._layout[-2] <= max(_SMALL_TILE, 2 * x.size)
-
-    def weighted_sums(self, x: Array) -> Array:
-        """Return the weighted sum of each window."""
-        if self.suits_kernels(x):
-            return self._run(compiled.weighted_sums, x, False)[0]
-        for axis, windows in enumerate(self.axes, -self.rank):
-            x = windows.sums(x.swapaxes(axis, 0)).swapaxes(axis, 0)
-        return copies.copy(x, self.dtype)
-
-    def maxima(self, x: Array, want_positions: bool) -> tuple[Array, Any]:
-        """Return each window's maximum and, if wanted, its position in the flattened plane.
-
-        In row-major order, that is the window's last NaN, or else the first of its largest.
-        """
-        if self.suits_kernels(x):
-            return self._run(compiled.maxima, x, want_positions)
-        positions = self.axes[-1].argmax(x.swapaxes(-1, 0)).swapaxes(-1, 0)
-        x = np.take_along_axis(x, positions, -1)
-        if self.rank == 2:
-            rows = self.axes[0].argmax(x.swapaxes(-2, 0)).swapaxes(-2, 0)
-            x = np.take_along_axis(x, rows, -2)
-            positions = rows * self.input_shape[1] + np.take_along_axis(positions, rows, -2)
-        return copies.contiguous(x), copies.contiguous(positions)
-
-    def route(self, grad: Array, positions: Array) -> Array:
-        """Return the gradient of maxima that the kernel found at `positions`."""
-        out = memory.empty(grad.shape[: -self.rank] + self.input_shape, self.dtype)
-        planes, grain = grad.size // self.size, _ELEMENTS_PER_BLOCK // self.input_size + 1
-        kernel = compiled.route(self.dtype)
-        kernel(planes, grain, copies.contiguous(grad), positions, out, self.size, self.input_size)
-        return out
+def _table(planner: Planner, windows: Windows, dtype: np.dtype[Any]) -> loops.Table:
+    entries = np.stack([windows.firsts, windows.counts, windows.offsets], 1)
+    arrays = planner.constant(entries, np.int64), planner.constant(windows.weights, dtype)
+    return loops.Table(*arrays, windows.step, windows.weight_step, windows.size, len(entries))
 
 
-def cache_grids(make: Callable[..., Grid]) -> Callable[..., Grid]:
-    """Cache a function that makes grids, whose tables are as long as their axes."""
-    return memory.cache_plans(make, lambda grid: _TABLE_BYTES * sum(grid.input_shape + grid.shape))
+def _plan_signals(planner: Planner, task: str, arrays: tuple[Any, ...], grid: Grid) -> None:
+    (x, out, _), (axis,) = arrays, grid.axes
+    kinds: Axis
+    if isinstance(axis, Resampling):
+        kinds = Resampling(linear=axis.linear)
+    else:  # dividing by 1 would cost more than all the rest
+        kinds = Pooling(**{n: int for n in ("dilation", "denominator") if getattr(axis, n) > 1})
+    count, inputs = (out.size // grid.size, grid.size) if grid.transposing else (out.size, 2)
+    kernel = loops.along_signals("gradient" if grid.transposing else task, x.dtype, kinds)
+    grain = _ELEMENTS_PER_BLOCK // max(inputs, x.size // count) + 1
+    planner.launch(kernel, count, grain, *arrays, axis)
 
 
-def plane_means(x: Array, rank: int) -> Array:
-    """Average over the last `rank` axes, which stay in the result with length 1."""
-    size = math.prod(x.shape[-rank:])
-    if not (settings.enabled and x.size and size <= _LONGEST_PLAIN_SUM and x.flags.c_contiguous):
-        return sums.total(x, tuple(range(x.ndim - rank, x.ndim))) / size
-    out = memory.empty(x.shape[:-rank] + (1,) * rank, x.dtype)
-    grain = 16 * (_ELEMENTS_PER_BLOCK // (4 * size) + 1)
-    compiled.plane_means(x.dtype)(out.size, grain, x, out, size)
+def _plan(planner: Planner, x: Buffer, grid: Grid, task: str, with_positions: bool = False) -> Any:
+    """State the "sums" or "maxima". Return them, and any positions, which must fit in 32 bits."""
+    if not (x.dtype.kind == "f" and x.size and grid.size and grid.input_size < 1 << 31):
+        return None
+    shape, planes = x.shape[: -grid.rank] + grid.shape, x.size // grid.input_size
+    x, out = copies.contiguous(x), planner.empty(shape, x.dtype)
+    positions = planner.empty(shape, np.dtype(f"i{x.itemsize}")) if with_positions else None
+    results = (out, positions) if with_positions else (out,)
+    if grid.rank == 1 and (
+        planes < _FEWEST_SIGNALS or grid.input_size + grid.size > _LONGEST_TABLE
+    ):
+        _plan_signals(planner, task, (x, out, positions), grid)
+        return results
+
+    down, across = [_SINGLE_ROW, *grid.tables(x.dtype)][-2:]
+    columns = across.pieces(_VECTORS_PER_TILE // min(down.size, 4))
+    rows = down.pieces(_VECTORS_PER_TILE // int(columns[:, 1::2].max()))
+    regions = np.stack(np.broadcast_arrays(rows[:, None], columns), -1).reshape(-1, 4, 2)
+    lanes = VECTOR_BYTES // x.itemsize
+    # A transposition moves whole squares, and so may run over the end of a tile.
+    read_size, write_size = ((regions[:, 1::2].prod(2).max(0) + lanes) * lanes).tolist()
+    if read_size > max(_SMALL_TILE, 2 * x.size):
+        return None  # a tile holds whole windows in all its lanes, however few planes fill them
+    tiles = loops.Tiles(planner.constant(regions, np.int64), len(regions), read_size, write_size)
+    groups, needed = -(-planes // lanes), read_size + 2 * write_size
+    blocks = groups * lanes * (grid.input_size + grid.size) // (2 * _ELEMENTS_PER_BLOCK)
+    splits, spare = min(groups * len(regions), blocks) or 1, None
+    if needed > loops.SCRATCH_VECTORS * lanes:
+        splits = min(splits, settings.threads)
+        spare = planner.empty((splits, needed), x.dtype)
+    kernel = (loops.weighted_sums if task == "sums" else loops.maxima)(x.dtype)
+    layout = _table(planner, down, x.dtype), _table(planner, across, x.dtype), tiles
+    planner.launch(kernel, splits, 1, (x, out, positions, spare), planes, splits, layout)
+    return results
+
+
+def _weighted_sums(x: Array, grid: Grid) -> Array:
+    """Return the weighted sum of each window."""
+    dtype = x.dtype
+    for axis, windows in enumerate(grid.tables(dtype), -grid.rank):
+        x = windows.sums(x.swapaxes(axis, 0)).swapaxes(axis, 0)
+    return copies.copy(x, dtype)
+
+
+def _plan_sums(planner: Planner, x: Buffer, grid: Grid) -> Any:
+    results = _plan(planner, x, grid, "sums")
+    return results and results[0]
+
+
+def _positions(x: Array, grid: Grid) -> Array:
+    """Return the position in the flattened plane of each window's last NaN or first maximum."""
+    *down, across = grid.tables(x.dtype)
+    columns = across.argmax(x.swapaxes(-1, 0)).swapaxes(-1, 0)
+    if not down:
+        return columns
+    rows = down[0].argmax(np.take_along_axis(x, columns, -1).swapaxes(-2, 0)).swapaxes(-2, 0)
+    return rows * across.size + np.take_along_axis(columns, rows, -2)  # type: ignore[no-any-return]
+
+
+def _plan_positions(planner: Planner, x: Buffer, grid: Grid) -> Any:
+    results = _plan(planner, x, grid, "maxima", True)
+    return results and results[1]
+
+
+def _plan_maxima(planner: Planner, wanted: Sequence[bool], x: Buffer, grid: Grid) -> Any:
+    return _plan(planner, x, grid, "maxima", any(wanted))
+
+
+def _plan_route(planner: Planner, grad: Buffer, positions: Buffer, grid: Grid) -> Any:
+    """State the gradient of maxima that were found at `positions`."""
+    out = planner.empty(grad.shape[: -grid.rank] + grid.input_shape, grad.dtype)
+    planes, grain = grad.size // grid.size, _ELEMENTS_PER_BLOCK // grid.input_size + 1
+    arrays = copies.contiguous(grad), positions, out
+    planner.launch(loops.route(grad.dtype), planes, grain, *arrays, grid.size, grid.input_size)
     return out
+
+
+def _route(grad: Array, positions: Array, grid: Grid) -> Array:
+    out = np.zeros((grad.size // grid.size, grid.input_size), grad.dtype)
+    index = np.arange(len(out))[:, None], positions.reshape(len(out), -1)
+    np.add.at(out, index, grad.reshape(len(out), -1))
+    return out.reshape(grad.shape[: -grid.rank] + grid.input_shape)
+
+
+def _plane_means(x: Array, grid: Grid) -> Array:
+    """Average over the grid's axes, which stay in the result with length 1."""
+    return sums.total(x, tuple(range(x.ndim - grid.rank, x.ndim))) / grid.input_size
+
+
+def _plan_plane_means(planner: Planner, x: Buffer, grid: Grid) -> Any:
+    if not (x.size and grid.input_size <= _LONGEST_PLAIN_SUM and x.flags.c_contiguous):
+        return None
+    out = planner.empty(x.shape[: -grid.rank] + grid.shape, x.dtype)
+    grain = 16 * (_ELEMENTS_PER_BLOCK // (4 * grid.input_size) + 1)
+    planner.launch(loops.plane_means(x.dtype), out.size, grain, x, out, grid.input_size)
+    return out
+
+
+weighted_sums = Routine(_weighted_sums, plan=_plan_sums)
+positions_of_maxima = Routine(_positions, plan=_plan_positions)
+maxima: Routine[Any] = Routine(plan=_plan_maxima)
+route = Routine(_route, plan=_plan_route)
+plane_means = Routine(_plane_means, plan=_plan_plane_means)

@@ -2,16 +2,18 @@
 
 A tile of neighbouring planes is transposed so that each plane has a lane. Every lane then has the
 same windows, so vectors are full however small the planes are and whatever the windows' shape.
+Signals that are too few to fill the lanes, or too long for tables, are walked an output at a time.
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tinygrad_lite.kernels.pooling.axes import Axis
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.lanes import Lanes, Pointer
 from tinygrad_lite.kernels.simd.language import inline
@@ -31,13 +33,39 @@ from tinygrad_lite.kernels.simd.vectors import (
 SCRATCH_VECTORS = 1 << 11
 
 _INDEX = np.dtype(np.int64)
-# For each output its first input, their count and its first weight; the weights; the steps
-# between inputs and between weights.
-Axis = tuple[Pointer, Pointer, int, int]
-Span = tuple[int, int, int, Pointer, int]  # of one output: first, count, step, weights, their step
-Region = tuple[int, int, int, int]  # top, left, height, width
+_tile_scratch = reserve(SCRATCH_VECTORS)
 
-_tile_room = reserve(SCRATCH_VECTORS)
+
+class Table(NamedTuple):
+    """The windows of an axis."""
+
+    entries: Any  # for each output its first input, their count and its first weight
+    weights: Any
+    step: Any = int
+    weight_step: Any = int
+    size: Any = int
+    outputs: Any = int
+
+
+class Tiles(NamedTuple):
+    """How a plane is cut up, and the scratch space that a tile's inputs and outputs need."""
+
+    regions: Any = _INDEX  # for each tile, the region read and the region written
+    number: Any = int
+    read_size: Any = int
+    write_size: Any = int
+
+
+class Region(NamedTuple):
+    """A rectangle in a plane."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+
+
+Span = tuple[int, int, int, Pointer, int]  # of one output: first, count, step, weights, their step
 
 
 @inline
@@ -51,24 +79,25 @@ def _runs(region: Region, plane_width: int) -> tuple[int, int, int]:
 
 @inline
 def _to_lanes(x: Pointer, shape: Any, planes: int, region: Region, tile: Pointer) -> None:
-    lanes, size = lane_count(x), shape[0] * shape[1]
-    start, runs, length = _runs(region, shape[1])
+    lanes, (height, width) = lane_count(x), shape
+    start, runs, length = _runs(region, width)
     for run in range(runs):
-        source, target = x + (start + run * shape[1]), tile + run * length * lanes
+        source, target = x + (start + run * width), tile + run * length * lanes
         for at in range(0, length, lanes):
-            transpose(source + at, size, planes, length - at, target + at * lanes, lanes)
+            transpose(source + at, height * width, planes, length - at, target + at * lanes, lanes)
 
 
 @inline
 def _from_lanes(tile: Pointer, shape: Any, planes: int, region: Region, out: Pointer) -> None:
-    lanes, size, square = lane_count(out), shape[0] * shape[1], scratch(out)
-    start, runs, length = _runs(region, shape[1])
+    lanes, square, (height, width) = lane_count(out), scratch(out), shape
+    size = height * width
+    start, runs, length = _runs(region, width)
     for run in range(runs):
-        source, target = tile + run * length * lanes, out + (start + run * shape[1])
+        source, target = tile + run * length * lanes, out + (start + run * width)
         for at in range(0, length, lanes):
             whole = planes == lanes and at + lanes <= length
-            place, step = (target + at, size) if whole else (square, lanes)
-            transpose(source + at * lanes, lanes, lanes, lanes, place, step)
+            address, step = (target + at, size) if whole else (square, lanes)
+            transpose(source + at * lanes, lanes, lanes, lanes, address, step)
             for plane in range(0 if whole else planes):
                 vector = load(square + plane * lanes, lanes, 0.0)
                 store(target + (plane * size + at), length - at, vector)
@@ -79,11 +108,13 @@ def _as_bits(position: Any, like: Lanes) -> Any:
     return like.reinterpret().like(position).reinterpret()
 
 
-@inline
-def _span(axis: Axis, output: int) -> Span:
-    table, weights, step, weight_step = axis
-    entry = table + 3 * output
-    return entry[0], entry[1], step, weights + entry[2], weight_step
+def _fields(entry: Pointer, count: int) -> list[Any]:
+    return [entry[field] for field in range(count)]
+
+
+def _span(axis: Table, output: int) -> Span:
+    first, count, offset = _fields(axis.entries + 3 * output, 3)
+    return first, count, axis.step, axis.weights + offset, axis.weight_step
 
 
 @inline
@@ -118,48 +149,39 @@ def _weighted_sum(origin: Pointer, pitch: int, width: int, rows: Span, columns: 
 
 
 def _over_tiles(reduce: Callable[..., Any], dtype: np.dtype[Any]) -> Kernel:
-    """Build a kernel over `parts` shares of the tiles, each with a part of `room` if given."""
+    """Build a kernel over `splits` of the tiles, each with a row of `spare` if that is given."""
 
     @inline
-    def shares(
-        start: int,
-        stop: int,
-        x: Pointer,
-        out: Pointer,
-        positions: Pointer,
-        room: Pointer,
-        planes: int,
-        parts: int,
-        layout: Any,
-    ) -> float:
-        shape, out_shape, down, across, regions, tiles, read_room, write_room = layout
-        lanes = lane_count(x)
-        tasks = (planes + lanes - 1) // lanes * tiles
-        tile = room + start * (read_room + 2 * write_room) if given(room) else _tile_room(x)
-        values, found = tile + read_room, tile + (read_room + write_room)
-        for task in range(tasks * start // parts, tasks * stop // parts):
-            plane, at = task // tiles * lanes, regions + task % tiles * 8
-            read, written = (at[0], at[1], at[2], at[3]), (at[4], at[5], at[6], at[7])
+    def body(start: int, stop: int, arrays: Any, planes: int, splits: int, layout: Any) -> float:
+        (x, out, positions, spare), (down, across, tiles) = arrays, layout
+        shape, out_shape = (down.size, across.size), (down.outputs, across.outputs)
+        lanes, needed = lane_count(x), tiles.read_size + 2 * tiles.write_size
+        tasks = (planes + lanes - 1) // lanes * tiles.number
+        tile = spare + start * needed if given(spare) else _tile_scratch(x)
+        values, found = tile + tiles.read_size, tile + (tiles.read_size + tiles.write_size)
+        for task in range(tasks * start // splits, tasks * stop // splits):
+            plane, at = task // tiles.number * lanes, tiles.regions + task % tiles.number * 8
+            read, written = Region(*_fields(at, 4)), Region(*_fields(at + 4, 4))
             count = min(lanes, planes - plane)
-            _to_lanes(x + plane * shape[0] * shape[1], shape, count, read, tile)
-            origin, done = tile + -(read[0] * read[3] + read[1]) * lanes, 0
-            for row in range(written[0], written[0] + written[2]):
+            _to_lanes(x + plane * down.size * across.size, shape, count, read, tile)
+            origin, done = tile + -(read.top * read.width + read.left) * lanes, 0
+            for row in range(written.top, written.top + written.height):
                 rows = _span(down, row)
-                for column in range(written[1], written[1] + written[3]):
-                    value, position = reduce(origin, read[3], shape[1], rows, _span(across, column))
+                for column in range(written.left, written.left + written.width):
+                    columns = _span(across, column)
+                    value, position = reduce(origin, read.width, across.size, rows, columns)
                     store(values + done, lanes, value)
                     if given(positions):
                         store(found + done, lanes, position)
                     done += lanes
             for second in range(1 + given(positions)):
                 source, target = (found, positions) if second else (values, out)
-                target = target + plane * out_shape[0] * out_shape[1]
+                target = target + plane * down.outputs * across.outputs
                 _from_lanes(source, out_shape, count, written, target)
         return 0.0
 
-    axis = [_INDEX, dtype, int, int]
-    layout = [[int, int], [int, int], axis, axis, _INDEX, int, int, int]
-    return kernel(shares, [dtype, dtype, dtype, dtype, int, int, layout])
+    table = Table(_INDEX, dtype)
+    return kernel(body, [[dtype] * 4, int, int, [table, table, Tiles()]])
 
 
 @functools.cache
@@ -174,15 +196,73 @@ def weighted_sums(dtype: np.dtype[Any]) -> Kernel:
     return _over_tiles(_weighted_sum, dtype)
 
 
+@functools.cache
+def along_signals(task: str, dtype: np.dtype[Any], kinds: Axis) -> Kernel:
+    """Build a kernel that finds each window by formula. `task` is "maxima", "sums" or "gradient".
+
+    Fields of `kinds` that are values, not kinds, are compiled in.
+    """
+    fixed = {name: kind for name, kind in kinds._asdict().items() if not isinstance(kind, type)}
+    integer = np.dtype(f"i{dtype.itemsize}")
+
+    def specialised(axis: Any) -> Any:
+        return axis._replace(**fixed)
+
+    @inline
+    def reduce(start: int, stop: int, x: Pointer, out: Pointer, found: Pointer, axis: Any) -> float:
+        axis = specialised(axis)
+        for plane in range(start // axis.outputs, (stop - 1) // axis.outputs + 1):
+            signal, done = x + plane * axis.size, plane * axis.outputs
+            for output in range(max(start - done, 0), min(stop - done, axis.outputs)):
+                first, taps, weight, later_weight = axis.window(output, dtype)
+                if task == "sums":
+                    total = np.float64(signal[first]) * weight
+                    for at in range(first + 1, first + taps):
+                        total += np.float64(signal[at]) * later_weight
+                    out[done + output] = total
+                else:
+                    best, position = signal[first], first
+                    for tap in range(1, taps):
+                        value = signal[first + tap * axis.dilation]
+                        better = (value > best) | (value != value)
+                        best = where(better, value, best)
+                        position = where(better, first + tap * axis.dilation, position)
+                    out[done + output] = best
+                    if given(found):
+                        found[done + output] = position
+        return 0.0
+
+    @inline
+    def scatter(start: int, stop: int, x: Pointer, out: Pointer, _: Pointer, axis: Any) -> float:
+        axis = specialised(axis)
+        for plane in range(start, stop):
+            signal = out + plane * axis.size
+            clear(signal, axis.size)
+            for output in range(axis.outputs):
+                first, taps, weight, later_weight = axis.window(output, dtype)
+                grad = np.float64(x[plane * axis.outputs + output])
+                signal[first] += grad * weight
+                for at in range(first + 1, first + taps):
+                    signal[at] += grad * later_weight
+        return 0.0
+
+    given_kinds = kinds._replace(**dict.fromkeys(fixed, int))
+    return kernel(scatter if task == "gradient" else reduce, [dtype, dtype, integer, given_kinds])
+
+
 @inline
 def _route(
     start: int, stop: int, grad: Pointer, positions: Pointer, out: Pointer, count: int, size: int
 ) -> float:
     clear(out + start * size, (stop - start) * size)
     for plane in range(start, stop):
-        target, source, places = out + plane * size, grad + plane * count, positions + plane * count
+        target, source, indices = (
+            out + plane * size,
+            grad + plane * count,
+            positions + plane * count,
+        )
         for at in range(count):
-            target[places[at]] += source[at]
+            target[indices[at]] += source[at]
     return 0.0
 
 

@@ -11,9 +11,11 @@ import numpy as np
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement.lookups import Lookup
-from tinygrad_lite.kernels.pooling.pooling import Grid, Windows, cache_grids
-from tinygrad_lite.nn.functional.pooling import adaptive_avg_pool1d, adaptive_avg_pool2d
-from tinygrad_lite.nn.functional.windows import Ints, per_axis, summing
+from tinygrad_lite.kernels.pooling.axes import Axis, Pooling, Resampling
+from tinygrad_lite.kernels.pooling.pooling import Grid
+from tinygrad_lite.kernels.runtime import plans
+from tinygrad_lite.nn.functional.pooling import adaptive_avg_pool1d, adaptive_avg_pool2d, summing
+from tinygrad_lite.nn.functional.windows import Ints, cached, per_axis
 from tinygrad_lite.ops.gathering import INDEX_SELECT
 
 if TYPE_CHECKING:
@@ -27,53 +29,20 @@ _RANKS = {
     "nearest": (1, 2), "nearest-exact": (1, 2), "linear": (1,), "bilinear": (2,), "area": (1, 2),
 }  # fmt: skip
 # The sums give each plane a lane of a vector. With most lanes idle, a lookup is faster.
-_FEWEST_PLANES_FOR_SUMS = 6
+_FEWEST_PLANES_FOR_SUMS, _SMALL_IMAGE = 6, 1 << 10
 
 INTERPOLATE = summing("interpolate")
 
 
-def _nearest(size: int, count: int, scale: Any, exact: bool) -> Windows:
-    # PyTorch rounds positions to float32 before it takes their floor.
-    positions = ((np.arange(count) + 0.5 * exact) * scale).astype(np.float32)
-    firsts = np.minimum(positions.astype(np.int64), size - 1)
-    return Windows.uniform(size, firsts, np.ones_like(firsts))
-
-
-def _linear(size: int, count: int, scale: Any, align_corners: bool) -> Windows:
-    outputs, real = np.arange(count), type(scale)
+def _axis(size: int, count: int, scale: Any, mode: str, align_corners: bool | None) -> Axis:
+    if mode.startswith("nearest"):
+        return Resampling(size, count, float(scale), 0.5 * (mode == "nearest-exact"))
     if count == size:
-        return Windows.uniform(size, outputs, np.ones_like(outputs))
+        return Pooling(size, size, 1, 1, 0, 0, 0)
     if align_corners:
-        positions = outputs * (real(size - 1) / real(max(count - 1, 1)))
-    else:
-        positions = (outputs + 0.5) * scale - 0.5
-    positions = positions.astype(real).clip(0, size - 1)
-    firsts = np.minimum(positions.astype(np.int64), size - 1)
-    weights = np.stack([1 - (positions - firsts), positions - firsts], 1).ravel()
-    return Windows(size, firsts, np.minimum(size - firsts, 2), 1, weights, 2 * outputs, 1)
-
-
-@cache_grids
-def _grid(
-    sizes: tuple[int, ...],
-    dtype: np.dtype[Any],
-    shape: tuple[int, ...],
-    factors: tuple[float, ...] | None,
-    mode: str,
-    align_corners: bool,
-) -> Grid:
-    if min(shape) < 1:
-        raise RuntimeError(f"interpolate needs an output size above 0, got {shape} from {sizes}")
-    axes = []
-    for axis, (size, count) in enumerate(zip(sizes, shape, strict=True)):
-        scale = dtype.type(1 / factors[axis] if factors else size / count)
-        if mode == "nearest" and len(sizes) == 2 and count in (size, 2 * size):
-            scale = size / count  # as PyTorch does for images, even if the factor was 2.1
-        if mode.startswith("nearest"):
-            axes.append(_nearest(size, count, scale, mode == "nearest-exact"))
-        else:
-            axes.append(_linear(size, count, scale, align_corners))
-    return Grid(axes, dtype)
+        real = type(scale)
+        return Resampling(size, count, float(real(size - 1) / real(max(count - 1, 1))), 0.0, True)
+    return Resampling(size, count, float(scale), 0.5, True)
 
 
 def _check_mode(mode: str, shape: tuple[int, ...], align_corners: bool | None) -> None:
@@ -94,6 +63,45 @@ def _one_each(name: str, option: Any, rank: int) -> Sequence[Any]:
     if len(option) != rank:
         raise ValueError(f"{name} must be one number, or one for each of {rank} axes, got {option}")
     return option
+
+
+@cached
+def _grid(input_shape: tuple[int, ...], dtype: np.dtype[Any], *options: Any) -> Grid:
+    size, scale_factor, mode, align_corners, recompute_scale_factor, antialias = options
+    _check_mode(mode, input_shape, align_corners)
+    if antialias:
+        raise NotImplementedError("interpolate does not support antialias=True")
+    if (size is None) == (scale_factor is None):
+        raise ValueError(f"give either size or scale_factor, got {size} and {scale_factor}")
+    sizes, rank, factors = input_shape[2:], len(input_shape) - 2, None
+    if size is None:
+        factors = tuple(map(float, _one_each("scale_factor", scale_factor, rank)))
+        shape = tuple(math.floor(n * factor) for n, factor in zip(sizes, factors, strict=True))
+        factors = None if recompute_scale_factor else factors
+    elif recompute_scale_factor:
+        raise ValueError(f"recompute_scale_factor needs a scale_factor, got size={size}")
+    else:
+        shape = per_axis("size", _one_each("size", size, rank), rank)
+    if dtype.kind != "f" and mode.endswith("linear"):
+        raise RuntimeError(f"mode {mode!r} needs a floating point input, got {dtype}")
+    if min(shape) < 1 and mode != "area":
+        raise RuntimeError(f"interpolate needs an output size above 0, got {shape} from {sizes}")
+    axes, real = [], dtype.type if dtype.kind == "f" else np.float32
+    for at, (inputs, count) in enumerate(zip(sizes, shape, strict=True)):
+        scale = real(1 / factors[at] if factors and count else inputs / max(count, 1))
+        if mode == "nearest" and rank == 2 and count in (inputs, 2 * inputs):
+            scale = inputs / count  # as PyTorch does for images, even if the factor was 2.1
+        axes.append(_axis(inputs, count, scale, mode, align_corners))
+    return Grid(axes)
+
+
+def _nearest(grid: Grid) -> list[Any]:
+    """Return each axis's nearest inputs, which are kept within the budget for plans."""
+    if (firsts := plans.root[grid].get(None)) is None:
+        firsts = [table.firsts for table in grid.tables(np.dtype(np.float32))]
+        plans.root[grid][None] = firsts
+        plans.charge(sum(array.nbytes for array in firsts))
+    return firsts  # type: ignore[no-any-return]
 
 
 def interpolate(
@@ -119,28 +127,13 @@ def interpolate(
     Other modes, and `antialias`, raise NotImplementedError.
     """
     x = array_of(input)
-    _check_mode(mode, x.shape, align_corners)
-    if antialias:
-        raise NotImplementedError("interpolate does not support antialias=True")
-    if (size is None) == (scale_factor is None):
-        raise ValueError(f"give either size or scale_factor, got {size} and {scale_factor}")
-    sizes, rank, factors = x.shape[2:], x.ndim - 2, None
-    if size is None:
-        factors = tuple(map(float, _one_each("scale_factor", scale_factor, rank)))
-        shape = tuple(math.floor(n * factor) for n, factor in zip(sizes, factors, strict=True))
-    elif recompute_scale_factor:
-        raise ValueError(f"recompute_scale_factor needs a scale_factor, got size={size}")
-    else:
-        shape = per_axis("size", _one_each("size", size, rank), rank)
+    options = size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
+    grid = _grid(x.shape, x.dtype, *options)
     if mode == "area":
-        return (adaptive_avg_pool1d if rank == 1 else adaptive_avg_pool2d)(input, shape)
-    options = shape, None if recompute_scale_factor else factors, mode, bool(align_corners)
-    floating, nearest = x.dtype.kind == "f", mode.startswith("nearest")
-    if not (floating or nearest):
-        raise RuntimeError(f"mode {mode!r} needs a floating point input, got {input.dtype}")
-    grid = _grid(sizes, x.dtype if floating else np.dtype(np.float32), *options)
-    if nearest and (not floating or x.shape[0] * x.shape[1] < _FEWEST_PLANES_FOR_SUMS):
-        for axis in reversed(range(rank)):
-            input = apply(INDEX_SELECT, input, grid.axes[axis].firsts, Lookup(2 + axis))
+        return (adaptive_avg_pool1d if grid.rank == 1 else adaptive_avg_pool2d)(input, grid.shape)
+    few = grid.rank == 2 and x.shape[0] * x.shape[1] < _FEWEST_PLANES_FOR_SUMS
+    if x.dtype.kind != "f" or (few and grid.size > _SMALL_IMAGE and mode.startswith("nearest")):
+        for axis, firsts in reversed(list(enumerate(_nearest(grid), 2))):
+            input = apply(INDEX_SELECT, input, firsts, Lookup(axis))
         return input
     return apply(INTERPOLATE, input, grid)

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO
-from tinygrad_lite.core.op import KernelResult, Op, apply
-from tinygrad_lite.core.plan import Wanted
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.pooling.pooling import Grid, Windows, cache_grids, plane_means
-from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.kernels.runtime.routine import Routine
-from tinygrad_lite.nn.functional.windows import Ints, per_axis, summing
+from tinygrad_lite.kernels.pooling import pooling as kernel
+from tinygrad_lite.kernels.pooling.axes import Pooling
+from tinygrad_lite.kernels.pooling.pooling import Grid
+from tinygrad_lite.nn.functional.windows import Ints, cached, per_axis
 from tinygrad_lite.ops.gathering import gather
 
 if TYPE_CHECKING:
@@ -35,141 +35,105 @@ def _maxima_and_indices(input: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
     return values.reshape(indices.shape), indices
 
 
-def _maxima_kernel(wanted: Wanted, x: Array, grid: Grid) -> KernelResult:
-    if not grid.suits_kernels(x):
-        return None
-    out, positions = grid.maxima(x, any(wanted))
-    return out, lambda grad: (grid.route(grad, positions), None)
+def summing(name: str) -> Op:
+    """Make an op of (x, grid) that returns the weighted sum of each window."""
+    op: Op = Op(name, kernel.weighted_sums, [lambda grad, grid: op(grad, grid.transposed)])
+    return op
+
+
+def _maxima_pullback(wanted: Any, inputs: Any, residuals: Any, grad: Any) -> tuple[Any, None]:
+    (_, grid), (positions,) = inputs, residuals
+    return kernel.route(grad, positions, grid), None
 
 
 MAX_POOL_INDICES = Op(
-    "max_pool_indices", lambda x, grid: copies.copy(grid.maxima(x, True)[1], np.dtype(np.int64))
+    "max_pool_indices",
+    lambda x, grid: copies.copy(kernel.positions_of_maxima(x, grid), np.dtype(np.int64)),
 )
 MAX_POOL = Op(
     "max_pool",
-    Routine(driver=_maxima_kernel),
+    kernel.maxima,
     definition=lambda x, grid: _maxima_and_indices(x, grid)[0],
+    pullback=_maxima_pullback,
 )
 AVG_POOL = summing("avg_pool")
 GLOBAL_AVG_POOL = Op(
     "avg_pool",
-    lambda x, grid: plane_means(x, grid.rank),
+    kernel.plane_means,
     [lambda grad, x_shape, grid: BROADCAST_TO(grad / grid.input_size, x_shape)],
 )
 
 
-class _Slide(NamedTuple):
-    """How a window moves along one axis."""
-
-    size: int
-    kernel_size: int
-    stride: int
-    padding: int
-    dilation: int
-
-    def starts(self, ceil_mode: bool) -> Array:
-        """Return where each window starts, which is below 0 in the padding."""
-        size, kernel_size, stride, padding, dilation = self
-        if min(kernel_size, stride, dilation) < 1:
-            raise RuntimeError(
-                "kernel_size, stride and dilation must be greater than zero, got "
-                f"{kernel_size}, {stride} and {dilation}"
-            )
-        if not 0 <= padding <= kernel_size // 2:
-            raise RuntimeError(
-                f"padding must be from 0 to half of kernel_size {kernel_size}, got {padding}"
-            )
-        extent = (kernel_size - 1) * dilation + 1
-        count = (size + 2 * padding - extent + (stride - 1) * ceil_mode) // stride + 1
-        if ceil_mode and (count - 1) * stride >= size + padding:
-            count -= 1
-        if count < 1:
-            raise RuntimeError(
-                f"Output size is too small: a pooling window that spans {extent} is larger than "
-                f"an input of size {size} with padding {padding}"
-            )
-        return np.arange(count) * stride - padding
-
-    def inside(self, starts: Array) -> tuple[Array, Array]:
-        """Return each window's first element that is not padding, and the number of such."""
-        skipped = np.maximum(-(starts // self.dilation), 0)
-        counts = np.minimum(-((starts - self.size) // self.dilation), self.kernel_size) - skipped
-        if counts.min() < 1:
-            raise RuntimeError(
-                f"with dilation {self.dilation} and padding {self.padding}, a pooling window "
-                f"misses an input of size {self.size} altogether"
-            )
-        return starts + skipped * self.dilation, counts
+def _sliding_axis(
+    size: int, kernel_size: int, stride: int, padding: int, dilation: int, ceil_mode: bool
+) -> Pooling:
+    if min(kernel_size, stride, dilation) < 1:
+        raise RuntimeError(
+            "kernel_size, stride and dilation must be greater than zero, got "
+            f"{kernel_size}, {stride} and {dilation}"
+        )
+    if not 0 <= padding <= kernel_size // 2:
+        raise RuntimeError(
+            f"padding must be from 0 to half of kernel_size {kernel_size}, got {padding}"
+        )
+    extent = (kernel_size - 1) * dilation + 1
+    count = (size + 2 * padding - extent + (stride - 1) * ceil_mode) // stride + 1
+    if ceil_mode and (count - 1) * stride >= size + padding:
+        count -= 1
+    if count < 1:
+        raise RuntimeError(
+            f"Output size is too small: a pooling window that spans {extent} is larger than "
+            f"an input of size {size} with padding {padding}"
+        )
+    axis = Pooling(size, count, stride, extent, padding, 0, 0, dilation)
+    # Only taps that are further apart than the input is long can step over it.
+    if dilation > size and axis.window(np.arange(count), np.dtype(float)).taps.min() < 1:
+        raise RuntimeError(
+            f"with dilation {dilation} and padding {padding}, a pooling window "
+            f"misses an input of size {size} altogether"
+        )
+    return axis
 
 
-@cache_grids
-def _sliding_grid(
-    sizes: tuple[int, ...],
-    dtype: np.dtype[Any],
-    options: tuple[tuple[int, ...], ...],
-    ceil_mode: bool,
-    count_include_pad: bool = False,
-    divisor: int | None = None,
-) -> Grid:
-    axes: list[Windows] = []
-    for slide in map(_Slide, sizes, *options):
-        starts = slide.starts(ceil_mode)
-        firsts, counts = slide.inside(starts)
-        divisors: Any = counts
-        if divisor is not None:
-            divisors = 1 if axes else divisor
-        elif count_include_pad:  # but not what `ceil_mode` adds beyond the padding
-            divisors = np.minimum(slide.kernel_size, slide.size + slide.padding - starts)
-        axes.append(Windows.uniform(slide.size, firsts, counts, 1 / divisors, slide.dilation))
-    return Grid(axes, dtype)
-
-
-@cache_grids
-def _adaptive_grid(sizes: tuple[int, ...], dtype: np.dtype[Any], shape: tuple[int, ...]) -> Grid:
-    if min(shape) < 0:
-        raise RuntimeError(f"output_size must not be negative, got {shape}")
-    axes = []
-    for size, count in zip(sizes, shape, strict=True):
-        bounds = np.arange(count + 1) * size
-        firsts = bounds[:-1] // count
-        counts = -(-bounds[1:] // count) - firsts
-        axes.append(Windows.uniform(size, firsts, counts, 1 / counts))
-    return Grid(axes, dtype)
-
-
-def _checked(name: str, input: Tensor, rank: int, kinds: str = "f") -> Array:
-    x = array_of(input)
-    if not 1 <= x.ndim - rank <= 2 or 0 in x.shape[-rank - 1 :]:
+def _check_input(name: str, rank: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    if not 1 <= len(shape) - rank <= 2 or 0 in shape[-rank - 1 :]:
         raise RuntimeError(
             f"{name}{rank}d expects {rank + 1} or {rank + 2} dimensions, of which only the batch "
-            f"may be empty, got shape {x.shape}"
+            f"may be empty, got shape {shape}"
         )
-    if x.dtype.kind not in kinds:
-        raise RuntimeError(f"{name}{rank}d needs a floating point input, got {input.dtype}")
-    return x
+    if dtype.kind not in ("fiu" if name == "max_pool" else "f"):
+        raise RuntimeError(f"{name}{rank}d needs a floating point input, got {dtype}")
 
 
-def _options(
-    rank: int, kernel_size: Ints, stride: Ints | None, padding: Ints, dilation: Ints = 1
-) -> tuple[tuple[int, ...], ...]:
+@cached
+def _sliding(name: str, rank: int, shape: Any, dtype: np.dtype[Any], *options: Any) -> Grid:
+    kernel_size, stride, padding, dilation, ceil_mode, count_include_pad, divisor = options
+    _check_input(name, rank, shape, dtype)
+    if divisor == 0:
+        raise RuntimeError("divisor_override must not be zero")
     kernel_size = per_axis("kernel_size", kernel_size, rank)
-    unset = stride is None or (isinstance(stride, tuple | list) and not stride)
-    return (
-        kernel_size,
-        kernel_size if unset else per_axis("stride", stride, rank),
-        per_axis("padding", padding, rank),
-        per_axis("dilation", dilation, rank),
-    )
+    stride = kernel_size if stride in (None, ()) else per_axis("stride", stride, rank)
+    padding, dilation = per_axis("padding", padding, rank), per_axis("dilation", dilation, rank)
+    axes = []
+    for window in zip(shape[-rank:], kernel_size, stride, padding, dilation, strict=True):
+        axis = _sliding_axis(*window, ceil_mode)
+        if divisor is not None:
+            axis = axis._replace(divisor=1 if axes else operator.index(divisor))
+        axes.append(axis._replace(counted_padding=axis.padding) if count_include_pad else axis)
+    return Grid(axes)
 
 
-def _fitted_grid(name: str, input: Tensor, rank: int, output_size: OutputSize) -> Grid:
-    x = _checked(name, input, rank)
-    sizes = x.shape[-rank:]
-    if isinstance(output_size, tuple | list) and len(output_size) == rank:
-        output_size = [
-            old if new is None else new for old, new in zip(sizes, output_size, strict=True)
-        ]
-    return _adaptive_grid(sizes, x.dtype, per_axis("output_size", output_size, rank))
+@cached
+def _adaptive(name: str, rank: int, shape: Any, dtype: np.dtype[Any], counts: Any) -> Grid:
+    _check_input(name, rank, shape, dtype)
+    sizes = shape[-rank:]
+    if isinstance(counts, tuple) and len(counts) == rank:
+        counts = [old if new is None else new for old, new in zip(sizes, counts, strict=True)]
+    counts = per_axis("output_size", counts, rank)
+    if min(counts) < 0:
+        raise RuntimeError(f"output_size must not be negative, got {counts}")
+    pairs = zip(sizes, counts, strict=True)
+    return Grid([Pooling(size, n, size, size, 0, 0, 0, denominator=n) for size, n in pairs])
 
 
 def _maxima(input: Tensor, grid: Grid, return_indices: bool) -> Any:
@@ -177,7 +141,8 @@ def _maxima(input: Tensor, grid: Grid, return_indices: bool) -> Any:
 
 
 def _adaptive_averages(input: Tensor, rank: int, output_size: OutputSize) -> Tensor:
-    grid = _fitted_grid("adaptive_avg_pool", input, rank, output_size)
+    x = array_of(input)
+    grid = _adaptive("adaptive_avg_pool", rank, x.shape, x.dtype, output_size)
     return apply(GLOBAL_AVG_POOL if grid.size == 1 else AVG_POOL, input, grid)
 
 
@@ -191,9 +156,9 @@ def max_pool1d(
     return_indices: bool = False,
 ) -> Any:
     """Take each window's maximum in (N, C, L) or (C, L), with options as in `max_pool2d`."""
-    x = _checked("max_pool", input, 1, "fiu")
-    options = _options(1, kernel_size, stride, padding, dilation)
-    return _maxima(input, _sliding_grid(x.shape[-1:], x.dtype, options, ceil_mode), return_indices)
+    x = array_of(input)
+    options = kernel_size, stride, padding, dilation, ceil_mode, False, None
+    return _maxima(input, _sliding("max_pool", 1, x.shape, x.dtype, *options), return_indices)
 
 
 def max_pool2d(
@@ -211,9 +176,9 @@ def max_pool2d(
     window that runs over the edge. `return_indices` returns a pair, with each maximum's position
     in its flattened plane. The gradient goes there: to the last NaN, or the first among ties.
     """
-    x = _checked("max_pool", input, 2, "fiu")
-    options = _options(2, kernel_size, stride, padding, dilation)
-    return _maxima(input, _sliding_grid(x.shape[-2:], x.dtype, options, ceil_mode), return_indices)
+    x = array_of(input)
+    options = kernel_size, stride, padding, dilation, ceil_mode, False, None
+    return _maxima(input, _sliding("max_pool", 2, x.shape, x.dtype, *options), return_indices)
 
 
 def avg_pool1d(
@@ -225,9 +190,9 @@ def avg_pool1d(
     count_include_pad: bool = True,
 ) -> Tensor:
     """Average each window of an input of shape (N, C, L) or (C, L). See `avg_pool2d`."""
-    x, options = _checked("avg_pool", input, 1), _options(1, kernel_size, stride, padding)
-    grid = _sliding_grid(x.shape[-1:], x.dtype, options, ceil_mode, count_include_pad)
-    return apply(AVG_POOL, input, grid)
+    x = array_of(input)
+    options = kernel_size, stride, padding, 1, ceil_mode, count_include_pad, None
+    return apply(AVG_POOL, input, _sliding("avg_pool", 1, x.shape, x.dtype, *options))
 
 
 def avg_pool2d(
@@ -245,27 +210,27 @@ def avg_pool2d(
     Padding counts as zeros, or not at all without `count_include_pad`. `divisor_override`
     divides each sum in place of the window's size.
     """
-    x, options = _checked("avg_pool", input, 2), _options(2, kernel_size, stride, padding)
-    if divisor_override == 0:
-        raise RuntimeError("divisor_override must not be zero")
-    grid = _sliding_grid(
-        x.shape[-2:], x.dtype, options, ceil_mode, count_include_pad, divisor_override
-    )
-    return apply(AVG_POOL, input, grid)
+    x = array_of(input)
+    options = kernel_size, stride, padding, 1, ceil_mode, count_include_pad, divisor_override
+    return apply(AVG_POOL, input, _sliding("avg_pool", 2, x.shape, x.dtype, *options))
 
 
 def adaptive_max_pool1d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
     """Take the maximum of each window of `adaptive_avg_pool1d`, with indices as in `max_pool1d`."""
-    return _maxima(input, _fitted_grid("adaptive_max_pool", input, 1, output_size), return_indices)
+    x = array_of(input)
+    grid = _adaptive("adaptive_max_pool", 1, x.shape, x.dtype, output_size)
+    return _maxima(input, grid, return_indices)
 
 
 def adaptive_max_pool2d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
     """Take the maximum of each window of `adaptive_avg_pool2d`, with indices as in `max_pool2d`."""
-    return _maxima(input, _fitted_grid("adaptive_max_pool", input, 2, output_size), return_indices)
+    x = array_of(input)
+    grid = _adaptive("adaptive_max_pool", 2, x.shape, x.dtype, output_size)
+    return _maxima(input, grid, return_indices)
 
 
 def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:

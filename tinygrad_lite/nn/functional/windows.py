@@ -7,8 +7,6 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from tinygrad_lite.core.op import Op
-
 Ints = int | Sequence[int]
 Result = TypeVar("Result")
 
@@ -50,11 +48,3 @@ def cached(read: Callable[..., Result]) -> Callable[..., Result]:
         return read_once(*options)
 
     return call
-
-
-def summing(name: str) -> Op:
-    """Make an op of (x, grid) that returns the weighted sum of each window."""
-    op: Op = Op(
-        name, lambda x, grid: grid.weighted_sums(x), [lambda grad, grid: op(grad, grid.transposed)]
-    )
-    return op
