@@ -131,13 +131,13 @@ def test_options_that_change_in_place_are_read_afresh():
         lambda F, x: F.avg_pool1d(x, 5, 2, 2, True, False),
         lambda F, x: F.max_pool1d(x, 3, 2, 1, 2),
         lambda F, x: F.adaptive_avg_pool1d(x, 30_001),
-        lambda F, x: F.interpolate(x, scale_factor=1.5, mode="linear"),
+        lambda F, x: F.interpolate(x, scale_factor=1.6, mode="linear"),
         lambda F, x: F.interpolate(x, scale_factor=2),
     ],
 )
 def test_long_signals_need_no_tables(torch, monkeypatch, resize):
     monkeypatch.setattr(Grid, "tables", None)
-    check_parity(torch, lambda lib, x: resize(lib.nn.functional, x), sample((1, 4, 270_000)))
+    check_parity(torch, lambda lib, x: resize(lib.nn.functional, x), sample((1, 4, 530_000)))
 
 
 def test_sizes_must_be_integers():

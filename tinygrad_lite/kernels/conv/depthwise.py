@@ -88,7 +88,7 @@ def _layout(geometry: Geometry, transposing: bool) -> tuple[_Layout, Any] | None
 
 
 def suits(geometry: Geometry, dtype: np.dtype[Any]) -> bool:
-    """Tell whether the method applies. Signals have no rows to filter_block the cost of transposing."""
+    """Tell whether the method applies. Signals have no rows to share the cost of transposing."""
     return (
         geometry.channels == geometry.filters == 1 < geometry.down.taps
         and geometry.groups >= _LANES // 2

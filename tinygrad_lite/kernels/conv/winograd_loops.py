@@ -189,8 +189,8 @@ def _next(position: Any, down: int, across: int) -> Any:
     return (image, y + 2, 0) if y + 2 < 2 * down else (image + 1, 0, 0)
 
 
-def _write_filter(taps: Any, target: Any) -> None:
-    square = [read(address) for address in _spaced(*taps, 9)]
+def _write_filter(first: Pointer, step: Any, target: Any) -> None:
+    square = [read(address) for address in _spaced(first, step, 9)]
     for address, component in zip(_spaced(*target), _both_ways(_from_taps, square), strict=True):
         write(address, component)
 
@@ -208,7 +208,7 @@ def _filters(start: int, stop: int, weight: Pointer, out: Pointer, sizes: Any) -
         for channel in range(depth):
             source = weight + (first * filter_step + channel * channel_step)
             transpose(source, filter_step, filters - first, 9 * (channel < channels), square, LANES)
-            _write_filter(taps, (panel + channel * _PANEL, component_step))
+            _write_filter(*taps, (panel + channel * _PANEL, component_step))
     return 0.0
 
 

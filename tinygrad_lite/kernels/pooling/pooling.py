@@ -17,7 +17,6 @@ from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.pooling import pooling_loops as loops
 from tinygrad_lite.kernels.pooling.axes import Axis, Pooling, Resampling
-from tinygrad_lite.kernels.rows import sums
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
@@ -25,9 +24,8 @@ from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES
 
 _VECTORS_PER_TILE = 1 << 9
-_LONGEST_PLAIN_SUM = 1 << 14  # longer ones are added pairwise
 _ELEMENTS_PER_BLOCK, _SMALL_TILE = 1 << 14, 1 << 20
-_FEWEST_SIGNALS, _LONGEST_TABLE = 4, 1 << 18  # for signals to be taken a vector at a time
+_FEWEST_SIGNALS, _LONGEST_TABLE = 4, 1 << 19  # for signals to be taken a vector at a time
 
 
 class Grid:
@@ -142,7 +140,7 @@ _SINGLE_ROW = Windows.along(Pooling(1, 1, 1, 1, 0, 0, 0), np.dtype(float))
 
 def _table(planner: Planner, windows: Windows, dtype: np.dtype[Any]) -> loops.Table:
     entries = np.stack([windows.firsts, windows.counts, windows.offsets], 1)
-    arrays = planner.constant(entries, np.int64), planner.constant(windows.weights, dtype)
+    arrays = planner.constant(entries, np.int32), planner.constant(windows.weights, dtype)
     return loops.Table(*arrays, windows.step, windows.weight_step, windows.size, len(entries))
 
 
@@ -161,7 +159,7 @@ def _plan_signals(planner: Planner, task: str, arrays: tuple[Any, ...], grid: Gr
 
 def _plan(planner: Planner, x: Buffer, grid: Grid, task: str, with_positions: bool = False) -> Any:
     """State the "sums" or "maxima". Return them, and any positions, which must fit in 32 bits."""
-    if not (x.dtype.kind == "f" and x.size and grid.size and grid.input_size < 1 << 31):
+    if not (x.dtype.kind == "f" and x.size and grid.size and grid.input_size + grid.size < 1 << 30):
         return None
     shape, planes = x.shape[: -grid.rank] + grid.shape, x.size // grid.input_size
     x, out = copies.contiguous(x), planner.empty(shape, x.dtype)
@@ -243,22 +241,7 @@ def _route(grad: Array, positions: Array, grid: Grid) -> Array:
     return out.reshape(grad.shape[: -grid.rank] + grid.input_shape)
 
 
-def _plane_means(x: Array, grid: Grid) -> Array:
-    """Average over the grid's axes, which stay in the result with length 1."""
-    return sums.total(x, tuple(range(x.ndim - grid.rank, x.ndim))) / grid.input_size
-
-
-def _plan_plane_means(planner: Planner, x: Buffer, grid: Grid) -> Any:
-    if not (x.size and grid.input_size <= _LONGEST_PLAIN_SUM and x.flags.c_contiguous):
-        return None
-    out = planner.empty(x.shape[: -grid.rank] + grid.shape, x.dtype)
-    grain = 16 * (_ELEMENTS_PER_BLOCK // (4 * grid.input_size) + 1)
-    planner.launch(loops.plane_means(x.dtype), out.size, grain, x, out, grid.input_size)
-    return out
-
-
 weighted_sums = Routine(_weighted_sums, plan=_plan_sums)
 positions_of_maxima = Routine(_positions, plan=_plan_positions)
 maxima: Routine[Any] = Routine(plan=_plan_maxima)
 route = Routine(_route, plan=_plan_route)
-plane_means = Routine(_plane_means, plan=_plan_plane_means)

@@ -8,6 +8,7 @@ Signals that are too few to fill the lanes, or too long for tables, are walked a
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ import numpy as np
 
 from tinygrad_lite.kernels.pooling.axes import Axis
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.simd.lanes import Lanes, Pointer
+from tinygrad_lite.kernels.simd.lanes import INT64, Lanes, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.transposes import transpose
 from tinygrad_lite.kernels.simd.vectors import (
@@ -109,7 +110,7 @@ def _as_bits(position: Any, like: Lanes) -> Any:
 
 
 def _fields(entry: Pointer, count: int) -> list[Any]:
-    return [entry[field] for field in range(count)]
+    return [entry[field].to(INT64) for field in range(count)]
 
 
 def _span(axis: Table, output: int) -> Span:
@@ -180,7 +181,7 @@ def _over_tiles(reduce: Callable[..., Any], dtype: np.dtype[Any]) -> Kernel:
                 _from_lanes(source, out_shape, count, written, target)
         return 0.0
 
-    table = Table(_INDEX, dtype)
+    table = Table(np.dtype(np.int32), dtype)
     return kernel(body, [[dtype] * 4, int, int, [table, table, Tiles()]])
 
 
@@ -204,9 +205,7 @@ def along_signals(task: str, dtype: np.dtype[Any], kinds: Axis) -> Kernel:
     """
     fixed = {name: kind for name, kind in kinds._asdict().items() if not isinstance(kind, type)}
     integer = np.dtype(f"i{dtype.itemsize}")
-
-    def specialised(axis: Any) -> Any:
-        return axis._replace(**fixed)
+    specialised = operator.methodcaller("_replace", **fixed)
 
     @inline
     def reduce(start: int, stop: int, x: Pointer, out: Pointer, found: Pointer, axis: Any) -> float:
@@ -270,27 +269,3 @@ def _route(
 def route(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that zeroes planes and, while they are in the cache, adds at positions."""
     return kernel(_route, [dtype, np.dtype(f"i{dtype.itemsize}"), dtype, int, int])
-
-
-@inline
-def _plane_means(start: int, stop: int, x: Pointer, out: Pointer, size: int) -> float:
-    lanes, square = lane_count(x), scratch(x)
-    for first in range(start, stop, lanes):
-        count = min(lanes, stop - first)
-        for plane in range(count):
-            source, total = x + (first + plane) * size, filled(x, 0.0)
-            for at in range(0, size, lanes):
-                total += load(source + at, size - at, 0.0)
-            store(square + plane * lanes, lanes, total)
-        transpose(square, lanes, count, lanes, square, lanes)
-        total = filled(x, 0.0)
-        for lane in range(lanes):
-            total += load(square + lane * lanes, lanes, 0.0)
-        store(out + first, count, total / size)
-    return 0.0
-
-
-@functools.cache
-def plane_means(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel that averages whole planes. It transposes only their partial sums."""
-    return kernel(_plane_means, [dtype, dtype, int])

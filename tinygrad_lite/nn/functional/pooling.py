@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.builtin_ops import BROADCAST_TO
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement import copies
@@ -57,11 +56,6 @@ MAX_POOL = Op(
     pullback=_maxima_pullback,
 )
 AVG_POOL = summing("avg_pool")
-GLOBAL_AVG_POOL = Op(
-    "avg_pool",
-    kernel.plane_means,
-    [lambda grad, x_shape, grid: BROADCAST_TO(grad / grid.input_size, x_shape)],
-)
 
 
 def _sliding_axis(
@@ -114,7 +108,7 @@ def _sliding(name: str, rank: int, shape: Any, dtype: np.dtype[Any], *options: A
     kernel_size = per_axis("kernel_size", kernel_size, rank)
     stride = kernel_size if stride in (None, ()) else per_axis("stride", stride, rank)
     padding, dilation = per_axis("padding", padding, rank), per_axis("dilation", dilation, rank)
-    axes = []
+    axes: list[Pooling] = []
     for window in zip(shape[-rank:], kernel_size, stride, padding, dilation, strict=True):
         axis = _sliding_axis(*window, ceil_mode)
         if divisor is not None:
@@ -143,7 +137,9 @@ def _maxima(input: Tensor, grid: Grid, return_indices: bool) -> Any:
 def _adaptive_averages(input: Tensor, rank: int, output_size: OutputSize) -> Tensor:
     x = array_of(input)
     grid = _adaptive("adaptive_avg_pool", rank, x.shape, x.dtype, output_size)
-    return apply(GLOBAL_AVG_POOL if grid.size == 1 else AVG_POOL, input, grid)
+    if grid.size == 1:
+        return input.mean((-2, -1)[-rank:], keepdim=True)
+    return apply(AVG_POOL, input, grid)
 
 
 def max_pool1d(
