@@ -1,4 +1,4 @@
-"""Methods that work along dimensions, and matrix products."""
+"""Methods that work along dimensions, random draws, and matrix products."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from tinygrad_lite._tensor.operators import operator
 from tinygrad_lite.ops import (
     norms,
     products,
+    random,
     reductions,
+    sampling,
     scans,
     softmax as normalising,
     solving,
@@ -55,6 +57,14 @@ class ReductionMethods:
     topk = sorting.topk
     kthvalue = sorting.kthvalue
     median = sorting.median
+
+    # Random draws
+    bernoulli, bernoulli_ = sampling.bernoulli, sampling.bernoulli_
+    multinomial = sampling.multinomial
+    exponential_ = random.exponential_
+    normal_ = random.normal_
+    random_ = random.random_
+    uniform_ = random.uniform_
 
     # Matrix products
     __matmul__, __rmatmul__ = operator(products.matmul), operator(products.matmul, True)

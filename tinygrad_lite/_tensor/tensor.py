@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tinygrad_lite._tensor import copying, printing as _printing
-from tinygrad_lite._tensor.draws import DrawMethods
 from tinygrad_lite._tensor.elementwise import ElementwiseMethods
 from tinygrad_lite._tensor.properties import TensorBase
 from tinygrad_lite._tensor.reductions import ReductionMethods
@@ -32,7 +31,7 @@ def _cast_to(dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
     return method
 
 
-class Tensor(TensorBase, DrawMethods, ElementwiseMethods, ReductionMethods, ShapeMethods):
+class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods):
     """An array that records the operations on it, so that gradients can be found.
 
     Make one with `tensor`, `from_numpy`, `zeros`, `randn` and the like. As in PyTorch,

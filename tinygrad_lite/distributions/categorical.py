@@ -21,18 +21,24 @@ from tinygrad_lite.distributions.utils import (
     logits_to_probs,
     probs_to_logits,
 )
+from tinygrad_lite.kernels.elementwise.formula import Formula
+from tinygrad_lite.kernels.rows import sums
+from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.creation import arange, full
 from tinygrad_lite.ops.reductions import SUM
 from tinygrad_lite.ops.selection import WHERE
 
 
-def _over_classes(x: Any, keepdim: bool = True) -> Any:
-    return SUM(x, (x.ndim - 1,), keepdim)
+def _over_classes(x: Any) -> Any:
+    return SUM(x, (x.ndim - 1,), True)
 
 
-def _possible(logits: Any) -> Any:
-    """Keep an impossible class from giving 0 times infinity."""
-    return WHERE(logits == -np.inf, 0, logits)
+# An impossible class must not give 0 times infinity.
+_weighted = Formula(lambda logits, weight: WHERE(logits == -np.inf, 0, logits) * -weight)
+
+
+def _entropy(logits: Any, probs: Any) -> Any:
+    return sums.total(_weighted(logits, probs), (logits.ndim - 1,)).squeeze(-1)
 
 
 # A policy makes a tiny distribution at every step, where the number of operations is the cost.
@@ -44,10 +50,10 @@ _NORMALISE = Op(
 )
 _ENTROPY = Op(
     "entropy",
-    lambda logits, probs: -_over_classes(_possible(logits) * probs, False),
+    composed(_entropy),
     [
         lambda grad, probs: -grad[..., None] * probs,
-        lambda grad, logits: -grad[..., None] * _possible(logits),
+        lambda grad, logits: _weighted(logits, grad[..., None]),
     ],
 )
 
@@ -73,8 +79,8 @@ class Categorical(Distribution):
             self.logits = given.log_softmax(-1)
         else:
             self.probs = apply(_NORMALISE, given)
-        self._classes = given.shape[-1]
-        super().__init__(given.shape[:-1], (), validate_args)
+        *batch_shape, self._classes = given._array.shape
+        super().__init__(batch_shape, (), validate_args)
 
     @lazy_property
     def probs(self) -> Tensor:

@@ -13,14 +13,14 @@ from tinygrad_lite.kernels.runtime.memory import Array
 
 
 def _require(values: Array, test: Callable[..., Any], demand: str, *bounds: Any) -> Array:
-    inside: Array = test(values[()], *bounds)  # a NumPy scalar is faster than a 0-d array
-    inside = inside.all() if inside.ndim else inside  # type: ignore[assignment]
-    if not inside:
+    inside = test(values[()], *bounds)  # a NumPy scalar is faster than a 0-d array
+    if np.count_nonzero(inside) < inside.size if inside.ndim else not inside:
         limits = ", ".join(map(str, bounds))
         raise BadValueError(f"Expected {demand}({limits}), but found invalid values:\n{values}")
-    return inside
+    return _PASSED
 
 
+_PASSED = np.array(True)
 _REQUIRE = Op("constraint", _require)
 
 
@@ -29,6 +29,7 @@ class Constraint:
 
     def __init__(self, name: str, test: Callable[..., Any], *bounds: Any) -> None:
         self._name, self._test, self._bounds = name, test, bounds
+        self._test_all = test  # passes everywhere just when `test` does, and may be cheaper
 
     def check(self, value: Tensor) -> Tensor:
         """Tell for each event in `value` whether it lies in the set."""
@@ -38,7 +39,7 @@ class Constraint:
     def require(self, value: Tensor, role: str) -> None:
         """Raise ValueError unless all of `value` lies in the set."""
         demand = f"{role} to satisfy the constraint {self._name}"
-        apply(_REQUIRE, value, self._test, demand, *self._bounds)
+        apply(_REQUIRE, value, self._test_all, demand, *self._bounds)
 
     def __repr__(self) -> str:
         return f"{self._name}({', '.join(map(str, self._bounds))})"
@@ -75,7 +76,9 @@ def independent(base_constraint: Constraint, reinterpreted_batch_ndims: int) -> 
             inside = inside.all(-1)
         return inside
 
-    return Constraint(f"Independent{base_constraint._name}", test, *base_constraint._bounds)
+    events = Constraint(f"Independent{base_constraint._name}", test, *base_constraint._bounds)
+    events._test_all = base_constraint._test_all
+    return events
 
 
 def _is_lower_cholesky(x: Any) -> Any:

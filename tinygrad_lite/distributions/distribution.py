@@ -47,7 +47,8 @@ class Distribution:
 
     def _parameters(self) -> dict[str, Tensor]:
         """Return the parameters that were given, or have been computed since."""
-        return {name: vars(self)[name] for name in self.arg_constraints if name in vars(self)}
+        known = vars(self)
+        return {name: known[name] for name in self.arg_constraints if name in known}
 
     def _missing(self, name: str) -> NotImplementedError:
         return NotImplementedError(f"{type(self).__name__} has no {name}")
@@ -120,8 +121,8 @@ class Distribution:
             return
         if not isinstance(value, Tensor):
             raise ValueError(f"the value must be a Tensor, got {type(value).__name__}")
-        given, wanted = value.shape, self._extended_shape()
-        if given != wanted:
+        if value._array.shape != (*self.batch_shape, *self.event_shape):
+            given, wanted = value.shape, self._extended_shape()
             ends_in_event = given[len(given) - len(self.event_shape) :] == self.event_shape
             pairs = zip(reversed(given), reversed(wanted), strict=False)
             if not (ends_in_event and all(a == b or 1 in (a, b) for a, b in pairs)):

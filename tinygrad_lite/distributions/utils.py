@@ -34,14 +34,15 @@ def lazy_property(method: Callable[[Any], Value]) -> functools.cached_property[V
 
 def broadcast_all(*values: Tensor | float) -> tuple[Tensor, ...]:
     """Return tensors of one shape. Numbers take the dtype of the first tensor."""
+    shapes = [value._array.shape for value in values if isinstance(value, Tensor)]
+    if shapes and shapes == shapes[:1] * len(values):
+        return values  # type: ignore[return-value]
     dtype = next((value.dtype for value in values if isinstance(value, Tensor)), None)
     tensors = []
     for value in values:
         if not isinstance(value, Tensor | numbers.Real):
             raise ValueError(f"expected a Tensor or a number, got {type(value).__name__}")
         tensors.append(value if isinstance(value, Tensor) else tensor(float(value), dtype=dtype))
-    if len({each.shape for each in tensors}) == 1:
-        return tuple(tensors)
     return broadcast_tensors(*tensors)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 import os
@@ -17,6 +18,7 @@ from tinygrad_lite.core.op import Op
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels.random.twister import KEY_WORDS, Twister
 from tinygrad_lite.kernels.runtime.memory import Array, axis_order, inverse
+from tinygrad_lite.kernels.runtime.routine import Routine
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -72,7 +74,7 @@ class Generator:
         return self.manual_seed(secrets.randbits(63)).initial_seed()
 
     def get_state(self) -> Tensor:
-        """Return the place in the stream as a uint8 tensor, which PyTorch can read too."""
+        """Return the position in the stream as a uint8 tensor, which PyTorch can read too."""
         twister, saved = self._twister, np.zeros(1, _STATE)
         with twister.lock:
             key, used = twister.state[:-1].view(np.uint32), int(twister.state[-1])
@@ -84,7 +86,7 @@ class Generator:
         return wrap(saved.view(np.uint8).copy())
 
     def set_state(self, new_state: Tensor) -> Self:
-        """Go to a place that `get_state` returned, here or in PyTorch."""
+        """Go to a position that `get_state` returned, here or in PyTorch."""
         array = array_of(new_state, "new_state")
         if array.dtype != np.uint8:
             raise TypeError(f"RNG state must be a uint8 tensor, got {array.dtype}")
@@ -102,7 +104,7 @@ class Generator:
         return self
 
     def clone_state(self) -> Generator:
-        """Return a separate generator at the same place in the same stream."""
+        """Return a separate generator at the same position in the same stream."""
         return Generator().set_state(self.get_state())
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -165,7 +167,7 @@ def draw(name: str, method: Callable[..., Array]) -> Op:
     """
 
     def forward(
-        generator: Generator | None, shape: tuple[int, ...], order: Order, *options: Any
+        use_kernels: bool, generator: Any, shape: tuple[int, ...], order: Order, *options: Any
     ) -> Array:
         if generator is None:
             generator = default_generator
@@ -173,9 +175,11 @@ def draw(name: str, method: Callable[..., Array]) -> Op:
             raise TypeError(f"generator must be a Generator, not {type(generator).__name__}")
         twister = generator._twister
         with twister.lock:
+            twister.use_kernels = use_kernels
             values = method(twister, math.prod(shape), *options)
         if order is None:
-            return values.reshape(shape)
+            return values if len(shape) == 1 else values.reshape(shape)
         return values.reshape([shape[axis] for axis in order]).transpose(inverse(order))
 
-    return Op(name, forward, draws=True, needs_tensor=False)
+    routine = Routine(functools.partial(forward, False), driver=functools.partial(forward, True))
+    return Op(name, routine, draws=True, needs_tensor=False)

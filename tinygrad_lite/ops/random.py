@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -17,6 +17,7 @@ from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.random.twister import Twister
 from tinygrad_lite.ops.creation import Options, element_type
 from tinygrad_lite.ops.generator import Generator, draw, memory_order
+from tinygrad_lite.ops.reductions import published
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -58,26 +59,21 @@ def fill(target: Tensor, op: Op, generator: Generator | None, *parameters: Any) 
     return target
 
 
-def rand(
-    *sizes: Any,
-    size: Sequence[int] | None = None,
-    generator: Generator | None = None,
-    **options: Unpack[Options],
-) -> Tensor:
-    """Draw uniformly from [0, 1)."""
-    shape, dtype = new_shape(sizes, size), floating(element_type(options), "rand")
-    return as_asked(apply(UNIFORM, generator, shape, None, dtype), options)
+def _standard(op: Op, name: str, doc: str) -> Callable[..., Tensor]:
+    def function(
+        *sizes: Any,
+        size: Sequence[int] | None = None,
+        generator: Generator | None = None,
+        **options: Unpack[Options],
+    ) -> Tensor:
+        shape, dtype = new_shape(sizes, size), floating(element_type(options), name)
+        return as_asked(apply(op, generator, shape, None, dtype, 0.0, 1.0), options)
+
+    return published(function, name, doc)
 
 
-def randn(
-    *sizes: Any,
-    size: Sequence[int] | None = None,
-    generator: Generator | None = None,
-    **options: Unpack[Options],
-) -> Tensor:
-    """Draw from the standard normal distribution."""
-    shape, dtype = new_shape(sizes, size), floating(element_type(options), "randn")
-    return as_asked(apply(NORMAL, generator, shape, None, dtype, 0.0, 1.0), options)
+rand = _standard(UNIFORM, "rand", "Draw uniformly from [0, 1).")
+randn = _standard(NORMAL, "randn", "Draw from the standard normal distribution.")
 
 
 def rand_like(
@@ -86,7 +82,9 @@ def rand_like(
     """Draw uniformly from [0, 1), in the same shape, dtype and order in memory."""
     array = array_of(input)
     dtype = floating(element_type(options, array.dtype), "rand_like")
-    return as_asked(apply(UNIFORM, generator, array.shape, memory_order(array), dtype), options)
+    return as_asked(
+        apply(UNIFORM, generator, array.shape, memory_order(array), dtype, 0.0, 1.0), options
+    )
 
 
 def randn_like(
@@ -108,6 +106,9 @@ def _largest_whole(dtype: np.dtype[Any]) -> int:
     if dtype.kind == "f":
         return 1 << np.finfo(dtype).nmant + 1
     return 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)
+
+
+_largest_float = functools.cache(lambda dtype: float(np.finfo(dtype).max))
 
 
 def _integer_range(low: Any, high: Any, dtype: np.dtype[Any]) -> tuple[int, int, bool]:
@@ -198,7 +199,7 @@ def uniform_(
     low, high = float(named.pop("from", a)), float(named.pop("to", b))
     if named:
         raise TypeError(f"uniform_ got unexpected keyword arguments {list(named)}")
-    largest = float(np.finfo(floating(self._array.dtype, "uniform_")).max)
+    largest = _largest_float(floating(self._array.dtype, "uniform_"))
     if not (-largest <= low <= high <= largest and high - low <= largest):
         raise RuntimeError(
             f"uniform_ expects a lower bound at most the upper, and a range that fits "

@@ -13,8 +13,12 @@ from tinygrad_lite.core import dtypes, writes
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.random import twister_loops
 from tinygrad_lite.kernels.random.twister import Twister
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.creation import Options, element_type
 from tinygrad_lite.ops.generator import Generator, Order, draw, memory_order
 from tinygrad_lite.ops.random import (
@@ -35,7 +39,7 @@ __all__ = ["bernoulli", "multinomial", "normal"]
 COINS = draw("bernoulli", Twister.coins)
 
 _MOST_CATEGORIES = 2**24  # float32 cannot tell more running totals apart
-_FEW_ROWS = 32
+_SEARCHES_PER_THREAD = 1 << 12
 
 
 def _normal_around(mean: Any, std: Any, dtype: np.dtype[Any], generator: Generator | None) -> Array:
@@ -70,6 +74,11 @@ def normal(
     return apply(NORMAL_AROUND, mean, std, floating(first._array.dtype, "normal"), generator)
 
 
+def _bounds(x: Array) -> tuple[float, float]:
+    """Return the least and the greatest element. On few, a search is faster than a reduction."""
+    return (x.item(x.argmin()), x.item(x.argmax())) if x.size else (0.0, 0.0)
+
+
 def _coins_by_chance(
     chances: Array,
     generator: Generator | None,
@@ -80,10 +89,9 @@ def _coins_by_chance(
     floating(chances.dtype, "bernoulli")
     if chances.shape != shape:
         chances = np.broadcast_to(chances, shape)
-    if chances.size and not 0 <= chances.min() <= chances.max() <= 1:
-        raise RuntimeError(
-            f"bernoulli expects probabilities in [0, 1], got {chances.min()} to {chances.max()}"
-        )
+    least, most = _bounds(chances)
+    if not 0 <= least <= most <= 1:
+        raise RuntimeError(f"bernoulli expects probabilities in [0, 1], got {least} to {most}")
     units: Array = UNIFORM.forward(generator, shape, order, chances.dtype)
     return np.less(units, chances, out=units).astype(dtype, copy=False)
 
@@ -132,39 +140,38 @@ def _race(weights: Array, count: int, generator: Generator | None) -> Array:
     return np.take_along_axis(winners, ranks, -1)
 
 
-def _first_reaching(totals: Array, units: Array) -> Array:
-    """For each of `units`, find the first of its row's running totals that is at least as large."""
-    if len(totals) <= _FEW_ROWS:
-        found = [row.searchsorted(wanted) for row, wanted in zip(totals, units, strict=True)]
-        return np.array(found, np.int64).reshape(units.shape)
-    # Bisect all rows at once.
-    length, starts = totals.shape[1], np.arange(0, totals.size, totals.shape[1])[:, None]
-    places, flat = np.repeat(starts, units.shape[1], 1), totals.ravel()
-    while length > 1:
-        half = length // 2
-        places += half * (flat[half - 1 :].take(places) < units)
-        length -= half
-    places -= starts
-    return places
+def _search(totals: Array, units: Array) -> Array:
+    """For each of `units`, find the first running total that has at least that share of its row."""
+    found = list(map(np.searchsorted, totals / totals[:, -1:], units))
+    return np.array(found, np.int64).reshape(units.shape)
+
+
+def _plan_search(planner: Planner, totals: Any, units: Any) -> Any:
+    out = planner.empty(units.shape, dtypes.int64.numpy)
+    arguments = copies.contiguous(totals), units, out, totals.shape[1], units.shape[1]
+    planner.launch(twister_loops.search(totals.dtype), out.size, _SEARCHES_PER_THREAD, *arguments)
+    return out
+
+
+_first_reaching = Routine(_search, plan=_plan_search)
 
 
 def _multinomial(
     weights: Array, count: int, replacement: bool, generator: Generator | None
 ) -> Array:
-    if weights.size:
-        # NaN fails both comparisons.
-        if not ((least := weights.min()) >= 0 and weights.max() < math.inf):
-            raise RuntimeError("probability tensor contains either `inf`, `nan` or element < 0")
-        if least == 0 and not weights.any(-1).all():
-            raise RuntimeError("invalid multinomial distribution (sum of probabilities <= 0)")
+    least, most = _bounds(weights)
+    if not (least >= 0 and most < math.inf):  # NaN fails both comparisons
+        raise RuntimeError("probability tensor contains either `inf`, `nan` or element < 0")
+    if least == 0 and not weights.any(-1).all():
+        raise RuntimeError("invalid multinomial distribution (sum of probabilities <= 0)")
     if count == 1 or not replacement:
         return _race(weights, count, generator)
     rows = weights.reshape(-1, weights.shape[-1])
-    totals = rows.cumsum(1)
-    if np.isinf(totals[:, -1]).any():
+    totals = np.add.accumulate(rows, 1)
+    if _bounds(totals[:, -1])[1] == math.inf:
         totals = (rows / rows.max(1, keepdims=True)).cumsum(1)
     units = UNIFORM.forward(generator, (len(rows), count), None, dtypes.float64.numpy)
-    return _first_reaching(totals / totals[:, -1:], units).reshape(*weights.shape[:-1], count)
+    return _first_reaching(totals, units).reshape(*weights.shape[:-1], count)
 
 
 MULTINOMIAL = Op("multinomial", _multinomial, draws=True)

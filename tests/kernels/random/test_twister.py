@@ -7,15 +7,14 @@ from tinygrad_lite.kernels.random.twister import Twister
 
 FLOAT32, FLOAT64, INT64 = map(np.dtype, ["float32", "float64", "int64"])
 # Odd counts make wide words straddle two keys. The others end at or beside a key or a chunk.
-COUNTS = [1, 623, 624, 65, 1024, 1025, 5, 512, 4099]
+COUNTS = [1, 0, 623, 624, 65, 1024, 1025, 5, 512, 4099]
 
 
 def draws(monkeypatch, enabled, method, *parameters):
-    monkeypatch.setattr(settings, "enabled", enabled)
-    monkeypatch.setattr(twister, "_WORTH_AN_IMPORT", twister._WORTH_A_CALL)
     monkeypatch.setattr(twister, "_WORTH_TRANSFORMING", 16)
     monkeypatch.setattr(twister, "_BLOCKS_PER_THREAD", 3)
     stream = Twister()
+    stream.use_kernels = enabled
     stream.restart(7)
     stream.words(1, False)
     values = [getattr(stream, method)(count, *parameters) for count in COUNTS]

@@ -17,7 +17,7 @@ from tinygrad_lite.kernels.simd.vectors import load, reserve, store, where
 
 _KEY, _LAG, _LANES = 624, 397, 16
 _CHUNK = 1024  # words that are drawn into scratch space, then converted
-_room = reserve(_CHUNK // _LANES)
+_scratch = reserve(_CHUNK // _LANES)
 _WORD = np.dtype(np.int32)
 
 
@@ -25,8 +25,8 @@ def _signed(word: int) -> int:
     return word - 2**32
 
 
-def _shifted_down(words: Any, places: int) -> Any:
-    return (words >> places) & (2 ** (32 - places) - 1)
+def _shifted_down(words: Any, bits: int) -> Any:
+    return (words >> bits) & (2 ** (32 - bits) - 1)
 
 
 def _twisted(word: Any, following: Any, far: Any) -> Any:
@@ -67,7 +67,8 @@ def _draw(state: Pointer, out: Pointer, count: int) -> None:
         out, count = out + taken, count - taken
 
 
-def _stream(convert: Callable[..., Any], dtype: np.dtype[Any], wide: bool) -> Kernel:
+@functools.cache
+def stream_kernel(convert: Callable[..., Any], dtype: np.dtype[Any], wide: bool) -> Kernel:
     """Build `launch(count, count, state, out, a, b)`, which stores `convert(word, a, b)`."""
     width = 2 if wide else 1
 
@@ -80,7 +81,7 @@ def _stream(convert: Callable[..., Any], dtype: np.dtype[Any], wide: bool) -> Ke
 
     @inline
     def stream(start: int, stop: int, state: Pointer, out: Pointer, a: float, b: float) -> float:
-        words = _room(state)
+        words = _scratch(state)
         for first in range(start, stop, _CHUNK // width):
             count = min(_CHUNK // width, stop - first)
             _draw(state, words, count * width)
@@ -96,63 +97,68 @@ def _fraction(words: Any) -> Any:
     return (words & (2**digits - 1)).to(FLOAT64) * 2.0**-digits
 
 
-def _as_drawn(words: Any, a: Any, b: Any) -> Any:
+def as_drawn(words: Any, a: Any, b: Any) -> Any:
+    """Keep the words."""
     return words
 
 
-def _between(words: Any, low: Any, high: Any) -> Any:
+def between(words: Any, low: Any, high: Any) -> Any:
+    """Make floats in [low, high)."""
     element = words.reinterpret().element
     low, high = low.to(element), high.to(element)
     values = (_fraction(words) * (high - low) + low).to(element)
     return where(values == high, low, values)
 
 
-def _coin(words: Any, chance: Any, prize: Any) -> Any:
+def coin(words: Any, chance: Any, prize: Any) -> Any:
+    """Make `prize` with probability `chance`, and otherwise 0."""
     fraction = _fraction(words)
     return where(fraction < chance, fraction.like(prize), 0)
 
 
-def _remainder(words: Any, low: Any, span: Any) -> Any:
+def remainder(words: Any, low: Any, span: Any) -> Any:
+    """Make `low` plus a 32-bit word modulo `span`."""
     whole = (words.to(INT64) & 0xFFFFFFFF).to(FLOAT64)  # in float64 all of this is exact
     return whole - (whole / span).intrinsic("floor") * span + low
 
 
-@functools.cache
-def integers(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel that draws a plus a 32-bit word modulo b."""
-    return _stream(_remainder, dtype, False)
-
-
-@functools.cache
-def words(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel that draws words as wide as `dtype`."""
-    return _stream(_as_drawn, dtype, dtype.itemsize == 8)
-
-
-@functools.cache
-def uniform(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel that draws from [a, b)."""
-    return _stream(_between, dtype, dtype.itemsize == 8)
-
-
-@functools.cache
-def coins(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel that draws b with probability a, and otherwise 0."""
-    return _stream(_coin, dtype, True)
-
-
 @inline
-def _shuffle(start: int, stop: int, words: Pointer, order: Pointer) -> float:
-    for place in range(start, stop):
-        other = place + (words[place] & 0xFFFFFFFF) % (stop + 1 - place)
-        order[place], order[other] = order[other], order[place]
+def _shuffle(start: int, stop: int, state: Pointer, order: Pointer) -> float:
+    words = _scratch(state)
+    for index in range(stop):
+        order[index] = index
+    for index in range(stop - 1):
+        if index % _CHUNK == 0:
+            _draw(state, words, min(_CHUNK, stop - 1 - index))
+        other = index + (words[index % _CHUNK] & 0xFFFFFFFF) % (stop - index)
+        order[index], order[other] = order[other], order[index]
     return 0.0
 
 
 @functools.cache
 def shuffle(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(swaps, swaps, words, order)`, where `order` has one element more."""
+    """Build `launch(count, count, state, order)`."""
     return kernel(_shuffle, [_WORD, dtype])
+
+
+@inline
+def _search(
+    start: int, stop: int, totals: Pointer, units: Pointer, out: Pointer, length: int, count: int
+) -> float:
+    for at in range(start, stop):
+        row, found, left = totals + at // count * length, 0, length
+        while left > 1:
+            half = left // 2
+            found += half if row[found + half - 1] / row[length - 1] < units[at] else 0
+            left -= half
+        out[at] = found
+    return 0.0
+
+
+@functools.cache
+def search(dtype: np.dtype[Any]) -> Kernel:
+    """Build the kernel that bisects rows of `length` running totals, each for `count` units."""
+    return kernel(_search, [dtype, np.dtype(np.float64), np.dtype(np.int64), int, int])
 
 
 def _cos_and_sin(angle: Any) -> tuple[Any, Any]:
