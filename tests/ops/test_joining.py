@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 
+import tinygrad_lite as torch
 from tests.ops.table import check_row, with_dims
 from tests.strategies import (
     sample,
@@ -34,3 +35,15 @@ def test_parity(torch, row, case):
 )  # fmt: skip
 def test_odd_lists(torch, row):
     check_expression(torch, row, x=sample((2, 3)))
+
+
+@pytest.mark.parametrize("cut", [lambda x: x.unbind(), lambda x: x.split([0, 1, 0, 2])])
+def test_parts_of_a_tensor_without_history_follow_later_writes(cut):
+    base, weight = torch.zeros(3, 2), torch.ones(2, requires_grad=True)
+    *_, last = cut(base)
+    last.add_(weight * 3)
+    assert base[2].tolist() == [3, 3]
+    assert last._version == base._version
+    base.mul_(2)
+    (last.sum() / len(last.view(-1, 2))).backward()
+    assert weight.grad.tolist() == [6, 6]

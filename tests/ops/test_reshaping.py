@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 
 import tinygrad_lite as tl
+import tinygrad_lite as torch
 from tests.ops.table import check_row, with_dims
 from tests.support import raises
 
@@ -52,3 +53,8 @@ def test_views_share_memory(row):
     view = eval(row)
     x += 1
     assert (view == 1).all()
+
+
+def test_expand_needs_a_size_for_a_new_dimension():
+    with pytest.raises(RuntimeError, match="need sizes"):
+        torch.tensor(1.0).expand(-1)

@@ -81,6 +81,13 @@ def axis_of(dim: int, ndim: int) -> int:
     return operator.index(dim) % count
 
 
+def existing_axis(dim: int, ndim: int) -> int:
+    """Do `axis_of`, but refuse a 0-d tensor."""
+    if not ndim:
+        raise IndexError(f"dim is {dim}, but the tensor has no dimensions")
+    return axis_of(dim, ndim)
+
+
 def axes_of(dims: Dims, ndim: int) -> tuple[int, ...]:
     """Return the sorted axes that a reduction covers. None, or no dims at all, means every one."""
     if dims is None:

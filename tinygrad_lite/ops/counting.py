@@ -10,7 +10,7 @@ import numpy as np
 
 from tinygrad_lite.core.dtypes import promote
 from tinygrad_lite.core.op import Op, always, apply
-from tinygrad_lite.core.shapes import axis_of
+from tinygrad_lite.core.shapes import existing_axis
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.movement.lookups import Lookup
 from tinygrad_lite.kernels.runtime import memory
@@ -133,9 +133,7 @@ def _unique(input: Tensor, sort: bool, inverse: bool, counts: bool, dim: int | N
     shape, input = array_of(input).shape, input.detach()
     if dim is None and not inverse and not counts:
         return apply(DISTINCT, input, sort)
-    axis = None if dim is None else axis_of(dim, len(shape))
-    if axis is not None and not shape:
-        raise IndexError(f"dim is {dim}, but the tensor has no dimensions")
+    axis = None if dim is None else existing_axis(dim, len(shape))
     if axis is not None and 0 in shape:
         if shape[axis] or shape.count(0) > 1:
             raise RuntimeError(f"unique cannot compare the empty slices of shape {shape}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,20 +48,23 @@ def with_a_dimension(tensor: Tensor) -> Tensor:
     return tensor if tensor._array.ndim else apply(RESHAPE, tensor, (1,))
 
 
-def check_fits(name: str, index: Array, other: Array, free_axis: int | None) -> None:
+@functools.lru_cache(maxsize=1024)
+def check_fits(
+    name: str, index: tuple[int, ...], other: tuple[int, ...], free_axis: int | None
+) -> None:
     """Raise unless the index is nowhere longer than `other`, except along `free_axis`."""
-    sizes, limits = index.shape or (1,), other.shape or (1,)
+    sizes, limits = index or (1,), other or (1,)
     too_long = (axis != free_axis and size > limits[axis] for axis, size in enumerate(sizes))
     if len(sizes) != len(limits) or any(too_long):
         exception = "" if free_axis is None else f", except in dimension {free_axis}"
         raise RuntimeError(
-            f"{name} expects an index with as many dimensions as shape {other.shape} and no "
-            f"larger{exception}, got shape {index.shape}"
+            f"{name} expects an index with as many dimensions as shape {other} and no "
+            f"larger{exception}, got shape {index}"
         )
 
 
 def _check_gather(input: Tensor, index: Tensor, lookup: Lookup) -> None:
-    check_fits("gather", index_array("gather", index), input._array, lookup.axis)
+    check_fits("gather", index_array("gather", index).shape, input._array.shape, lookup.axis)
 
 
 _GATHER = reading("gather", _check_gather)

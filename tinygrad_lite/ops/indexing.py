@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -77,16 +78,29 @@ def _items_of(key: Any) -> Sequence[Any]:
     return (key,)
 
 
+def _leading_picks(tensor: Tensor, items: Sequence[Any]) -> Picks:
+    """Read a valid key that holds only tensors with dimensions. For any other, return none."""
+    picks: list[Any] = []
+    axis = 0
+    for item in items:
+        kind = item._array.dtype.kind if isinstance(item, TensorState) else None
+        if kind not in ("b", "i") or not item._array.ndim:
+            return []
+        picks.append((axis, item))
+        axis += item._array.ndim if kind == "b" else 1
+    return picks if axis <= tensor._array.ndim else []
+
+
 def resolve(tensor: Tensor, key: Any) -> tuple[Tensor, Index, Picks]:
     """Return the tensor and the index of a view, or else that view and what to pick from it.
 
     PyTorch applies integers first, where NumPy would broadcast them with the index arrays.
     """
-    if isinstance(key, TensorState) and key._array.ndim and key._array.dtype.kind in "bi":
-        if _axes_named(key) <= tensor._array.ndim:
-            return tensor, (), [(0, key)]  # type: ignore[list-item]
+    given = key if isinstance(key, tuple) else _items_of(key)
+    if given and isinstance(given[0], TensorState) and (leading := _leading_picks(tensor, given)):
+        return tensor, (), leading
     items, has_picks, has_ellipsis = [], False, False
-    for item in key if isinstance(key, tuple) else _items_of(key):
+    for item in given:
         if type(item) is slice:
             item = _read_slice(item)
         elif item is ...:
@@ -145,7 +159,7 @@ def _positions(sizes: tuple[tuple[int, ...], ...], *indices: Array) -> Array:
             raise IndexError(f"a mask of shape {index.shape} does not match the sizes {shape}")
     if len(parts) == 1:
         return parts[0]
-    lengths = [math.prod(shape) for shape in sizes]
+    lengths = list(map(math.prod, sizes))
     try:
         return np.asarray(np.ravel_multi_index(parts, lengths))
     except ValueError:  # a negative index, or a mistake
@@ -173,17 +187,22 @@ def as_lookup(tensor: Tensor, picks: Picks) -> tuple[Tensor, Tensor, Lookup]:
     first, index = picks[0]
     if len(picks) == 1 and not _is_mask(index._array):
         return tensor, index, Lookup(first, 1, False, True)
-    shape, sizes = tensor._array.shape, []
-    axes: list[int] = []
-    for axis, index in picks:
-        stop = axis + _axes_named(index)
-        axes += range(axis, stop)
-        sizes.append(shape[axis:stop])
-    if axes[-1] - first >= len(axes):  # picks that lie apart put their dimensions in front
-        order = axes + [axis for axis in range(len(shape)) if axis not in axes]
-        tensor, first = permute(tensor, order), 0
-    positions = apply(POSITIONS, tuple(sizes), *[index for _, index in picks])
-    return tensor, positions, Lookup(first, len(axes))
+    spans = [(axis, axis + _axes_named(index)) for axis, index in picks]
+    order, sizes, lookup = _merged_axes(tensor._array.shape, *spans)
+    positions = apply(POSITIONS, sizes, *[index for _, index in picks])
+    return tensor if order is None else permute(tensor, order), positions, lookup
+
+
+@functools.lru_cache(maxsize=1024)
+def _merged_axes(shape: tuple[int, ...], *spans: tuple[int, int]) -> tuple[Any, Any, Lookup]:
+    """Return a new order of axes if one is needed, the sizes under each pick, and the lookup."""
+    axes = [axis for span in spans for axis in range(*span)]
+    sizes = tuple(shape[start:stop] for start, stop in spans)
+    if axes[-1] - axes[0] < len(axes):
+        return None, sizes, Lookup(axes[0], len(axes))
+    # Picks that lie apart put their dimensions in front.
+    order = axes + [axis for axis in range(len(shape)) if axis not in axes]
+    return order, sizes, Lookup(0, len(axes))
 
 
 def get_item(tensor: Tensor, key: Any) -> Tensor:
@@ -203,7 +222,7 @@ def for_numpy(picks: Picks) -> Index:
     index: Index = ()
     reached = 0
     for axis, pick in picks:
-        array = pick._array != 0 if _is_mask(pick._array) else pick._array.copy()
+        array = pick._array != 0 if pick._array.dtype.kind == "u" else pick._array.copy()
         index += (*(_EVERYTHING,) * (axis - reached), array)
         reached = axis + _axes_named(pick)
     return index

@@ -12,9 +12,10 @@ import numpy as np
 
 from tinygrad_lite.core.builtin_ops import INDEX, along
 from tinygrad_lite.core.dtypes import from_numpy, promote, result_type
+from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.shapes import axis_of, integers
-from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.core.shapes import axis_of, existing_axis, integers
+from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
@@ -198,9 +199,23 @@ def _axis_to_cut(name: str, tensor: Tensor, dim: int) -> tuple[int, int]:
     return axis, shape[axis]
 
 
-def _cut(tensor: Tensor, axis: int, bounds: Iterable[int]) -> tuple[Tensor, ...]:
-    before, pairs = (slice(None),) * axis, itertools.pairwise(bounds)
-    return tuple([apply(INDEX, tensor, (*before, slice(start, stop))) for start, stop in pairs])
+def _views(tensor: Tensor, axis: int, items: Iterable[int | slice]) -> tuple[Tensor, ...]:
+    """Index one axis by each of the items."""
+    before, views = (slice(None),) * axis, []
+    unrecorded = None  # what the views so far know of their base, if there is nothing to record
+    for item in items:
+        if unrecorded is None:
+            view = apply(INDEX, tensor, (*before, item, ...))
+            unrecorded = None if view._requires_grad or mode.observers else view._view
+        else:
+            view = wrap(tensor._array[*before, item, ...], tensor._version_counter)
+            view._view = unrecorded if view._array.size else None
+        views.append(view)
+    return tuple(views)
+
+
+def _cut(tensor: Tensor, axis: int, bounds: list[int]) -> tuple[Tensor, ...]:
+    return _views(tensor, axis, map(slice, bounds, bounds[1:]))
 
 
 def split(
@@ -247,8 +262,5 @@ def tensor_split(
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """Return a view of each slice along `dim`, without that dimension."""
     shape = array_of(input).shape
-    axis = axis_of(dim, len(shape))
-    if not shape:
-        raise IndexError(f"dim is {dim}, but the tensor has no dimensions")
-    before = (slice(None),) * axis
-    return tuple([apply(INDEX, input, (*before, at, ...)) for at in range(shape[axis])])
+    axis = existing_axis(dim, len(shape))
+    return _views(input, axis, range(shape[axis]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from tinygrad_lite.core.builtin_ops import BROADCAST_TO
+from tinygrad_lite.core.builtin_ops import BROADCAST_TO, unchanged
 from tinygrad_lite.core.dtypes import require_same
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import broadcasts
@@ -98,12 +98,7 @@ MATVEC: Op = Op(
 OUTER: Op = Op(
     "outer", _outer, [lambda grad, v: MATVEC(grad, v), lambda grad, u: _vector_rule(u, grad)]
 )
-LINEAR = Op(
-    "addmm",
-    composed(_linear),
-    [_input_rule, _weight_rule, lambda grad: grad],
-    require_same,
-)
+LINEAR = Op("addmm", composed(_linear), [_input_rule, _weight_rule, unchanged], require_same)
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tinygrad_lite.core.builtin_ops import SUM_TO
 from tinygrad_lite.core.op import Op, always, apply
-from tinygrad_lite.core.shapes import axes_of, axis_of, integers
+from tinygrad_lite.core.shapes import axes_of, existing_axis, integers
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
@@ -31,15 +31,15 @@ Shape = tuple[int, ...]
 _FORWARDS, _BACKWARDS = slice(None), slice(None, None, -1)
 
 
-def _repeat(x: Array, spaced: Shape, filled: Shape, shape: Shape) -> Array:
+def _repeat(x: Array, spaced: Shape, full: Shape, shape: Shape) -> Array:
     """Give `x` new axes of size 1, broadcast along them, and merge them with their neighbours."""
     out = memory.empty(shape, x.dtype)
-    copies.write(out.reshape(filled), x.reshape(spaced))
+    copies.write(out.reshape(full), x.reshape(spaced))
     return out
 
 
-def _sum_repeats(grad: Any, x_shape: Shape, spaced: Shape, filled: Shape) -> Any:
-    return SUM_TO(RESHAPE(grad, filled), spaced).reshape(x_shape)
+def _sum_repeats(grad: Any, x_shape: Shape, spaced: Shape, full: Shape) -> Any:
+    return SUM_TO(RESHAPE(grad, full), spaced).reshape(x_shape)
 
 
 def _roll(x: Array, shifts: list[int]) -> Array:
@@ -76,11 +76,11 @@ def repeat(input: Tensor, *sizes: Any, repeats: Sequence[int] | None = None) -> 
             f"repeat expects a count of 0 or more for each dimension of {old}, got {list(counts)}"
         )
     spaced: Shape = ()
-    filled: Shape = ()
+    full: Shape = ()
     old = (1,) * (len(counts) - len(old)) + old
     for count, size in zip(counts, old, strict=True):
-        spaced, filled = (*spaced, 1, size), (*filled, count, size)
-    return apply(REPEAT, input, spaced, filled, tuple(map(operator.mul, counts, old)))
+        spaced, full = (*spaced, 1, size), (*full, count, size)
+    return apply(REPEAT, input, spaced, full, tuple(map(operator.mul, counts, old)))
 
 
 def tile(input: Tensor, *sizes: Any, dims: Sequence[int] | None = None) -> Tensor:
@@ -109,9 +109,7 @@ def repeat_interleave(
         if dim is None:
             input = flatten(input)
         shape = array_of(input).shape
-        if not shape:
-            raise IndexError(f"dim is {dim}, but the tensor has no dimensions")
-        axis = axis_of(dim or 0, len(shape))
+        axis = existing_axis(dim or 0, len(shape))
         if isinstance(repeats, TensorState):
             out = index_select(input, axis, _repeated_positions(repeats, shape[axis]))
         elif operator.index(repeats) < 0:
@@ -170,9 +168,7 @@ def roll(
         return apply(RESHAPE, apply(ROLL, flatten(input), list(steps)), shape)
     if len(axes) != len(steps) or not steps:
         raise RuntimeError(f"roll expects one shift for each dim, got {shifts} and {dims}")
-    if not shape:
-        raise IndexError(f"dims is {dims}, but the tensor has no dimensions")
     totals = [0] * len(shape)
     for dim, step in zip(axes, steps, strict=True):
-        totals[axis_of(dim, len(shape))] += step
+        totals[existing_axis(dim, len(shape))] += step
     return apply(ROLL, input, totals)

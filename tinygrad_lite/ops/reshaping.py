@@ -61,8 +61,8 @@ def _expanded_strides(old: Shape, itemsize: int, shape: Shape) -> Any:
     return memory.broadcast(np.empty(old, f"V{itemsize}"), shape).strides
 
 
-def _reshaping(name: str) -> Op:
-    return Op(name, _reshape, [lambda grad, x_shape: RESHAPE(grad, x_shape)], view=True)
+def _reshaping(name: str, forward: Any = lambda x, shape: x.reshape(shape)) -> Op:
+    return Op(name, forward, [lambda grad, x_shape: RESHAPE(grad, x_shape)], view=True)
 
 
 def _permuting(name: str) -> Op:
@@ -71,7 +71,7 @@ def _permuting(name: str) -> Op:
 
 
 # These differ only in the name that `grad_fn` shows.
-RESHAPE: Op = _reshaping("view")
+RESHAPE: Op = _reshaping("view", _reshape)
 SQUEEZE, UNSQUEEZE = _reshaping("squeeze"), _reshaping("unsqueeze")
 PERMUTE: Op = _permuting("permute")
 TRANSPOSE, T = _permuting("transpose"), _permuting("t")
@@ -163,12 +163,12 @@ def _squeezed(shape: Shape, dims: Dims) -> Shape:
 
 def unsqueeze(input: Tensor, dim: int | None = None, *, axis: int | None = None) -> Tensor:
     """Insert a dimension of size 1."""
-    shape = array_of(input).shape
     dim = axis if dim is None else dim
     if dim is None:
         raise TypeError("unsqueeze expects the dim to insert")
-    axis = axis_of(dim, len(shape) + 1)
-    return apply(UNSQUEEZE, input, (*shape[:axis], 1, *shape[axis:]))
+    shape = list(array_of(input).shape)
+    shape.insert(axis_of(dim, len(shape) + 1), 1)
+    return apply(UNSQUEEZE, input, shape)
 
 
 def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Tensor:
@@ -230,7 +230,11 @@ def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Ten
 @_cached
 def _expanded(old: Shape, shape: Shape) -> Shape:
     new = len(shape) - len(old)
-    return tuple(old[at - new] if n == -1 and at >= new >= 0 else n for at, n in enumerate(shape))
+    if new < 0 or -1 in shape[:new]:
+        raise RuntimeError(
+            f"cannot expand shape {old} to {shape}; new dims go first, and need sizes"
+        )
+    return tuple(old[at - new] if n == -1 else n for at, n in enumerate(shape))
 
 
 def expand_as(input: Tensor, other: Tensor) -> Tensor:

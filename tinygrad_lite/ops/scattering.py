@@ -139,7 +139,7 @@ def _values_for(name: str, x: Array, values: Any) -> Any:
         if values._array.dtype != x.dtype:
             raise RuntimeError(f"{name} expects a source of {x.dtype}, got {values._array.dtype}")
         return values
-    if not isinstance(values, int | float | np.number | np.bool_):
+    if not isinstance(values, (int, float, np.number, np.bool_)):
         raise TypeError(f"{name} expects a Tensor or a number, got {type(values).__name__}")
     return _narrowed(values, x.dtype)
 
@@ -151,10 +151,10 @@ def _write_elements(
     axis, values = axis_of(dim, x.ndim), _values_for(name, x, source)
     if not picks.size:  # fits anything
         return _Update(op, index.reshape(0).long(), Lookup(axis), 0)
-    check_fits(name, picks, x, axis)
+    check_fits(name, picks.shape, x.shape, axis)
     index = with_a_dimension(index)
     if isinstance(source, TensorState):
-        check_fits(name, picks, values._array, None)
+        check_fits(name, picks.shape, values._array.shape, None)
         values = with_a_dimension(values)
         if values._array.shape != index._array.shape:
             values = apply(INDEX, values, tuple(map(slice, index._array.shape)))

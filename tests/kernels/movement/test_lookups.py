@@ -38,7 +38,8 @@ def test_kernels_match_numpy_exactly_on_any_number_of_threads(
         strided = lookups.take(np.asfortranarray(table), index.astype(np.int32), lookup)
         values = sample(taken.shape, dtype, seed=2)
         written = [lookups.put(table.copy(), index, lookup, values, add) for add in (True, False)]
-        return taken, strided, *written
+        narrow = lookups.put(table.copy(), index.astype(np.int32), lookup, values, True)
+        return taken, strided, narrow, *written
 
     for threads in (1, 3):
         for got, want in zip(results(True, threads), results(False, threads), strict=True):

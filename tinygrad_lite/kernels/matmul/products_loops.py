@@ -35,13 +35,13 @@ from tinygrad_lite.kernels.simd.vectors import (
     store,
 )
 
-# Room for a transposed left operand's rows. The odd length spreads them over the cache's sets.
+# Scratch for a transposed left operand's rows. The odd length puts them in different cache sets.
 _LEFT_VECTORS = 25
 # A product with a vector waits for memory. It asks this many vectors ahead, or reads this many
 # rows side by side.
 _AHEAD, _STREAMS = 64, 8
 
-_left_room = reserve(DEPTH * _LEFT_VECTORS)
+_left_scratch = reserve(DEPTH * _LEFT_VECTORS)
 
 
 class Sizes(NamedTuple):
@@ -60,7 +60,7 @@ def _tile(
     a: Pointer, b: Pointer, bias: Pointer, out: Pointer, rows: int, columns: int, sizes: Sizes
 ) -> None:
     m, n, k, a_transposed, b_transposed, add = sizes
-    lanes, panel, copied = lane_count(out), panel_room(out), _left_room(out)
+    lanes, panel, copied = lane_count(out), panel_room(out), _left_scratch(out)
     for term in range(0, k, DEPTH):
         depth, left = min(DEPTH, k - term), (a + term, k, 1)
         if a_transposed:

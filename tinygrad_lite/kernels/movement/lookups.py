@@ -36,7 +36,7 @@ class Lookup:
     each: bool
     wraps: bool
 
-    @staticmethod
+    @staticmethod  # type: ignore[misc]
     @functools.cache  # equal arguments give one object, which is a quick key for plans
     def __new__(cls: Any, axis: int, span: int = 1, each: bool = False, wraps: bool = False) -> Any:
         """Return the lookup with these fields."""

@@ -46,11 +46,11 @@ def _extend(x: Array, padding: Padding, value: float) -> Array:
     """Return the padded array, with `value` wherever nothing is copied."""
     if padding.mode == "constant":
         out, axes = copies.full(padding.shape, x.dtype, value), padding.axes
-        inside = [
+        inside: Any = [
             slice(max(before, 0), size + before + min(after, 0)) for size, before, after in axes
         ]
-        kept = [slice(max(-before, 0), size + min(after, 0)) for size, before, after in axes]
-        out[..., *inside] = x[..., *kept]
+        kept: Any = [slice(max(-before, 0), size + min(after, 0)) for size, before, after in axes]
+        out[(..., *inside)] = x[(..., *kept)]
         return out
     for axis, amounts in enumerate(padding.axes, -len(padding.axes)):
         x = x.take(_sources(*amounts, padding.mode), axis)
