@@ -9,7 +9,7 @@ import tinygrad_lite as tl
 import tinygrad_lite.nn.functional as F
 from tests.strategies import sample
 from tests.support import check_expression
-from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime import memory, plans
 
 MIB = 1 << 20
 
@@ -89,6 +89,7 @@ def test_reductions_of_an_expanded_tensor(torch, name, dim):
 )
 def test_plans_for_many_lengths_stay_within_their_budget(traced, monkeypatch, resize):
     monkeypatch.setattr(memory, "MOST_PLANNED", 4 * MIB)
+    monkeypatch.setattr(plans, "BUDGET", 3 * MIB)
 
     def run(lengths):
         for length in lengths:
