@@ -117,7 +117,7 @@ def _wide_norm_rule(grad: Any, x: Any, p: float, axes: Axes, out: Any) -> Any:
 
 
 def _euclidean_rule(grad: Array, x: Array, p: float, axes: Axes, out: Array) -> Any:
-    if p != 2 or not is_safe(out):
+    if p != 2 or not (is_safe(out) or is_safe(out := np.where(out == 0, 1, out))):
         return None
     return MUL(x, restore_axes(np.asarray(grad / out), x.shape, axes))
 

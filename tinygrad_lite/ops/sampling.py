@@ -76,6 +76,7 @@ def normal(
 
 def _bounds(x: Array) -> tuple[float, float]:
     """Return the least and the greatest element. On few, a search is faster than a reduction."""
+    x = x.ravel("K")
     return (x.item(x.argmin()), x.item(x.argmax())) if x.size else (0.0, 0.0)
 
 

@@ -32,3 +32,11 @@ def test_running_products_of_a_large_input(torch, dim):
 def test_several_dims(torch):
     row = "x.var(), x.std((1, 2)), x.var((0, 2)), x.amin((0, 1)), x.max(), x.norm()"
     check_expression(torch, row, 1, x=sample(SHAPES[2]))
+
+
+@pytest.mark.parametrize("name", ["var", "std", "norm"])
+@pytest.mark.parametrize("length", [7, 301])
+def test_rows_of_zeros_beside_others(torch, name, length):
+    x = sample((5, length), "float32")
+    x[1] = 0
+    check_expression(torch, f"x.{name}(dim=1)", 1, x=x)

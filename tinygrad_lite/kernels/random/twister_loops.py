@@ -149,7 +149,7 @@ def _search(
         row, found, left = totals + at // count * length, 0, length
         while left > 1:
             half = left // 2
-            found += half if row[found + half - 1] / row[length - 1] < units[at] else 0
+            found += where(row[found + half - 1] / row[length - 1] < units[at], half, 0)
             left -= half
         out[at] = found
     return 0.0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,11 @@ from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.rows import distances_loops as compiled, sums
+from tinygrad_lite.kernels.rows import distances_loops as loops, sums
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.launch import Builder
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.arithmetic import DIV, MUL, SUB
 from tinygrad_lite.ops.conversion import cast
@@ -31,36 +31,30 @@ _ELEMENTS_PER_BLOCK = 1 << 13
 _WIDE = dtypes.float64.numpy
 
 
-def _by_kernel(
-    build: Builder,
-    build_gradient: Builder,
-    notes_per_row: int,
-    wanted: Wanted,
-    x: Array,
-    y: Array,
-    dtype: Any,
-    options: Any,
-) -> KernelResult:
-    if not x.size:
-        return None
-    x, y = copies.contiguous(x), copies.contiguous(y)
-    length = x.shape[-1]
-    rows, grain = x.size // length, _ELEMENTS_PER_BLOCK // length + 1
-    values = memory.empty(x.shape[:-1], _WIDE)
-    notes = memory.empty((rows, notes_per_row), _WIDE) if any(wanted) else None
-    if build(x.dtype)(rows, grain, x, y, length, values, notes, options):
-        return None
+def _of_row_pairs(
+    name: str, definition: Any, build: Builder, build_gradient: Builder, notes_per_row: int
+) -> Op:
+    """Make an op that takes rows from `as_rows`, the result's dtype, and its kernel's options."""
 
-    def pullback(grad: Array) -> tuple[Any, Any]:
-        grads = (
-            memory.empty(x.shape, x.dtype) if wanted[0] else None,
-            memory.empty(x.shape, x.dtype) if wanted[1] else None,
-        )
-        kernel = build_gradient(x.dtype)
-        kernel(rows, grain, x, y, length, np.ascontiguousarray(grad, _WIDE), notes, grads)
+    def blocks(x: Any, y: Any) -> tuple[Any, ...]:
+        length = x.shape[-1]
+        rows = copies.contiguous(x), copies.contiguous(y)
+        return x.size // length, _ELEMENTS_PER_BLOCK // length + 1, *rows, length
+
+    def plan(planner: Planner, wanted: Wanted, x: Any, y: Any, dtype: Any, options: Any) -> Any:
+        values = planner.empty(x.shape[:-1], _WIDE)
+        notes = planner.empty((values.size, notes_per_row), _WIDE) if any(wanted) else None
+        planner.launch(build(x.dtype), *blocks(x, y), values, notes, options)
+        values = values if dtype.numpy == _WIDE else copies.copy(values, dtype.numpy)
+        return (values,) if notes is None else (values, notes)
+
+    def pullback(wanted: Wanted, inputs: Any, notes: Any, grad: Array) -> Any:
+        x, y = inputs[:2]
+        grads = tuple(memory.empty(x.shape, x.dtype) if each else None for each in wanted[:2])
+        build_gradient(x.dtype)(*blocks(x, y), np.ascontiguousarray(grad, _WIDE), *notes, grads)
         return grads
 
-    return values.astype(dtype.numpy, copy=False), pullback
+    return Op(name, Routine(plan=plan), definition=definition, pullback=pullback)
 
 
 def _cosine(x: Tensor, y: Tensor, dtype: dtypes.dtype, options: tuple[float, float]) -> Tensor:
@@ -79,18 +73,10 @@ def _distance(
     return cast(vector_norm(difference, p, -1), dtype)
 
 
-# These take rows from `as_rows`, the result's dtype, and (eps, padding) or (eps,).
-COSINE = Op(
-    "cosine_similarity",
-    Routine(driver=functools.partial(_by_kernel, compiled.cosine, compiled.cosine_gradient, 5)),
-    definition=_cosine,
-)
-_EUCLIDEAN = Op(
-    "pairwise_distance",
-    Routine(
-        driver=functools.partial(_by_kernel, compiled.euclidean, compiled.euclidean_gradient, 2)
-    ),
-    definition=_distance,
+# The options are (eps, padding), and (eps,).
+COSINE = _of_row_pairs("cosine_similarity", _cosine, loops.cosine, loops.cosine_gradient, 5)
+_EUCLIDEAN = _of_row_pairs(
+    "pairwise_distance", _distance, loops.euclidean, loops.euclidean_gradient, 2
 )
 
 

@@ -33,7 +33,7 @@ class PackedSequence(_Fields):
 
     `data` holds the first item of every sequence, longest sequence first, then the second item of
     those that have one, and so on. `batch_sizes` counts the items of each step. `sorted_indices`
-    gives each sequence's place in the original batch, and `unsorted_indices` is its inverse.
+    gives each sequence's position in the original batch, and `unsorted_indices` is its inverse.
     """
 
     __slots__ = ()
@@ -104,7 +104,7 @@ def _descends(counts: list[int]) -> bool:
 
 
 def _runs(counts: Sequence[int] | Array) -> tuple[Array, Array]:
-    """For runs of these lengths laid end to end, return each item's run and its place in it."""
+    """For runs of these lengths laid end to end, return each item's run and its position in it."""
     lengths = np.array(counts, np.int64)
     runs = np.repeat(np.arange(len(lengths)), lengths)
     return runs, np.arange(len(runs)) - (np.cumsum(lengths) - lengths)[runs]
@@ -124,12 +124,12 @@ def _items(sequences: Iterable[Tensor]) -> tuple[Tensor, list[int]]:
 
 
 def _padded(
-    items: Tensor, places: Sequence[Tensor], size: tuple[int, int], batch_first: bool, value: float
+    items: Tensor, indices: Sequence[Tensor], size: tuple[int, int], batch_first: bool, value: float
 ) -> Tensor:
     """Put each item at its (step, sequence) in a tensor of padding."""
     order = -1 if batch_first else 1
     padded = items.new_full((*size[::order], *items.shape[1:]), value)
-    padded[tuple(places[::order])] = items
+    padded[tuple(indices[::order])] = items
     return padded
 
 
@@ -146,8 +146,8 @@ def pad_sequence(
     (members, steps), longest = _runs(lengths), max(lengths)
     if padding_side == "left":
         steps += longest - np.array(lengths)[members]
-    places = tensor(steps), tensor(members)
-    return _padded(items, places, (longest, len(lengths)), batch_first, padding_value)
+    indices = tensor(steps), tensor(members)
+    return _padded(items, indices, (longest, len(lengths)), batch_first, padding_value)
 
 
 def unpad_sequence(
