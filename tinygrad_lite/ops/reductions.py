@@ -138,8 +138,8 @@ AMAX = Op("amax", statistics.extreme(np.maximum, 1.0), [_ties_rule])
 AMIN = Op("amin", statistics.extreme(np.minimum, -1.0), [_ties_rule])
 ARGMAX = Op("argmax", statistics.index_of_extreme(np.ndarray.argmax, 1.0))
 ARGMIN = Op("argmin", statistics.index_of_extreme(np.ndarray.argmin, -1.0))
-ALL = Op("all", lambda x, axes, keep: np.logical_and.reduce(x, axes, None, None, keep))
-ANY = Op("any", lambda x, axes, keep: np.logical_or.reduce(x, axes, None, None, keep))
+ALL = Op("all", lambda x, axes, keep: np.logical_and.reduce(x, axes, keepdims=keep))
+ANY = Op("any", lambda x, axes, keep: np.logical_or.reduce(x, axes, keepdims=keep))
 
 
 def _extreme(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:

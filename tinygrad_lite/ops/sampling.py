@@ -142,8 +142,8 @@ def _race(weights: Array, count: int, generator: Generator | None) -> Array:
 
 
 def _search(totals: Array, units: Array) -> Array:
-    """For each of `units`, find the first running total that has at least that share of its row."""
-    found = list(map(np.searchsorted, totals / totals[:, -1:], units))
+    """For each of `units`, find the first of its row's running totals that is at least as large."""
+    found = list(map(np.searchsorted, totals, units))
     return np.array(found, np.int64).reshape(units.shape)
 
 
@@ -172,7 +172,7 @@ def _multinomial(
     if _bounds(totals[:, -1])[1] == math.inf:
         totals = (rows / rows.max(1, keepdims=True)).cumsum(1)
     units = UNIFORM.forward(generator, (len(rows), count), None, dtypes.float64.numpy)
-    return _first_reaching(totals, units).reshape(*weights.shape[:-1], count)
+    return _first_reaching(totals / totals[:, -1:], units).reshape(*weights.shape[:-1], count)
 
 
 MULTINOMIAL = Op("multinomial", _multinomial, draws=True)

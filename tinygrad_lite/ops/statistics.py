@@ -68,7 +68,11 @@ def _scaled_std_rule(grad: Any, x: Any, axes: Axes, freedom: float, out: Any) ->
 
 
 def _direct_std_rule(grad: Array, x: Array, axes: Axes, freedom: float, out: Array) -> Any:
-    return _direct_var_rule(grad / (2 * out), x, axes, freedom) if is_safe(out) else None
+    if is_safe(out):
+        return _direct_var_rule(grad / (2 * out), x, axes, freedom)
+    if is_safe(np.where(out == 0, 1, out)):
+        return _direct_var_rule(np.where(out == 0, 0, grad / (2 * out)), x, axes, freedom)
+    return None
 
 
 _var_rule = Routine(_scaled_var_rule, driver=_direct_var_rule)

@@ -89,7 +89,7 @@ class Twister:
         # In float64, so that float32 is rounded once, as by PyTorch's fused multiply-add.
         units = (self.words(count, digits > 32) & 2**digits - 1) * 2.0**-digits
         values = (units * (stop - start) + start).astype(dtype)
-        return np.where(values == stop, start, values)
+        return np.asarray(np.where(values == stop, start, values))
 
     def coins(self, count: int, dtype: np.dtype[Any], chance: float, prize: float = 1.0) -> Array:
         """Draw `prize` with probability `chance`, and otherwise 0."""
@@ -135,9 +135,9 @@ class Twister:
                 spare += _polar(math, turns, unit)
             return np.array([value * std + mean for value in spare], dtype)
         pairs[::2], pairs[1::2] = _polar(np, pairs[::2], pairs[1::2])
-        values = np.concatenate([spare, pairs]) if spare else pairs
+        values: Array = np.concatenate([spare, pairs]) if spare else pairs
         self.spare_normal = values.item(count) if len(values) > count else None
-        return (values[:count] * std + mean).astype(dtype, copy=False)
+        return np.asarray(values[:count] * std + mean, dtype)
 
     def _box_muller(self, values: Array, mean: float, std: float) -> Array:
         """Work in place. The first half of each block gives the radii, the second the angles."""

@@ -146,10 +146,11 @@ def _search(
     start: int, stop: int, totals: Pointer, units: Pointer, out: Pointer, length: int, count: int
 ) -> float:
     for at in range(start, stop):
-        row, found, left = totals + at // count * length, 0, length
+        row, found, left, unit = totals + at // count * length, 0, length, units[at]
         while left > 1:
             half = left // 2
-            found += where(row[found + half - 1] / row[length - 1] < units[at], half, 0)
+            # By the sign bit, as a branch would often be mispredicted. Adding 0 clears that of -0.
+            found += half & ((row[found + half - 1].to(FLOAT64) - unit + 0.0).reinterpret() >> 63)
             left -= half
         out[at] = found
     return 0.0

@@ -60,8 +60,8 @@ def _plan_by_heap(planner: Planner, x: Any, axis: int, descending: bool, count: 
     if not 0 < count <= max(_FEW, length // _SMALL_SHARE):
         return None
     order, grain = planner.empty((*rows.shape[:-1], count), _INT64), _ELEMENTS_PER_BLOCK // length
-    arguments = copies.contiguous(rows), order, length, count, bool(descending)
-    planner.launch(_heap_kernel(x.dtype), x.size // length, grain + 1, *arguments)
+    heap = _heap_kernel(x.dtype, bool(descending))
+    planner.launch(heap, x.size // length, grain + 1, copies.contiguous(rows), order, length, count)
     return copies.contiguous(np.swapaxes(order, axis, -1))
 
 
@@ -147,7 +147,7 @@ def _sift_down(
 
 @inline
 def _select(
-    start: int, stop: int, x: Pointer, out: Pointer, length: int, count: int, descending: int
+    descending: bool, start: int, stop: int, x: Pointer, out: Pointer, length: int, count: int
 ) -> float:
     for position in range(start, stop):
         row, heap = x + position * length, out + position * count
@@ -165,6 +165,6 @@ def _select(
 
 
 @functools.cache
-def _heap_kernel(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(rows, grain, x, out, length, count, descending)`."""
-    return kernel(_select, [dtype, np.dtype(np.int64), int, int, int])
+def _heap_kernel(dtype: np.dtype[Any], descending: bool) -> Kernel:
+    """Build `launch(rows, grain, x, out, length, count)`."""
+    return kernel(functools.partial(_select, descending), [dtype, _INT64, int, int])

@@ -35,6 +35,79 @@ _LARGE, _EXACT_AS_FLOAT32 = 1 << 13, 1 << 24
 SAFE_RANGE = {4: (1e-12, 1e18), 8: (1e-140, 1e150)}
 
 
+class Squares(NamedTuple):
+    """What to make of each row's squares."""
+
+    length: Any  # of a row, to take them about its mean; 0 takes them about 0
+    divisor: Any  # of their sum
+    root: Any  # whether to return the square root of that
+    low: Any  # a row whose root is outside these bounds, and not exactly 0, gives NaN
+    high: Any
+
+
+@functools.cache
+def squares(dtype: np.dtype[Any]) -> Kernel:
+    """Build the kernel for the variance, standard deviation or Euclidean norm."""
+
+    @inline
+    def add_squares(
+        x: Pointer, _: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Any
+    ) -> Any:
+        length = options.length
+        centre = filled(x, 0)
+        if length:
+            running = empty_sum(x)
+            for step in range(walk[0]):
+                running = added(running, read(x, walk, step, 0.0))
+            centre = row_total(running, centre, walk) / length
+        first, second, size = empty_sum(x), empty_sum(x), filled(x, 0)
+        for step in range(walk[0]):
+            gap = read(x, walk, step, centre) - centre
+            first, second = added(first, gap), added(second, gap * gap)
+            size += abs(gap)
+        total, divisor = row_total(second, centre, walk), filled(x, options.divisor)
+        rough = (total / divisor).intrinsic("sqrt")
+        large_enough = (rough > filled(x, options.low)) | (row_sum(size, walk) == 0)
+        if length:  # takes out what rounding the mean added
+            drift = row_total(first, centre, walk)
+            total -= drift * (drift / length)
+        total = where(total < 0, 0, total) / divisor
+        result = total.intrinsic("sqrt") if options.root else total
+        return where(large_enough & (rough < filled(x, options.high)), result, np.nan)
+
+    return row_kernel(add_squares, dtype, Squares(int, float, int, float, float))
+
+
+@functools.cache
+def extremes(dtype: np.dtype[Any]) -> Kernel:
+    """Build the kernel for the maximum (sign 1) or minimum (sign -1), or else its first index.
+
+    A row that holds NaN gives NaN. Indices are floats, so rows must be short enough for that.
+    """
+
+    @inline
+    def choose(
+        x: Pointer, _: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Any
+    ) -> Any:
+        sign, want_index = options
+        best, index, faults = filled(x, -np.inf), filled(x, 0), filled(x, 0)
+        for step in range(walk[0]):
+            value = read(x, walk, step, -np.inf * sign) * sign
+            better = value > best
+            best, index = where(better, value, best), where(better, filled(x, step), index)
+            faults = where(value != value, value, faults)
+        if walk[3]:
+            top = converted(lane_max(best), best)
+            index = where(
+                best == top, index * walk[1] + converted(lane_numbers(best), best), np.inf
+            )
+            best, index = top, -converted(lane_max(-index), best)
+            faults = converted(lane_sum(faults), best)
+        return where(faults != faults, faults, index if want_index else best * sign)
+
+    return row_kernel(choose, dtype, [float, int])
+
+
 def _per_row(x: Any, build: Builder, axes: Axes, keepdim: bool, options: Any) -> Any:
     """State a launch that reduces a buffer over `axes`, or return None if NumPy has to."""
     if not axes or x.dtype.kind != "f" or not x.size or sums.is_expanded(x):
@@ -116,76 +189,3 @@ def index_of_extreme(search: Any, sign: float) -> Routine[Any]:
         return None if found is None else found.astype(np.int64)
 
     return Routine(plain, driver=driver, smallest=_LARGE)
-
-
-class Squares(NamedTuple):
-    """What to make of each row's squares."""
-
-    length: Any  # of a row, to take them about its mean; 0 takes them about 0
-    divisor: Any  # of their sum
-    root: Any  # whether to return the square root of that
-    low: Any  # a row whose root is outside these bounds, and not exactly 0, gives NaN
-    high: Any
-
-
-@functools.cache
-def squares(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel for the variance, standard deviation or Euclidean norm."""
-
-    @inline
-    def add_squares(
-        x: Pointer, _: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Any
-    ) -> Any:
-        length = options.length
-        centre = filled(x, 0)
-        if length:
-            running = empty_sum(x)
-            for step in range(walk[0]):
-                running = added(running, read(x, walk, step, 0.0))
-            centre = row_total(running, centre, walk) / length
-        first, second, size = empty_sum(x), empty_sum(x), filled(x, 0)
-        for step in range(walk[0]):
-            gap = read(x, walk, step, centre) - centre
-            first, second = added(first, gap), added(second, gap * gap)
-            size += abs(gap)
-        total, divisor = row_total(second, centre, walk), filled(x, options.divisor)
-        rough = (total / divisor).intrinsic("sqrt")
-        large_enough = (rough > filled(x, options.low)) | (row_sum(size, walk) == 0)
-        if length:  # takes out what rounding the mean added
-            drift = row_total(first, centre, walk)
-            total -= drift * (drift / length)
-        total = where(total < 0, 0, total) / divisor
-        result = total.intrinsic("sqrt") if options.root else total
-        return where(large_enough & (rough < filled(x, options.high)), result, np.nan)
-
-    return row_kernel(add_squares, dtype, Squares(int, float, int, float, float))
-
-
-@functools.cache
-def extremes(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel for the maximum (sign 1) or minimum (sign -1), or else its first index.
-
-    A row that holds NaN gives NaN. Indices are floats, so rows must be short enough for that.
-    """
-
-    @inline
-    def choose(
-        x: Pointer, _: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Any
-    ) -> Any:
-        sign, want_index = options
-        best, index, faults = filled(x, -np.inf), filled(x, 0), filled(x, 0)
-        for step in range(walk[0]):
-            value = read(x, walk, step, -np.inf * sign) * sign
-            better = value > best
-            best, index = where(better, value, best), where(better, filled(x, step), index)
-            faults = where(value != value, value, faults)
-        if walk[3]:
-            top = converted(lane_max(best), best)
-            index = where(
-                best == top, index * walk[1] + converted(lane_numbers(best), best), np.inf
-            )
-            best, index = top, -converted(lane_max(-index), best)
-            faults = converted(lane_sum(faults), best)
-        return where(faults != faults, faults, index if want_index else best * sign)
-
-    return row_kernel(choose, dtype, [float, int])

@@ -134,7 +134,7 @@ def pairwise_distance(
 def _unit_vectors(x: Tensor, p: float, axes: tuple[int, ...], eps: float) -> Tensor:
     if p <= 0:  # such a norm cannot overflow
         return x / vector_norm(x, p, axes, True).clamp_min(eps)
-    scale = SAFE_SCALE(x, axes, 1.0)
+    scale = apply(SAFE_SCALE, x, axes, 1.0)
     x = x * scale
     return x / vector_norm(x, p, axes, True).clamp_min(eps * scale)
 
