@@ -1,7 +1,7 @@
 """Activations, with the options that `nn.functional` gives them.
 
-Each is a formula and its slope, which the shared pointwise loop runs in one pass apiece. At a
-kink the slope is PyTorch's, and at an infinity both are the limit.
+Each is a formula and its derivative, which the shared pointwise loop runs in one pass apiece. At a
+kink the derivative is PyTorch's, and at an infinity both are the limit.
 """
 
 from __future__ import annotations
@@ -36,24 +36,24 @@ __all__ = [
 def of_floats(name: str, formula: Function, *rules: Function) -> Op:
     """Declare an activation that refuses integers."""
 
-    def promotion(values: list[Any]) -> None:
+    def promotion(values: list[Any]) -> Any:
         if values[0].dtype.kind != "f":
             raise NotImplementedError(
                 f"{name} needs a floating point input, got {values[0].dtype}; use .float()"
             )
-        dtypes.promote(values)
+        return dtypes.promote(values)
 
     return pointwise(name, formula, rules, promotion)
 
 
-def _in_dtype_of_input(values: list[Any]) -> None:
+def _in_dtype_of_input(values: list[Any]) -> Any:
     dtype = values[0].dtype
     if dtype.kind == "f":
-        dtypes.promote(values)
-    elif dtype.kind == "b":
+        return dtypes.promote(values)
+    if dtype.kind == "b":
         raise NotImplementedError("an activation needs an input of numbers, got bool")
-    else:
-        values[1:] = [converted(option, dtype) for option in values[1:]]
+    values[1:] = [converted(option, dtype) for option in values[1:]]
+    return False
 
 
 @in_place
@@ -107,7 +107,7 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
 
 HARDTANH = pointwise(
     "hardtanh",
-    lambda x, low, high: CLAMP(x, low, high),
+    lambda x, low, high: np.where(x < low, low, np.where(x > high, high, x)),
     [lambda grad, x, low, high: WHERE((x <= low) | (x >= high), 0, grad)],
     _in_dtype_of_input,
 )
@@ -122,7 +122,7 @@ THRESHOLD = pointwise(
 def hardtanh(
     input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor:
-    """Limit elements to a range. Unlike that of `clamp`, the slope is 0 at its ends."""
+    """Limit elements to a range. Unlike that of `clamp`, the derivative is 0 at its ends."""
     if min_val > max_val:
         raise ValueError(f"min_val cannot be greater than max_val, got {min_val} and {max_val}")
     return activate(HARDTANH, input, inplace, min_val, max_val)

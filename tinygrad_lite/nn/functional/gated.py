@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from typing import Any
 
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.builtin_ops import along
 from tinygrad_lite.core.op import Function, Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.elementwise.symbols import Symbol
-from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.rnn.gating import plan_halves
 from tinygrad_lite.nn.functional.activations import activate, of_floats
 from tinygrad_lite.ops.activations import SOFTPLUS
-from tinygrad_lite.ops.joining import CAT
+from tinygrad_lite.ops.planned import planned_op
 from tinygrad_lite.ops.selection import CLAMP
 from tinygrad_lite.ops.transcendental import ERFC, EXP, LOGISTIC, LOGISTIC_SLOPE
 
@@ -29,11 +28,11 @@ _FAR = 800.0
 _CUBIC, _TWICE_ROOT = 0.044715, 2 * math.sqrt(2 / math.pi)
 
 
-def _gated(name: str, gate: Function, slope: Function) -> Op:
+def _gated(name: str, gate: Function, derivative: Function) -> Op:
     return of_floats(
         name,
         lambda x: np.maximum(x, -_FAR) * gate(x),
-        lambda grad, x: grad * slope(CLAMP(x, -_FAR, _FAR)),
+        lambda grad, x: grad * derivative(CLAMP(x, -_FAR, _FAR)),
     )
 
 
@@ -52,13 +51,13 @@ def _bell(x: Any) -> Any:
 def _normal_cdf(x: Any) -> Any:
     if type(x) is not Symbol or x.dtype != np.float32:
         return 0.5 * ERFC(x * -math.sqrt(0.5))  # 1 + erf would cancel in the left tail
-    # For the compiled loop: half the work of erfc, and the slope shares its exponential.
+    # For the compiled loop: half the work of erfc, and the derivative shares its exponential.
     t = 3 / (abs(x) + 3)
     tail = functools.reduce(lambda total, term: total * t + term, _FLOAT32_TAIL) * t * _bell(x)
     return np.where(x > 0, 1 - tail, tail)
 
 
-def _gelu_slope(x: Any) -> Any:
+def _gelu_derivative(x: Any) -> Any:
     return _normal_cdf(x) + x * _bell(x) * (1 / math.sqrt(2 * math.pi))
 
 
@@ -67,12 +66,12 @@ def _gelu_logit(x: Any) -> Any:
     return x * (_TWICE_ROOT + _TWICE_ROOT * _CUBIC * (x * x))
 
 
-def _tanh_gelu_slope(x: Any) -> Any:
+def _tanh_gelu_derivative(x: Any) -> Any:
     logit, rise = _gelu_logit(x), _TWICE_ROOT + 3 * _TWICE_ROOT * _CUBIC * (x * x)
     return LOGISTIC(logit) * (1 + x * rise * LOGISTIC(-logit))
 
 
-# Mish's gate and slope round to 1 from here on, and exp(x)² is still far from overflowing.
+# Mish's gate and derivative round to 1 from here on, and exp(x)² is still far from overflowing.
 _MISH_IS_LINEAR = 21.0
 
 
@@ -83,38 +82,49 @@ def _mish_gate(x: Any) -> Any:
     return lift / (lift + 2)
 
 
-def _mish_slope(x: Any) -> Any:
+def _mish_derivative(x: Any) -> Any:
     x = CLAMP(x, -_FAR, _MISH_IS_LINEAR)
     power = EXP(x)
     lift = power * (power + 2)
     return (lift + 4 * x * (power * (power + 1) / (lift + 2))) / (lift + 2)
 
 
-def _mish_bend(grad: Any, x: Any) -> Any:
+def _mish_second_derivative(grad: Any, x: Any) -> Any:
     turn = 2 + x * (LOGISTIC(-x) - 2 * LOGISTIC(x) * _mish_gate(x))
     return grad * (4 * LOGISTIC_SLOPE(2 * SOFTPLUS(x)) * LOGISTIC(x) * turn)
 
 
-GELU = _gated("gelu", _normal_cdf, _gelu_slope)
-TANH_GELU = _gated("gelu", lambda x: LOGISTIC(_gelu_logit(x)), _tanh_gelu_slope)
+GELU = _gated("gelu", _normal_cdf, _gelu_derivative)
+TANH_GELU = _gated("gelu", lambda x: LOGISTIC(_gelu_logit(x)), _tanh_gelu_derivative)
 SILU = _gated("silu", LOGISTIC, lambda x: LOGISTIC(x) * (1 + x * LOGISTIC(-x)))
-MISH = _gated("mish", _mish_gate, of_floats("mish_slope", _mish_slope, _mish_bend))
+MISH = _gated(
+    "mish", _mish_gate, of_floats("mish_slope", _mish_derivative, _mish_second_derivative)
+)
 
 
-def _halves(x: Any, axis: int) -> tuple[Any, Any]:
-    half = x.shape[axis] // 2
-    return x[along(axis, slice(half))], x[along(axis, slice(half, None))]
+def _glu(value: Any, gate: Any) -> list[Any]:
+    return [value * LOGISTIC(gate)]
 
 
-def _glu_rule(grad: Any, x: Any, axis: int) -> Any:
-    (value, gate), half = _halves(x, axis), grad.shape[axis]
-    gate = gate if isinstance(gate, Tensor) else copies.contiguous(gate)  # it is read twice
-    return CAT(axis, [0, half, 2 * half], _GATE(grad, gate), _GATE_SLOPE(grad, value, gate))
+def _glu_gradients(value: Any, gate: Any, grad: Any) -> list[Any]:
+    return [grad * LOGISTIC(gate), grad * value * LOGISTIC_SLOPE(gate)]
 
 
-_GATE = Formula(lambda x, gate: x * LOGISTIC(gate))
-_GATE_SLOPE = Formula(lambda grad, x, gate: grad * x * LOGISTIC_SLOPE(gate))
-GLU = Op("glu", lambda x, axis: _GATE(*map(copies.contiguous, _halves(x, axis))), [_glu_rule])
+def _check_glu(input: Tensor, dim: int) -> None:
+    x = array_of(input)
+    if not x.ndim or x.shape[axis_of(dim, x.ndim)] % 2:
+        raise RuntimeError(f"glu halves dimension {dim}, which must be even, got shape {x.shape}")
+    if x.dtype.kind != "f":
+        raise NotImplementedError(f"glu needs a floating point input, got {x.dtype}; use .float()")
+
+
+GLU = planned_op(
+    "glu",
+    lambda x, dim: _glu(*x.tensor_split(2, dim))[0],
+    lambda planner, wanted, x, dim: plan_halves(_glu, x, dim % x.ndim),
+    lambda wanted, planner, grad, x, dim: plan_halves(_glu_gradients, x, dim % x.ndim, grad),
+    _check_glu,
+)
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
@@ -139,10 +149,4 @@ def mish(input: Tensor, inplace: bool = False) -> Tensor:
 
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     """Return `a · sigmoid(b)`, where a and b are the two halves of `input` along `dim`."""
-    x = array_of(input)
-    axis = axis_of(dim, x.ndim)
-    if not x.ndim or x.shape[axis] % 2:
-        raise RuntimeError(f"glu halves dimension {dim}, which must be even, got shape {x.shape}")
-    if x.dtype.kind != "f":
-        raise NotImplementedError(f"glu needs a floating point input, got {x.dtype}; use .float()")
-    return apply(GLU, input, axis)
+    return apply(GLU, input, operator.index(dim))
