@@ -100,13 +100,15 @@ class Recurrence:
             return planner.empty((spans[0].rows.stop, columns), dtype) if needed else None
 
         out = planner.empty((*x.shape[:-1], out_width), dtype)
-        hidden = _own(hidden, (*leading, out_width), x)
-        state = _own(state, (*leading, width), x) if self._has_memory else hidden
+        hidden = _own(planner, hidden, (*leading, out_width), x.dtype)
+        state = _own(planner, state, (*leading, width), x.dtype) if self._has_memory else hidden
         old_hidden, old_memory = per_row(out_width, keep), per_row(width, keep and self._has_memory)
         if not self._separate and b_hh is not None:
             b_ih, b_hh = b_hh if b_ih is None else copies.add(copies.copy(b_ih), b_hh), None
-        panels = _panels(w_hh.T) if len(rows) > batch else None  # one step would not repay packing
-        projection = None if w_hr is None else _panels(w_hr.T)
+        panels = (
+            _panels(planner, w_hh.T) if len(rows) > batch else None
+        )  # one step would not repay packing
+        projection = None if w_hr is None else _panels(planner, w_hr.T)
         emitted = per_row(width, w_hr is not None)  # the formula's result, before its projection
         from_input = per_row(all_gates) if spans[1:] else matmul(rows, w_ih.T, b_ih)
         from_hidden = per_row(all_gates, self._separate and panels is not None)
@@ -143,14 +145,19 @@ class Recurrence:
         (rows, out_width), width = old_hidden.shape, len(w_hh) // self._gates
         batch, grain, ((_, starts),) = _division(inputs, True)
         d_gates = _either(d_gates, d_input)
-        d_emitted = d_hidden = _own(d_hidden, (*leading, out_width), x)
-        d_state = _own(d_memory, (*leading, width), x) if self._has_memory else d_hidden
+        d_emitted = d_hidden = _own(planner, d_hidden, (*leading, out_width), x.dtype)
+        d_state = (
+            _own(planner, d_memory, (*leading, width), x.dtype) if self._has_memory else d_hidden
+        )
         projection = d_projected = None
         if w_hr is not None:
-            projection, d_projected = _panels(w_hr), planner.empty((rows, out_width), x.dtype)
+            projection, d_projected = (
+                _panels(planner, w_hr),
+                planner.empty((rows, out_width), x.dtype),
+            )
             d_emitted = planner.empty(d_state.shape, x.dtype)
 
-        panels = _panels(w_hh) if rows > batch else None
+        panels = _panels(planner, w_hh) if rows > batch else None
         arrays = d_input, d_gates, panels, projection, _either(old_memory, old_hidden), None
         flowing = copies.contiguous(d_out), d_projected, d_hidden, d_emitted, d_state
         sizes, table = (
@@ -200,20 +207,20 @@ def _either(first: Any, second: Any) -> Any:
     return second if first is None else first
 
 
-def _own(state: Any, shape: tuple[int, ...], like: Any) -> Any:
+def _own(planner: Planner, state: Any, shape: tuple[int, ...], dtype: Any) -> Any:
     """Return a copy that the time loop may overwrite. None gives zeros."""
-    return copies.write(like.planner.empty(shape, like.dtype), _either(state, 0))
+    return copies.write(planner.empty(shape, dtype), _either(state, 0))
 
 
 def _rows(x: Any) -> Any:
     return x if x.ndim == 2 else copies.contiguous(x).reshape(-1, x.shape[-1])
 
 
-def _panels(matrix: Any) -> Any:
+def _panels(planner: Planner, matrix: Any) -> Any:
     """Cut a product's right operand into contiguous blocks of columns, padded with zeros."""
     (depth, columns), width = matrix.shape, PANEL_BYTES // matrix.itemsize
     whole, rest = divmod(columns, width)
-    panels = matrix.planner.empty((whole + (rest > 0), depth, width), matrix.dtype)
+    panels = planner.empty((whole + (rest > 0), depth, width), matrix.dtype)
     if whole:
         blocks = matrix[:, : whole * width].reshape(depth, whole, width)
         copies.write(panels[:whole], blocks.transpose(1, 0, 2))

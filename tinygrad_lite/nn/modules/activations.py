@@ -18,18 +18,20 @@ __all__ = [
 ]  # fmt: skip
 
 
-class _MayOverwrite(Module):
-    """An activation with the option `inplace`, after those that `_options` names."""
+class _Activation(Module):
+    """Prints the options that `_options` names, and `inplace` if it is set."""
 
     _options: tuple[str, ...] = ()
 
+    def extra_repr(self) -> str:
+        names = self._options + ("inplace",) * bool(getattr(self, "inplace", False))
+        return ", ".join(f"{name}={getattr(self, name)}" for name in names)
+
+
+class _MayOverwrite(_Activation):
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
         self.inplace = inplace
-
-    def extra_repr(self) -> str:
-        names = self._options + ("inplace",) * bool(self.inplace)
-        return ", ".join(f"{name}={getattr(self, name)}" for name in names)
 
 
 class ReLU(_MayOverwrite):
@@ -52,10 +54,11 @@ class LeakyReLU(_MayOverwrite):
         return functional.leaky_relu(input, self.negative_slope, self.inplace)
 
 
-class PReLU(Module):
+class PReLU(_Activation):
     """See `functional.prelu`. All the slopes start at `init`."""
 
     weight: Parameter
+    _options = ("num_parameters",)
 
     def __init__(
         self,
@@ -75,9 +78,6 @@ class PReLU(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.prelu(input, self.weight)
-
-    def extra_repr(self) -> str:
-        return f"num_parameters={self.num_parameters}"
 
 
 class Hardtanh(_MayOverwrite):
@@ -123,8 +123,7 @@ class Hardsigmoid(_MayOverwrite):
     def forward(self, input: Tensor) -> Tensor:
         return functional.hardsigmoid(input, self.inplace)
 
-    def extra_repr(self) -> str:
-        return ""  # PyTorch does not print `inplace` for this one
+    extra_repr = Module.extra_repr  # PyTorch does not print `inplace` for this one
 
 
 class Hardswish(_MayOverwrite):
@@ -133,36 +132,30 @@ class Hardswish(_MayOverwrite):
     def forward(self, input: Tensor) -> Tensor:
         return functional.hardswish(input, self.inplace)
 
-    def extra_repr(self) -> str:
-        return ""  # PyTorch does not print `inplace` for this one
+    extra_repr = Module.extra_repr  # PyTorch does not print `inplace` for this one
 
 
-class Hardshrink(Module):
-    """See `functional.hardshrink`."""
-
+class _Shrink(Module):
     def __init__(self, lambd: float = 0.5) -> None:
         super().__init__()
         self.lambd = lambd
+
+    def extra_repr(self) -> str:
+        return str(self.lambd)
+
+
+class Hardshrink(_Shrink):
+    """See `functional.hardshrink`."""
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.hardshrink(input, self.lambd)
 
-    def extra_repr(self) -> str:
-        return str(self.lambd)
 
-
-class Softshrink(Module):
+class Softshrink(_Shrink):
     """See `functional.softshrink`."""
-
-    def __init__(self, lambd: float = 0.5) -> None:
-        super().__init__()
-        self.lambd = lambd
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.softshrink(input, self.lambd)
-
-    def extra_repr(self) -> str:
-        return str(self.lambd)
 
 
 class ELU(_MayOverwrite):
@@ -226,8 +219,10 @@ class Mish(_MayOverwrite):
         return functional.mish(input, self.inplace)
 
 
-class GLU(Module):
+class GLU(_Activation):
     """See `functional.glu`."""
+
+    _options = ("dim",)
 
     def __init__(self, dim: int = -1) -> None:
         super().__init__()
@@ -235,9 +230,6 @@ class GLU(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.glu(input, self.dim)
-
-    def extra_repr(self) -> str:
-        return f"dim={self.dim}"
 
 
 class Softsign(Module):
@@ -275,8 +267,10 @@ class LogSigmoid(Module):
         return functional.logsigmoid(input)
 
 
-class Softplus(Module):
+class Softplus(_Activation):
     """See `functional.softplus`."""
+
+    _options = ("beta", "threshold")
 
     def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
         super().__init__()
@@ -285,17 +279,13 @@ class Softplus(Module):
     def forward(self, input: Tensor) -> Tensor:
         return functional.softplus(input, self.beta, self.threshold)
 
-    def extra_repr(self) -> str:
-        return f"beta={self.beta}, threshold={self.threshold}"
 
+class _AlongDim(_Activation):
+    _options = ("dim",)
 
-class _AlongDim(Module):
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
         self.dim = dim
-
-    def extra_repr(self) -> str:
-        return f"dim={self.dim}"
 
 
 class Softmax(_AlongDim):

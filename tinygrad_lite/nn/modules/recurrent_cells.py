@@ -101,8 +101,8 @@ class RNNCell(RNNCellBase):
         return step(input, hx, self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
 
 
-class GRUCell(RNNCellBase):
-    """One step of a gated recurrent unit; see `F.gru_cell`."""
+class _GatedCell(RNNCellBase):
+    _gates: int
 
     def __init__(
         self,
@@ -112,24 +112,22 @@ class GRUCell(RNNCellBase):
         device: Device = None,
         dtype: dtypes.dtype | None = None,
     ) -> None:
-        super().__init__(input_size, hidden_size, bias, cells.GRU.gates, device, dtype)
+        super().__init__(input_size, hidden_size, bias, self._gates, device, dtype)
+
+
+class GRUCell(_GatedCell):
+    """One step of a gated recurrent unit; see `F.gru_cell`."""
+
+    _gates = cells.GRU.gates
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
         return cells.gru_cell(input, hx, self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
 
 
-class LSTMCell(RNNCellBase):
+class LSTMCell(_GatedCell):
     """One step of a long short-term memory, from (h, c) to the next (h, c); see `F.lstm_cell`."""
 
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        bias: bool = True,
-        device: Device = None,
-        dtype: dtypes.dtype | None = None,
-    ) -> None:
-        super().__init__(input_size, hidden_size, bias, cells.LSTM.gates, device, dtype)
+    _gates = cells.LSTM.gates
 
     def forward(self, input: Tensor, hx: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
         weights = self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh

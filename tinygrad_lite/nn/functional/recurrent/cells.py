@@ -60,16 +60,16 @@ def _stepper(cell: Cell, doc: str) -> Callable[..., Any]:
 
 
 _SUM = "linear(input, w_ih, b_ih) + linear(hx, w_hh, b_hh)"
-rnn_tanh_cell = _stepper(RNN_TANH, f"Return `tanh({_SUM})`.")
-rnn_relu_cell = _stepper(RNN_RELU, f"Return `relu({_SUM})`.")
-gru_cell = _stepper(
+rnn_tanh_cell: Callable[..., Tensor] = _stepper(RNN_TANH, f"Return `tanh({_SUM})`.")
+rnn_relu_cell: Callable[..., Tensor] = _stepper(RNN_RELU, f"Return `relu({_SUM})`.")
+gru_cell: Callable[..., Tensor] = _stepper(
     GRU,
     """Return the next state of a gated recurrent unit (Cho et al., 2014).
 
     The weights hold the rows of the reset gate r, the update gate z and the new state n in turn.
     With `n = tanh(x_n + r * h_n)`, the result is `(1 - z) * n + z * hx`.""",
 )
-lstm_cell = _stepper(
+lstm_cell: Callable[..., tuple[Tensor, Tensor]] = _stepper(
     LSTM,
     """Return the next (h, c) of a long short-term memory (Hochreiter and Schmidhuber, 1997).
 

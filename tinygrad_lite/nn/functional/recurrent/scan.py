@@ -45,9 +45,10 @@ class Cell:
         self._formula, self._separate = formula, separate
         kernels = Recurrence(self._values, self._gradients, gates, separate, has_memory)
         # Takes `Inputs` to the outputs, unless it is a single step, and then each last state.
-        self.op = planned_op(
-            name, self._definition, kernels.plan, kernels.plan_gradients, self._check
-        )
+        functions = self._definition, kernels.plan, kernels.plan_gradients
+        self.op = planned_op(name, *functions, self._check)
+        # Few packed batches have the same sizes. The caller of this one checks the arguments.
+        self.packed_op = planned_op(name, *functions, kept=False)
 
     def states(self, hx: Any) -> Sequence[Any]:
         """Return the first output and memory, with None for what `hx` does not give."""
