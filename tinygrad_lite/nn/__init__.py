@@ -8,7 +8,6 @@ from tinygrad_lite.nn import (
 )
 from tinygrad_lite.nn.modules.activations import *
 from tinygrad_lite.nn.modules.attention import *
-from tinygrad_lite.nn.modules.batchnorm import *
 from tinygrad_lite.nn.modules.containers import *
 from tinygrad_lite.nn.modules.convolution import *
 from tinygrad_lite.nn.modules.distances import *
@@ -25,8 +24,6 @@ from tinygrad_lite.nn.modules.padding import *
 from tinygrad_lite.nn.modules.parameter_containers import *
 from tinygrad_lite.nn.modules.pooling import *
 from tinygrad_lite.nn.modules.recurrent import *
-from tinygrad_lite.nn.modules.recurrent_cells import *
 from tinygrad_lite.nn.modules.reshaping import *
 from tinygrad_lite.nn.modules.transformer import *
-from tinygrad_lite.nn.modules.transformer_layers import *
 from tinygrad_lite.nn.parameter import *

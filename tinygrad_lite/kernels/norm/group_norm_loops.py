@@ -31,6 +31,7 @@ from tinygrad_lite.kernels.simd.vectors import (
 )
 
 _ELEMENTS_AT_A_TIME, _ROWS_AT_A_TIME, _AHEAD = 2048, 32, 512
+_CENTRE, _DRIFT, _SCALE = range(3)
 
 
 class Sizes(NamedTuple):
@@ -41,22 +42,26 @@ class Sizes(NamedTuple):
     plane: int  # elements in a channel
 
 
+def _as_vectors(moments: Pointer) -> tuple[Any, ...]:
+    return tuple(filled(moments, moments[which]) for which in (_CENTRE, _DRIFT, _SCALE))
+
+
 @inline
 def _measure(x: Pointer, moments: Pointer, rows: int, length: int, eps: float, centred: int) -> Any:
     """Fill in the moments of some rows, and return the sum of their variances."""
     tile, share, total = (1, 0, length), 1 / length, 0.0
     for row in range(rows):
         own = moments + 3 * row
-        own[0] = drift = variance = 0.0
+        own[_CENTRE] = drift = variance = 0.0
         for attempt in range(2):
-            centre = filled(x, own[0])
+            centre = filled(x, own[_CENTRE])
             gaps, squares = paired_sums(x + row * length, None, None, tile, centre, _AHEAD)
             drift = lane_sum(gaps) * share if centred else 0.0
             variance = lane_sum(squares) * share - drift * drift
             if attempt or drift * drift <= variance:
                 break
-            own[0] = drift
-        own[1], own[2] = drift, 1 / math.sqrt(abs(variance) + eps)
+            own[_CENTRE] = drift
+        own[_DRIFT], own[_SCALE] = drift, 1 / math.sqrt(abs(variance) + eps)
         total += variance
     return total
 
@@ -72,7 +77,7 @@ def _forward(start: int, stop: int, arrays: Any, sizes: Sizes, eps: float, centr
         own = moments + 3 * first if given(moments) else scratch(x)
         total += _measure(x + first * length, own, rows, length, eps, centred)
         for row in range(first, first + rows):
-            centre, drift, scale = filled(x, own[0]), filled(x, own[1]), filled(x, own[2])
+            centre, drift, scale = _as_vectors(own)
             at, channel, end = row * length, group * channels, (group + 1) * channels
             while channel < end:
                 if plane == 1:
@@ -149,7 +154,7 @@ def _backward(start: int, stop: int, arrays: Any, sizes: Sizes, pooled: int, cen
         if example == 0:
             for target in targets:
                 clear(target, channels)
-        statistics = filled(x, own[0]), filled(x, own[1]), filled(x, own[2])
+        statistics = _as_vectors(own)
         if plane == 1:
             _backward_of_elements(in_row, targets, length, statistics, share)
         else:

@@ -1,1 +1,1 @@
-"""Recurrent layers."""
+"""Recurrent layers, and the gated linear unit."""

@@ -124,7 +124,7 @@ class Recurrence:
             terms = from_input, _either(from_hidden, from_input)
             weights = panels, copies.contiguous(b_hh), projection
             states = hidden, state, old_hidden, _either(old_memory, old_hidden)
-            arrays = *terms, *weights, _either(emitted, result), result, *states
+            arrays = terms, weights, (_either(emitted, result), result), states
             sizes = len(starts) - 1, reverse, width, out_width
             table = planner.constant(starts, np.int64)
             planner.launch(self._kernel(False, dtype), batch, grain, table, sizes, arrays)
@@ -158,13 +158,16 @@ class Recurrence:
             d_emitted = planner.empty(d_state.shape, x.dtype)
 
         panels = _panels(planner, w_hh) if rows > batch else None
-        arrays = d_input, d_gates, panels, projection, _either(old_memory, old_hidden), None
         flowing = copies.contiguous(d_out), d_projected, d_hidden, d_emitted, d_state
-        sizes, table = (
-            (len(starts) - 1, inputs.reverse, width, out_width),
-            planner.constant(starts, np.int64),
+        arrays = (
+            (d_input, d_gates),
+            (panels, projection),
+            (_either(old_memory, old_hidden),),
+            flowing,
         )
-        planner.launch(self._kernel(True, x.dtype), batch, grain, table, sizes, arrays + flowing)
+        sizes = len(starts) - 1, inputs.reverse, width, out_width
+        table = planner.constant(starts, np.int64)
+        planner.launch(self._kernel(True, x.dtype), batch, grain, table, sizes, arrays)
         if panels is None and needs.hidden:
             direct = None if self._has_memory else d_hidden.reshape(batch, -1)
             d_hidden = matmul(d_gates, w_hh, None, direct).reshape(d_hidden.shape)

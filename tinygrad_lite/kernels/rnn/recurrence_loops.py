@@ -17,7 +17,7 @@ from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.registers import cases
-from tinygrad_lite.kernels.simd.vectors import given, lane_count, load, prefetch, store
+from tinygrad_lite.kernels.simd.vectors import given, lane_count, load, null, prefetch, store
 
 PANEL_BYTES = VECTORS * VECTOR_BYTES
 
@@ -97,8 +97,8 @@ def _formula(program: Program, gates: int, separate: bool, backward: bool) -> An
     return on_rows
 
 
-def _kinds(dtype: np.dtype[Any]) -> list[Any]:
-    return [np.dtype(np.int64), [int] * 4, [dtype] * 11]
+def _kinds(dtype: np.dtype[Any], *counts: int) -> list[Any]:
+    return [np.dtype(np.int64), [int] * 4, [[dtype] * count for count in counts]]
 
 
 def forward(
@@ -110,8 +110,8 @@ def forward(
     @inline
     def forwards(start: int, stop: int, starts: Pointer, sizes: Any, arrays: Any) -> float:
         count, reverse, width, out_width = sizes
-        from_input, from_hidden, weight, bias, projection, emitted, out = arrays[:7]
-        hidden, state, old_hidden, old_state = arrays[7:]
+        (from_input, from_hidden), (weight, bias, projection), (emitted, out), states = arrays
+        hidden, state, old_hidden, old_state = states
         hidden, state, all_gates = hidden + start * out_width, state + start * width, gates * width
         for turn in range(count):
             step = count - 1 - turn if reverse else turn
@@ -135,7 +135,7 @@ def forward(
             _copy(result, hidden, rows * out_width)
         return 0.0
 
-    return kernel(forwards, _kinds(dtype))
+    return kernel(forwards, _kinds(dtype, 2, 3, 2, 4))
 
 
 def backward(
@@ -147,8 +147,8 @@ def backward(
     @inline
     def backwards(start: int, stop: int, starts: Pointer, sizes: Any, arrays: Any) -> float:
         count, reverse, width, out_width = sizes
-        from_input, from_hidden, weight, projection, old_state, nothing = arrays[:6]
-        d_out, d_projected, d_hidden, d_emitted, d_state = arrays[6:]
+        (from_input, from_hidden), (weight, projection), (old_state,), grads = arrays
+        d_out, d_projected, d_hidden, d_emitted, d_state = grads
         d_hidden, all_gates = d_hidden + start * out_width, gates * width
         d_emitted, d_state = d_emitted + start * width, d_state + start * width
         for turn in range(count):
@@ -162,13 +162,13 @@ def backward(
             if has_memory and given(projection):
                 _copy(d_hidden, d_projected + first * out_width, rows * out_width)
                 size = (rows, width, out_width, turn)
-                _product(d_hidden, projection, size, d_emitted, nothing, 0)
+                _product(d_hidden, projection, size, d_emitted, null(d_hidden), 0)
             terms = from_input + first * all_gates, from_hidden + first * all_gates
             formula(terms, (old_state + first * width, d_emitted, d_state), (d_state,), width, rows)
             if given(weight):
-                direct = nothing if has_memory else d_hidden
+                direct = null(d_hidden) if has_memory else d_hidden
                 size = (rows, out_width, all_gates, turn)
                 _product(terms[1], weight, size, d_hidden, direct, width)
         return 0.0
 
-    return kernel(backwards, _kinds(dtype))
+    return kernel(backwards, _kinds(dtype, 2, 2, 1, 5))

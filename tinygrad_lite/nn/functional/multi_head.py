@@ -7,15 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.nn.functional.attention import (
-    PACKED_ATTENTION,
-    additive_mask,
-    dropout_factors,
-    join_heads,
-    masked_softmax,
-    scaled_dot_product_attention,
-    split_heads,
-)
+from tinygrad_lite.nn.functional import attention
 from tinygrad_lite.nn.functional.dropout import dropout
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.products import linear
@@ -67,11 +59,11 @@ def _merged_mask(
 ) -> Tensor | None:
     """Return one additive mask that broadcasts to `scores`, which is (N, heads, L, S)."""
     if mask is not None:
-        mask = additive_mask(mask, query, True, "attn_mask")
+        mask = attention.additive_mask(mask, query, True, "attn_mask")
         mask = mask if mask.ndim == 2 else mask.reshape(scores)
     if padding is None:
         return mask
-    padding = additive_mask(padding, query, True, "key_padding_mask")
+    padding = attention.additive_mask(padding, query, True, "key_padding_mask")
     padding = padding.reshape(scores[0], 1, 1, scores[3])
     return padding if mask is None else mask + padding
 
@@ -204,27 +196,26 @@ def multi_head_attention_forward(
         inputs = query.unsqueeze(1), key.unsqueeze(1), value.unsqueeze(1)
     packed = linear(inputs[0], projections[0], in_proj_bias) if one_product else None
     if packed is not None and not (need_weights or tokens or static):
-        factors = dropout_factors(scores, packed._array.dtype, dropout_p)
-        out = apply(PACKED_ATTENTION, packed, mask, factors, causal, *layout)
+        factors = attention.dropout_factors(scores, packed._array.dtype, dropout_p)
+        out = apply(attention.PACKED_ATTENTION, packed, mask, factors, causal, *layout)
     else:
         if packed is None:
             query, key, value = _project_apart(inputs, projections, in_proj_bias, *layout)
         else:
-            query, key, value = split_heads(packed, *layout).unbind()
+            query, key, value = attention.split_heads(packed, *layout).unbind()
         key, value = key if static_k is None else static_k, value if static_v is None else static_v
         for key_token, value_token in tokens:
             key, value = _with_token(key, key_token), _with_token(value, value_token)
         if tokens and mask is not None:
             mask = cat([mask, mask.new_zeros((*mask.shape[:-1], len(tokens)))], -1)
         if need_weights:
-            weights, sighted = masked_softmax((query * depth**-0.5) @ key.mT, mask)
+            weights, sighted = attention.masked_softmax((query * depth**-0.5) @ key.mT, mask)
             weights = dropout(weights if sighted is None else weights.where(sighted, 0), dropout_p)
-            out = join_heads(weights @ value)
+            out = weights @ value
             weights = weights.mean(1) if average_attn_weights else weights
         else:
-            out = join_heads(
-                scaled_dot_product_attention(query, key, value, mask, dropout_p, causal)
-            )
+            out = attention.scaled_dot_product_attention(query, key, value, mask, dropout_p, causal)
+        out = attention.join_heads(out)
 
     # In memory the result is (L, N, E) as in PyTorch, so a later dropout draws the same mask.
     out = linear(out, out_proj_weight, out_proj_bias)

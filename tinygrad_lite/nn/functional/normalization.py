@@ -31,8 +31,7 @@ def _as_tuple(normalized_shape: Sequence[int]) -> tuple[int, ...]:
 
 def _check_running(name: str, input: Tensor, mean: Any, var: Any, training: bool) -> None:
     """Check all that could stop the running statistics from being used, or both being updated."""
-    if training:  # otherwise the op that reads them checks them
-        ops.check_operands(name, input, None, None, None, mean, var)
+    ops.check_operands(name, input, None, None, None, mean, var)
     if mean is None or var is None:
         if not training:
             raise RuntimeError(f"{name} needs running_mean and running_var in evaluation mode")

@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.nn.functional.dropout import (
-    check_probability,
-    dropout,
-    dropout1d,
-    dropout2d,
-    dropout3d,
-)
+from tinygrad_lite.nn import functional
+from tinygrad_lite.nn.functional.dropout import check_probability
 from tinygrad_lite.nn.modules.module import Module
 
 __all__ = ["Dropout", "Dropout1d", "Dropout2d", "Dropout3d"]
@@ -29,25 +24,25 @@ class Dropout(_DropoutNd):
     """Zeroes each element with probability `p`, and divides the rest by 1 - p."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return dropout(input, self.p, self.training, self.inplace)
+        return functional.dropout(input, self.p, self.training, self.inplace)
 
 
 class Dropout1d(_DropoutNd):
     """Drops whole channels of an input of shape (N, C, L) or (C, L)."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return dropout1d(input, self.p, self.training, self.inplace)
+        return functional.dropout1d(input, self.p, self.training, self.inplace)
 
 
 class Dropout2d(_DropoutNd):
     """Drops whole channels of an input of shape (N, C, H, W)."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return dropout2d(input, self.p, self.training, self.inplace)
+        return functional.dropout2d(input, self.p, self.training, self.inplace)
 
 
 class Dropout3d(_DropoutNd):
     """Drops whole channels of an input of shape (N, C, D, H, W) or (C, D, H, W)."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return dropout3d(input, self.p, self.training, self.inplace)
+        return functional.dropout3d(input, self.p, self.training, self.inplace)

@@ -1,23 +1,34 @@
-"""Layers that normalise each example by its own statistics."""
+"""The normalisation layers. Batch and instance norm can keep running statistics for evaluation."""
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Sequence
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device
 from tinygrad_lite.core.shapes import integers
+from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn import init
-from tinygrad_lite.nn.functional.normalization import group_norm, layer_norm, rms_norm
+from tinygrad_lite.nn.functional.normalization import (
+    batch_norm,
+    group_norm,
+    instance_norm,
+    layer_norm,
+    rms_norm,
+)
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
-from tinygrad_lite.ops.creation import ones, zeros
+from tinygrad_lite.ops.creation import ones, tensor, zeros
 
-__all__ = ["GroupNorm", "LayerNorm", "RMSNorm"]
+__all__ = [
+    "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "GroupNorm", "InstanceNorm1d", "InstanceNorm2d",
+    "InstanceNorm3d", "LayerNorm", "RMSNorm",
+]  # fmt: skip
 
 
-class NormBase(Module):
+class _NormBase(Module):
     """Ends with a learnt scale that starts at 1 and a shift that starts at 0. Both are optional."""
 
     weight: Parameter | None
@@ -47,7 +58,7 @@ def _as_shape(sizes: int | Sequence[int]) -> tuple[int, ...]:
     return integers(list(sizes) if isinstance(sizes, Iterable) else [sizes])
 
 
-class LayerNorm(NormBase):
+class LayerNorm(_NormBase):
     """Applies `layer_norm` over the trailing dimensions, whose sizes are `normalized_shape`."""
 
     def __init__(
@@ -71,7 +82,7 @@ class LayerNorm(NormBase):
         return f"{self.normalized_shape}, eps={self.eps}, {affine}"
 
 
-class RMSNorm(NormBase):
+class RMSNorm(_NormBase):
     """Applies `rms_norm` over the trailing dimensions, whose sizes are `normalized_shape`."""
 
     def __init__(
@@ -95,7 +106,7 @@ class RMSNorm(NormBase):
         return f"{self.normalized_shape}, eps={self.eps}, {affine}"
 
 
-class GroupNorm(NormBase):
+class GroupNorm(_NormBase):
     """Applies `group_norm` to an input of shape (N, num_channels, ...)."""
 
     def __init__(
@@ -124,3 +135,152 @@ class GroupNorm(NormBase):
     def extra_repr(self) -> str:
         affine = f"affine={self.affine}, bias={self.bias is not None}"
         return f"{self.num_groups}, {self.num_channels}, eps={self.eps}, {affine}"
+
+
+class _TrackingNorm(_NormBase):
+    """Holds a mean and a variance for each channel, if `track_running_stats`."""
+
+    running_mean: Tensor | None
+    running_var: Tensor | None
+    num_batches_tracked: Tensor | None
+    _input_dims: tuple[int, ...]
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Device = None,
+        dtype: dtypes.dtype | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__((num_features,), affine, bias, device, dtype)
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        buffers = {
+            "running_mean": zeros(num_features, dtype=dtype),
+            "running_var": ones(num_features, dtype=dtype),
+            "num_batches_tracked": tensor(0),
+        }
+        for name, start in buffers.items():
+            self.register_buffer(name, start if track_running_stats else None)
+
+    def reset_running_stats(self) -> None:
+        """Forget all batches: set the mean to 0, the variance to 1 and the count to 0."""
+        buffers = self.running_mean, self.running_var, self.num_batches_tracked
+        for buffer, start in zip(buffers, (0, 1, 0), strict=True):
+            if buffer is not None and self.track_running_stats:
+                buffer.fill_(start)
+
+    def reset_parameters(self) -> None:
+        """Reset the running statistics, the weight and the bias."""
+        self.reset_running_stats()
+        super().reset_parameters()
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if array_of(input).ndim not in self._input_dims:
+            wanted = " or ".join(f"{count}D" for count in self._input_dims)
+            raise ValueError(
+                f"{type(self).__name__} expected {wanted} input, got shape {tuple(input.shape)}"
+            )
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
+            f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        )
+
+
+class _BatchNorm(_TrackingNorm):
+    """Applies `batch_norm`. With `momentum=None`, every batch so far has an equal share."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        mean, var, count = self.running_mean, self.running_var, self.num_batches_tracked
+        if not self.training:
+            count = None
+        elif not self.track_running_stats:
+            mean = var = count = None
+        momentum: float | Tensor = self.momentum or 0.0
+        if self.momentum is None and count is not None:
+            momentum = 1 / (count.double() + 1)
+        from_batch = self.training or (mean is None and var is None)
+        out = batch_norm(input, mean, var, self.weight, self.bias, from_batch, momentum, self.eps)
+        if count is not None:  # only now, so that a refused batch is not counted
+            count.add_(1)
+        return out
+
+
+class BatchNorm1d(_BatchNorm):
+    """Applies `batch_norm` to an input of shape (N, C) or (N, C, L), where C is `num_features`."""
+
+    _input_dims = (2, 3)
+
+
+class BatchNorm2d(_BatchNorm):
+    """Applies `batch_norm` to an input of shape (N, C, H, W), where C is `num_features`."""
+
+    _input_dims = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    """Applies `batch_norm` to an input of shape (N, C, D, H, W), where C is `num_features`."""
+
+    _input_dims = (5,)
+
+
+class _InstanceNorm(_TrackingNorm):
+    """Applies `instance_norm`. By default it has neither parameters nor running statistics."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        device: Device = None,
+        dtype: dtypes.dtype | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        batch = input.unsqueeze(0) if input.ndim == self._input_dims[0] else input
+        if batch._array.shape[1] != self.num_features:
+            problem = (
+                f"{type(self).__name__} has num_features={self.num_features}, but its input of "
+                f"shape {tuple(input.shape)} has {batch.shape[1]} channels"
+            )
+            if self.affine:
+                raise ValueError(problem)
+            warnings.warn(problem, stacklevel=3)
+        tensors = self.running_mean, self.running_var, self.weight, self.bias
+        from_input = self.training or not self.track_running_stats
+        out = instance_norm(batch, *tensors, from_input, self.momentum or 0.0, self.eps)
+        return out if batch is input else out.squeeze(0)
+
+
+class InstanceNorm1d(_InstanceNorm):
+    """Applies `instance_norm` to an input of shape (N, C, L) or (C, L)."""
+
+    _input_dims = (2, 3)
+
+
+class InstanceNorm2d(_InstanceNorm):
+    """Applies `instance_norm` to an input of shape (N, C, H, W) or (C, H, W)."""
+
+    _input_dims = (3, 4)
+
+
+class InstanceNorm3d(_InstanceNorm):
+    """Applies `instance_norm` to an input of shape (N, C, D, H, W) or (C, D, H, W)."""
+
+    _input_dims = (4, 5)

@@ -1,1 +1,1 @@
-"""Recurrent layers: what a cell is, the cells themselves, and stacks of them."""
+"""Recurrent layers: the cells, and stacks of them."""

@@ -11,7 +11,7 @@ from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.rnn.recurrence import Inputs
 from tinygrad_lite.nn.functional.dropout import dropout as drop
 from tinygrad_lite.nn.functional.recurrent import cells
-from tinygrad_lite.nn.functional.recurrent.scan import Cell, Shape
+from tinygrad_lite.nn.functional.recurrent.cells import Cell, Shape
 from tinygrad_lite.nn.utils.rnn import PackedSequence, step_sizes
 from tinygrad_lite.ops.joining import cat
 
