@@ -19,7 +19,7 @@ class _Immediate:
     """Does at once what a `Planner` would note down."""
 
     empty, constant = staticmethod(memory.empty), staticmethod(np.array)
-    launch = staticmethod(operator.call)
+    launch: Any = operator.call
 
 
 def planned_op(

@@ -61,8 +61,8 @@ class Matrix(NamedTuple):
     """An address, and the steps between rows and between columns. One of the steps is 1."""
 
     at: Pointer
-    down: Any
-    across: Any = 1
+    down: int
+    across: int = 1
 
 
 _ARRAYS = len(Arrays._fields)

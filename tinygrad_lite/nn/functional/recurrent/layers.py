@@ -64,7 +64,7 @@ def _stacked(cell: Cell, doc: str) -> Callable[..., tuple[Any, ...]]:
             x = drop(x, dropout, train) if layer else x
             outputs = []
             for at in range(layer * directions, (layer + 1) * directions):
-                arguments = x, *firsts[at], *weights[at], sizes, at % directions > 0
+                arguments: Any = x, *firsts[at], *weights[at], sizes, at % directions > 0
                 if sizes:
                     cell.check(Inputs(*arguments), (1, *batch))
                 output, *last = apply(cell.packed_op if sizes else cell.op, *arguments)
