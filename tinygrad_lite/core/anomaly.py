@@ -15,6 +15,7 @@ from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.observers import Observer, PullBack
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState
+from tinygrad_lite.core.trees import is_container, leaves
 
 _PACKAGE = __name__.partition(".")[0]
 
@@ -63,11 +64,9 @@ class Detector(Observer):
         return parts
 
 
-def _has_nan(value: Any) -> bool:
-    if isinstance(value, tuple | list):
-        return any(map(_has_nan, value))
-    value = value._array if isinstance(value, TensorState) else value
-    return isinstance(value, np.ndarray | np.floating | float) and bool(np.any(value != value))
+def _has_nan(tree: Any) -> bool:
+    values = [x._array if isinstance(x, TensorState) else x for x in leaves(tree, is_container)]
+    return any(np.any(x != x) for x in values if isinstance(x, np.ndarray | np.floating | float))
 
 
 def _is_ours(namespace: dict[str, Any]) -> bool:

@@ -60,7 +60,7 @@ class Undo:
 
 
 MISS: Any = object()  # what a replay returns, having done nothing, if its guards fail
-_OUTPUT_VALUES = (*PLAIN, tuple, dtype)  # a tuple such as `Size`, since nests are taken apart
+_OUTPUT_VALUES = (*PLAIN, tuple, dtype)  # a tuple such as `Size`, since trees are taken apart
 
 
 @dataclass(frozen=True)
