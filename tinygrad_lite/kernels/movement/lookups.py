@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.movement import copies, lookups_loops as loops
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.movement.copies_loops import move_run
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
 
 _ELEMENTS_PER_BLOCK = 1 << 14
 _NARROWEST_SHARE = 32
@@ -104,7 +108,114 @@ def multiply(table: Array, index: Array, lookup: Lookup, values: Any) -> Array:
     return table
 
 
-def _geometry(table: Any, index: Any, lookup: Lookup) -> tuple[Any, tuple[int, ...], loops.Sizes]:
+class Sizes(NamedTuple):
+    """A table seen as (outer, length, inner), whose middle axis is read or written.
+
+    The values are (outer, picks, inner). With `each`, so is the index; otherwise it is one list
+    of positions. At one below `lowest`, or too high, the kernel declines.
+    """
+
+    length: Any
+    picks: Any
+    inner: Any
+    each: Any
+    lowest: Any
+
+
+@inline
+def _from_front(position: int, length: int) -> int:
+    return position + (length & (position >> 63))
+
+
+@inline
+def _take_lines(
+    start: int, stop: int, x: Pointer, index: Pointer, out: Pointer, sizes: Sizes
+) -> float:
+    length, count, inner, each, lowest = sizes
+    for outer in range(start // count, (stop + count - 1) // count):
+        first, last = max(start - outer * count, 0), min(stop - outer * count, count)
+        table, found = x + outer * length * inner, out + outer * count * inner
+        picks = index + outer * count * inner * each
+        if inner == 1:
+            for at in range(first, last):
+                if not lowest <= picks[at] < length:
+                    return math.inf
+                found[at] = table[_from_front(picks[at], length)]
+        elif each:
+            for line in range(first, last):
+                for column in range(inner):
+                    at = line * inner + column
+                    if not 0 <= picks[at] < length:
+                        return math.inf
+                    found[at] = table[picks[at] * inner + column]
+        else:
+            for at in range(first, last):
+                if not lowest <= picks[at] < length:
+                    return math.inf
+                row = _from_front(picks[at], length)
+                move_run(table + row * inner, found + at * inner, inner, 0)
+    return 0.0
+
+
+@inline
+def _put_shares(
+    start: int,
+    stop: int,
+    target: Pointer,
+    index: Pointer,
+    values: Pointer,
+    sizes: Sizes,
+    shares: int,
+    add: int,
+) -> float:
+    length, count, inner, each, lowest = sizes
+    for task in range(start, stop):
+        outer, share = task // shares, task % shares
+        table, source = target + outer * length * inner, values + outer * count * inner
+        picks = index + outer * count * inner * each
+        if inner == 1:
+            for at in range(count):
+                if not lowest <= picks[at] < length:
+                    return math.inf
+                position = _from_front(picks[at], length)
+                table[position] = table[position] + source[at] if add else source[at]
+        elif each:
+            left, right = inner * share // shares, inner * (share + 1) // shares
+            for line in range(count):
+                for column in range(left, right):
+                    at = line * inner + column
+                    if not 0 <= picks[at] < length:
+                        return math.inf
+                    position = picks[at] * inner + column
+                    table[position] = table[position] + source[at] if add else source[at]
+        else:
+            top, bottom = length * share // shares, length * (share + 1) // shares
+            for at in range(count):
+                if not lowest <= picks[at] < length:
+                    return math.inf
+                row = _from_front(picks[at], length)
+                if top <= row < bottom:
+                    move_run(source + at * inner, table + row * inner, inner, add)
+    return 0.0
+
+
+@functools.cache
+def _take_kernel(dtype: np.dtype[Any], index: np.dtype[Any]) -> Kernel:
+    """Build the kernel that reads, over outer × count lines."""
+    return kernel(_take_lines, [dtype, index, dtype, Sizes(*[int] * 5)])
+
+
+@functools.cache
+def _put_kernel(dtype: np.dtype[Any], index: np.dtype[Any]) -> Kernel:
+    """Build the kernel that writes or adds, over outer × shares tasks.
+
+    Tasks divide the target and not the values. So each element has one writer, which meets its
+    values in order, and the result does not depend on `shares`.
+    """
+    return kernel(_put_shares, [dtype, index, dtype, Sizes(*[int] * 5), int, int])
+
+
+def _geometry(table: Any, index: Any, lookup: Lookup) -> tuple[Any, tuple[int, ...], Sizes]:
     """Return the part of the table that the index reaches, the values' shape, and the sizes."""
     axis, stop, length = lookup.axis, lookup.axis + lookup.span, lookup.length(table)
     around, picked = (index, index.shape[axis:stop]) if lookup.each else (table, index.shape)
@@ -112,7 +223,7 @@ def _geometry(table: Any, index: Any, lookup: Lookup) -> tuple[Any, tuple[int, .
     if lookup.each:
         table = table[tuple(map(slice, (*before, *table.shape[axis:stop], *after)))]
     lowest = -length * lookup.wraps
-    sizes = loops.Sizes(length, math.prod(picked), math.prod(after), lookup.each, lowest)
+    sizes = Sizes(length, math.prod(picked), math.prod(after), lookup.each, lowest)
     return table, (*before, *picked, *after), sizes
 
 
@@ -125,8 +236,8 @@ def _plan_take(planner: Planner, table: Any, index: Any, lookup: Lookup) -> Any:
         return None
     lines, grain = out.size // sizes.inner, _ELEMENTS_PER_BLOCK // sizes.inner + 1
     arguments = copies.contiguous(table), copies.contiguous(index), out, sizes
-    kernel = loops.take(carrier, index.dtype)
-    planner.launch(kernel, lines, grain, *arguments, total=planner.empty((), carrier))
+    loop = _take_kernel(carrier, index.dtype)
+    planner.launch(loop, lines, grain, *arguments, total=planner.empty((), carrier))
     return out
 
 
@@ -148,8 +259,8 @@ def _plan_put(
         shares = min(-(-settings.threads // outer), sizes.inner // _NARROWEST_SHARE + 1)
     tasks, grain = outer * shares, _ELEMENTS_PER_BLOCK * shares * outer // size + 1
     arguments = table, copies.contiguous(index), values, sizes, shares, add
-    kernel = loops.put(carrier, index.dtype)
-    planner.launch(kernel, tasks, grain, *arguments, total=planner.empty((), carrier))
+    loop = _put_kernel(carrier, index.dtype)
+    planner.launch(loop, tasks, grain, *arguments, total=planner.empty((), carrier))
     return table
 
 

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_lite.kernels.movement import copies, padding_loops as loops
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.movement.copies_loops import move_run
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.vectors import clear, filled, given, lane_count, store
 
 _ELEMENTS_PER_BLOCK = 1 << 15
 # A plan that overflows the budget loses its constants before its only run, unless they are held.
@@ -69,6 +75,95 @@ def _fold(grad: Array, padding: Padding) -> Array:
     return grad.copy()
 
 
+class Sizes(NamedTuple):
+    """A plane before and after padding, the run that each row keeps, and the number of edges.
+
+    A padded row is constant, or comes from the input row that `rows` names. Of that it holds a run,
+    and single elements, whose old and new columns `edges` lists.
+    """
+
+    height: Any
+    width: Any
+    new_height: Any
+    new_width: Any
+    source: Any
+    target: Any
+    length: Any
+    edges: Any
+
+
+@inline
+def _extend_planes(
+    start: int,
+    stop: int,
+    x: Pointer,
+    out: Pointer,
+    rows: Pointer,
+    edges: Pointer,
+    sizes: Sizes,
+    value: Pointer,
+) -> float:
+    height, width, new_height, new_width, source, target, length, count = sizes
+    if given(value):
+        size, filler = new_height * new_width, filled(x, value[0])
+        for at in range(start * size, stop * size, lane_count(x)):
+            store(out + at, stop * size - at, filler)
+    for plane in range(start, stop):
+        for row in range(new_height):
+            if rows[row] >= 0:
+                line = x + (plane * height + rows[row]) * width
+                padded = out + (plane * new_height + row) * new_width
+                move_run(line + source, padded + target, length, 0)
+                for edge in range(count):
+                    padded[edges[2 * edge + 1]] = line[edges[2 * edge]]
+    return 0.0
+
+
+@inline
+def _fold_planes(
+    start: int,
+    stop: int,
+    grad: Pointer,
+    out: Pointer,
+    rows: Pointer,
+    edges: Pointer,
+    sizes: Sizes,
+    add: int,
+) -> float:
+    height, width, new_height, new_width, source, target, length, count = sizes
+    if add:
+        clear(out + start * height * width, (stop - start) * height * width)
+    # A load that overlaps a recent store of another shape stalls. So short rows are taken across
+    # planes, and edges after all the runs.
+    together = 1 + 1024 // (height * width)
+    for first in range(start, stop, together):
+        for at_edges in range(1 + (count > 0)):
+            for row in range(new_height):
+                for plane in range(first, min(first + together, stop) if rows[row] >= 0 else 0):
+                    line = out + (plane * height + rows[row]) * width
+                    padded = grad + (plane * new_height + row) * new_width
+                    if at_edges:
+                        for edge in range(count):
+                            line[edges[2 * edge]] += padded[edges[2 * edge + 1]]
+                    else:
+                        move_run(padded + target, line + source, length, add)
+    return 0.0
+
+
+@functools.cache
+def _extend_kernel(dtype: np.dtype[Any]) -> Kernel:
+    """Build the kernel that pads, having filled the output with `value` if there is one."""
+    return kernel(
+        _extend_planes, [dtype, dtype, *[np.dtype(np.int64)] * 2, Sizes(*[int] * 8), dtype]
+    )
+
+
+@functools.cache
+def _fold_kernel(dtype: np.dtype[Any]) -> Kernel:
+    """Build the kernel that adds padded planes onto their sources, or without `add` just crops."""
+    return kernel(_fold_planes, [dtype, dtype, *[np.dtype(np.int64)] * 2, Sizes(*[int] * 8), int])
+
+
 def _launch(planner: Planner, build: Any, x: Any, out: Any, padding: Padding, last: Any) -> Any:
     if not x.size or not out.size or x.itemsize not in copies.CARRIERS:
         return None
@@ -85,24 +180,26 @@ def _launch(planner: Planner, build: Any, x: Any, out: Any, padding: Padding, la
     )
     edges = np.stack([_sources(width, before, after, padding.mode, np.array(ends, int)), ends], 1)
     height = math.prod(axis[0] for axis in outer)
-    sizes = loops.Sizes(height, width, len(rows), new_width, source, target, length, len(edges))
+    sizes = Sizes(height, width, len(rows), new_width, source, target, length, len(edges))
     tables = planner.constant(rows, np.int64), planner.constant(edges, np.int64)
     _latest_constants[:] = *tables, last
     planes = math.prod(padding.shape) // (len(rows) * new_width)
-    kernel, grain = build(copies.CARRIERS[x.itemsize]), _ELEMENTS_PER_BLOCK * planes // out.size + 1
-    planner.launch(kernel, planes, grain, copies.contiguous(x), out, *tables, sizes, last)
+    loop, grain = build(copies.CARRIERS[x.itemsize]), _ELEMENTS_PER_BLOCK * planes // out.size + 1
+    planner.launch(loop, planes, grain, copies.contiguous(x), out, *tables, sizes, last)
     return out
 
 
 def _plan_extend(planner: Planner, x: Any, padding: Padding, value: float) -> Any:
     filler = planner.constant(value, x.dtype) if padding.mode == "constant" else None
-    return _launch(planner, loops.extend, x, planner.empty(padding.shape, x.dtype), padding, filler)
+    return _launch(
+        planner, _extend_kernel, x, planner.empty(padding.shape, x.dtype), padding, filler
+    )
 
 
 def _plan_fold(planner: Planner, grad: Any, padding: Padding) -> Any:
     add = padding.mode != "constant" or any(min(axis) < 0 for axis in padding.axes)
     out = planner.empty(padding.input_shape, grad.dtype)
-    return _launch(planner, loops.fold, grad, out, padding, add)
+    return _launch(planner, _fold_kernel, grad, out, padding, add)
 
 
 extend, fold = Routine(_extend, plan=_plan_extend), Routine(_fold, plan=_plan_fold)
