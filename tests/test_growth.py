@@ -88,7 +88,6 @@ def test_reductions_of_an_expanded_tensor(torch, name, dim):
     ],
 )
 def test_plans_for_many_lengths_stay_within_their_budget(traced, monkeypatch, resize):
-    monkeypatch.setattr(memory, "MOST_PLANNED", 4 * MIB)
     monkeypatch.setattr(plans, "BUDGET", 3 * MIB)
 
     def run(lengths):

@@ -71,16 +71,6 @@ def test_freeing_runs_no_python_which_could_swallow_ctrl_c():
     assert "call" not in events
 
 
-def test_plans_are_reused_within_a_budget():
-    plan = memory.cache_plans(lambda size: [size], lambda made: made[0])
-    third, whole = memory.MOST_PLANNED // 3, memory.MOST_PLANNED
-    first = plan(third)
-    assert plan(whole) is not plan(whole)
-    assert plan(third) is first
-    plan(third + 1), plan(third + 2)
-    assert plan(third) is not first
-
-
 @pytest.mark.parametrize("layout", ["contiguous", "transposed", "rotated"])
 def test_copy_like_takes_the_dtype_and_order(layout):
     array = whole_numbers((3, 4, 5))

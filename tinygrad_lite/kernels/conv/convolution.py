@@ -32,16 +32,8 @@ def _method(planner: Planner, x: Buffer, weight: Any, geometry: Geometry, exact:
     return depthwise if depthwise.suits(geometry, x.dtype) else direct
 
 
-def _plan_product(
-    planner: Planner,
-    x: Buffer,
-    weight: Buffer,
-    bias: Any,
-    geometry: Geometry,
-    *,
-    transposing: bool,
-    exact: bool,
-) -> Any:
+def _plan_product(transposing: bool, planner: Planner, *arguments: Any, exact: bool) -> Any:
+    x, weight, bias, geometry = arguments
     if x.dtype.kind != "f" or not x.size:
         return None
     weight, bias = contiguous(weight), contiguous(bias)
@@ -66,6 +58,6 @@ def _routine(plain: Callable[..., Array], plan: Callable[..., Any]) -> Routine[A
     return Routine(Routine(plain, plan=partial(plan, exact=True)), plan=partial(plan, exact=False))
 
 
-forward = _routine(unfolding.forward, partial(_plan_product, transposing=False))
-transposed = _routine(unfolding.transposed, partial(_plan_product, transposing=True))
+forward = _routine(unfolding.forward, partial(_plan_product, False))
+transposed = _routine(unfolding.transposed, partial(_plan_product, True))
 weight_gradient = _routine(unfolding.weight_gradient, _plan_weight_gradient)

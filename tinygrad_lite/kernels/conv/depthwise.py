@@ -206,13 +206,12 @@ def _tile_gradients(
     stage, sums, square = _stage_scratch(out), _taps_scratch(out), _square_scratch(out)
     tiles, vectors = ceil_div(height, tile_rows), ceil_div(channels, lanes)
     row_step, step = down.stride * pitch * lanes, across.stride * lanes
+    visits = images * tiles
     for task in range(start, stop):
         split, channel = task // vectors, task % vectors * lanes
         count = min(lanes, channels - channel)
         clear(sums, (taps + _TAPS) * lanes)
-        for visit in range(
-            split * images * tiles // splits, (split + 1) * images * tiles // splits
-        ):
+        for visit in range(split * visits // splits, (split + 1) * visits // splits):
             plane, top = visit // tiles * channels + channel, visit % tiles * tile_rows
             rows = min(tile_rows, height - top)
             _fill(stage, x + plane * down.inputs * across.inputs, count, top, rows, layout)

@@ -31,7 +31,7 @@ _TINY_IMAGE, _FEW_IMAGES, _SHORT_ROW = 16, 4, 64
 _LARGEST_PLANE = 1 << 30  # the kernels compare indices as 32-bit integers
 
 
-def _even_share(total: int, most: int, multiple: int = 1) -> int:
+def _even_block(total: int, most: int, multiple: int = 1) -> int:
     """Return the size of nearly equal blocks of about `most` at most."""
     return min(ceil_div(ceil_div(total, ceil_div(total, max(most, 1))), multiple) * multiple, total)
 
@@ -55,8 +55,7 @@ def _staged(
     """Return the stage and each phase's taps, or None for a shape that suits unfolding."""
     axes = geometry.down, geometry.across
     plane = math.prod(a.inputs + 2 * a.padding + a.taps * a.dilation + a.stride for a in axes)
-    outputs = axes[0].outputs * axes[1].outputs
-    taps = axes[0].taps * axes[1].taps
+    outputs, taps = geometry.down.outputs * geometry.across.outputs, geometry.taps
     if plane > _LARGEST_PLANE or taps * itemsize > SCRATCH_BYTES:
         return None
     if transposing and any(axis.stride > 2 * axis.inputs for axis in axes):
@@ -76,7 +75,7 @@ def _staged(
     else:
         return None
     phases = [
-        {(y, x): rows[y] * axes[1].taps + columns[x] for y in rows for x in columns}
+        {(y, x): rows[y] * geometry.across.taps + columns[x] for y in rows for x in columns}
         for rows, columns in itertools.product(row_phases, column_phases)
     ]
     return stage, phases
@@ -98,23 +97,21 @@ def convolve(
     itemsize, threads = x.itemsize, settings.threads
     if not (staged := _staged(geometry, transposing, _TILE, itemsize)):
         return None
-    images, groups, down, across = geometry.images, geometry.groups, geometry.down, geometry.across
-    channels, filters = geometry.channels, geometry.filters
-    (stage, phases), taps = staged, down.taps * across.taps
+    (stage, phases), taps = staged, geometry.taps
+    images, groups, channels, filters = geometry.counts
     channel_step, filter_step = taps, channels * taps
     if transposing:
         channels, filters, channel_step, filter_step = filters, channels, filter_step, channel_step
     fitting, most = (size // (stage.size * itemsize) for size in (_STAGE_BYTES, SCRATCH_BYTES))
-    channel_block = _even_share(
-        channels, min(max(fitting, ceil_div(_TERMS * len(phases), taps)), most)
-    )
-    group_block = _even_share(groups, fitting // (2 * channels))
+    best = max(fitting, ceil_div(_TERMS * len(phases), taps))
+    channel_block = _even_block(channels, min(best, most))
+    group_block = _even_block(groups, fitting // (2 * channels))
     tiles = images * ceil_div(groups, group_block) * stage.tiles
     work = group_block * channels * taps * stage.positions
     # With few tiles, threads take different filters and each stages the same inputs.
     filter_blocks = threads // math.gcd(tiles, threads) if tiles < 4 * threads else 1
     filter_blocks = min(filter_blocks, work * filters // (2 * _WORTH_A_THREAD) + 1)
-    filter_block = _even_share(filters, ceil_div(filters, filter_blocks), _BLOCK)
+    filter_block = _even_block(filters, ceil_div(filters, filter_blocks), _BLOCK)
     tasks = tiles * ceil_div(filters, filter_block)
     grain = ceil_div(_WORTH_A_THREAD, work * (filter_block + _STAGING_COST))
 
@@ -122,15 +119,12 @@ def convolve(
     planes, plane = images * groups * filters, (stage.layout.out_height, stage.layout.out_width)
     by_phase = out if len(phases) == 1 else planner.empty((planes, len(phases), *plane), x.dtype)
     steps = filters * channels * taps, channel_step, filter_step
-    plan = (
-        (groups, channels, filters, len(phases)),
-        (group_block, channel_block, filter_block),
-        steps,
-    )
+    plan = (groups, channels, filters, len(phases)), (group_block, channel_block, filter_block)
     arrays = contiguous(x), weight, bias, by_phase, None
     tables = _tables(planner, stage, phases, channel_block, channel_step)
-    planner.launch(loops.convolve(x.dtype), tasks, grain, arrays, *tables, plan)
+    planner.launch(loops.convolve(x.dtype), tasks, grain, arrays, *tables, (*plan, steps))
     if by_phase is not out:
+        down, across = geometry.down, geometry.across
         sizes = down.inputs, across.inputs, down.stride, across.stride, *plane
         grain = ceil_div(1 << 15, down.inputs * across.inputs)
         planner.launch(interleave(x.dtype), planes, grain, by_phase, out, sizes)
@@ -146,28 +140,18 @@ def weight_gradient(planner: Planner, x: Buffer, y: Buffer, geometry: Geometry) 
     itemsize = x.itemsize
     if not (staged := _staged(geometry, False, _GRADIENT_TILE, itemsize)):
         return None
-    images, groups, down, across = geometry.images, geometry.groups, geometry.down, geometry.across
-    channels, filters = geometry.channels, geometry.filters
-    (stage, phases), taps = staged, down.taps * across.taps
+    (stage, phases), taps = staged, geometry.taps
+    images, groups, channels, filters = geometry.counts
     most = SCRATCH_BYTES // (stage.size * itemsize)
-    run = _even_share(images, min(_GRADIENT_TILE // stage.positions, most))
+    run = _even_block(images, min(_GRADIENT_TILE // stage.positions, most))
     fitting = _GRADIENT_STAGE_BYTES // (run * stage.size * itemsize)
-    channel_block = max(fitting, ceil_div(_GRADIENT_TERMS, taps))
-    channel_block = min(
-        _even_share(channels, channel_block, _BLOCK // math.gcd(taps, _BLOCK)), most // run
-    )
-    group_block = _even_share(groups, fitting // (2 * channels))
+    best = max(fitting, ceil_div(_GRADIENT_TERMS, taps))
+    channel_block = min(_even_block(channels, best, _BLOCK // math.gcd(taps, _BLOCK)), most // run)
+    group_block = _even_block(groups, fitting // (2 * channels))
     tasks = ceil_div(groups, group_block) * ceil_div(channels, channel_block)
     visits = ceil_div(images, run) * stage.tiles
-    work = (
-        group_block
-        * channel_block
-        * taps
-        * (filters + _STAGING_COST)
-        * run
-        * stage.positions
-        * visits
-    )
+    terms = group_block * channel_block * taps
+    work = terms * (filters + _STAGING_COST) * run * stage.positions * visits
     splits = min(ceil_div(_GRADIENT_TASKS, tasks), work // _WORTH_A_THREAD, visits)
     splits = max(splits, ceil_div(visits, _MOST_VISITS))
     plan = (images, groups, channels, filters), (group_block, channel_block, run, splits)

@@ -104,10 +104,8 @@ def _correlate(
         rest, first_filter = task // filter_blocks, task % filter_blocks * filter_block
         rest, (corner, index, positions) = rest // tiles, _tile(rest % tiles, layout)
         image, first_group = rest // group_blocks, rest % group_blocks * group_block
-        members, last_filter = (
-            min(group_block, groups - first_group),
-            min(first_filter + filter_block, filters),
-        )
+        members = min(group_block, groups - first_group)
+        last_filter = min(first_filter + filter_block, filters)
         for channel in range(0, channels, channel_block):
             depth = min(channel_block, channels - channel)
             source = x + ((image * groups + first_group) * channels + channel) * plane
@@ -194,10 +192,8 @@ def _tile_gradients(
     for task in range(start, stop):
         rest, channel = task // channel_blocks, task % channel_blocks * channel_block
         split, first_group = rest // group_blocks, rest % group_blocks * group_block
-        members, depth = (
-            min(group_block, groups - first_group),
-            min(channel_block, channels - channel),
-        )
+        members = min(group_block, groups - first_group)
+        depth = min(channel_block, channels - channel)
         first_visit, staged_step = split * visits // splits, members * depth * channel_size
         for visit in range(first_visit, (split + 1) * visits // splits):
             image, (corner, index, positions) = visit // tiles * run, _tile(visit % tiles, layout)
@@ -206,20 +202,16 @@ def _tile_gradients(
                 source = x + (((image + at) * groups + first_group) * channels + channel) * plane
                 stage(source, members * depth, corner, scratch + at * staged_step, patches, layout)
             for member in range(members):
+                staged = scratch + member * depth * channel_size
                 first, done = (first_group + member) * filters, 0
                 while done < filters:
                     outputs = y + ((image * groups * filters + first + done) * y_plane + index)
-                    sums = out + (
-                        ((split * groups * filters + first + done) * channels + channel) * taps
-                    )
+                    row = split * groups * filters + first + done
+                    sums = out + (row * channels + channel) * taps
                     term = height = 0
                     while term < depth * taps:
                         height, width = _gradient_block(
-                            (
-                                scratch + member * depth * channel_size,
-                                table + 2 * term,
-                                staged_step,
-                            ),
+                            (staged, table + 2 * term, staged_step),
                             (outputs, y_plane, groups * filters * y_plane),
                             (filters - done, depth * taps - term, count, positions),
                             (sums + term, channels * taps, visit > first_visit),
@@ -232,9 +224,8 @@ def _tile_gradients(
 @functools.cache
 def convolve(dtype: np.dtype[Any]) -> Kernel:
     """Build `launch(tasks, grain, (x, weight, bias, out, None), patches, tables, layout, plan)`."""
-    return kernel(
-        _correlate, [[dtype] * 5, _TABLE, _TABLE, Layout(), [[int] * 4, [int] * 3, [int] * 3]]
-    )
+    plan = [[int] * 4, [int] * 3, [int] * 3]
+    return kernel(_correlate, [[dtype] * 5, _TABLE, _TABLE, Layout(), plan])
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,6 +43,9 @@ class Geometry:
     weight_shape: tuple[int, ...]
     output_shape: tuple[int, ...]
 
+    counts = property(operator.attrgetter("images", "groups", "channels", "filters"))
+    taps = property(lambda self: self.down.taps * self.across.taps)
+
     def as_input(self, array: Array) -> Array:
         """Reshape to (groups, channels, rows, columns, images)."""
         shape = self.images, self.groups, self.channels, self.down.inputs, self.across.inputs
@@ -54,5 +58,4 @@ class Geometry:
 
     def as_weight(self, array: Array) -> Array:
         """Reshape to (groups, filters, terms)."""
-        terms = self.channels * self.down.taps * self.across.taps
-        return array.reshape(self.groups, self.filters, terms)
+        return array.reshape(self.groups, self.filters, self.channels * self.taps)

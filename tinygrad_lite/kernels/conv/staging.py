@@ -99,7 +99,7 @@ class Stage:
             self.size += (ceil_div(height * length, lanes) + 1) * lanes
         # An odd number of vectors spreads the channels over the cache's sets.
         self.size |= lanes
-        self.patches: Array = np.array(patches, np.int64)
+        self.patches = patches
         tiles_across = ceil_div(across.outputs, columns)
         self.tiles = ceil_div(down.outputs, rows) * tiles_across
         source = down.inputs, across.inputs, down.stride, across.stride
@@ -126,13 +126,13 @@ def _tile_shape(height: int, width: int, positions: int, lanes: int) -> tuple[in
     """Return the rows and columns that leave the fewest lanes idle."""
     if width > positions:
         tiles, block = ceil_div(width, positions), 4 * lanes
-        return 1, -(-width // (tiles * block)) * block
+        return 1, ceil_div(width, tiles * block) * block
 
     def vectors(rows: int) -> float:
         tiles, rest = divmod(height, rows)
         # Rows staged for nothing count a little, and so does each tile.
         spare = -height % rows * width / (8 * lanes) + (tiles + (rest > 0)) / 2
-        return tiles * ceil_div(rows * width, lanes) - (-rest * width // lanes) + spare
+        return tiles * ceil_div(rows * width, lanes) + ceil_div(rest * width, lanes) + spare
 
     most = min(positions // width, height)
     return min(range(most, most // 2, -1), key=vectors), width
@@ -144,9 +144,7 @@ def _even_lanes(first: Lanes, second: Lanes) -> Any:
 
 def _zipped(first: Lanes, second: Lanes) -> Any:
     order = [lane + side for lane in range(first.count) for side in (0, first.count)]
-    return first.shuffled(order[: first.count], second), first.shuffled(
-        order[first.count :], second
-    )
+    return [first.shuffled(half, second) for half in (order[: first.count], order[first.count :])]
 
 
 def _write_half(target: Pointer, vector: Lanes) -> None:
@@ -154,18 +152,14 @@ def _write_half(target: Pointer, vector: Lanes) -> None:
 
 
 @inline
-def _copy_runs(planes: Any, patch: Any, height: int) -> None:
+def _copy_runs(image: Pointer, channels: int, patch: Any, out: Pointer, layout: Layout) -> None:
     """Copy a patch whose rows follow one another in the source too, as if it were one row."""
-    (image, scratch, channels, channel_size), (row, column, rows, width) = planes, patch
-    lanes, numbers, first = (
-        lane_count(scratch),
-        lane_numbers(filled(scratch, 0)),
-        row * width + column,
-    )
+    (row, column, rows, width), size = patch, layout.height * layout.width
+    lanes, numbers, first = lane_count(out), lane_numbers(filled(out, 0)), row * width + column
     for channel in range(channels):
-        run, target = image + (channel * height * width + first), scratch + channel * channel_size
+        run, target = image + (channel * size + first), out + channel * layout.channel_size
         for at in range(0, rows * width, lanes):
-            write(target + at, read(run + at, within(numbers + (first + at), height * width)))
+            write(target + at, read(run + at, within(numbers + (first + at), size)))
         # Where there should be padding, a row has run on into its neighbour.
         for x in range(-column) if column < 0 else range(width - column, width):
             for y in range(rows):
@@ -173,20 +167,15 @@ def _copy_runs(planes: Any, patch: Any, height: int) -> None:
 
 
 @inline
-def _copy_rows(planes: Any, patch: Any, layout: Layout) -> None:
-    (image, scratch, channels, channel_size), (row, column, rows, length) = planes, patch
-    height, width, row_stride, stride = (
-        layout.height,
-        layout.width,
-        layout.row_stride,
-        layout.stride,
-    )
-    lanes, zero = lane_count(scratch), filled(scratch, 0)
-    top = min(max(-(row // row_stride), 0), rows)
-    bottom = min(max(-((row - height) // row_stride), top), rows)
-    step = row_stride * width
+def _copy_rows(image: Pointer, channels: int, patch: Any, out: Pointer, layout: Layout) -> None:
+    (row, column, rows, length), lanes, zero = patch, lane_count(out), filled(out, 0)
+    height, width, stride = layout.height, layout.width, layout.stride
+    top = min(max(-(row // layout.row_stride), 0), rows)
+    bottom = min(max(-((row - height) // layout.row_stride), top), rows)
+    step = layout.row_stride * width
     for channel in range(channels):
-        plane, target = image + (channel * height + row) * width, scratch + channel * channel_size
+        plane = image + (channel * height + row) * width
+        target = out + channel * layout.channel_size
         for at in range(0, top * length, lanes):
             write(target + at, zero)
         # From the right, because the last vector of a row spills into the next row.
@@ -219,25 +208,17 @@ def _entry(patches: Pointer, number: int) -> list[Any]:
 
 @inline
 def stage(
-    image: Pointer, channels: int, corner: Any, scratch: Pointer, patches: Pointer, layout: Layout
+    image: Pointer, channels: int, corner: Any, out: Pointer, patches: Pointer, layout: Layout
 ) -> None:
     """Copy the patches of some channels for the tile whose first output is at `corner`."""
-    (y, x), width = corner, layout.width
+    (y, x), unstrided = corner, layout.row_stride * layout.stride == 1
     for number in range(layout.patches):
         top, left, rows, length, start = _entry(patches, number)
         row, column = top + y * layout.row_stride, left + x * layout.stride
-        planes, patch = (
-            (image, scratch + start, channels, layout.channel_size),
-            (row, column, rows, length),
-        )
-        if (
-            length == width
-            and layout.row_stride * layout.stride == 1
-            and abs(column) <= min(width, 2)
-        ):
-            _copy_runs(planes, patch, layout.height)
+        if unstrided and length == layout.width and abs(column) <= min(length, 2):
+            _copy_runs(image, channels, (row, column, rows, length), out + start, layout)
         else:
-            _copy_rows(planes, patch, layout)
+            _copy_rows(image, channels, (row, column, rows, length), out + start, layout)
 
 
 @inline
@@ -257,7 +238,7 @@ def _interleave(start: int, stop: int, phases: Pointer, out: Pointer, sizes: Any
                         store(line + (2 * at + lanes), width - 2 * at - lanes, high)
                 else:
                     for first in range(stride):
-                        for at in range((width - first + stride - 1) // stride):
+                        for at in range(ceil_div(width - first, stride)):
                             line[first + at * stride] = source[first * size + at]
                 source += columns
     return 0.0

@@ -29,7 +29,7 @@ class _Block(NamedTuple):
 
 def _blocks(geometry: Geometry) -> Iterator[_Block]:
     down, across = geometry.down, geometry.across
-    terms = geometry.groups * max(geometry.channels * down.taps * across.taps, geometry.filters, 1)
+    terms = geometry.groups * max(geometry.channels * geometry.taps, geometry.filters, 1)
     fewest = min(_FEWEST_POSITIONS, max(_LARGEST_BLOCK // terms, geometry.filters))
     budget, cuts = max(_ELEMENTS_PER_BLOCK // terms, fewest), []
     for length in (geometry.images, across.outputs, down.outputs):

@@ -8,6 +8,7 @@ weight's gradient runs the same steps backwards.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -115,7 +116,7 @@ def _pixels(image: Pointer, shape: Any, corner: Any, side: int) -> list[tuple[Po
 def _tile_transform(step: Callable[..., list[Any]]) -> Any:
     def transform(image: Pointer, shape: Any, corner: Any, count: Any, target: Any) -> None:
         """Write the components of a tile's first `count` channels."""
-        (out, component_step, vector_step), zero = target, image.blank()
+        (out, component_step, pitch), zero = target, image.blank()
         pixels = _pixels(image, shape, corner, step.__code__.co_argcount)
         nothing = _square_scratch(image)
         write(nothing, zero)
@@ -123,7 +124,7 @@ def _tile_transform(step: Callable[..., list[Any]]) -> Any:
             mask, square = first_lanes(zero, count - vector * LANES), []
             for pixel, inside in pixels:
                 square.append(read(where(inside, pixel + vector * LANES, nothing), mask))
-            addresses = _spaced(out + vector * vector_step, component_step)
+            addresses = _spaced(out + vector * pitch, component_step)
             for address, component in zip(addresses, _both_ways(step, square), strict=True):
                 write(address, component)
 
@@ -216,13 +217,9 @@ def _filters(start: int, stop: int, weight: Pointer, out: Pointer, sizes: Any) -
 def _convolve(start: int, stop: int, arrays: Any, tiling: Tiling) -> float:
     (x, weight, bias, out), (x_shape, shape, top, left, tiles, run) = arrays, tiling
     (height, width, filters), channels = shape, x_shape.channels
-    down, across, x_size = (
-        (height + 1) // 2,
-        (width + 1) // 2,
-        x_shape.height * x_shape.width * channels,
-    )
+    down, across, x_size = ceil_div(height, 2), ceil_div(width, 2), math.prod(x_shape)
     inputs, products, check = _inputs_scratch(out), _products_scratch(out), filled(out, 0)
-    depth, vector_step = ceil_div(channels, LANES), run * LANES
+    depth, pitch = ceil_div(channels, LANES), run * LANES
     weight_step = (depth * _PANEL + 1) * LANES
     for task in range(start, stop):
         count, origin = min(run, tiles - task * run), _locate(task * run, down, across)
@@ -230,27 +227,27 @@ def _convolve(start: int, stop: int, arrays: Any, tiling: Tiling) -> float:
         for tile in range(ceil_div(count, _ROWS) * _ROWS):
             image, y, column = position
             corner = y - top if tile < count else -4, column - left  # spare rows hold zeros
-            target = inputs + tile * LANES, _INPUT_STEP, vector_step
+            target = inputs + tile * LANES, _INPUT_STEP, pitch
             _transform_inputs(x + image * x_size, x_shape, corner, channels, target)
             position = _next(position, down, across)
         for first in range(0, filters, _PANEL):
-            vectors = min(_VECTORS, (filters - first + LANES - 1) // LANES)
+            vectors = min(_VECTORS, ceil_div(filters - first, LANES))
             for component in range(COMPONENTS):
                 panel = weight + (first // _PANEL * COMPONENTS + component) * weight_step
                 for at in range(0, count * LANES, _ROWS * LANES):
                     _over_channels(
-                        (inputs + (component * _INPUT_STEP + at), vector_step),
+                        (inputs + (component * _INPUT_STEP + at), pitch),
                         (panel, _PANEL, LANES),
                         (depth, LANES),
                         vectors,
-                        (products + (component * _PRODUCT_STEP + at), LANES, vector_step, False),
+                        (products + (component * _PRODUCT_STEP + at), LANES, pitch, False),
                     )
             for vector in range(vectors):
                 at, position = first + vector * LANES, origin
                 biases = load(bias + at, filters - at, 0.0) if given(bias) else filled(out, 0)
                 for tile in range(count):
                     image, y, column = position
-                    source = products + (vector * vector_step + tile * LANES), _PRODUCT_STEP
+                    source = products + (vector * pitch + tile * LANES), _PRODUCT_STEP
                     plane = out + (image * height * width * filters + at)
                     check += _write_outputs(source, biases, plane, shape, (y, column), filters - at)
                     position = _next(position, down, across)
@@ -268,13 +265,9 @@ def _write_taps(components: Any, square: Pointer) -> Any:
 def _gradients(start: int, stop: int, arrays: Any, tiling: Tiling, splits: int) -> float:
     (x, y, out), (x_shape, shape, top, left, tiles, run) = arrays, tiling
     (height, width, filters), channels = shape, x_shape.channels
-    down, across, x_size = (
-        (height + 1) // 2,
-        (width + 1) // 2,
-        x_shape.height * x_shape.width * channels,
-    )
+    down, across, x_size = ceil_div(height, 2), ceil_div(width, 2), math.prod(x_shape)
     inputs, outputs, sums = _run_scratch(out), _run_scratch(out), _gradient_scratch(out)
-    square, check, vector_step = _square_scratch(out), filled(out, 0), run * LANES
+    square, check, pitch = _square_scratch(out), filled(out, 0), run * LANES
     channel_blocks, filter_blocks = ceil_div(channels, SIDE), ceil_div(filters, SIDE)
     for task in range(start, stop):
         rest, channel = task // channel_blocks, task % channel_blocks * SIDE
@@ -289,28 +282,20 @@ def _gradients(start: int, stop: int, arrays: Any, tiling: Tiling, splits: int) 
             for at in range(0, count * LANES, LANES):
                 image, row, column = position
                 source, corner = x + (image * x_size + channel), (row - top, column - left)
-                _transform_inputs(
-                    source, x_shape, corner, rows, (inputs + at, _RUN_STEP, vector_step)
-                )
+                _transform_inputs(source, x_shape, corner, rows, (inputs + at, _RUN_STEP, pitch))
                 source, target = y + (image * height * width * filters + first), outputs + at
                 _transform_outputs(
-                    source, shape, (row, column), columns, (target, _RUN_STEP, vector_step)
+                    source, shape, (row, column), columns, (target, _RUN_STEP, pitch)
                 )
                 position = _next(position, down, across)
             for component in range(COMPONENTS):
                 for row in range(0, rows, _ROWS):
-                    factors = inputs + (
-                        component * _RUN_STEP + row // LANES * vector_step + row % LANES
-                    )
+                    factors = inputs + (component * _RUN_STEP + row // LANES * pitch + row % LANES)
                     block = sums + (component * _SUM_STEP + row * row_step)
                     for vector in range(0, vectors, _VECTORS):
                         _over_tiles(
                             (factors, 0),
-                            (
-                                outputs + (component * _RUN_STEP + vector * vector_step),
-                                LANES,
-                                vector_step,
-                            ),
+                            (outputs + (component * _RUN_STEP + vector * pitch), LANES, pitch),
                             (1, count),
                             min(_VECTORS, vectors - vector),
                             (block + vector * LANES, row_step, LANES, done > begin),

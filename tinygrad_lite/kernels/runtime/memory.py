@@ -1,4 +1,4 @@
-"""Allocation that reuses large buffers, and a cache for plans that hold large tables.
+"""Allocation that reuses large buffers.
 
 The first write to each page of a fresh array faults, which costs more than most kernels do.
 So the buffers lent most recently are kept, and each is lent again once its last view has died.
@@ -9,25 +9,23 @@ from __future__ import annotations
 import math
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pickle import PickleBuffer
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Plan = TypeVar("Plan")
 
 SMALLEST_KEPT = 1 << 16
-MOST_KEPT, MOST_PLANNED = 1 << 28, 1 << 27  # bytes of buffers, and of plans
+MOST_KEPT = 1 << 28  # in bytes
 _CACHE_LINE = 64
 
 # Each step on these is atomic, so they need no lock. A loan is a weak reference to an array.
 _kept: dict[int, tuple[weakref.ref[Array], Any, int]] = {}  # by the loan's id, in order
 _returned: defaultdict[int, list[weakref.ref[Array]]] = defaultdict(list)  # by size
-_plans: dict[tuple[Any, ...], Any] = {}
-_kept_bytes = _planned_bytes = 0
+_kept_bytes = 0
 
 
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
@@ -95,29 +93,6 @@ def overlaps(result: Array, source: Array) -> bool:
 def distinct(array: Any, stop: int | None = None) -> Any:
     """Undo broadcasting: cut each axis before `stop` that repeats one element to length 1."""
     return array[(*(slice(None if step else 1) for step in array.strides[:stop]), ...)]
-
-
-def cache_plans(make: Callable[..., Plan], nbytes: Callable[[Plan], int]) -> Callable[..., Plan]:
-    """Cache a function's results. All such caches are emptied when they fill `MOST_PLANNED`."""
-
-    def cached(*arguments: Any) -> Plan:
-        global _planned_bytes
-        try:
-            plan: Plan = _plans[make, arguments]
-            return plan
-        except KeyError:
-            pass
-        plan = make(*arguments)
-        size = nbytes(plan) + SMALLEST_KEPT  # which bounds the number of small plans too
-        if size <= MOST_PLANNED:
-            if _planned_bytes + size > MOST_PLANNED:
-                _plans.clear()
-                _planned_bytes = 0
-            _planned_bytes += size
-            _plans[make, arguments] = plan
-        return plan
-
-    return cached
 
 
 def _new_buffer(size: int) -> PickleBuffer:

@@ -15,7 +15,7 @@ from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.conv import convolution as kernel
 from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
-from tinygrad_lite.nn.functional.windows import Ints, cached, per_axis
+from tinygrad_lite.nn.functional.options import Ints, cached, per_axis
 from tinygrad_lite.ops.reductions import SUM
 
 __all__ = ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"]

@@ -14,8 +14,8 @@ from tinygrad_lite.kernels.movement.lookups import Lookup
 from tinygrad_lite.kernels.pooling.axes import Axis, Pooling, Resampling
 from tinygrad_lite.kernels.pooling.pooling import Grid
 from tinygrad_lite.kernels.runtime import plans
+from tinygrad_lite.nn.functional.options import Ints, cached, per_axis
 from tinygrad_lite.nn.functional.pooling import adaptive_avg_pool1d, adaptive_avg_pool2d, summing
-from tinygrad_lite.nn.functional.windows import Ints, cached, per_axis
 from tinygrad_lite.ops.gathering import INDEX_SELECT
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ import numpy as np
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement.padding import Padding, extend, fold
-from tinygrad_lite.nn.functional.windows import Ints, per_axis
+from tinygrad_lite.nn.functional.options import Ints, per_axis
 from tinygrad_lite.ops.conversion import contiguous_format
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.pooling import pooling as kernel
 from tinygrad_lite.kernels.pooling.axes import Pooling
 from tinygrad_lite.kernels.pooling.pooling import Grid
-from tinygrad_lite.nn.functional.windows import Ints, cached, per_axis
+from tinygrad_lite.nn.functional.options import Ints, cached, per_axis
 from tinygrad_lite.ops.gathering import gather
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from tinygrad_lite.core.devices import Device
 from tinygrad_lite.nn import init
 from tinygrad_lite.nn.functional import convolution
 from tinygrad_lite.nn.functional.convolution import margins, transposed_sizes
+from tinygrad_lite.nn.functional.options import Ints, per_axis
 from tinygrad_lite.nn.functional.padding import pad
-from tinygrad_lite.nn.functional.windows import Ints, per_axis
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.ops.creation import empty

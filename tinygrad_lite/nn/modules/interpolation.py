@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn.functional.interpolation import Factors, interpolate
-from tinygrad_lite.nn.functional.windows import Ints
+from tinygrad_lite.nn.functional.options import Ints
 from tinygrad_lite.nn.modules.module import Module
 
 __all__ = ["Upsample"]

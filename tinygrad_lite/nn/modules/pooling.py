@@ -6,8 +6,8 @@ from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn.functional import pooling
+from tinygrad_lite.nn.functional.options import Ints, per_axis
 from tinygrad_lite.nn.functional.pooling import OutputSize
-from tinygrad_lite.nn.functional.windows import Ints, per_axis
 from tinygrad_lite.nn.modules.module import Module
 
 __all__ = [
