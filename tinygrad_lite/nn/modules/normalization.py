@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.builtin_ops import ADD_AT
 from tinygrad_lite.core.devices import Device
 from tinygrad_lite.core.shapes import integers
 from tinygrad_lite.core.state import array_of
@@ -210,7 +211,7 @@ class _BatchNorm(_TrackingNorm):
         from_batch = self.training or (mean is None and var is None)
         out = batch_norm(input, mean, var, self.weight, self.bias, from_batch, momentum, self.eps)
         if count is not None:  # only now, so that a refused batch is not counted
-            count.add_(1)
+            ADD_AT(count, 1, (...,), None)  # `add_` takes longer than a small layer
         return out
 
 
