@@ -13,12 +13,9 @@ from tinygrad_lite.core import dtypes, writes
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.random import twister_loops
 from tinygrad_lite.kernels.random.twister import Twister
+from tinygrad_lite.kernels.rows.scans import first_reaching
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.kernels.runtime.planner import Planner
-from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.creation import Options, element_type
 from tinygrad_lite.ops.generator import Generator, Order, draw, memory_order
 from tinygrad_lite.ops.random import (
@@ -39,7 +36,6 @@ __all__ = ["bernoulli", "multinomial", "normal"]
 COINS = draw("bernoulli", Twister.coins)
 
 _MOST_CATEGORIES = 2**24  # float32 cannot tell more running totals apart
-_SEARCHES_PER_THREAD = 1 << 12
 
 
 def _normal_around(mean: Any, std: Any, dtype: np.dtype[Any], generator: Generator | None) -> Array:
@@ -141,22 +137,6 @@ def _race(weights: Array, count: int, generator: Generator | None) -> Array:
     return np.take_along_axis(winners, ranks, -1)
 
 
-def _search(totals: Array, units: Array) -> Array:
-    """For each of `units`, find the first of its row's running totals that is at least as large."""
-    found = list(map(np.searchsorted, totals, units))
-    return np.array(found, np.int64).reshape(units.shape)
-
-
-def _plan_search(planner: Planner, totals: Any, units: Any) -> Any:
-    out = planner.empty(units.shape, dtypes.int64.numpy)
-    arguments = copies.contiguous(totals), units, out, totals.shape[1], units.shape[1]
-    planner.launch(twister_loops.search(totals.dtype), out.size, _SEARCHES_PER_THREAD, *arguments)
-    return out
-
-
-_first_reaching = Routine(_search, plan=_plan_search)
-
-
 def _multinomial(
     weights: Array, count: int, replacement: bool, generator: Generator | None
 ) -> Array:
@@ -172,7 +152,7 @@ def _multinomial(
     if _bounds(totals[:, -1])[1] == math.inf:
         totals = (rows / rows.max(1, keepdims=True)).cumsum(1)
     units = UNIFORM.forward(generator, (len(rows), count), None, dtypes.float64.numpy)
-    return _first_reaching(totals / totals[:, -1:], units).reshape(*weights.shape[:-1], count)
+    return first_reaching(totals / totals[:, -1:], units).reshape(*weights.shape[:-1], count)
 
 
 MULTINOMIAL = Op("multinomial", _multinomial, draws=True)

@@ -15,6 +15,7 @@ from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.rows.scans import scan
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.arithmetic import DIV, MUL, WEIGH
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.reductions import for_accumulating, published, restore_axes
@@ -27,6 +28,10 @@ __all__ = ["cumprod", "cumsum", "diff", "prod"]
 
 _multiply_along: Any = np.multiply.reduce
 _is_normal = Formula(lambda x, tiny: (abs(x) >= tiny) & (abs(x) < np.inf))
+# Tells whether each factor can be divided out again: no product vanished or overflowed.
+_can_divide: Routine[bool] = Routine(
+    lambda out: False, driver=lambda out: _is_normal(out, float(np.finfo(out.dtype).tiny)).all()
+)
 
 
 def _shift(x: Array, axis: int, by: int, fill: int) -> Array:
@@ -34,13 +39,6 @@ def _shift(x: Array, axis: int, by: int, fill: int) -> Array:
     out, head, tail = np.full_like(x, fill), slice(None, -abs(by)), slice(abs(by), None)
     out[along(axis, tail if by > 0 else head)] = x[along(axis, head if by > 0 else tail)]
     return out
-
-
-def _can_divide(out: Any) -> bool:
-    """Tell whether each factor can be divided out again: no product vanished or overflowed."""
-    if type(out) is not np.ndarray or not out.size:
-        return False
-    return bool(_is_normal(out, float(np.finfo(out.dtype).tiny)).all())
 
 
 def _products_before(x: Any, axis: int, reverse: bool) -> Any:

@@ -1,4 +1,4 @@
-"""Running sums and products along one dimension of an array seen as (outer, length, inner)."""
+"""Running sums and products along one axis, and searching such totals."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
-from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.lanes import FLOAT64, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
 from tinygrad_lite.kernels.simd.vectors import filled, lane_count, load, store
 
-_ELEMENTS_PER_BLOCK = 1 << 15
+_ELEMENTS_PER_BLOCK, _SEARCHES_PER_THREAD = 1 << 15, 1 << 12
 
 
 @inline
@@ -86,3 +86,40 @@ def scan(ufunc: np.ufunc) -> Routine[Array]:
         return out
 
     return Routine(plain, plan=plan)
+
+
+@inline
+def _search(
+    start: int, stop: int, totals: Pointer, units: Pointer, out: Pointer, length: int, count: int
+) -> float:
+    for at in range(start, stop):
+        row, found, left, unit = totals + at // count * length, 0, length, units[at]
+        while left > 1:
+            half = left // 2
+            # By the sign bit, as a branch would often be mispredicted. Adding 0 clears that of -0.
+            found += half & ((row[found + half - 1].to(FLOAT64) - unit + 0.0).reinterpret() >> 63)
+            left -= half
+        out[at] = found
+    return 0.0
+
+
+@functools.cache
+def _search_kernel(dtype: np.dtype[Any]) -> Kernel:
+    """Build the kernel that bisects rows of `length` running totals, each for `count` units."""
+    return kernel(_search, [dtype, np.dtype(np.float64), np.dtype(np.int64), int, int])
+
+
+def _first_reaching(totals: Array, units: Array) -> Array:
+    """For each of `units`, find the first of its row's running totals that is at least as large."""
+    found = list(map(np.searchsorted, totals, units))
+    return np.array(found, np.int64).reshape(units.shape)
+
+
+def _plan_search(planner: Planner, totals: Any, units: Any) -> Any:
+    out = planner.empty(units.shape, np.dtype(np.int64))
+    arguments = copies.contiguous(totals), units, out, totals.shape[1], units.shape[1]
+    planner.launch(_search_kernel(totals.dtype), out.size, _SEARCHES_PER_THREAD, *arguments)
+    return out
+
+
+first_reaching = Routine(_first_reaching, plan=_plan_search)
