@@ -35,21 +35,12 @@ _SCORES_PER_BLOCK = 1 << 13
 _MOST_BLOCKS = 64  # each has scratch memory of its own for a row
 
 
-class Hinge(NamedTuple):
-    """Whether a row lists several labels, and the terms of `max(0, margin - gap) ** power`."""
-
-    several: bool
-    power: int
-    margin: float
-
-
-def plan_hinges(
-    planner: Planner, wanted: Any, x: Buffer, target: Buffer, weight: Any, hinge: Hinge, how: str
-) -> Any:
+def plan_hinges(planner: Planner, wanted: Any, x: Buffer, target: Buffer, *others: Any) -> Any:
     """Plan the loss and its gradient. That of the class weights comes from the definition."""
     if not x.size or not x.ndim or wanted[2]:
         return None
-    classes, dtype, (several, power, margin) = x.shape[-1], x.dtype, hinge
+    weight, several, power, margin, how = others
+    classes, dtype = x.shape[-1], x.dtype
     rows = x.size // classes
     grain = max(_SCORES_PER_BLOCK // classes, rows // _MOST_BLOCKS) + 1
     stride = (classes + 31) & -16  # whole vectors, and a cache line between threads

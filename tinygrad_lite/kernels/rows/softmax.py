@@ -61,17 +61,20 @@ def _extremes(x: Pointer, walk: Walk) -> tuple[Any, Any]:
 
 
 @inline
-def exponentiate(x: Pointer, out: Pointer, walk: Walk) -> tuple[Any, Any]:
-    """Return max(x) and r, and store exp(z) if there is an `out`."""
+def exponentiate(x: Pointer, out: Pointer, walk: Walk, g: Pointer | None = None) -> Any:
+    """Return max(x) and r, and store exp(z) if there is an `out`.
+
+    With `g`, also return its sums away from the maximum and at it, which are free on the way.
+    """
     top, bottom = _extremes(x, walk)
     # The rounding error of z becomes a relative error in exp(z), and grows with the gap.
     wide_gaps = lane_max(top - bottom) > _HARMLESS_GAP
-    peaks = filled(x, 0)
-    rest = empty_sum(x)
+    peaks = at_top = filled(x, 0)
+    rest = others = empty_sum(x)
     # What comes next in memory: the following row, or the following lanes of each class.
     ahead = walk.valid if walk.along_row else 2 * walk.valid
     for chunk in range(0, walk.steps, CHUNK):
-        partial = filled(x, 0)
+        partial = partial_g = filled(x, 0)
         for step in range(chunk, min(chunk + CHUNK, walk.steps)):
             prefetch(x + (step * walk.stride + ahead))
             z, lost = add_exactly(read(x, walk, step, -np.inf), filled(x, 0), -top)
@@ -82,8 +85,14 @@ def exponentiate(x: Pointer, out: Pointer, walk: Walk) -> tuple[Any, Any]:
             peaks = where(z == 0, peaks + 1, peaks)
             if given(out):
                 write(out, walk, step, exponential)
+            if g is not None:
+                grad = read(g, walk, step, 0.0)
+                partial_g += where(z == 0, 0, grad)
+                at_top = where(z == 0, at_top + grad, at_top)
         rest = added(rest, partial)
-    return top, row_total(rest, top, walk) + (row_sum(peaks, walk) - 1)
+        others = others if g is None else added(others, partial_g)
+    r = row_total(rest, top, walk) + (row_sum(peaks, walk) - 1)
+    return (top, r) if g is None else (top, r, row_total(others, top, walk), row_sum(at_top, walk))
 
 
 class Options(NamedTuple):
@@ -150,18 +159,9 @@ def log_softmax_gradient(dtype: np.dtype[Any]) -> Kernel:
     def pull_back(
         x: Pointer, g: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Any
     ) -> Any:
-        _, rest = exponentiate(x, out, walk)
+        _, rest, others, at_top = exponentiate(x, out, walk, g)
         # At a dominant class the difference cancels, so it is written with the other classes.
         peak = where(rest < 0.5, filled(x, 1), 2)
-        running, at_top = empty_sum(x), filled(x, 0)
-        for chunk in range(0, walk.steps, CHUNK):
-            partial = filled(x, 0)
-            for step in range(chunk, min(chunk + CHUNK, walk.steps)):
-                dominant, grad = read(out, walk, step, 0.0) == peak, read(g, walk, step, 0.0)
-                partial += where(dominant, 0, grad)
-                at_top = where(dominant, grad, at_top)
-            running = added(running, partial)
-        others, at_top = row_total(running, rest, walk), row_sum(at_top, walk)
         scale, grad_at_top = (others + at_top) / (1 + rest), (at_top * rest - others) / (1 + rest)
         for step in range(walk.steps):
             exponential = read(out, walk, step, 0.0)

@@ -15,7 +15,7 @@ from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels.elementwise.scaling import scaled
-from tinygrad_lite.kernels.rows.multiclass_margin import Hinge, plan_hinges
+from tinygrad_lite.kernels.rows.multiclass_margin import plan_hinges
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.nn.functional.losses.class_targets import at_labels, check_class_weight
@@ -109,8 +109,8 @@ def _listed(labels: Array, classes: int, several: bool) -> Array:
     return listed
 
 
-def _hinges(input: Tensor, target: Tensor, weight: Any, options: Hinge, how: Reduction) -> Tensor:
-    several, power, margin = options
+def _hinges(input: Tensor, target: Tensor, weight: Any, *options: Any) -> Tensor:
+    several, power, margin, how = options
     classes = input.shape[-1] if input.ndim else 1
     # Halves, whose differences cannot overflow.
     x = input.double().reshape(-1, classes) * 0.5
@@ -135,7 +135,7 @@ def _pull_back(wanted: Wanted, inputs: Any, gradients: Any, grad: Any) -> Any:
     return scaled(gradients, grad.reshape(*inputs[0].shape[:-1], 1) if grad.ndim else grad)
 
 
-def _check_hinges(input: Tensor, target: Tensor, weight: Any, hinge: Hinge, _: Reduction) -> None:
+def _check_hinges(input: Tensor, target: Tensor, weight: Any, several: bool, *_: Any) -> None:
     x, labels = array_of(input), array_of(target, "target")
     if x.dtype.kind != "f":
         raise NotImplementedError(f"scores must be floating point, got {x.dtype}; use .float()")
@@ -143,12 +143,12 @@ def _check_hinges(input: Tensor, target: Tensor, weight: Any, hinge: Hinge, _: R
         raise RuntimeError(f"scores must have shape (C,) or (N, C) with C > 0, got {x.shape}")
     if labels.dtype != np.int64:
         raise RuntimeError(f"class indices must be int64, got {labels.dtype}; use target.long()")
-    if hinge.several and (labels.shape or (1,)) != (x.shape or (1,)):
+    if several and (labels.shape or (1,)) != (x.shape or (1,)):
         raise RuntimeError(
             f"target must list each row's labels, padded with -1 to the input's shape {x.shape}, "
             f"got shape {labels.shape}"
         )
-    if not hinge.several and (labels.ndim > 1 or labels.size != math.prod(x.shape[:-1])):
+    if not several and (labels.ndim > 1 or labels.size != math.prod(x.shape[:-1])):
         raise RuntimeError(
             f"input of shape {x.shape} needs class indices of shape {x.shape[:-1]}, "
             f"got a target of shape {labels.shape}"
@@ -194,7 +194,7 @@ def multi_margin_loss(
     """
     how = read_reduction(reduction, size_average, reduce)
     check_margin_options(p, weight)
-    return apply(_MULTI_MARGIN, input, target, weight, Hinge(False, int(p), float(margin)), how)
+    return apply(_MULTI_MARGIN, input, target, weight, False, int(p), float(margin), how)
 
 
 def multilabel_margin_loss(
@@ -216,5 +216,5 @@ def multilabel_margin_loss(
     """
     how = read_reduction(reduction, size_average, reduce)
     return apply(
-        _MULTILABEL_MARGIN, input, target, None, Hinge(several=True, power=1, margin=1.0), how
+        _MULTILABEL_MARGIN, input, target, None, True, 1, 1.0, how
     )
