@@ -89,6 +89,17 @@ def plan_likelihood(planner: Planner, wanted: Sequence[bool], log_p: Buffer, *ot
     return _plan(likelihood(log_p.dtype), wanted, log_p, *others, whole_examples=True)
 
 
+def plan_divisor(planner: Planner, x: Buffer, target: Buffer, weight: Any, ignored: int) -> Any:
+    """Plan what a mean divides by. This declines for a label out of range, before it is used."""
+    classes = x.shape[min(x.ndim - 1, 1)]
+    if target.dtype.kind == "f":
+        return planner.constant(x.size // classes)
+    arguments = copies.contiguous(target), copies.contiguous(weight), classes, ignored
+    count = planner.empty((), _WIDE)
+    planner.launch(label_weight(x.dtype), target.size, _LABELS_PER_BLOCK, *arguments, total=count)
+    return count
+
+
 def _plan(
     kernel: Kernel,
     wanted: Sequence[bool],
@@ -106,14 +117,8 @@ def _plan(
     if not x.size or any(wanted[2:]):
         return None
     planner, rows, weight = x.planner, Rows(x, min(x.ndim - 1, 1)), copies.contiguous(weight)
-    if target.dtype.kind == "f":
-        labels, soft, count = None, target, planner.constant(rows.positions)
-    else:
-        # This also declines for a label out of range, before any is used as an index.
-        labels, soft, count = copies.contiguous(target), None, planner.empty((), _WIDE)
-        arguments = labels, weight, rows.classes, ignored
-        counting = label_weight(x.dtype)
-        planner.launch(counting, rows.positions, _LABELS_PER_BLOCK, *arguments, total=count)
+    labels, soft = (None, target) if target.dtype.kind == "f" else (copies.contiguous(target), None)
+    count = plan_divisor(planner, x, target if labels is None else labels, weight, ignored)
     divisor = (count if divisor is None else divisor) if reduction == "mean" else None
     options = Options(labels, weight, ignored, smoothing, divisor)
     total = None if reduction == "none" else planner.empty((), x.dtype)

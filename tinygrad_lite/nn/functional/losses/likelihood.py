@@ -34,7 +34,7 @@ _HALF_LOG_TAU = math.log(math.tau) / 2
 # that gave it. So its logarithm counts as -100, as in the binary loss.
 X_LOG_X = floating(
     "xlogy",
-    lambda x: WEIGH(x, np.log(x)),
+    lambda x: x * np.log(np.where(x == 0, 1, x)),
     lambda grad, x: WEIGH(grad, WHERE(x == 0, -100, LOG(WHERE(x == 0, 1, x))) + 1),
 )
 # Raises a value to a floor, and lets the gradient through as if it had not.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.kernels.rows.cross_entropy import plan_divisor
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -65,16 +67,19 @@ def _chunks(rows: int, width: int) -> Iterator[slice]:
     return _slices(rows, max(_SMALL_CHUNK // width, min(_ROWS_PER_CHUNK, -(-rows // 8))))
 
 
-def _like_logits(x: Array, row_shape: tuple[int, ...]) -> Tensor:
-    return wrap(np.broadcast_to(np.zeros((), x.dtype), x.shape[:-1] + row_shape))
+def _like_logits(x: Array, row_shape: tuple[int, ...]) -> Array:
+    shape = x.shape[:-1] + row_shape
+    return np.ndarray(shape, x.dtype, bytes(8), strides=(0,) * len(shape))
 
 
-def _divisor(x: Array, target: Array, weight: Any, options: _Options) -> Array:
-    """Return what the whole batch's mean divides by."""
+def _mean_divisor(logits: Array, target: Array, weight: Any, ignored: int) -> Array:
     if target.dtype.kind == "f":
-        return np.array(target.size / options.row_shape[0])
-    kept, labels = kept_labels(_like_logits(x, options.row_shape), 1, wrap(target), options.ignored)
+        return np.array(target.size / logits.shape[1])
+    kept, labels = kept_labels(wrap(logits), 1, wrap(target), ignored)
     return label_weights(None if weight is None else wrap(weight), kept, labels).sum()._array
+
+
+_divisor = Routine(_mean_divisor, plan=plan_divisor)
 
 
 def _loss_of_chunk(wanted: Wanted, grad: Array, *arguments: Any) -> tuple[list[Array], Any]:
@@ -115,7 +120,8 @@ def _sweep(arguments: Any, wanted: Sequence[bool], grad: Array = _ONE) -> tuple[
     matrix_grad, divisor_grad, values = None, 0.0, []
     needs = (any(wanted[:3]), *wanted[3:5], False, False, False, wanted[4] and not soft)
     with observed_by():  # to an observer, all of this is one operation
-        shared = weight, *options[1:], _divisor(x, target, weight, options)
+        divisor = _divisor(_like_logits(x, options.row_shape), target, weight, options.ignored)
+        shared = weight, options.ignored, options.reduction, options.smoothing, divisor
         for rows in _chunks(len(x), len(matrix)):
             logits = matmul(x[rows], matrix.T, bias).reshape(-1, *options.row_shape)
             pieces, found = _loss_of_chunk(needs, _of(grad, rows), logits, target[rows], *shared)
@@ -135,9 +141,8 @@ def _sweep(arguments: Any, wanted: Sequence[bool], grad: Array = _ONE) -> tuple[
             del logits, found  # so that the next chunk gets the same buffers
     if needs[-1]:  # the class weights also make up the mean's divisor
         np.add.at(weight_grad, target[target != options.ignored], divisor_grad)
-    dtype = (
-        dtypes.result_type([a for a in (x, target, weight) if a is not None]) if soft else x.dtype
-    )
+    operands = [x, target] if weight is None else [x, target, weight]
+    dtype = dtypes.result_type(operands) if soft else x.dtype
     if options.reduction == "none":
         loss = np.concatenate(values, dtype=dtype)
     else:
@@ -216,7 +221,7 @@ def linear_cross_entropy(
     how = read_reduction(reduction)
     row_shape = _checked_row_shape(input, linear_weight, linear_bias)
     ignored = -100 if ignore_index is None else checked_ignore_index(ignore_index)
-    like_logits = _like_logits(input._array, row_shape)
+    like_logits = wrap(_like_logits(input._array, row_shape))
     check_target(like_logits, target, weight, ignored, how, label_smoothing)
     if not target.is_floating_point():
         target = checked_labels(like_logits.shape, class_axis(like_logits), target)
