@@ -13,18 +13,8 @@ import numpy as np
 
 from tinygrad_lite.kernels.elementwise.formula import Loop
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.rows.layout import Rows
 from tinygrad_lite.kernels.rows.softmax import exponentiate, plan_log_softmax
-from tinygrad_lite.kernels.rows.walk import (
-    CHUNK,
-    Walk,
-    per_row,
-    read,
-    row_kernel,
-    row_sum,
-    row_total,
-    write,
-)
+from tinygrad_lite.kernels.rows.walk import CHUNK, Rows, Walk, row_kernel
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.planner import Planner
@@ -185,8 +175,8 @@ def _at_labels(
         label = label if label != ignored else 0
         chosen[row] = x[label * class_step + row]
         weights[row] = weight[label] if given(weight) else 1.0
-    kept = per_row(keeps, walk, rows) != 0
-    return per_row(chosen, walk, rows), per_row(weights, walk, rows), kept
+    kept = walk.per_row(keeps, rows) != 0
+    return walk.per_row(chosen, rows), walk.per_row(weights, rows), kept
 
 
 @inline
@@ -251,7 +241,7 @@ def with_labels(dtype: np.dtype[Any]) -> Kernel:
         if given(out):
             factor = row_weight * filled(x, _scale(options)) / (1 + rest)
             for step in range(walk.steps):
-                write(out, walk, step, where(kept, read(out, walk, step, 0.0) * factor, 0))
+                walk.write(out, step, where(kept, walk.read(out, step, 0.0) * factor, 0))
             # At the label, p - 1 is minus the other classes' share, which does not cancel.
             gradient = -factor * (rest + (1 - exp_of_nonpositive(z)))
             _set_at_labels(out, gradient, walk, position, rows, options)
@@ -266,14 +256,14 @@ def _target(
 ) -> Any:
     """Return one step of the smoothed and weighted target."""
     if given(target):
-        probability = read(target, walk, step, 0.0)
+        probability = walk.read(target, step, 0.0)
         # NaN hands the call to the definition, which raises.
         smoothed = where(probability < 0, np.nan, uniform + share * probability)
     else:
         first_class = step * walk.shrink if walk.along_row else step
         smoothed = where(label == first_class, uniform + share, uniform)
     if given(weight):
-        weights = read(weight, walk, step, 0.0) if walk.along_row else filled(weight, weight[step])
+        weights = walk.read(weight, step, 0.0) if walk.along_row else filled(weight, weight[step])
         return smoothed * weights
     return where(first_lanes(label, walk.valid - step * walk.shrink), smoothed, 0)
 
@@ -292,7 +282,7 @@ def with_distributions(dtype: np.dtype[Any]) -> Kernel:
             numbers = scratch(x)
             for row in range(rows):
                 numbers[row] = labels[position + row] if labels[position + row] != ignored else -1
-            label = per_row(numbers, walk, rows)
+            label = walk.per_row(numbers, rows)
         kept = label >= 0
         if walk.along_row:
             label -= converted(lane_numbers(zero), zero)
@@ -306,7 +296,7 @@ def with_distributions(dtype: np.dtype[Any]) -> Kernel:
             dot = others = zero
             for step in range(chunk, min(chunk + CHUNK, walk.steps)):
                 a = _target(y, weight, label, uniform, share, walk, step)
-                gap = top - read(x, walk, step, -np.inf)
+                gap = top - walk.read(x, step, -np.inf)
                 dot += where(a == 0, 0, a * gap)
                 # Only a dominant class is set apart, and a row has at most one of those.
                 dominant = (gap == 0) & (rest < 0.5)
@@ -314,7 +304,7 @@ def with_distributions(dtype: np.dtype[Any]) -> Kernel:
                 at_top = where(dominant, a, at_top)
             wide_dot = added(wide_dot, dot)
             wide_others = added(wide_others, others)
-        others, at_top = row_total(wide_others, zero, walk), row_sum(at_top, walk)
+        others, at_top = walk.row_total(wide_others, zero), walk.row_sum(at_top)
         mass = others + at_top
 
         if given(out):
@@ -322,10 +312,10 @@ def with_distributions(dtype: np.dtype[Any]) -> Kernel:
             scale, grad_at_top = mass / (1 + rest), (others - at_top * rest) / (1 + rest)
             for step in range(walk.steps):
                 a = _target(y, weight, label, uniform, share, walk, step)
-                exponential = read(out, walk, step, 0.0)
+                exponential = walk.read(out, step, 0.0)
                 dominant = (exponential == 1) & (rest < 0.5)
                 gradient = where(dominant, grad_at_top, exponential * scale - a)
-                write(out, walk, step, where(kept, gradient * factor, 0))
-        return where(kept, row_total(wide_dot, zero, walk) + mass * log1p(rest), 0)
+                walk.write(out, step, where(kept, gradient * factor, 0))
+        return where(kept, walk.row_total(wide_dot, zero) + mass * log1p(rest), 0)
 
     return row_kernel(distributed, dtype, _option_kinds(dtype))

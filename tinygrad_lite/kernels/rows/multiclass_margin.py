@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +31,7 @@ from tinygrad_lite.kernels.simd.vectors import (
     where,
 )
 
-_SCORES_PER_BLOCK = 1 << 13
+_SCORES_PER_BLOCK = 1 << 14
 _MOST_BLOCKS = 64  # each has scratch memory of its own for a row
 
 

@@ -16,17 +16,7 @@ import numpy as np
 
 from tinygrad_lite.kernels.elementwise.formula import Loop
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.rows.layout import Rows
-from tinygrad_lite.kernels.rows.walk import (
-    CHUNK,
-    Walk,
-    per_row,
-    read,
-    row_kernel,
-    row_sum,
-    row_total,
-    write,
-)
+from tinygrad_lite.kernels.rows.walk import CHUNK, Rows, Walk, row_kernel
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.launch import Kernel
 from tinygrad_lite.kernels.runtime.planner import Planner
@@ -53,7 +43,7 @@ def _extremes(x: Pointer, walk: Walk) -> tuple[Any, Any]:
     """Return each row's largest element and each lane's smallest finite one, passing over NaN."""
     top, bottom = filled(x, -np.inf), filled(x, np.inf)
     for step in range(walk.steps):
-        value = read(x, walk, step, -np.inf)
+        value = walk.read(x, step, -np.inf)
         top = larger(value, top)
         finite = where(value > -np.inf, value, np.inf)
         bottom = where(finite < bottom, finite, bottom)
@@ -77,22 +67,22 @@ def exponentiate(x: Pointer, out: Pointer, walk: Walk, g: Pointer | None = None)
         partial = partial_g = filled(x, 0)
         for step in range(chunk, min(chunk + CHUNK, walk.steps)):
             prefetch(x + (step * walk.stride + ahead))
-            z, lost = add_exactly(read(x, walk, step, -np.inf), filled(x, 0), -top)
+            z, lost = add_exactly(walk.read(x, step, -np.inf), filled(x, 0), -top)
             exponential = exp_of_nonpositive(z)
             if wide_gaps:
                 exponential += where(exponential > 0, exponential * lost, 0)
             partial += where(z == 0, 0, exponential)
             peaks = where(z == 0, peaks + 1, peaks)
             if given(out):
-                write(out, walk, step, exponential)
+                walk.write(out, step, exponential)
             if g is not None:
-                grad = read(g, walk, step, 0.0)
+                grad = walk.read(g, step, 0.0)
                 partial_g += where(z == 0, 0, grad)
                 at_top = where(z == 0, at_top + grad, at_top)
         rest = added(rest, partial)
         others = others if g is None else added(others, partial_g)
-    r = row_total(rest, top, walk) + (row_sum(peaks, walk) - 1)
-    return (top, r) if g is None else (top, r, row_total(others, top, walk), row_sum(at_top, walk))
+    r = walk.row_total(rest, top) + (walk.row_sum(peaks) - 1)
+    return (top, r) if g is None else (top, r, walk.row_total(others, top), walk.row_sum(at_top))
 
 
 class Options(NamedTuple):
@@ -115,12 +105,12 @@ def softmax(dtype: np.dtype[Any]) -> Kernel:
         excess = log1p(rest)
         if logarithm:
             for step in range(walk.steps):
-                write(out, walk, step, (read(x, walk, step, 0.0) - top) - excess)
+                walk.write(out, step, (walk.read(x, step, 0.0) - top) - excess)
         elif given(out):
-            factor = per_row(factors + position, walk, rows) if given(factors) else filled(x, 1)
+            factor = walk.per_row(factors + position, rows) if given(factors) else filled(x, 1)
             factor /= 1 + rest
             for step in range(walk.steps):
-                write(out, walk, step, read(out, walk, step, 0.0) * factor)
+                walk.write(out, step, walk.read(out, step, 0.0) * factor)
         return top + excess
 
     return row_kernel(normalise, dtype, Options(int, dtype))
@@ -138,14 +128,14 @@ def softmax_gradient(dtype: np.dtype[Any]) -> Kernel:
         pivot = filled(p, 0)
         dot = empty_sum(p)
         for step in range(walk.steps):
-            pivot = where(read(p, walk, step, 0.0) > 0.75, read(g, walk, step, 0.0), pivot)
-        pivot = row_sum(pivot, walk)
+            pivot = where(walk.read(p, step, 0.0) > 0.75, walk.read(g, step, 0.0), pivot)
+        pivot = walk.row_sum(pivot)
         for step in range(walk.steps):
-            dot = added(dot, read(p, walk, step, 0.0) * (read(g, walk, step, 0.0) - pivot))
-        mean = row_total(dot, pivot, walk)
+            dot = added(dot, walk.read(p, step, 0.0) * (walk.read(g, step, 0.0) - pivot))
+        mean = walk.row_total(dot, pivot)
         for step in range(walk.steps):
-            shifted = read(g, walk, step, 0.0) - pivot
-            write(out, walk, step, read(p, walk, step, 0.0) * (shifted - mean))
+            shifted = walk.read(g, step, 0.0) - pivot
+            walk.write(out, step, walk.read(p, step, 0.0) * (shifted - mean))
         return mean
 
     return row_kernel(pull_back, dtype, ())
@@ -164,9 +154,9 @@ def log_softmax_gradient(dtype: np.dtype[Any]) -> Kernel:
         peak = where(rest < 0.5, filled(x, 1), 2)
         scale, grad_at_top = (others + at_top) / (1 + rest), (at_top * rest - others) / (1 + rest)
         for step in range(walk.steps):
-            exponential = read(out, walk, step, 0.0)
-            gradient = read(g, walk, step, 0.0) - exponential * scale
-            write(out, walk, step, where(exponential == peak, grad_at_top, gradient))
+            exponential = walk.read(out, step, 0.0)
+            gradient = walk.read(g, step, 0.0) - exponential * scale
+            walk.write(out, step, where(exponential == peak, grad_at_top, gradient))
         return scale
 
     return row_kernel(pull_back, dtype, ())

@@ -10,8 +10,7 @@ import numpy as np
 
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.rows import sums
-from tinygrad_lite.kernels.rows.layout import Rows
-from tinygrad_lite.kernels.rows.walk import Walk, read, row_kernel, row_sum, row_total
+from tinygrad_lite.kernels.rows.walk import Rows, Walk, row_kernel, row_sum
 from tinygrad_lite.kernels.runtime.launch import Builder, Kernel
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
@@ -57,19 +56,19 @@ def squares(dtype: np.dtype[Any]) -> Kernel:
         centre = filled(x, 0)
         if length:
             running = empty_sum(x)
-            for step in range(walk[0]):
-                running = added(running, read(x, walk, step, 0.0))
-            centre = row_total(running, centre, walk) / length
+            for step in range(walk.steps):
+                running = added(running, walk.read(x, step, 0.0))
+            centre = walk.row_total(running, centre) / length
         first, second, size = empty_sum(x), empty_sum(x), filled(x, 0)
-        for step in range(walk[0]):
-            gap = read(x, walk, step, centre) - centre
+        for step in range(walk.steps):
+            gap = walk.read(x, step, centre) - centre
             first, second = added(first, gap), added(second, gap * gap)
             size += abs(gap)
-        total, divisor = row_total(second, centre, walk), filled(x, options.divisor)
+        total, divisor = walk.row_total(second, centre), filled(x, options.divisor)
         rough = (total / divisor).intrinsic("sqrt")
         large_enough = (rough > filled(x, options.low)) | (row_sum(size, walk) == 0)
         if length:  # takes out what rounding the mean added
-            drift = row_total(first, centre, walk)
+            drift = walk.row_total(first, centre)
             total -= drift * (drift / length)
         total = where(total < 0, 0, total) / divisor
         result = total.intrinsic("sqrt") if options.root else total
@@ -91,15 +90,15 @@ def extremes(dtype: np.dtype[Any]) -> Kernel:
     ) -> Any:
         sign, want_index = options
         best, index, faults = filled(x, -np.inf), filled(x, 0), filled(x, 0)
-        for step in range(walk[0]):
-            value = read(x, walk, step, -np.inf * sign) * sign
+        for step in range(walk.steps):
+            value = walk.read(x, step, -np.inf * sign) * sign
             better = value > best
             best, index = where(better, value, best), where(better, filled(x, step), index)
             faults = where(value != value, value, faults)
-        if walk[3]:
+        if walk.along_row:
             top = converted(lane_max(best), best)
             index = where(
-                best == top, index * walk[1] + converted(lane_numbers(best), best), np.inf
+                best == top, index * walk.stride + converted(lane_numbers(best), best), np.inf
             )
             best, index = top, -converted(lane_max(-index), best)
             faults = converted(lane_sum(faults), best)

@@ -12,11 +12,14 @@ Either way, a quantity such as the maximum is a vector in which each lane holds 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.buffers import Buffer, UnplannableError
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.simd.language import inline
@@ -37,6 +40,7 @@ from tinygrad_lite.kernels.simd.vectors import (
 
 # Sums in the working precision join a running sum after this many steps.
 CHUNK = 16
+_ELEMENTS_PER_BLOCK = 1 << 13
 # Below this many classes, transposing costs less than reducing across lanes for each row.
 _SHORT_ROW = 257 if HAS_AVX512 else 96
 _tile_scratch = reserve(_SHORT_ROW + 16)
@@ -55,35 +59,30 @@ class Walk(NamedTuple):
         """Nonzero if lanes are the classes of one row, and 0 if they are rows."""
         return self.shrink
 
+    @inline
+    def read(self, x: Pointer, step: int, fill: float) -> Any:
+        """Load one step of a group."""
+        return load(x + step * self.stride, self.valid - step * self.shrink, fill)
 
-@inline
-def read(x: Pointer, walk: Walk, step: int, fill: float) -> Any:
-    """Load one step of a group."""
-    return load(x + step * walk.stride, walk.valid - step * walk.shrink, fill)
+    @inline
+    def write(self, x: Pointer, step: int, vector: Any) -> None:
+        """Store one step of a group."""
+        store(x + step * self.stride, self.valid - step * self.shrink, vector)
 
+    @inline
+    def per_row(self, values: Pointer, rows: int) -> Any:
+        """Load one value for each row of the group."""
+        return filled(values, values[0]) if self.along_row else load(values, rows, 0.0)
 
-@inline
-def write(x: Pointer, walk: Walk, step: int, vector: Any) -> None:
-    """Store one step of a group."""
-    store(x + step * walk.stride, walk.valid - step * walk.shrink, vector)
+    @inline
+    def row_sum(self, vector: Any) -> Any:
+        """Finish a sum over steps."""
+        return converted(lane_sum(vector), vector) if self.along_row else vector
 
-
-@inline
-def per_row(values: Pointer, walk: Walk, rows: int) -> Any:
-    """Load one value for each row of the group."""
-    return filled(values, values[0]) if walk.along_row else load(values, rows, 0.0)
-
-
-@inline
-def row_sum(vector: Any, walk: Walk) -> Any:
-    """Finish a sum over steps."""
-    return converted(lane_sum(vector), vector) if walk.along_row else vector
-
-
-@inline
-def row_total(running: Any, like: Any, walk: Walk) -> Any:
-    """Finish a running sum over steps, in the type of `like`."""
-    return converted(row_sum(finished(running, like), walk), like)
+    @inline
+    def row_total(self, running: Any, like: Any) -> Any:
+        """Finish a running sum over steps, in the type of `like`."""
+        return converted(self.row_sum(finished(running, like)), like)
 
 
 @inline
@@ -164,3 +163,61 @@ def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: Any
         return total
 
     return kernel(over_groups, [dtype, dtype, dtype, dtype, int, int, options])
+
+
+class RowResults(NamedTuple):
+    """What a row kernel made, if it was asked to: a whole array, and a value for each row."""
+
+    array: Any
+    values: Any
+
+
+class Rows:
+    """A buffer as rows along `axis`, copied only if no order of axes is contiguous.
+
+    Positions always run in C order over the other axes, as a flattened target does.
+    """
+
+    def __init__(self, x: Buffer, axis: int) -> None:
+        if not x.size:
+            raise UnplannableError("an empty array has no rows")
+        self._shape, self._axis, self._stored_axis = x.shape, axis, axis
+        if not x.flags.c_contiguous:
+            # Transposed and channels-last arrays are contiguous once the axis is moved.
+            strides = [stride for at, stride in enumerate(x.strides) if at != axis]
+            self._stored_axis = sum(stride > x.strides[axis] for stride in strides)
+        self._x = self._arranged(x)
+        self.classes = x.shape[axis]
+        self.positions = x.size // self.classes
+        self._inner = math.prod(self._x.shape[self._stored_axis + 1 :])
+
+    def _arranged(self, x: Any) -> Any:
+        moved = self._axis != self._stored_axis and x is not None
+        return copies.contiguous(np.moveaxis(x, self._axis, self._stored_axis) if moved else x)
+
+    def launch(
+        self,
+        kernel: Kernel,
+        options: tuple[Any, ...],
+        other: Buffer | None = None,
+        want_array: bool = False,
+        want_values: bool = False,
+        whole_examples: bool = False,
+        **totals: Any,
+    ) -> RowResults:
+        """State a launch on every row. It declines unless the rows' values add up to a number."""
+        x, axis, inner, planner = self._x, self._axis, self._inner, self._x.planner
+        out = planner.empty(x.shape, x.dtype) if want_array else None
+        others = self._shape[:axis] + self._shape[axis + 1 :]
+        values = planner.empty(others, x.dtype) if want_values else None
+        grain = _ELEMENTS_PER_BLOCK // self.classes + 1
+        if whole_examples:  # for a kernel that does little with each element
+            grain = -(-16 * grain // inner) * inner
+        elif inner > 1 or grain > 16:
+            # Whole vectors of rows, and few blocks that share a cache line with another.
+            grain = (grain + 63) & -64
+        arguments = x, self._arranged(other), out, values, self.classes, inner, options
+        planner.launch(kernel, self.positions, grain, *arguments, **totals)
+        if self._stored_axis != axis and out is not None:
+            out = np.moveaxis(out, self._stored_axis, axis)
+        return RowResults(out, values)

@@ -12,7 +12,6 @@ from tinygrad_lite.nn.functional.losses.binary import *
 from tinygrad_lite.nn.functional.losses.classification import *
 from tinygrad_lite.nn.functional.losses.ctc import *
 from tinygrad_lite.nn.functional.losses.custom import *
-from tinygrad_lite.nn.functional.losses.embedding import *
 from tinygrad_lite.nn.functional.losses.focal import *
 from tinygrad_lite.nn.functional.losses.likelihood import *
 from tinygrad_lite.nn.functional.losses.linear import *

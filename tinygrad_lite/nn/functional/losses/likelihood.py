@@ -59,7 +59,7 @@ _MISFIT = floating(
 # exp(x) y, in which the exponential alone may underflow.
 _TIMES_EXP = floating(
     "times_exp",
-    lambda x, y: WEIGH(EXP(0.5 * x), WEIGH(EXP(0.5 * x), y)),
+    lambda x, y: EXP(0.5 * x) * WEIGH(EXP(0.5 * x), y),
     lambda grad, out: WEIGH(grad, out),
     lambda grad, x: grad * EXP(x),
 )

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from tinygrad_lite.kernels.runtime.routine import Routine
-from tinygrad_lite.kernels.rows.cross_entropy import plan_divisor
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -20,9 +18,11 @@ from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels.elementwise.scaling import scaled, scaled_by_row
 from tinygrad_lite.kernels.matmul.products import matmul
 from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.rows.cross_entropy import plan_divisor
 from tinygrad_lite.kernels.rows.sums import down_columns
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.nn.functional.losses.class_targets import (
     check_target,
     checked_ignore_index,

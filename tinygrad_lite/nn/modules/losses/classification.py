@@ -9,7 +9,7 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device
 from tinygrad_lite.nn import functional as F
 from tinygrad_lite.nn.functional.losses.class_targets import check_class_weight, check_smoothing
-from tinygrad_lite.nn.functional.losses.ctc import Lengths, ctc_loss
+from tinygrad_lite.nn.functional.losses.ctc import Lengths
 from tinygrad_lite.nn.modules.linear import Linear
 from tinygrad_lite.nn.modules.losses.base import Loss, WeightedLoss
 
@@ -111,9 +111,7 @@ class CategoricalCrossEntropyLoss(Loss):
         self.dim = dim
 
     def forward(self, probabilities: Tensor, target: Tensor) -> Tensor:
-        return F.categorical_cross_entropy(
-            probabilities, target, self.dim, reduction=self.reduction
-        )
+        return F.categorical_cross_entropy(probabilities, target, self.dim, self.reduction)
 
 
 class SigmoidFocalLoss(Loss):
@@ -125,7 +123,7 @@ class SigmoidFocalLoss(Loss):
         self.gamma = gamma
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return F.sigmoid_focal_loss(input, target, self.alpha, self.gamma, reduction=self.reduction)
+        return F.sigmoid_focal_loss(input, target, self.alpha, self.gamma, self.reduction)
 
 
 class SoftmaxFocalLoss(WeightedLoss):
@@ -177,9 +175,8 @@ class LinearCrossEntropyLoss(WeightedLoss):
         self.num_classes, self.out_features = num_classes, out_features
         self.ignore_index = ignore_index
         self.label_smoothing = label_smoothing
-        self.linear = Linear(
-            in_features, num_classes * math.prod(out_features), bias, device, dtype
-        )
+        outputs = num_classes * math.prod(out_features)
+        self.linear = Linear(in_features, outputs, bias, device, dtype)
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         layer, row_shape = self.linear, (self.num_classes, *self.out_features)
@@ -217,4 +214,4 @@ class CTCLoss(Loss):
         self, log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_lengths: Lengths
     ) -> Tensor:
         options = (self.blank, self.reduction, self.zero_infinity)
-        return ctc_loss(log_probs, targets, input_lengths, target_lengths, *options)
+        return F.ctc_loss(log_probs, targets, input_lengths, target_lengths, *options)

@@ -6,8 +6,7 @@ from collections.abc import Callable
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn import functional as F
-from tinygrad_lite.nn.functional.losses.embedding import check_margin
-from tinygrad_lite.nn.functional.losses.margin import check_margin_options
+from tinygrad_lite.nn.functional.losses.margin import check_margin, check_margin_options
 from tinygrad_lite.nn.modules.distances import PairwiseDistance
 from tinygrad_lite.nn.modules.losses.base import Loss, WeightedLoss
 
