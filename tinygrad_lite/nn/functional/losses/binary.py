@@ -61,7 +61,7 @@ BAD_TARGET = Forbidden(
     outside_unit_interval,
     "targets must be between 0 and 1, got {}; for labels of -1 and 1, use (target + 1) / 2",
 )
-_BAD_PROBABILITY = Forbidden(
+_BAD_INPUT = Forbidden(
     0,
     outside_unit_interval,
     "all elements of input should be between 0 and 1, got {}; "
@@ -69,12 +69,9 @@ _BAD_PROBABILITY = Forbidden(
 )
 
 
-def _binary_cross_entropy(p: Tensor, y: Tensor, weight: Tensor | None, largest: float) -> Tensor:
+def _from_probabilities(p: Tensor, y: Tensor, weight: Tensor | None, largest: float) -> Tensor:
     likelihood = y * FLOORED_LOG(p, largest) + (1 - y) * FLOORED_LOG_OF_COMPLEMENT(p, largest)
     return weighted(weight, 0 - likelihood)
-
-
-_BCE = PointwiseLoss("binary_cross_entropy", _binary_cross_entropy, [_BAD_PROBABILITY, BAD_TARGET])
 
 
 def check_binary_target(input: Tensor, target: Tensor, *weights: Tensor | None) -> None:
@@ -94,6 +91,20 @@ def check_binary_target(input: Tensor, target: Tensor, *weights: Tensor | None) 
         )
 
 
+def _check_probabilities(input: Tensor, target: Tensor, weight: Tensor | None, _: Any) -> None:
+    check_binary_target(input, target, weight)
+    if target.dtype != input.dtype:
+        raise RuntimeError(f"target must be {input.dtype} like the input, got {target.dtype}")
+
+
+_BCE = PointwiseLoss(
+    "binary_cross_entropy",
+    _from_probabilities,
+    [_BAD_INPUT, BAD_TARGET],
+    check=_check_probabilities,
+)
+
+
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -111,11 +122,7 @@ def binary_cross_entropy(
     tensor(0.1054)
     """
     how = read_reduction(reduction, size_average, reduce)
-    check_binary_target(input, target, weight)
-    dtype = input._array.dtype
-    if target._array.dtype != dtype:
-        raise RuntimeError(f"target must be {input.dtype} like the input, got {target.dtype}")
-    return _BCE(how, input, target, weight, LARGEST[dtype])
+    return _BCE(how, input, target, weight, LARGEST.get(array_of(input).dtype))
 
 
 # Two terms that neither overflow nor cancel. In y their gradients would, so it has a rule.
@@ -137,7 +144,11 @@ def logistic_loss(x: Tensor, y: Tensor, weight: Any = None, pos_weight: Any = No
 
 
 _WITH_LOGITS = PointwiseLoss(
-    "binary_cross_entropy_with_logits", logistic_loss, [BAD_TARGET], weight=2
+    "binary_cross_entropy_with_logits",
+    logistic_loss,
+    [BAD_TARGET],
+    weight=2,
+    check=check_binary_target,
 )
 _MULTILABEL = PointwiseLoss("multilabel_soft_margin_loss", logistic_loss, [BAD_TARGET], weight=2)
 
@@ -156,7 +167,6 @@ def binary_cross_entropy_with_logits(
     `pos_weight` multiplies the term `y ln p`. It and `weight` broadcast to the input's shape.
     """
     how = read_reduction(reduction, size_average, reduce)
-    check_binary_target(input, target, weight, pos_weight)
     return _WITH_LOGITS(how, input, target, weight, pos_weight)
 
 

@@ -191,4 +191,4 @@ def ctc_loss(
     frames = _read_lengths("input_lengths", input_lengths, count)
     lengths = _read_lengths("target_lengths", target_lengths, count)
     loss = apply(_CTC, log_probs, targets, frames, lengths, blank, how, bool(zero_infinity))
-    return loss if batched else loss.reshape(())
+    return loss.reshape(()) if how == "none" and not batched else loss

@@ -58,7 +58,12 @@ def _sigmoid_focal(x: Tensor, y: Tensor, alpha: Any, gamma: Any) -> Tensor:
     return weighted(balance, _focused(logistic_loss(x, y), miss, gamma))
 
 
-_SIGMOID_FOCAL = PointwiseLoss("sigmoid_focal_loss", _sigmoid_focal, [BAD_TARGET])
+_SIGMOID_FOCAL = PointwiseLoss(
+    "sigmoid_focal_loss",
+    _sigmoid_focal,
+    [BAD_TARGET],
+    check=lambda x, y, *_: check_binary_target(x, y),
+)
 _SOFTMAX_FOCAL = PointwiseLoss(
     "softmax_focal_loss",
     lambda loss, weight, gamma: weighted(weight, _focused(loss, -(-loss).expm1(), gamma)),
@@ -74,7 +79,6 @@ def sigmoid_focal_loss(
     target of 1 and `1 - alpha` for 0; `alpha=-1` leaves it out.
     """
     how = read_reduction(reduction)
-    check_binary_target(input, target)
     if not (0 <= alpha <= 1 or alpha == -1):
         raise ValueError(f"alpha must be between 0 and 1, or -1 for no balancing, got {alpha}")
     return _SIGMOID_FOCAL(how, input, target, None if alpha < 0 else alpha, _read_gamma(gamma))

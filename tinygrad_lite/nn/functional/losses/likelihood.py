@@ -78,9 +78,16 @@ def _divergence_from_log(log_q: Tensor, log_p: Tensor) -> Tensor:
     return loss
 
 
+def _check_kl(input: Tensor, target: Tensor) -> None:
+    x, y = array_of(input), array_of(target, "target")
+    if x.dtype.kind != "f" or y.dtype.kind != "f":
+        raise RuntimeError(f"kl_div needs floating point tensors, got {x.dtype} and {y.dtype}")
+
+
 _LOG_HINT = f"{NEGATIVE_TARGET.message}; for log-probabilities, pass log_target=True"
-_KL = PointwiseLoss("kl_div", _divergence, [NEGATIVE_TARGET._replace(message=_LOG_HINT)], wide=True)
-_KL_FROM_LOG = PointwiseLoss("kl_div", _divergence_from_log, wide=True)
+_NEGATIVE = NEGATIVE_TARGET._replace(message=_LOG_HINT)
+_KL = PointwiseLoss("kl_div", _divergence, [_NEGATIVE], wide=True, check=_check_kl)
+_KL_FROM_LOG = PointwiseLoss("kl_div", _divergence_from_log, wide=True, check=_check_kl)
 
 
 def kl_div(
@@ -97,12 +104,9 @@ def kl_div(
     and its gradients are finite. A negative p raises RuntimeError.
     `reduction="batchmean"` divides the sum by the batch size, which gives the divergence itself.
     """
-    x, y = array_of(input), array_of(target, "target")
-    if x.dtype.kind != "f" or y.dtype.kind != "f":
-        raise RuntimeError(f"kl_div needs floating point tensors, got {x.dtype} and {y.dtype}")
     loss = _KL_FROM_LOG if log_target else _KL
     if reduction == "batchmean":
-        batch = len(x) if x.ndim else 1
+        batch = math.prod(array_of(input).shape[:1])
         if size_average is None and reduce is None:
             return loss("mean", input, target, count=batch)
         return loss(read_reduction(reduction, size_average, reduce), input, target).div(batch)

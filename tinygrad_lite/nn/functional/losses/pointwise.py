@@ -67,6 +67,7 @@ class PointwiseLoss:
 
     With `wide`, the loop works in float64 for float32 operands too. A mean survives terms that
     overflow if it is given a `scaling`, or the position of a `weight` that multiplies each term.
+    `check(*operands)` reads only shapes and dtypes, and runs once for each signature.
     """
 
     def __init__(
@@ -77,9 +78,10 @@ class PointwiseLoss:
         scaling: Scaling | None = None,
         wide: bool = False,
         weight: int | None = None,
+        check: Callable[..., None] | None = None,
     ) -> None:
         self.name, self._formula, self._forbidden = name, formula, forbidden
-        self._scaling, self._wide, self._weight = scaling, wide, weight
+        self._scaling, self._wide, self._weight, self._own_check = scaling, wide, weight, check
         self._loop = functools.cache(self._make_loop)
         self._gradients: Routine[Any] = Routine(plan=self._plan_gradients, numbers=True)
         self._op = Op(
@@ -96,6 +98,8 @@ class PointwiseLoss:
         return apply(self._op, *operands, reduction, count)
 
     def _check(self, input: Tensor, target: Tensor, *options: Any) -> None:
+        if self._own_check is not None:
+            self._own_check(input, target, *options[:-2])  # all but the reduction and the count
         _common_float_type(self.name, input=input, target=target)
         shape = np.broadcast_shapes(input._array.shape, target._array.shape)
         for option in options:
