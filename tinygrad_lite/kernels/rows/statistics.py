@@ -10,7 +10,7 @@ import numpy as np
 
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.rows import sums
-from tinygrad_lite.kernels.rows.walk import Rows, Walk, row_kernel, row_sum
+from tinygrad_lite.kernels.rows.walk import Rows, Walk, row_kernel
 from tinygrad_lite.kernels.runtime.launch import Builder, Kernel
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
@@ -66,7 +66,7 @@ def squares(dtype: np.dtype[Any]) -> Kernel:
             size += abs(gap)
         total, divisor = walk.row_total(second, centre), filled(x, options.divisor)
         rough = (total / divisor).intrinsic("sqrt")
-        large_enough = (rough > filled(x, options.low)) | (row_sum(size, walk) == 0)
+        large_enough = (rough > filled(x, options.low)) | (walk.row_sum(size) == 0)
         if length:  # takes out what rounding the mean added
             drift = walk.row_total(first, centre)
             total -= drift * (drift / length)
