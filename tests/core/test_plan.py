@@ -5,6 +5,7 @@ import gc
 import itertools
 import sys
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ import tinygrad_lite.nn.functional as F
 from tests.kernels.layouts import LAYOUTS
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.kernels import settings as kernel_settings
+from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import plans
 from tinygrad_lite.kernels.runtime.buffers import UnplannableError
 from tinygrad_lite.kernels.runtime.routine import Routine
@@ -165,3 +167,18 @@ def test_a_plan_cannot_read_or_write_values():
     tried, routine = [], Routine(lambda x: x * 2, plan=doubled)
     assert [routine(np.ones(2)).tolist() for _ in range(2)] == [[2, 2]] * 2
     assert tried == [(2,)]
+
+
+def test_a_plan_keeps_its_constants_when_the_others_are_dropped(monkeypatch):
+    monkeypatch.setattr(plans, "BUDGET", 0)
+    held = []
+
+    def plan(planner, x):
+        held.append(weakref.ref((ones := planner.constant(np.ones(x.shape), x.dtype))._array))
+        return copies.copy(ones)
+
+    for size in (3, 1 << 18):
+        run = Routine(plan=plan).choose([x := np.zeros(size, np.float32)])
+        gc.collect()
+        assert held[-1]() is not None
+        assert run(x).sum() == size

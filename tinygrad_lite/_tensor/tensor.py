@@ -7,12 +7,12 @@ import copy
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from tinygrad_lite._tensor import copying, printing as _printing
+from tinygrad_lite._tensor import printing as _printing
 from tinygrad_lite._tensor.elementwise import ElementwiseMethods
 from tinygrad_lite._tensor.properties import TensorBase
 from tinygrad_lite._tensor.reductions import ReductionMethods
 from tinygrad_lite._tensor.shapes import ShapeMethods
-from tinygrad_lite.core import dtypes
+from tinygrad_lite.core import copying, dtypes
 from tinygrad_lite.core.backward import backward, seed
 from tinygrad_lite.core.state import use_tensor_class, wrap
 from tinygrad_lite.ops import (

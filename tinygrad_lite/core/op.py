@@ -56,7 +56,8 @@ class Op:
 
     A `forward` that is a `Routine` has kernels. One that returns a tuple has several outputs.
     `promotion` casts the operands. `check(*arguments)` raises for bad shapes, dtypes or options,
-    and runs once for each signature, so it must not read values.
+    and runs once for each signature, so it must not read values. A rule may ask for what it
+    returned, as `checked`.
     """
 
     def __init__(
@@ -119,12 +120,11 @@ def apply(op: Op, *arguments: Any) -> Tensor:
         else:
             values.append(argument)
             branch = branch[kind := type(argument)]
-            if kind in op.operand_types:
-                continue
             if kind is ndarray or kind is Symbol:
                 branch = branch[layout_of(wrap(argument))]
-            elif op.keys_options:
-                branch = branch[plans.option_key(argument)]
+            elif op.keys_options and kind not in op.operand_types:
+                whole = kind in plans.WHOLE
+                branch = branch[argument] if whole else plans.by_option(branch, argument)
     plan = branch.get(None)
     if plan is None:
         plan = branch[None] = Plan(op, arguments)
@@ -151,7 +151,7 @@ def apply(op: Op, *arguments: Any) -> Tensor:
     elif type(result) is ndarray:
         out = wrap(result)
         out._layout = layout
-        if op.view and overlaps(result, values[0]):
+        if op.view and (result.base is values[0] or overlaps(result, values[0])):
             _mark_as_view(out, arguments[0])
     else:
         out = _wrapped(result)
@@ -178,5 +178,6 @@ def _refresh(view: TensorState) -> None:
 def _mark_as_view(out: Tensor, source: Tensor) -> None:
     out._version_counter, view = source._version_counter, source._view
     if view is None:
-        view = _new_tuple(View, (source, source._edge, source._array, mode.grad_enabled))
-    out._view = view._replace(tracked=False) if view.tracked > mode.grad_enabled else view
+        out._view = _new_tuple(View, (source, source._edge, source._array, mode.grad_enabled))
+    else:
+        out._view = view._replace(tracked=False) if view.tracked > mode.grad_enabled else view

@@ -40,8 +40,7 @@ class Plan:
         tensors = [isinstance(argument, TensorState) for argument in arguments]
         if op.needs_tensor and not any(tensors):
             raise TypeError(f"{op.name} expected a Tensor, got {type(arguments[0]).__name__}")
-        if op.check is not None:
-            op.check(*arguments)
+        self._checked = op.check and op.check(*arguments)
         values = [x._array if tensor else x for x, tensor in zip(arguments, tensors, strict=True)]
         self.promote = op.promotion and _planned_casts(op.promotion, values)
 
@@ -104,7 +103,8 @@ class Plan:
                     picks.append(at if at == OUT else at - len(values) - 1)
                 else:
                     of = inputs.get(name.removesuffix("_shape"))
-                    self._facts.append(position if of is None else values[of].shape)
+                    others = {"position": position, "checked": self._checked}
+                    self._facts.append(others[name] if of is None else values[of].shape)
                     picks.append(len(self._facts))
             pick = operator.itemgetter(*picks if len(picks) > 1 else [slice(1)])
             self._steps.append((position, self.rules[position], pick))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -38,22 +37,17 @@ def _differences(x: Any, y: Any) -> Iterator[tuple[slice, Any]]:
         yield rows, x[..., rows, None, :] - y[..., None, :, :]
 
 
-def _joined(blocks: list[Any]) -> Any:
-    bounds = [0, *itertools.accumulate(block.shape[-2] for block in blocks)]
-    return CAT(blocks[0].ndim - 2, bounds, *blocks)
-
-
 def _rule(grad: Any, x: Any, y: Any, p: float) -> Any:
     grads = (
         norm_rule(grad[..., rows, :, None], gaps, p, (gaps.ndim - 1,))
         for rows, gaps in _differences(x, y)
     )
-    return _joined([block.sum(-2) for block in grads])
+    return CAT(-2, *[block.sum(-2) for block in grads])
 
 
 _CDIST = Op(
     "cdist",
-    lambda x, y, p: _joined([NORM(d, p, (d.ndim - 1,), False) for _, d in _differences(x, y)]),
+    lambda x, y, p: CAT(-2, *[NORM(d, p, (d.ndim - 1,), False) for _, d in _differences(x, y)]),
     [_rule, lambda grad, x, y, p: _rule(grad.mT, y, x, p)],
 )
 # Rounding can make a squared distance negative, and the gradient at 0 is taken to be 0.

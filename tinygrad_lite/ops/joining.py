@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import operator
 from collections.abc import Iterable, Sequence
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import INDEX, along
-from tinygrad_lite.core.dtypes import from_numpy, promote, result_type
+from tinygrad_lite.core.dtypes import promote
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of, existing_axis, integers
@@ -21,7 +20,6 @@ from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
-from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.reshaping import atleast_1d, atleast_2d, atleast_3d
 
 if TYPE_CHECKING:
@@ -35,49 +33,54 @@ __all__ = [
 _LARGE = copies.SMALLEST_FOR_KERNEL
 
 
-class _Bounds:
-    """Where the parts of a `cat` begin and end. Unlike a list, it is a quick key for plans."""
-
-    def __init__(self, dim: int, *shapes: tuple[int, ...]) -> None:
-        ndim = len(shapes[0])
-        self.axis = axis = axis_of(dim, ndim) if ndim else 0
-        if not ndim or len({(len(s), s[:axis], s[axis + 1 :]) for s in shapes}) > 1:
-            raise RuntimeError(
-                f"cat expects shapes that have a dimension {axis} and agree in all others, "
-                f"got {list(shapes)}"
-            )
-        self._bounds = [0, *itertools.accumulate([shape[axis] for shape in shapes])]
-
-    def __getitem__(self, part: int) -> int:
-        return self._bounds[part]
-
-
-_bounds_of = functools.lru_cache(maxsize=256)(_Bounds)
-
-
-def _promote_parts(first: int, values: list[Any]) -> bool:
-    parts = values[first:]
+def _promote_parts(values: list[Any]) -> bool:
+    parts = values[1:]
     if len({part.dtype for part in parts}) > 1:
         promote(parts)
-        values[first:] = parts
+        values[1:] = parts
     return True
 
 
-def _cat(axis: int, bounds: Any, *parts: Array) -> Any:
-    if (parts[0].nbytes + parts[-1].nbytes) * len(parts) < memory.SMALLEST_KEPT:
-        return copies.contiguous(np.concatenate(parts, axis))
-    return np.concatenate(parts, axis, _joined(memory, axis, bounds, parts[0]))
+def _check_cat(dim: int, *tensors: Tensor) -> tuple[int, list[Any]]:
+    """Return the axis, and where along it each part lies. That is None for an empty vector.
+
+    Such a vector joins anything, so that a result can be grown from `tensor([])`.
+    """
+    shapes = _shapes("cat", tensors)
+    kept = [shape for shape in shapes if shape != (0,)]
+    axis = axis_of(dim, len(kept[0])) if kept and kept[0] else 0
+    if () in kept or len({(len(s), s[:axis], s[axis + 1 :]) for s in kept}) > 1:
+        raise RuntimeError(
+            f"cat expects shapes that have a dimension {axis} and agree in all others, got {shapes}"
+        )
+    spans = itertools.pairwise([0, *itertools.accumulate([shape[axis] for shape in kept])])
+    return axis, [None if shape == (0,) else slice(*next(spans)) for shape in shapes]
 
 
-def _joined(allocator: Any, axis: int, bounds: Any, like: Any) -> Any:
-    return allocator.empty((*like.shape[:axis], bounds[-1], *like.shape[axis + 1 :]), like.dtype)
+def _cat(dim: int, *parts: Array) -> Any:
+    try:
+        joined = np.concatenate(parts, dim)
+    except ValueError:  # there are empty vectors among the parts
+        kept = [part for part in parts if part.shape != (0,)]
+        joined = np.concatenate(kept, dim) if kept else parts[0].copy()
+    return joined if joined.flags.c_contiguous else copies.copy(joined)
 
 
-def _plan_cat(planner: Planner, axis: int, bounds: Any, *parts: Any) -> Any:
-    out = _joined(planner, axis, bounds, parts[0])
-    for at, part in enumerate(parts):
-        copies.write(out[along(axis, slice(bounds[at], bounds[at + 1]))], part)
+def _plan_cat(planner: Planner, dim: int, *parts: Any) -> Any:
+    if (0,) in [part.shape for part in parts]:
+        return None
+    shape, axis, start = list(parts[0].shape), dim % parts[0].ndim, 0
+    shape[axis] = sum(part.shape[axis] for part in parts)
+    out = planner.empty(shape, parts[0].dtype)
+    for part in parts:
+        copies.write(out[along(axis, slice(start, start := start + part.shape[axis]))], part)
     return out
+
+
+def _cat_rule(grad: Any, checked: Any, position: int) -> Any:
+    axis, spans = checked
+    span = spans[position - 1]
+    return grad.reshape(-1)[:0] if span is None else INDEX(grad, along(axis, span))
 
 
 def _stack(axis: int, *parts: Array) -> Any:
@@ -104,21 +107,18 @@ def _check_stack(axis: int, *tensors: Tensor) -> None:
         raise RuntimeError(f"stack expects one or more tensors of equal size, got {sorted(shapes)}")
 
 
-def _range_of(grad: Any, axis: int, bounds: Any, position: int) -> Any:
-    return INDEX(grad, along(axis, slice(bounds[position - 2], bounds[position - 1])))
-
-
 CAT = Op(
     "cat",
-    Routine(_cat, plan=_plan_cat, smallest=_LARGE),
-    [None, None, _range_of],
-    functools.partial(_promote_parts, 2),
+    Routine(_cat, plan=_plan_cat, smallest=_LARGE // 16),
+    [None, _cat_rule],
+    _promote_parts,
+    check=_check_cat,
 )
 STACK = Op(
     "stack",
     Routine(_stack, plan=_plan_stack, smallest=_LARGE),
     [None, lambda grad, axis, position: INDEX(grad, along(axis, position - 1))],
-    functools.partial(_promote_parts, 1),
+    _promote_parts,
     check=_check_stack,
 )
 
@@ -134,19 +134,9 @@ def _shapes(name: str, tensors: Sequence[Tensor]) -> list[tuple[int, ...]]:
 
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> Tensor:
     """Join tensors along an existing dimension. `axis` is another name for `dim`."""
-    shapes = _shapes("cat", tensors)
-    if not shapes:
+    if (type(tensors) is not list or not tensors) and not _shapes("cat", tensors):
         raise ValueError("cat expects a non-empty list of tensors")
-    # An empty vector joins anything, so that a result can be grown from `tensor([])`.
-    if (0,) in shapes:
-        dtype = from_numpy(result_type([tensor._array for tensor in tensors]))
-        kept = [tensor for tensor in tensors if tensor._array.shape != (0,)] or tensors
-        tensors = [cast(tensor, dtype) for tensor in kept]
-        shapes = _shapes("cat", tensors)
-        if shapes[0] == (0,):
-            dim = axis = 0
-    bounds = _bounds_of(operator.index(dim if axis is None else axis), *shapes)
-    return apply(CAT, bounds.axis, bounds, *tensors)
+    return apply(CAT, operator.index(dim if axis is None else axis), *tensors)
 
 
 concat = concatenate = cat

@@ -11,7 +11,6 @@ COUNTS = [1, 0, 623, 624, 65, 1024, 1025, 5, 512, 4099]
 
 
 def draws(monkeypatch, enabled, method, *parameters):
-    monkeypatch.setattr(twister, "_WORTH_TRANSFORMING", 16)
     monkeypatch.setattr(twister, "_BLOCKS_PER_THREAD", 3)
     stream = Twister()
     stream.use_kernels = enabled

@@ -21,8 +21,6 @@ from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.vectors import clear, filled, given, lane_count, store
 
 _ELEMENTS_PER_BLOCK = 1 << 15
-# A plan that overflows the budget loses its constants before its only run, unless they are held.
-_latest_constants: list[Any] = []
 
 
 @dataclasses.dataclass(frozen=True, eq=False)  # compared by identity, to be a quick key for plans
@@ -182,7 +180,6 @@ def _launch(planner: Planner, build: Any, x: Any, out: Any, padding: Padding, la
     height = math.prod(axis[0] for axis in outer)
     sizes = Sizes(height, width, len(rows), new_width, source, target, length, len(edges))
     tables = planner.constant(rows, np.int64), planner.constant(edges, np.int64)
-    _latest_constants[:] = *tables, last
     planes = math.prod(padding.shape) // (len(rows) * new_width)
     loop, grain = build(copies.CARRIERS[x.itemsize]), _ELEMENTS_PER_BLOCK * planes // out.size + 1
     planner.launch(loop, planes, grain, copies.contiguous(x), out, *tables, sizes, last)

@@ -25,7 +25,7 @@ NORMAL_BLOCK = 16
 
 _INT32, _INT64, _FLOAT64 = np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.float64)
 _EXACT = 1 << 52  # in float64, with digits to spare for a span
-_WORTH_TRANSFORMING, _BLOCKS_PER_THREAD = 1 << 8, 1 << 10
+_BLOCKS_PER_THREAD = 1 << 10
 _LAG, _LANES = 397, 16
 _CHUNK = 1024  # words that are drawn into scratch space, then converted
 _scratch = reserve(_CHUNK // _LANES)
@@ -150,8 +150,7 @@ class Twister:
 
     def _box_muller(self, values: Array, mean: float, std: float) -> Array:
         """Work in place. The first half of each block gives the radii, the second the angles."""
-        # The kernel rounds otherwise than NumPy, so this size settles a seed's last digits.
-        if self.use_kernels and values.size >= _WORTH_TRANSFORMING:
+        if self.use_kernels:
             kernel = _box_muller_kernel(values.dtype)
             kernel(values.size // NORMAL_BLOCK, _BLOCKS_PER_THREAD, values, mean, std)
             return values

@@ -108,12 +108,13 @@ def table_function(
     table: NDArray[np.int64],
     outputs: Sequence[tuple[Sequence[int], np.dtype[Any]]],
     result: int | tuple[int, ...],
+    kept: Any = (),
 ) -> Callable[..., Any]:
     """Return a builtin `make(*operands)` that allocates outputs, and runs a table on one thread.
 
     Each output is a shape and a dtype, is C-contiguous, and is numbered after the operands. `make`
     returns the operand or output numbered `result`, where -1 stands for None, or a tuple for a
-    tuple of numbers. If a total was not finite, it returns None.
+    tuple of numbers. If a total was not finite, it returns None. It keeps `kept` alive.
     """
     if len(outputs) > calls.MOST_WORDS:
         raise ValueError(f"a table makes up to {calls.MOST_WORDS} outputs, got {len(outputs)}")
@@ -122,4 +123,4 @@ def table_function(
     for (shape, _), dtype in zip(outputs, dtypes, strict=True):
         plan += [id(dtype), len(shape), *shape]
     plan += result if isinstance(result, tuple) else [result]
-    return calls.builtin("make", (np.array(plan, np.int64), table, dtypes))
+    return calls.builtin("make", (np.array(plan, np.int64), table, dtypes, kept))

@@ -88,14 +88,13 @@ class Planner:
             or max(sizes, default=0) >= memory.SMALLEST_KEPT
             or any(view for _, view in places)
         ):
-            function = functools.partial(
-                _run, native_call(self.launches), allocations, places, several
-            )
+            call = native_call(self.launches)
+            function = functools.partial(_run, call, allocations, places, several, self._constants)
         else:
             numbers = tuple([operand for operand, _ in places])
-            function = table_function(table, allocations, numbers if several else numbers[0])
-        # The table holds only the addresses of the constants.
-        plans.root[Planner][function] = self._constants
+            function = table_function(
+                table, allocations, numbers if several else numbers[0], self._constants
+            )
         plans.charge(1500 + table.nbytes + sum(array.nbytes for array in self._constants))
         return function
 
@@ -141,7 +140,8 @@ def native_call(launches: Sequence[Launch]) -> Callable[..., int]:
     return functools.partial(run, None, table)
 
 
-def _run(call: Any, allocations: Any, places: Any, several: bool, *operands: Any) -> Any:
+def _run(call: Any, allocations: Any, places: Any, several: bool, kept: Any, *operands: Any) -> Any:
+    """Allocate and launch. The table holds only the addresses of the arrays in `kept`."""
     for shape, dtype in allocations:
         operands += (memory.empty(shape, dtype),)
     if call(*operands) >= 0:

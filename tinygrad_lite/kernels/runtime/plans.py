@@ -12,6 +12,9 @@ from typing import Any
 BUDGET = 32 << 20  # in bytes
 _BRANCH_BYTES = 400
 
+WHOLE = frozenset({bool, int, str})  # options of these types are their own keys
+_END = object()  # of a tuple or a list
+
 _used = 0
 
 
@@ -38,12 +41,17 @@ def _branch() -> defaultdict[Any, Any]:
 root: defaultdict[Any, Any] = defaultdict(_branch)
 
 
-def option_key(value: Any) -> Any:
-    """Return a key that tells 1 from 1.0 and True, and 0.0 from -0.0, however deep they lie."""
+def by_option(branch: Any, value: Any) -> Any:
+    """Walk on by an option's value, once its type has been taken.
+
+    This tells 1 from 1.0 and True, and 0.0 from -0.0, however deep they lie.
+    """
+    if isinstance(value, (tuple, list)):
+        for item in value:
+            branch = branch[item] if type(item) is int else by_option(branch[type(item)], item)
+        return branch[_END]
     if isinstance(value, float):
-        return value.hex()
-    if isinstance(value, tuple | list):
-        return (*map(type, value), *map(option_key, value))
+        return branch[value.hex()]
     if type(value) is slice:
-        return option_key((value.start, value.stop, value.step))
-    return value
+        return by_option(branch, (value.start, value.stop, value.step))
+    return branch if value is None else branch[value]

@@ -61,10 +61,12 @@ class Routine(Generic[Result]):
                 return self._stated(argument.planner, arguments)
             elif kind in self.operand_types:
                 branch = branch[kind]
+            elif kind in plans.WHOLE and self.plan is not None:
+                branch = branch[kind][argument]
             elif hasattr(argument, "dtype"):  # a tensor or a symbol
                 return self.plain(*arguments)
             elif self.plan is not None:  # which alone reads options
-                branch = branch[kind][plans.option_key(argument)]
+                branch = plans.by_option(branch[kind], argument)
         run = branch.get(None)
         if run is None:
             run = branch[None] = self.choose(arguments)
