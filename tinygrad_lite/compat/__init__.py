@@ -3,7 +3,7 @@
 import sys
 
 from tinygrad_lite import autograd
-from tinygrad_lite.compat import accelerator, backends, cuda, variable
+from tinygrad_lite.compat import accelerator, backends, cuda, moved, variable
 
 
 def publish() -> None:
@@ -12,3 +12,5 @@ def publish() -> None:
         sys.modules[module.__name__.replace(".compat.", ".")] = module
     sys.modules[f"{autograd.__name__}.variable"] = variable
     vars(autograd).update(variable=variable, Variable=variable.Variable)
+    for module, names in moved.FORMER_NAMES.items():
+        sys.modules.update({f"tinygrad_lite.{name}": module for name in names.split()})
