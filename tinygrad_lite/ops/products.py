@@ -79,6 +79,10 @@ def _vector_rule(grad: Any, a: Any) -> Any:
     return MATMUL(grad.reshape(1, math.prod(grad.shape)), _as_matrix(a))[0]
 
 
+def _matvec(a: Any, v: Any) -> Any:
+    return kernel.matmul(a, v[:, None])[..., 0] if a.ndim > 1 else _matvec(a[None], v)[0, ...]
+
+
 def _linear(x: Any, weight: Any, bias: Any) -> Any:
     return kernel.matmul(x, weight.T, bias) if x.ndim > 1 else _linear(x[None], weight, bias)[0]
 
@@ -90,13 +94,16 @@ MATMUL: Op = Op(
     require_same,
 )
 MATVEC: Op = Op(
+    "mv", composed(_matvec), [lambda grad, v: OUTER(grad, v), _vector_rule], require_same
+)
+VECMAT = Op(
     "mv",
-    composed(lambda a, v: kernel.matmul(a, v[:, None])[..., 0]),
-    [lambda grad, v: OUTER(grad, v), _vector_rule],
+    composed(lambda v, b: _matvec(b.T, v)),
+    [lambda grad, b: MATVEC(b, grad), lambda grad, v: OUTER(v, grad)],
     require_same,
 )
 OUTER: Op = Op(
-    "outer", _outer, [lambda grad, v: MATVEC(grad, v), lambda grad, u: _vector_rule(u, grad)]
+    "outer", composed(_outer), [lambda grad, v: MATVEC(grad, v), lambda grad, u: _vector_rule(u, grad)]
 )
 LINEAR = Op("addmm", composed(_linear), [_input_rule, _weight_rule, unchanged], require_same)
 
@@ -110,6 +117,8 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
         raise RuntimeError("matmul does not take bool tensors; convert them with .float()")
     if len(right) == 1:
         return apply(MATVEC, input, other)
+    if len(left) == 1 and len(right) == 2:
+        return apply(VECMAT, input, other)
     if len(left) == 1:
         return apply(MATMUL, input.unsqueeze(0), other).squeeze(-2)
     return apply(MATMUL, input, other)
