@@ -77,6 +77,7 @@ from tinygrad_lite.ops.indexing import *
 from tinygrad_lite.ops.joining import *
 from tinygrad_lite.ops.logic import *
 from tinygrad_lite.ops.norms import *
+from tinygrad_lite.ops.powers import *
 from tinygrad_lite.ops.products import *
 from tinygrad_lite.ops.random import *
 from tinygrad_lite.ops.reductions import *
@@ -91,6 +92,7 @@ from tinygrad_lite.ops.softmax import *
 from tinygrad_lite.ops.solving import *
 from tinygrad_lite.ops.sorting import *
 from tinygrad_lite.ops.statistics import *
+from tinygrad_lite.ops.ternary import *
 from tinygrad_lite.ops.transcendental import *
 from tinygrad_lite.ops.trigonometry import *
 from tinygrad_lite.serialization import load as load, save as save

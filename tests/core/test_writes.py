@@ -7,7 +7,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 import tinygrad_lite as tl
 from tests.support import assert_same, check_parity
-from tinygrad_lite.core.graph import nodes_behind
+from tinygrad_lite.core.ancestry import nodes_behind
 
 # Each takes a matrix to a matrix. Means, unlike sums, keep the values well conditioned.
 DERIVED = [

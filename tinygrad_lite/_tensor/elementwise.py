@@ -8,8 +8,10 @@ from tinygrad_lite.ops import (
     activations,
     arithmetic,
     logic,
+    powers,
     rounding,
     selection,
+    ternary,
     transcendental,
     trigonometry,
 )
@@ -32,7 +34,7 @@ class ElementwiseMethods:
     div_ = divide_ = in_place(div)
     true_divide = arithmetic.true_divide
     true_divide_ = in_place(true_divide)
-    pow = arithmetic.pow
+    pow = powers.pow
     pow_ = in_place(pow)
     neg = negative = arithmetic.neg
     neg_ = negative_ = in_place(neg)
@@ -40,15 +42,15 @@ class ElementwiseMethods:
     abs_ = absolute_ = in_place(abs)
     sign = sgn = arithmetic.sign
     sign_ = sgn_ = in_place(sign)
-    square = arithmetic.square
+    square = powers.square
     square_ = in_place(square)
     reciprocal = arithmetic.reciprocal
     reciprocal_ = in_place(reciprocal)
-    addcmul = arithmetic.addcmul
+    addcmul = ternary.addcmul
     addcmul_ = in_place(addcmul)
-    addcdiv = arithmetic.addcdiv
+    addcdiv = ternary.addcdiv
     addcdiv_ = in_place(addcdiv)
-    lerp = arithmetic.lerp
+    lerp = ternary.lerp
     lerp_ = in_place(lerp)
     positive = arithmetic.positive
 

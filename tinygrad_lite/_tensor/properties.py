@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
-from tinygrad_lite.core import backward, devices, dtypes
-from tinygrad_lite.core.graph import shown
+from tinygrad_lite.core import devices, dtypes
+from tinygrad_lite.core.ancestry import shown
+from tinygrad_lite.core.backward import edge_of
+from tinygrad_lite.core.gradient_hooks import hooks_at, retain
 from tinygrad_lite.core.hooks import RETAIN, RemovableHandle, require_callable
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.shapes import Size, axis_of
@@ -154,18 +156,18 @@ class TensorBase(TensorState):
         require_callable(hook)
         if not self.requires_grad:
             raise RuntimeError("cannot register a hook on a tensor that doesn't require gradient")
-        return RemovableHandle(backward.hooks_of(self), hook)
+        return RemovableHandle(hooks_at(edge_of(self)), hook)
 
     def retain_grad(self: Any) -> None:
         """Have `backward` fill in `grad`, although this tensor is not a leaf."""
         if not self.requires_grad:
             raise RuntimeError("can't retain_grad on Tensor that has requires_grad=False")
-        backward.retain(self)
+        retain(self, edge_of(self))
 
     @property
     def retains_grad(self: Any) -> bool:
         """Whether this is not a leaf, and `retain_grad` was called."""
-        return isinstance(self._edge, tuple) and RETAIN in backward.hooks_of(self)
+        return isinstance(self._edge, tuple) and RETAIN in hooks_at(edge_of(self))
 
     def detach_(self) -> Self:
         """Forget this tensor's history, so that it becomes a leaf without gradient."""

@@ -12,7 +12,8 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import anomaly, views, writes
-from tinygrad_lite.core.backward import edge_of, own_copy
+from tinygrad_lite.core.accumulation import own_copy
+from tinygrad_lite.core.backward import edge_of
 from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import enable_grad, mode, no_grad, set_grad_enabled
 from tinygrad_lite.core.observers import constant

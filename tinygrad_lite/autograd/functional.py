@@ -14,7 +14,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import definitions
-from tinygrad_lite.core.backward import own_copy
+from tinygrad_lite.core.accumulation import own_copy
 from tinygrad_lite.core.modes import enable_grad
 from tinygrad_lite.core.observers import constant
 from tinygrad_lite.core.state import wrap

@@ -7,6 +7,7 @@ from typing import Any
 
 from tinygrad_lite._tensor import Tensor, listed
 from tinygrad_lite.core import backward as engine
+from tinygrad_lite.core.accumulation import own_copy
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.ops.creation import zeros_like
 
@@ -74,7 +75,7 @@ def grad(
         if edge in sums:
             found, owned = sums[edge]
             sums[edge] = (found, False)  # an input listed twice gets two arrays
-            grads.append(found if create_graph else (wrap if owned else engine.own_copy)(found))
+            grads.append(found if create_graph else (wrap if owned else own_copy)(found))
         elif allow_unused or materialize_grads:
             zeros = zeros_like(inputs[index], requires_grad=create_graph)
             grads.append(zeros if materialize_grads else None)

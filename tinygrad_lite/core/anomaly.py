@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.core.graph import Edge, Node, node_of
+from tinygrad_lite.core.ancestry import node_of
+from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.observers import Observer, PullBack
 from tinygrad_lite.core.op import Op, apply

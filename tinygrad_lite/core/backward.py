@@ -1,48 +1,37 @@
-"""The backward pass."""
+"""The backward pass: the chain rule, applied to each node from the newest to the oldest.
+
+`sums` holds each edge's gradient so far. A node takes its own out, and adds a *part* to the sum of
+each input. Whatever is left at the end belongs to leaves.
+"""
 
 from __future__ import annotations
 
 import functools
-import os
-import sys
-import threading
-import weakref
 from collections.abc import Collection, Iterable, Sequence
 from heapq import heappop, heappush
-from traceback import walk_stack
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy import ndarray
 
-from tinygrad_lite.core.builtin_ops import (
-    ACCUMULATE,
-    ADD,
-    ADD_AT,
-    CAST,
-    COPY_LIKE,
-    SCATTER,
-    SUM_TO,
-    Scattered,
-)
-from tinygrad_lite.core.graph import Edge, Node, nodes_behind
-from tinygrad_lite.core.hooks import RETAIN, Hooks
-from tinygrad_lite.core.modes import mode, quiet, set_grad_enabled
+from tinygrad_lite.core.accumulation import Sums, accumulate, summed
+from tinygrad_lite.core.ancestry import leading_to
+from tinygrad_lite.core.gradient_hooks import retain, run_hooks, run_waiting
+from tinygrad_lite.core.graph import Edge, Node
+from tinygrad_lite.core.modes import mode, set_grad_enabled
 from tinygrad_lite.core.observers import constant
-from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import TensorState, array_of, layout_of, wrap
 from tinygrad_lite.core.views import refresh_view
-from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.runtime.memory import overlaps
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-# An edge's gradient so far, and whether its memory is ours alone to overwrite or give away.
-Sums = dict[Any, tuple[Any, bool]]
-Heap = list[tuple[int, Node]]
+Heap = list[tuple[int, Node]]  # nodes that have a gradient, by negated sequence number
 
-_ONE = {size: np.broadcast_to(np.ones((), f"f{size}"), ()) for size in (4, 8)}  # read-only
+# The gradient of a loss with respect to itself, by item size. All passes share it.
+_ONE = {size: np.ones((), f"f{size}") for size in (4, 8)}
+for _one in _ONE.values():
+    _one.flags.writeable = False
 
 
 def edge_of(tensor: Tensor) -> Edge:
@@ -75,6 +64,28 @@ def seed(output: Tensor, gradient: Tensor | None) -> tuple[Edge, Any]:
     return edge, gradient
 
 
+def backward(
+    seeds: Iterable[tuple[Any, Any]],
+    retain_graph: bool,
+    create_graph: bool,
+    inputs: Sequence[Tensor] | None = None,
+) -> None:
+    """Add to the `grad` of every leaf, or only of `inputs`. On an error, no leaf's has changed."""
+    if inputs is None:
+        sums = propagate(seeds, retain_graph, create_graph)
+    else:
+        if not inputs:
+            raise RuntimeError("the 'inputs' argument to backward() cannot be empty")
+        targets = set(map(edge_of, inputs))
+        for tensor in inputs:
+            retain(tensor, edge_of(tensor))
+        found = propagate(seeds, retain_graph, create_graph, targets)
+        sums = {edge: found[edge] for edge in found.keys() & targets if type(edge) is not tuple}
+    accumulate(sums)
+    if mode.after_backward:
+        run_waiting(_propagate)
+
+
 def propagate(
     seeds: Iterable[tuple[Any, Any]],
     retain_graph: bool,
@@ -89,16 +100,12 @@ def propagate(
     """
     if not create_graph and not mode.observers:
         return _propagate(seeds, retain_graph, False, targets, final)
-    on_tensors = create_graph or _is_followed()
+    on_tensors = create_graph or any(observer.follows_gradients for observer in mode.observers)
     with set_grad_enabled(create_graph):
         sums = _propagate(seeds, retain_graph, on_tensors, targets, final)
     if on_tensors and not create_graph:
         return {edge: (grad._array, False) for edge, (grad, _) in sums.items()}
     return sums
-
-
-def _is_followed() -> bool:
-    return any(observer.follows_gradients for observer in mode.observers)
 
 
 def _propagate(
@@ -115,7 +122,7 @@ def _propagate(
         if isinstance(grad, TensorState) is not on_tensors:
             grad = wrap(constant(grad.copy())) if on_tensors else grad._array
         _add(sums, heap, edge, grad, grad)
-    useful = None if targets is None else _leading_to(targets, list(sums))
+    useful = None if targets is None else leading_to(targets, list(sums))
     observed: Any = None
     for observer in mode.observers:
         observed = functools.partial(observer.pull_back, observed or _pull_back)
@@ -136,7 +143,7 @@ def _propagate(
         if node.watched:
             node.check_saved()
         parts = (observed or node.derivative.pull_back)(node, grad, edges, on_tensors)
-        # Memory that was ours passes to the input, if there is only one.
+        # A part may share `grad`'s memory. If that was ours, a lone input inherits it.
         source = (
             None if owned and (len(edges) == 1 or (len(edges) == 2 and edges[1] is None)) else grad
         )
@@ -148,7 +155,7 @@ def _propagate(
 
     for edge in sums:
         if type(edge) is not tuple and edge._leaf_hooks:
-            sums[edge] = (_run_hooks(edge._leaf_hooks, sums[edge][0], on_tensors), False)
+            sums[edge] = (run_hooks(edge._leaf_hooks, sums[edge][0], on_tensors), False)
     return sums
 
 
@@ -162,7 +169,7 @@ def _gather(sums: Sums, node: Node, targets: Collection[Any], final: bool, on_te
     for output in range(len(node.layouts)):
         grad, _ = sums.pop(edge := (node, output), (None, False))
         if grad is not None and node.hooks and node.hooks.get(output):
-            grad = _run_hooks(node.hooks[output], grad, on_tensors)
+            grad = run_hooks(node.hooks[output], grad, on_tensors)
         if grad is not None and edge in targets:
             sums[edge] = (grad, False)
             grad = None if final else grad
@@ -182,153 +189,7 @@ def _add(sums: Sums, heap: Heap, edge: Any, part: Any, source: Any) -> None:
         like = edge._layout or layout_of(edge)
 
     if known is None and type(part) is ndarray and part.base is None and type(source) is not list:
-        if part.shape == like.shape and part.dtype is like.dtype:  # the usual case, in short
+        if part.shape == like.shape and part.dtype is like.dtype:  # nothing to add, sum or cast
             sums[edge] = (part, part is not source and part.flags.writeable)
             return
-    if type(part) is Scattered:
-        if known is None or (mode.grad_enabled and isinstance(part.values, TensorState)):
-            part = SCATTER(part.values, like.shape, part.where, part.lookup)
-        else:
-            total = known[0] if known[1] else CAST(known[0], like.dtype)
-            sums[edge] = (quiet().run(ADD_AT, total, *part), True)
-            return
-    array = part if type(part) is ndarray or not isinstance(part, TensorState) else part._array
-    if array.shape != like.shape:
-        part = quiet().run(SUM_TO, part, like.shape)
-    if array.dtype is not like.dtype and array.dtype != like.dtype:
-        part = quiet().run(CAST, part, like.dtype)
-    if known is not None and known[1] and type(part) is ndarray:
-        quiet().run(copies.add, known[0], part)
-        return
-    if known is not None:
-        part, source = quiet().run(ADD, known[0], part), None
-    if type(part) is not ndarray:
-        sums[edge] = (np.asarray(part) if isinstance(part, np.generic) else part, False)
-    else:
-        sources = source if type(source) is list else [source]
-        shared = any(overlaps(part, each) for each in sources if type(each) is ndarray)
-        sums[edge] = (part, part.flags.writeable and not shared)
-
-
-def _leading_to(targets: Collection[Any], roots: Sequence[Edge]) -> set[Edge]:
-    """Return the targets, and the edges from which one can be reached."""
-    # Nothing older than the oldest target can lead to it, but anything may lead to a leaf.
-    oldest = min((edge[0].sequence if type(edge) is tuple else 0 for edge in targets), default=0)
-    useful: set[Edge] = set(targets)
-    for node in nodes_behind(roots, oldest=oldest):
-        if not useful.isdisjoint(node.edges):
-            useful.update([(node, output) for output in range(len(node.layouts))])
-    return useful
-
-
-def own_copy(grad: Any) -> Tensor:
-    """Return a gradient as a tensor that the user may write to, as other edges may share it."""
-    tensor = grad if isinstance(grad, TensorState) else wrap(np.asarray(grad))
-    copy: Tensor = CAST(tensor, tensor._array.dtype)
-    return copy
-
-
-def _run_hooks(hooks: Hooks, grad: Any, on_tensors: bool) -> Any:
-    create_graph = on_tensors and mode.grad_enabled
-    tensor = grad if create_graph else own_copy(grad)
-    with set_grad_enabled(create_graph):
-        for hook in list(hooks.values()):
-            result = hook(tensor)
-            if result is not None:
-                new, old = array_of(result, "the hook's result"), tensor._array
-                if (new.shape, new.dtype) != (old.shape, old.dtype):
-                    raise RuntimeError(
-                        f"a hook returned {new.dtype} of shape {new.shape} "
-                        f"for a gradient that is {old.dtype} of shape {old.shape}"
-                    )
-                tensor = result
-    return tensor if on_tensors else tensor._array
-
-
-_accumulating = threading.RLock()
-if sys.platform != "win32":
-    os.register_at_fork(
-        before=_accumulating.acquire,
-        after_in_parent=_accumulating.release,
-        after_in_child=_accumulating.release,
-    )
-
-
-def _accumulate(tensor: Tensor, grad: Any, owned: bool) -> None:
-    """Add an array to a tensor's `grad`, or add a tensor and record that."""
-    current = tensor._grad
-    if isinstance(grad, TensorState):
-        with set_grad_enabled(True):
-            tensor._grad = own_copy(grad) if current is None else current + grad
-    elif current is not None:
-        apply(ACCUMULATE, current, wrap(grad))
-    elif owned and grad.strides == tensor._array.strides:
-        tensor._grad = wrap(grad)
-        tensor._grad._layout = tensor._layout
-    else:
-        tensor._grad = apply(COPY_LIKE, wrap(grad), tensor)
-
-
-def hooks_of(tensor: Tensor) -> Hooks:
-    """Return the table of the hooks on a tensor's gradient."""
-    edge = edge_of(tensor)
-    if isinstance(edge, tuple):
-        node, output = edge
-        node.hooks = node.hooks or {}
-        return node.hooks.setdefault(output, {})
-    if tensor._leaf_hooks is None:
-        tensor._leaf_hooks = {}
-    return tensor._leaf_hooks
-
-
-def retain(tensor: Tensor) -> None:
-    """Make backward passes add to the `grad` of a tensor that is not a leaf."""
-    reference = weakref.ref(tensor)
-
-    def keep(grad: Tensor) -> None:
-        if (target := reference()) is not None:
-            with _accumulating:  # in a hook, the grad mode is `create_graph`
-                _accumulate(target, grad if mode.grad_enabled else grad._array, False)
-
-    if type(edge_of(tensor)) is tuple:
-        hooks_of(tensor)[RETAIN] = keep
-
-
-def backward(
-    seeds: Iterable[tuple[Any, Any]],
-    retain_graph: bool,
-    create_graph: bool,
-    inputs: Sequence[Tensor] | None = None,
-) -> None:
-    """Add to the `grad` of every leaf, or only of `inputs`. On an error, no leaf's has changed."""
-    if inputs is None:
-        sums = propagate(seeds, retain_graph, create_graph)
-    else:
-        if not inputs:
-            raise RuntimeError("the 'inputs' argument to backward() cannot be empty")
-        targets = set(map(edge_of, inputs))
-        for tensor in inputs:
-            retain(tensor)
-        found = propagate(seeds, retain_graph, create_graph, targets)
-        sums = {edge: found[edge] for edge in found.keys() & targets if type(edge) is not tuple}
-    with _accumulating:  # threads that share a parameter take turns
-        for leaf, (grad, owned) in sums.items():
-            if leaf._requires_grad:
-                _accumulate(leaf, grad, owned)
-    while (waiting := mode.after_backward) and not _within_a_pass():
-        waiting.pop(next(iter(waiting)))()
-
-
-def _within_a_pass() -> bool:
-    """Tell whether a hook or a custom Function has started this backward pass inside another."""
-    return any(frame.f_code is _propagate.__code__ for frame, _ in walk_stack(sys._getframe()))
-
-
-def clear_gradients(leaves: Iterable[Tensor], set_to_none: bool) -> None:
-    """Forget the leaves' gradients, or fill them with zeros and drop their history."""
-    for leaf in leaves:
-        if set_to_none:
-            leaf._grad = None
-        elif leaf._grad is not None:
-            leaf._grad._edge, leaf._grad._requires_grad = None, False
-            leaf._grad.zero_()
+    sums[edge] = summed(known, part, like, source)

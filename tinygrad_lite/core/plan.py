@@ -15,8 +15,6 @@ from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import mode, quiet
 from tinygrad_lite.core.state import Layout, TensorState, layout_of, wrap
 from tinygrad_lite.kernels.runtime import plans
-from tinygrad_lite.kernels.runtime.planner import Planner
-from tinygrad_lite.kernels.runtime.routine import Routine
 
 if TYPE_CHECKING:
     from tinygrad_lite.core.op import Function, Op
@@ -76,6 +74,7 @@ class Plan:
             self.run = functools.partial(self._first_run, self.run)
 
     def _first_run(self, run: Function, *values: Any) -> Any:
+        """Run, and note the result's layout, which planned kernels give every time."""
         self.run, result = run, run(*values)
         array = result[0] if self.op.definition and result else result
         if isinstance(array, np.ndarray | np.generic):
@@ -89,7 +88,8 @@ class Plan:
         self.dropped: list[int] = []
         if self.op.definition is not None:
             return
-        # A rule picks its arguments from `[grad, *facts, *saved]`.
+        # A rule picks its arguments from `[grad, *facts, *saved]`. Facts are what the signature
+        # settles, such as `x_shape`.
         self._facts: list[Any] = []
         self._steps: list[tuple[int, Function, Function]] = []
         self._shapes = [values[position].shape for position in self.positions]
@@ -143,13 +143,16 @@ class Plan:
     ) -> Sequence[Any]:
         """Run the rule of each wanted input, or else differentiate the kernel or the definition."""
         if self.op.definition is None:
+            # A shortcut: rules that only launch kernels become one native call.
             if not on_tensors and edges is node.edges and node.layouts[0] is self.layout:
                 if (joined := self._joined.get(grad.strides)) is None:
-                    joined = self._joined[grad.strides] = self._join_rules(node, grad)
+                    from tinygrad_lite.core.joined_rules import join_rules  # written in ops
+
+                    joined = self._joined[grad.strides] = join_rules(self, node, grad, self._shapes)
                 if joined and (grads := joined(grad, *node.saved)):
                     return grads  # type: ignore[no-any-return]
             saved = node.revived() if on_tensors else node.saved
-            return quiet().run(self._run_rules, edges, grad, saved)
+            return quiet().run(self.run_rules, edges, grad, saved)
         if on_tensors:
             from tinygrad_lite.core.definitions import differentiate
 
@@ -159,32 +162,14 @@ class Plan:
             residuals = self.evaluate(*values)[1:]
         return quiet().run(self.finish, residuals, grad, *values)
 
-    def _run_rules(self, edges: Sequence[Edge], grad: Any, saved: Sequence[Any]) -> list[Any]:
+    def run_rules(self, edges: Sequence[Edge], grad: Any, saved: Sequence[Any]) -> list[Any]:
+        """Return the gradient of each input that has an edge, still in its broadcast shape."""
         grads: list[Any] = [None] * len(edges)
         known = [grad, *self._facts, *saved]
         for position, rule, pick in self._steps:
             if edges[position] is not None:
                 grads[position] = rule(*pick(known))
         return grads
-
-    def _join_rules(self, node: Node, grad: Any) -> Any:
-        """Return one native call for all the rules and their sums, if they only launch kernels."""
-        from tinygrad_lite.core.builtin_ops import SUM_TO
-
-        def plan(planner: Planner, grad: Any, *saved: Any) -> Any:
-            try:
-                parts = self._run_rules(node.edges, grad, saved)
-                for position, shape in zip(self.positions, self._shapes, strict=True):
-                    if parts[position].shape != shape:
-                        parts[position] = SUM_TO(parts[position], shape)
-            except (AttributeError, TypeError):  # something that a buffer cannot do
-                return None
-            return tuple(parts) if planner.launches else None
-
-        routine: Routine[Any] = Routine(plan=plan)
-        routine.operand_types = self.op.routine.operand_types
-        joined = routine.choose([grad, *node.saved])
-        return joined is not routine.plain and joined
 
     def calls_of_rules(self, node: Node, grad: Any) -> list[tuple[int, Function, Sequence[Any]]]:
         """Return each wanted input's position, its rule, and that rule's arguments."""

@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.ancestry import ancestry, is_intact, node_of, nodes_behind
 from tinygrad_lite.core.backward import edge_of, propagate, seed
-from tinygrad_lite.core.graph import Node, ancestry, is_intact, node_of, nodes_behind
+from tinygrad_lite.core.graph import Node
 from tinygrad_lite.core.hooks import RETAIN
 from tinygrad_lite.core.modes import enable_grad
 from tinygrad_lite.core.observers import Listener, observing

@@ -1,1 +1,1 @@
-"""Operations by family. Primitives are in capitals, next to the functions that users call."""
+"""Operations by family. Each `Op` is in capitals, next to the function that users call."""

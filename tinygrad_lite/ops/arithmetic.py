@@ -1,31 +1,32 @@
-"""The arithmetic operators."""
+"""The arithmetic operators.
+
+`pointwise(name, formula, rules)` makes an `Op` from a NumPy formula and one rule for each input.
+`unary`, `binary` and `@operation` make the function that users call, which hands the op and its
+arguments to `apply`.
+"""
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import ADD
-from tinygrad_lite.core.dtypes import promote, promote_to_float, result_type
+from tinygrad_lite.core.dtypes import promote, promote_to_float
 from tinygrad_lite.core.op import Op, Promotion, apply
-from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels.elementwise.symbols import Symbol
+from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops.conversion import CLONE
 from tinygrad_lite.ops.pointwise import Call, binary, flat, operation, pointwise, unary, unchanged
-from tinygrad_lite.ops.promotions import promote_floats, promote_numbers, with_coefficient
+from tinygrad_lite.ops.promotions import promote_numbers, with_coefficient
 from tinygrad_lite.ops.rounding import FLOOR_DIVIDE, TRUNC_DIVIDE
 from tinygrad_lite.ops.selection import ISINF, WHERE
-from tinygrad_lite.ops.transcendental import LOG, RSQRT, SQRT
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "abs", "absolute", "add", "addcdiv", "addcmul", "div", "divide", "lerp", "mul", "multiply",
-    "neg", "negative", "positive", "pow", "reciprocal", "rsub", "sgn", "sign", "square", "sub",
-    "subtract", "true_divide",
+    "abs", "absolute", "add", "div", "divide", "mul", "multiply", "neg", "negative", "positive",
+    "reciprocal", "rsub", "sgn", "sign", "sub", "subtract", "true_divide",
 ]  # fmt: skip
 
 
@@ -77,52 +78,6 @@ RECIPROCAL = pointwise(
 )
 
 
-def _divides(x: Any, y: Any) -> Any:
-    """Tell where to take `x ** (y - 1)` as `x ** y / x`, so that a small factor y goes in first."""
-    return (y > -1) & (y < 0.5) & (x > 0) & (x < math.inf)
-
-
-def _power_slope(x: Any, y: Any) -> Any:
-    if type(y) is float and not -1 < y < 0.5:
-        return y * x ** (y - 1)
-    y = flat(x) + y  # a number takes the dtype of x
-    divides = _divides(x, y)
-    return WHERE(y == 0, 0, y * x ** WHERE(divides, y, y - 1) / WHERE(divides, x, 1))
-
-
-def _power_bend(grad: Any, x: Any, y: Any) -> Any:
-    y = flat(x) + y
-    divides = _divides(x, y)
-    slope = _POWER_SLOPE(x, WHERE(divides, y, y - 1)) * WHERE(divides, y - 1, y)
-    return WHERE(y == 0, 0, grad * (slope / WHERE(divides, x, 1)))
-
-
-def _power_twist(grad: Any, x: Any, y: Any) -> Any:
-    return WHERE((x == 0) & (y > 1), 0, WEIGH(grad, WEIGH(x ** (y - 1), 1 + WEIGH(y, LOG(x)))))
-
-
-_POWER_SLOPE: Op = pointwise("pow_slope", _power_slope, [_power_bend, _power_twist])
-# The slope in the exponent, given the power. Its rules account for the power's part too.
-_GROWTH = pointwise(
-    "pow_growth",
-    lambda x, y, power: power * LOG(x),
-    [_power_twist, lambda grad, x, y, out: WHERE((x == 0) & (y >= 0), 0, grad * (out * LOG(x)))],
-)
-POW = pointwise(
-    "pow",
-    np.power,
-    [
-        lambda grad, x, y: WHERE(y == 0, 0, grad * _POWER_SLOPE(x, y)),
-        lambda grad, x, y, out: WHERE((x == 0) & (y >= 0), 0, grad * _GROWTH(x, y, out)),
-    ],
-    promote_numbers,
-)
-# NumPy refuses negative exponents. They truncate to 0, unless the base is 1 or -1.
-INTEGER_POW = Op(
-    "pow",
-    lambda x, y: np.where(y < 0, (np.abs(x) == 1) * x ** (y & 1), x ** np.maximum(y, 0)),
-    promotion=promote,
-)
 # A product in which a zero weight outweighs an infinity, as in 0 log 0. NaN stays NaN.
 WEIGH: Op = pointwise(
     "weigh",
@@ -189,124 +144,3 @@ def div(
 
 
 subtract, divide, sgn = sub, div, sign
-
-_ADDCMUL = pointwise(
-    "addcmul",
-    lambda x, y, z, value: x + value * y * z,
-    [
-        unchanged,
-        lambda grad, z, value: grad * (z * value),
-        lambda grad, y, value: grad * (y * value),
-        lambda grad, y, z: grad * (y * z),
-    ],
-    with_coefficient(promote_numbers),
-)
-_ADDCDIV = pointwise(
-    "addcdiv",
-    lambda x, y, z, value: x + value * y / z,
-    [
-        unchanged,
-        lambda grad, z, value: grad * (value / z),
-        lambda grad, y, z, value: -grad * (value * (y / z / z)),
-        lambda grad, y, z: grad * (y / z),
-    ],
-    with_coefficient(promote_floats),
-)
-
-
-@operation
-def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Call:
-    """Return `input + value * tensor1 * tensor2`."""
-    return _ADDCMUL, input, tensor1, tensor2, value
-
-
-@operation
-def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Call:
-    """Return `input + value * tensor1 / tensor2`."""
-    if array_of(tensor1, "tensor1").dtype.kind != "f" != array_of(tensor2, "tensor2").dtype.kind:
-        raise RuntimeError("addcdiv does not divide integers; make tensor1 or tensor2 floating")
-    return _ADDCDIV, input, tensor1, tensor2, value
-
-
-def _lerp(x: Any, y: Any, weight: Any) -> Any:
-    # Measured from the nearer end, weights of 0 and 1 give the ends exactly.
-    span = y - x
-    between = np.where(np.absolute(weight) < 0.5, x + weight * span, y - span * (1 - weight))
-    if type(span) is not Symbol and not np.isinf(span).any():
-        return between
-    overflowed = np.isinf(span) & np.isfinite(x) & np.isfinite(y)
-    return np.where(overflowed, x * (1 - weight) + y * weight, between)
-
-
-_LERP = pointwise(
-    "lerp",
-    _lerp,
-    [
-        lambda grad, weight: grad * (1 - weight),
-        lambda grad, weight: grad * weight,
-        lambda grad, x, y: grad * (y - x),
-    ],
-    promote_floats,
-)
-
-
-@operation
-def lerp(input: Tensor, end: Tensor, weight: Tensor | float) -> Call:
-    """Return `input + weight * (end - input)`."""
-    start = array_of(input)
-    others = [array_of(end, "end")]
-    if isinstance(weight, TensorState) and weight._array.ndim:
-        others.append(weight._array)
-    for other in others:
-        if other.dtype != start.dtype or start.dtype.kind != "f":
-            raise RuntimeError(
-                f"lerp needs one floating dtype, got {start.dtype} and {other.dtype}"
-            )
-    return _LERP, input, end, weight
-
-
-def _multiplied(x: Any, count: int) -> Any:
-    if count == 1:
-        return x
-    root = _multiplied(x, count // 2)
-    return root * root * x if count % 2 else root * root
-
-
-def _whole_power(count: int) -> Op:
-    return pointwise(
-        "pow",
-        lambda x: _multiplied(x, count),
-        [lambda grad, x: grad * (count * _multiplied(x, count - 1))],
-    )
-
-
-# General powers are many times slower than these.
-_POWERS: dict[float, Op] = {
-    **{count: _whole_power(count) for count in range(2, 9)},
-    -2: pointwise("pow", lambda x: 1 / x / x, [lambda grad, x, out: grad * (-2 * out / x)]),
-    -1: RECIPROCAL,
-    -0.5: RSQRT,
-    0.5: SQRT,
-    1: pointwise("pow", np.positive, [unchanged]),
-}
-
-
-@operation
-def pow(input: Tensor | float, exponent: Tensor | float) -> Call:
-    """Raise `input` to the power `exponent`."""
-    if isinstance(exponent, int | float) and isinstance(input, TensorState):
-        if input._array.dtype.kind == "f":
-            if exponent in _POWERS:
-                return _POWERS[exponent], input
-        elif isinstance(exponent, int) and exponent < 0:
-            raise RuntimeError(f"integers cannot be raised to a negative integer, got {exponent}")
-    if isinstance(exponent, TensorState) and exponent._array.dtype.kind == "i":
-        if result_type([getattr(input, "_array", input), exponent._array]).kind == "i":
-            return INTEGER_POW, input, exponent
-    return POW, input, exponent
-
-
-@operation
-def square(input: Tensor) -> Call:
-    """Return each element's square."""
-    return (POW, input, 2) if array_of(input).dtype.kind == "b" else (_POWERS[2], input)

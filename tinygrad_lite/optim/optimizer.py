@@ -9,7 +9,7 @@ from copy import deepcopy
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.backward import clear_gradients
+from tinygrad_lite.core.accumulation import clear_gradients
 
 Params = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
 Group = dict[str, Any]

@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.graph import ancestry
+from tinygrad_lite.core.ancestry import ancestry
 from tinygrad_lite.core.observers import Observer, observing
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import set_array

@@ -14,8 +14,9 @@ from tinygrad_lite.compiler.guards.externals import External
 from tinygrad_lite.compiler.runtime.program import Program
 from tinygrad_lite.compiler.trace import passes
 from tinygrad_lite.compiler.trace.capture import Capture
+from tinygrad_lite.core.ancestry import node_of, nodes_behind
 from tinygrad_lite.core.backward import edge_of, propagate
-from tinygrad_lite.core.graph import Edge, Node, node_of, nodes_behind
+from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.observers import observing
 from tinygrad_lite.core.plan import OUT, Plan

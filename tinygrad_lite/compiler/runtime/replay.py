@@ -17,8 +17,8 @@ from tinygrad_lite.compiler.trace import passes
 from tinygrad_lite.compiler.trace.capture import Capture
 from tinygrad_lite.compiler.trace.steps import Step, Trace
 from tinygrad_lite.core import trees
+from tinygrad_lite.core.ancestry import is_intact, node_of, nodes_behind
 from tinygrad_lite.core.dtypes import dtype
-from tinygrad_lite.core.graph import is_intact, node_of, nodes_behind
 from tinygrad_lite.core.state import set_array, wrap
 
 _MOST_ELEMENTS = 1 << 14  # that are worth copying in each call, only to leave a tidier error

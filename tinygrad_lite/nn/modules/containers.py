@@ -3,116 +3,17 @@
 from __future__ import annotations
 
 import itertools
-import operator
-from collections import OrderedDict
-from collections.abc import Iterable, Iterator, KeysView, Mapping
+from collections.abc import Iterable, Iterator, KeysView
 from typing import Any, Self
 
 from tinygrad_lite.nn.modules.module import Module
+from tinygrad_lite.nn.modules.sequence import ModuleSequence
+from tinygrad_lite.nn.modules.sequential import Sequential
 
 __all__ = ["ModuleDict", "ModuleList", "Sequential"]
 
 
-class _ModuleSequence(Module):
-    """The part of a list's behaviour that the containers share."""
-
-    def __len__(self) -> int:
-        return len(self._modules)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._modules.values())
-
-    def _name_at(self, index: int) -> str:
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(f"index {index} is out of range for {len(self)} modules")
-        return list(self._modules)[index]
-
-    def _sliced(self, part: slice) -> Self:
-        raise NotImplementedError
-
-    def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            return self._sliced(index)
-        return self._modules[self._name_at(index)]
-
-    def __setitem__(self, index: int, module: Module) -> None:
-        setattr(self, self._name_at(index), module)
-
-    def __delitem__(self, index: int | slice) -> None:
-        modules = list(self)
-        del modules[index]
-        self._renumber(modules)
-
-    def _renumber(self, modules: list[Module]) -> None:
-        for name in list(self._modules):
-            delattr(self, name)
-        self.extend(modules)
-
-    def append(self, module: Module) -> Self:
-        """Add a module at the end."""
-        number = len(self)
-        while str(number) in self._modules:  # a slice keeps its modules' old numbers
-            number += 1
-        self.add_module(str(number), module)
-        return self
-
-    def extend(self, modules: Iterable[Module]) -> Self:
-        """Add modules at the end."""
-        for module in list(modules):
-            self.append(module)
-        return self
-
-    __iadd__ = extend
-
-    def insert(self, index: int, module: Module) -> Self:
-        """Add a module before the one at `index`."""
-        if not isinstance(module, Module):
-            raise TypeError(f"expected a Module, got {type(module).__name__}")
-        if abs(index) > len(self):
-            raise IndexError(f"index {index} is out of range for {len(self)} modules")
-        modules = list(self)
-        modules.insert(index, module)
-        self._renumber(modules)
-        return self
-
-    def pop(self, key: int | slice) -> Any:
-        """Remove and return a module."""
-        module = self[key]
-        del self[key]
-        return module
-
-
-class Sequential(_ModuleSequence):
-    """Calls its modules in turn, each on the output of the last. An `OrderedDict` names them."""
-
-    def __init__(self, *modules: Any) -> None:
-        super().__init__()
-        if len(modules) == 1 and isinstance(modules[0], Mapping):
-            for name, module in modules[0].items():
-                self.add_module(name, module)
-        else:
-            self.extend(modules)
-
-    def _sliced(self, part: slice) -> Self:
-        return type(self)(OrderedDict(list(self._modules.items())[part]))
-
-    def __add__(self, other: Sequential) -> Sequential:
-        return Sequential(*self, *other)
-
-    def __mul__(self, times: int) -> Sequential:
-        if operator.index(times) < 1:
-            raise ValueError(f"a Sequential can be repeated once or more, got {times}")
-        return Sequential(*list(self) * times)
-
-    __rmul__ = __mul__
-
-    def forward(self, input: Any) -> Any:
-        for module in self._modules.values():
-            input = module(input)  # type: ignore[misc]
-        return input
-
-
-class ModuleList(_ModuleSequence):
+class ModuleList(ModuleSequence):
     """A list whose modules are registered, so that their parameters are found."""
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:

@@ -23,7 +23,7 @@ from tinygrad_lite.nn.functional.losses.pointwise import NEGATIVE_TARGET
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction, reduced
 from tinygrad_lite.ops.arithmetic import weighted
 from tinygrad_lite.ops.selection import where
-from tinygrad_lite.ops.softmax import SCIPY_LOG_SOFTMAX
+from tinygrad_lite.ops.softmax_definitions import SCIPY_LOG_SOFTMAX
 
 __all__ = ["cross_entropy", "nll_loss"]
 
