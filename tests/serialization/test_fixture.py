@@ -1,5 +1,6 @@
 """Every later version must open this checkpoint, which 0.1.0 wrote. Never regenerate it."""
 
+import pickle
 from pathlib import Path
 
 import pytest
@@ -27,3 +28,12 @@ def test_its_run_resumes():
     assert model.weight[0].tolist() == pytest.approx([0, 1], abs=1e-5)
     assert optimizer.state[model.weight]["step"] == 2
     assert scheduler.get_last_lr() == [0.25]
+
+
+@pytest.mark.parametrize(
+    "path", ["ops.arithmetic.square", "ops.arithmetic.lerp", "nn.modules.containers.Sequential"]
+)
+def test_a_pickle_finds_what_has_left_its_module(path):
+    module, _, name = path.rpartition(".")
+    found = pickle.loads(f"ctinygrad_lite.{module}\n{name}\n.".encode())
+    assert found is getattr(tl.nn if path.startswith("nn") else tl, name)

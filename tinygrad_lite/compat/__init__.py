@@ -14,3 +14,5 @@ def publish() -> None:
     vars(autograd).update(variable=variable, Variable=variable.Variable)
     for module, names in moved.FORMER_NAMES.items():
         sys.modules.update({f"tinygrad_lite.{name}": module for name in names.split()})
+    for module, members in moved.FORMER_MEMBERS.items():
+        vars(module).update({member.__name__: member for member in members})

@@ -1,7 +1,10 @@
 """Modules that pickles written by 0.1.0 name, under the one that holds their contents now."""
 
+from typing import Any
+
 from tinygrad_lite import nn
-from tinygrad_lite.nn.modules import normalization
+from tinygrad_lite.nn.modules import module, normalization, state_dict
+from tinygrad_lite.ops import arithmetic, powers, ternary
 from tinygrad_lite.optim import lr_scheduler
 
 FORMER_NAMES = {
@@ -15,4 +18,10 @@ FORMER_NAMES = {
         nn.functional.losses.multiclass_margin""",
     lr_scheduler: """optim.lr_scheduler.formulas optim.lr_scheduler.plateau
         optim.lr_scheduler.sequential""",
+}
+
+# What has left a module which is still there.
+FORMER_MEMBERS: dict[Any, list[Any]] = {
+    arithmetic: [powers.pow, powers.square, ternary.addcdiv, ternary.addcmul, ternary.lerp],
+    module: [state_dict.IncompatibleKeys],
 }

@@ -10,7 +10,7 @@ from typing import Any, Self
 from tinygrad_lite.core import devices, dtypes
 from tinygrad_lite.core.accumulation import clear_gradients
 from tinygrad_lite.nn.modules.hooks import Hookable, call_with_hooks
-from tinygrad_lite.nn.modules.state_dict import IncompatibleKeys as IncompatibleKeys, Stateful
+from tinygrad_lite.nn.modules.state_dict import Stateful
 from tinygrad_lite.ops.conversion import wanted_dtype
 
 __all__ = ["Module"]
