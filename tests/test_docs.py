@@ -28,8 +28,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tl.manual_seed(0)
     namespace = {"__name__": "__main__"}
-    for block in _PYTHON_BLOCK.findall(_text(page)):
-        exec(compile(block, str(page), "exec"), namespace)
+    for block in _PYTHON_BLOCK.finditer(text := _text(page)):
+        # At its own line numbers, as tracebacks and kernels look up their source.
+        source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
+        exec(compile(source, str(page), "exec"), namespace)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
