@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import functools
-import math
 import operator
 import os
 import secrets
 import sys
-from collections.abc import Callable
+import threading
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from tinygrad_lite.core import devices
-from tinygrad_lite.core.op import Op
+from tinygrad_lite.core.modes import mode
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.kernels.random.twister import KEY_WORDS, Twister
+from tinygrad_lite.kernels.runtime import memory, plans
 from tinygrad_lite.kernels.runtime.memory import Array, axis_order, inverse
 from tinygrad_lite.kernels.runtime.routine import Routine
 
@@ -77,7 +77,7 @@ class Generator:
         """Return the position in the stream as a uint8 tensor, which PyTorch can read too."""
         twister, saved = self._twister, np.zeros(1, _STATE)
         with twister.lock:
-            key, used = twister.state[:-1].view(np.uint32), int(twister.state[-1])
+            key, used = twister.state[:KEY_WORDS].view(np.uint32), int(twister.state[KEY_WORDS])
             untouched = used == KEY_WORDS and key[0] == self._seed % 2**32
             saved["seed"], saved["seeded"], saved["key"] = self._seed, 1, key
             saved["left"], saved["next"] = KEY_WORDS + 1 - used, 0 if untouched else used
@@ -98,8 +98,8 @@ class Generator:
         twister = self._twister
         with twister.lock:
             self._seed = int(saved["seed"])
-            twister.state[:-1] = saved["key"].astype(np.int32)
-            twister.state[-1] = KEY_WORDS + 1 - saved["left"]
+            twister.state[:KEY_WORDS] = saved["key"].astype(np.int32)
+            twister.state[KEY_WORDS] = KEY_WORDS + 1 - saved["left"]
             twister.spare_normal = float(saved["spare_normal"]) if saved["has_spare"] else None
         return self
 
@@ -118,15 +118,13 @@ default_generator = Generator()
 default_generator.seed()
 
 
-def _renew_locks() -> None:
-    # If another thread was drawing at a fork, the child has locks that nobody will release.
-    old, new = default_generator._twister, Twister()
-    new.state[:], new.spare_normal = old.state, old.spare_normal
-    default_generator._twister = new
+def _renew_lock() -> None:
+    # If another thread was drawing at a fork, the child has a lock that nobody will release.
+    default_generator._twister.lock = threading.Lock()
 
 
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_renew_locks)
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 def manual_seed(seed: int) -> Generator:
@@ -159,27 +157,48 @@ def memory_order(array: Array) -> Order:
     return None if array.flags.c_contiguous else tuple(axis_order(array.strides))
 
 
-def draw(name: str, method: Callable[..., Array]) -> Op:
-    """Make an op without gradient that fills a new array from a method of `Twister`.
+def twister_of(generator: Any) -> Twister:
+    """Return the stream of a generator, or for None that of the default one."""
+    if generator is None:
+        return default_generator._twister
+    if not isinstance(generator, Generator):
+        raise TypeError(f"generator must be a Generator, not {type(generator).__name__}")
+    return generator._twister
+
+
+class Draw(Op):
+    """An op without gradient that fills a new array, by one of the twister's draws.
 
     Its inputs are a generator or None, the shape, the order in memory, the dtype, and then the
-    method's own parameters.
+    draw's own parameters, which are numbers.
     """
 
-    def forward(
-        use_kernels: bool, generator: Any, shape: tuple[int, ...], order: Order, *options: Any
-    ) -> Array:
-        if generator is None:
-            generator = default_generator
-        elif not isinstance(generator, Generator):
-            raise TypeError(f"generator must be a Generator, not {type(generator).__name__}")
-        twister = generator._twister
-        with twister.lock:
-            twister.use_kernels = use_kernels
-            values = method(twister, math.prod(shape), *options)
-        if order is None:
-            return values if len(shape) == 1 else values.reshape(shape)
-        return values.reshape([shape[axis] for axis in order]).transpose(inverse(order))
+    def __init__(self, name: str, draw: Routine[Any]) -> None:
+        super().__init__(name, self._forward, draws=True, needs_tensor=False)
+        self._draw = draw
 
-    routine = Routine(functools.partial(forward, False), driver=functools.partial(forward, True))
-    return Op(name, routine, draws=True, needs_tensor=False)
+    def fill(self, generator: Any, out: Array, parameters: tuple[Any, ...]) -> Array:
+        """Draw into a C-contiguous array."""
+        twister = twister_of(generator)
+        known, signature = plans.root[self._draw], (out.size, out.dtype, len(parameters))
+        if (run := known[signature].get(self)) is None:
+            run = known[signature][self] = self._draw.choose([twister.state, out, *parameters])
+        with twister.lock:
+            run(twister.state, out, *parameters)
+        return out
+
+    def _forward(
+        self, generator: Any, shape: tuple[int, ...], order: Order, dtype: Any, *parameters: Any
+    ) -> Array:
+        if order is None:
+            return self.fill(generator, memory.empty(shape, dtype), parameters)
+        out = memory.empty(tuple(shape[axis] for axis in order), dtype)
+        return self.fill(generator, out, parameters).transpose(inverse(order))
+
+    def new(
+        self, generator: Any, shape: tuple[int, ...], order: Order, dtype: Any, *parameters: Any
+    ) -> Tensor:
+        """Return a new tensor. With no tensor among the inputs, only observers need `apply`."""
+        if mode.observers or order:
+            return apply(self, generator, shape, order, dtype, *parameters)
+        return wrap(self.fill(generator, memory.empty(shape, dtype), parameters))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Call = tuple[Any, ...]  # an op, and then its operands
 Arguments = ParamSpec("Arguments")
+Public = TypeVar("Public", bound=Callable[..., Any])
 
 # For each public function, how it turns its arguments into a call. In-place forms share this.
 CALLS: dict[Callable[..., Any], Callable[..., Call]] = {}
@@ -53,9 +54,11 @@ def operation(call: Callable[Arguments, Call]) -> Callable[Arguments, Tensor]:
     return function
 
 
-def _publish(function: Callable[..., Tensor], op: Op, doc: str) -> None:
-    function.__name__ = function.__qualname__ = op.name
+def published(function: Public, name: str, doc: str) -> Public:
+    """Name and document one of several public functions that share their code."""
+    function.__name__ = function.__qualname__ = name
     function.__doc__, function.__module__ = doc, "tinygrad_lite"
+    return function
 
 
 def unary(op: Op, doc: str) -> Callable[[Tensor], Tensor]:
@@ -64,9 +67,8 @@ def unary(op: Op, doc: str) -> Callable[[Tensor], Tensor]:
     def function(input: Tensor) -> Tensor:
         return apply(op, input)
 
-    _publish(function, op, doc)
     CALLS[function] = lambda input: (op, input)
-    return function
+    return published(function, op.name, doc)
 
 
 def binary(op: Op, doc: str) -> Callable[[Tensor, Tensor | float], Tensor]:
@@ -75,6 +77,5 @@ def binary(op: Op, doc: str) -> Callable[[Tensor, Tensor | float], Tensor]:
     def function(input: Tensor, other: Tensor | float) -> Tensor:
         return apply(op, input, other)
 
-    _publish(function, op, doc)
     CALLS[function] = lambda input, other: (op, input, other)
-    return function
+    return published(function, op.name, doc)

@@ -11,13 +11,12 @@ import numpy as np
 
 from tinygrad_lite.core import dtypes, writes
 from tinygrad_lite.core.modes import mode
-from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import new_shape
-from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.random.twister import Twister
+from tinygrad_lite.core.state import array_of, mark_written
+from tinygrad_lite.kernels.random import twister
 from tinygrad_lite.ops.creation import Options, element_type
-from tinygrad_lite.ops.generator import Generator, draw, memory_order
-from tinygrad_lite.ops.reductions import published
+from tinygrad_lite.ops.generator import Draw, Generator, memory_order
+from tinygrad_lite.ops.pointwise import published
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -26,15 +25,18 @@ __all__ = [
     "Generator", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm",
 ]  # fmt: skip
 
-UNIFORM = draw("uniform", Twister.uniform)
-NORMAL = draw("normal", Twister.normal)
-EXPONENTIAL = draw("exponential", Twister.exponential)
-INTEGERS = draw("randint", Twister.integers)
-PERMUTATION = draw("randperm", Twister.permutation)
+UNIFORM = Draw("uniform", twister.uniform)
+NORMAL = Draw("normal", twister.normal)
+NORMAL_PAIRS = Draw("normal", twister.normal_pairs)  # for arrays that are not in C order
+EXPONENTIAL = Draw("exponential", twister.exponential)
+INTEGERS = Draw("randint", twister.integers)
+LARGE_INTEGERS = Draw("randint", twister.large_integers)
+PERMUTATION = Draw("randperm", twister.permutation)
 
 # From this many values, the remainder of a 32-bit word would favour the small ones too much.
 _NEEDS_WIDE_WORDS = 2**28
 _LOWEST = -(2**63)
+_EXACT = 2**52  # in float64, with digits to spare for a span
 
 
 def floating(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
@@ -49,17 +51,22 @@ def as_asked(drawn: Tensor, options: Options) -> Tensor:
     return drawn.requires_grad_() if options.get("requires_grad") else drawn
 
 
-def fill(target: Tensor, op: Op, generator: Generator | None, *parameters: Any) -> Tensor:
+def fill(target: Tensor, op: Draw, generator: Generator | None, *parameters: Any) -> Tensor:
     """Overwrite `target` with draws, in the order of its memory."""
     array = target._array
+    may_be_recorded = (target._requires_grad or target._view is not None) and mode.grad_enabled
+    if array.flags.carray and not (may_be_recorded or mode.observers):
+        op.fill(generator, array, parameters)
+        mark_written(target)
+        return target
     # Before the draw, so that a refused write leaves the generator as it was.
     writes.check_writable(target, target._requires_grad and mode.grad_enabled)
-    drawn = apply(op, generator, array.shape, memory_order(array), array.dtype, *parameters)
+    drawn = op.new(generator, array.shape, memory_order(array), array.dtype, *parameters)
     writes.assign(target, (...,), drawn)
     return target
 
 
-def _standard(op: Op, name: str, doc: str) -> Callable[..., Tensor]:
+def _standard(op: Draw, name: str, doc: str) -> Callable[..., Tensor]:
     def function(
         *sizes: Any,
         size: Sequence[int] | None = None,
@@ -67,7 +74,7 @@ def _standard(op: Op, name: str, doc: str) -> Callable[..., Tensor]:
         **options: Unpack[Options],
     ) -> Tensor:
         shape, dtype = new_shape(sizes, size), floating(element_type(options), name)
-        return as_asked(apply(op, generator, shape, None, dtype, 0.0, 1.0), options)
+        return as_asked(op.new(generator, shape, None, dtype, 0.0, 1.0), options)
 
     return published(function, name, doc)
 
@@ -83,7 +90,7 @@ def rand_like(
     array = array_of(input)
     dtype = floating(element_type(options, array.dtype), "rand_like")
     return as_asked(
-        apply(UNIFORM, generator, array.shape, memory_order(array), dtype, 0.0, 1.0), options
+        UNIFORM.new(generator, array.shape, memory_order(array), dtype, 0.0, 1.0), options
     )
 
 
@@ -95,9 +102,8 @@ def randn_like(
     dtype = floating(element_type(options, array.dtype), "randn_like")
     order = memory_order(array)
     axes = order and [axis for axis in order if array.shape[axis] > 1]
-    in_blocks = not axes or axes == sorted(axes)
-    drawn = apply(NORMAL, generator, array.shape, order, dtype, 0.0, 1.0, in_blocks)
-    return as_asked(drawn, options)
+    op = NORMAL if not axes or axes == sorted(axes) else NORMAL_PAIRS
+    return as_asked(op.new(generator, array.shape, order, dtype, 0.0, 1.0), options)
 
 
 @functools.cache
@@ -108,12 +114,12 @@ def _largest_whole(dtype: np.dtype[Any]) -> int:
     return 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)
 
 
-_largest_float = functools.cache(lambda dtype: float(np.finfo(dtype).max))
+_largest_float = functools.cache(lambda dtype: float(np.finfo(floating(dtype, "uniform_")).max))
 
 
-def _integer_range(low: Any, high: Any, dtype: np.dtype[Any]) -> tuple[int, int, bool]:
-    """Check that [low, high) fits `dtype`, and return the parameters of `INTEGERS`."""
-    low, high = operator.index(low), operator.index(high)
+@functools.lru_cache(maxsize=256)
+def _integer_draw(low: int, high: int, dtype: np.dtype[Any]) -> tuple[Draw, tuple[int, ...]]:
+    """Check that [low, high) fits `dtype`, and return a draw and its parameters."""
     if dtype.kind == "f" and _LOWEST <= low < high <= -_LOWEST:
         # Bounds too large to be exact move inwards, so that no draw is rounded past them.
         if int(first := dtype.type(low + 1)) < low:
@@ -125,7 +131,9 @@ def _integer_range(low: Any, high: Any, dtype: np.dtype[Any]) -> tuple[int, int,
     limit = 2 if dtype.kind == "b" else -_LOWEST if dtype.kind == "f" else _largest_whole(dtype) + 1
     if low < (0 if dtype.kind in "bu" else -limit) or high > limit:
         raise RuntimeError(f"random integers from {low} to {high} do not fit {dtype}")
-    return low, high - low, high - low >= _NEEDS_WIDE_WORDS
+    if (wide := high - low >= _NEEDS_WIDE_WORDS) or abs(low) >= _EXACT:
+        return LARGE_INTEGERS, (low, high - low, wide)
+    return INTEGERS, (low, high - low)
 
 
 def randint(
@@ -144,8 +152,8 @@ def randint(
     if not isinstance(size, tuple | list):
         raise TypeError(f"randint needs a size such as (3,), got {size!r}")
     shape, dtype = new_shape([size]), element_type(options, dtypes.int64.numpy)
-    drawn = apply(INTEGERS, generator, shape, None, dtype, *_integer_range(low, high, dtype))
-    return as_asked(drawn, options)
+    op, parameters = _integer_draw(operator.index(low), operator.index(high), dtype)
+    return as_asked(op.new(generator, shape, None, dtype, *parameters), options)
 
 
 def randint_like(
@@ -158,8 +166,9 @@ def randint_like(
 ) -> Tensor:
     """Draw as `randint` does, in the same shape, dtype and order in memory."""
     array, dtype = array_of(input), element_type(options, array_of(input).dtype)
-    bounds = _integer_range(0, low, dtype) if high is None else _integer_range(low, high, dtype)
-    drawn = apply(INTEGERS, generator, array.shape, memory_order(array), dtype, *bounds)
+    bounds = (0, low) if high is None else (low, high)
+    op, parameters = _integer_draw(*map(operator.index, bounds), dtype)
+    drawn = op.new(generator, array.shape, memory_order(array), dtype, *parameters)
     return as_asked(drawn, options)
 
 
@@ -168,7 +177,7 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     shape, dtype = new_shape([operator.index(n)]), element_type(options, dtypes.int64.numpy)
     if shape[0] - 1 > _largest_whole(dtype):
         raise RuntimeError(f"randperm: the numbers below {n} do not fit {dtype}")
-    return as_asked(apply(PERMUTATION, generator, shape, None, dtype), options)
+    return as_asked(PERMUTATION.new(generator, shape, None, dtype), options)
 
 
 def random_(
@@ -184,22 +193,25 @@ def random_(
         raise TypeError(f"random_ takes at most the bounds from and to, got {[*given, *named]}")
     beyond = _largest_whole(dtype) + 1
     if not given:
-        return fill(self, INTEGERS, generator, 0, beyond, dtype.itemsize == 8)
+        return fill(self, LARGE_INTEGERS, generator, 0, beyond, dtype.itemsize == 8)
+    low: Any
     low, high = given if len(given) == 2 else (0, given[0])
     if low == _LOWEST and high is None and (dtype == np.int64 or dtype.kind == "f"):
-        return fill(self, INTEGERS, generator, 0, 2**64, True)
-    parameters = _integer_range(low, beyond if high is None else high, dtype)
-    return fill(self, INTEGERS, generator, *parameters)
+        return fill(self, LARGE_INTEGERS, generator, 0, 2**64, True)
+    high = beyond if high is None else operator.index(high)
+    op, parameters = _integer_draw(operator.index(low), high, dtype)
+    return fill(self, op, generator, *parameters)
 
 
 def uniform_(
     self: Tensor, a: float = 0, b: float = 1, *, generator: Generator | None = None, **named: float
 ) -> Tensor:
     """Fill with uniform draws from [a, b). The bounds can also be named `from` and `to`."""
-    low, high = float(named.pop("from", a)), float(named.pop("to", b))
     if named:
-        raise TypeError(f"uniform_ got unexpected keyword arguments {list(named)}")
-    largest = _largest_float(floating(self._array.dtype, "uniform_"))
+        a, b = named.pop("from", a), named.pop("to", b)
+        if named:
+            raise TypeError(f"uniform_ got unexpected keyword arguments {list(named)}")
+    low, high, largest = float(a), float(b), _largest_float(self._array.dtype)
     if not (-largest <= low <= high <= largest and high - low <= largest):
         raise RuntimeError(
             f"uniform_ expects a lower bound at most the upper, and a range that fits "
@@ -210,9 +222,9 @@ def uniform_(
 
 def checked_std(std: float) -> float:
     """Return a standard deviation as a float, unless it is negative or NaN."""
-    if not float(std) >= 0:
+    if not (std := float(std)) >= 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
-    return float(std)
+    return std
 
 
 def normal_(
@@ -220,8 +232,8 @@ def normal_(
 ) -> Tensor:
     """Fill with draws from a normal distribution."""
     floating(self._array.dtype, "normal_")
-    in_blocks = self._array.flags.c_contiguous
-    return fill(self, NORMAL, generator, float(mean), checked_std(std), in_blocks)
+    op = NORMAL if self._array.flags.c_contiguous else NORMAL_PAIRS
+    return fill(self, op, generator, float(mean), checked_std(std))
 
 
 def exponential_(self: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:

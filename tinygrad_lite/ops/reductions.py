@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import Routine, composed
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.gathering import GATHER
+from tinygrad_lite.ops.pointwise import published
 from tinygrad_lite.ops.selection import ISNAN, WHERE, maximum, minimum
 
 if TYPE_CHECKING:
@@ -31,7 +32,6 @@ __all__ = [
 ]  # fmt: skip
 
 Axes = tuple[int, ...]
-Public = TypeVar("Public", bound=Callable[..., Any])
 
 
 def restore_axes(reduced: Any, shape: tuple[int, ...], axes: Axes) -> Any:
@@ -71,13 +71,6 @@ MEAN = Op("mean", composed(_mean), [_mean_rule])
 _INTEGER_SUM = Op(
     "sum", lambda x, axes, keep: sums.integer_total(x, axes).squeeze(() if keep else axes)
 )
-
-
-def published(function: Public, name: str, doc: str) -> Public:
-    """Name and document one of several public functions that share their code."""
-    function.__name__ = function.__qualname__ = name
-    function.__doc__, function.__module__ = doc, "tinygrad_lite"
-    return function
 
 
 def for_accumulating(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:

@@ -9,19 +9,20 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from tinygrad_lite.core import dtypes, writes
+from tinygrad_lite.core import writes
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import TensorState, array_of
-from tinygrad_lite.kernels.random.twister import Twister
+from tinygrad_lite.kernels.random import sampling, twister
 from tinygrad_lite.kernels.rows.scans import first_reaching
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.memory import Array, inverse
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.creation import Options, element_type
-from tinygrad_lite.ops.generator import Generator, Order, draw, memory_order
+from tinygrad_lite.ops.generator import Draw, Generator, Order, memory_order, twister_of
 from tinygrad_lite.ops.random import (
     EXPONENTIAL,
     NORMAL,
-    UNIFORM,
     as_asked,
     checked_std,
     fill,
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 
 __all__ = ["bernoulli", "multinomial", "normal"]
 
-COINS = draw("bernoulli", Twister.coins)
+COINS = Draw("bernoulli", twister.coins)
 
 _MOST_CATEGORIES = 2**24  # float32 cannot tell more running totals apart
 
@@ -62,7 +63,7 @@ def normal(
     """Draw normal values: around tensors, which broadcast, or around two numbers in `size`."""
     if size is not None:
         shape, dtype = new_shape([size]), floating(element_type(options), "normal")
-        drawn = apply(NORMAL, generator, shape, None, dtype, float(mean), checked_std(float(std)))
+        drawn = NORMAL.new(generator, shape, None, dtype, float(mean), checked_std(float(std)))
         return as_asked(drawn, options)
     first = mean if isinstance(mean, TensorState) else std
     if options or not isinstance(first, TensorState):
@@ -76,21 +77,24 @@ def _bounds(x: Array) -> tuple[float, float]:
     return (x.item(x.argmin()), x.item(x.argmax())) if x.size else (0.0, 0.0)
 
 
-def _coins_by_chance(
-    chances: Array,
-    generator: Generator | None,
-    shape: tuple[int, ...],
-    order: Order,
-    dtype: np.dtype[Any],
-) -> Array:
-    floating(chances.dtype, "bernoulli")
-    if chances.shape != shape:
-        chances = np.broadcast_to(chances, shape)
+def _coins(state: Array, chances: Array) -> Array:
     least, most = _bounds(chances)
     if not 0 <= least <= most <= 1:
         raise RuntimeError(f"bernoulli expects probabilities in [0, 1], got {least} to {most}")
-    units: Array = UNIFORM.forward(generator, shape, order, chances.dtype)
-    return np.less(units, chances, out=units).astype(dtype, copy=False)
+    units: Array = twister.uniform(state, memory.empty(chances.shape, chances.dtype))
+    return np.less(units, chances, out=units)
+
+
+_coins_in_c_order = Routine(_coins, plan=sampling.plan_coins)
+
+
+def _coins_by_chance(chances: Array, generator: Generator | None, order: Order = None) -> Array:
+    floating(chances.dtype, "bernoulli")
+    stream = twister_of(generator)
+    with stream.lock:
+        if order is None:
+            return _coins_in_c_order(stream.state, chances)
+        return _coins_in_c_order(stream.state, chances.transpose(order)).transpose(inverse(order))
 
 
 COINS_BY_CHANCE = Op("bernoulli", _coins_by_chance, draws=True)
@@ -108,8 +112,8 @@ def bernoulli(
     """Draw 1 with the probability in each element, or with `p` if given, and otherwise 0."""
     array = array_of(input)
     if p is None:
-        return apply(COINS_BY_CHANCE, input, generator, array.shape, None, array.dtype)
-    return apply(COINS, generator, array.shape, None, array.dtype, _checked_chance(p))
+        return apply(COINS_BY_CHANCE, input, generator)
+    return COINS.new(generator, array.shape, None, array.dtype, _checked_chance(p))
 
 
 def bernoulli_(
@@ -118,8 +122,7 @@ def bernoulli_(
     """Fill with 1 at probability `p`, a number or a tensor, and otherwise with 0."""
     if not isinstance(p, TensorState):
         return fill(self, COINS, generator, _checked_chance(p))
-    array = self._array
-    drawn = apply(COINS_BY_CHANCE, p, generator, array.shape, memory_order(array), array.dtype)
+    drawn = apply(COINS_BY_CHANCE, p.expand_as(self), generator, memory_order(self._array))
     writes.assign(self, (...,), drawn)
     return self
 
@@ -137,22 +140,36 @@ def _race(weights: Array, count: int, generator: Generator | None) -> Array:
     return np.take_along_axis(winners, ranks, -1)
 
 
-def _multinomial(
-    weights: Array, count: int, replacement: bool, generator: Generator | None
-) -> Array:
+def _check_weights(weights: Array) -> None:
     least, most = _bounds(weights)
     if not (least >= 0 and most < math.inf):  # NaN fails both comparisons
         raise RuntimeError("probability tensor contains either `inf`, `nan` or element < 0")
     if least == 0 and not weights.any(-1).all():
         raise RuntimeError("invalid multinomial distribution (sum of probabilities <= 0)")
-    if count == 1 or not replacement:
-        return _race(weights, count, generator)
+
+
+def _categories(state: Array, weights: Array, count: int) -> Array:
+    _check_weights(weights)
     rows = weights.reshape(-1, weights.shape[-1])
     totals = np.add.accumulate(rows, 1)
     if _bounds(totals[:, -1])[1] == math.inf:
         totals = (rows / rows.max(1, keepdims=True)).cumsum(1)
-    units = UNIFORM.forward(generator, (len(rows), count), None, dtypes.float64.numpy)
+    units = twister.uniform(state, np.empty((len(rows), count)))
     return first_reaching(totals / totals[:, -1:], units).reshape(*weights.shape[:-1], count)
+
+
+_with_replacement = Routine(_categories, plan=sampling.plan_categories)
+
+
+def _multinomial(
+    weights: Array, count: int, replacement: bool, generator: Generator | None
+) -> Array:
+    if count == 1 or not replacement:
+        _check_weights(weights)
+        return _race(weights, count, generator)
+    stream = twister_of(generator)
+    with stream.lock:
+        return _with_replacement(stream.state, weights, count)
 
 
 MULTINOMIAL = Op("multinomial", _multinomial, draws=True)

@@ -18,7 +18,8 @@ from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.arithmetic import DIV, MUL, WEIGH
 from tinygrad_lite.ops.joining import cat
-from tinygrad_lite.ops.reductions import for_accumulating, published, restore_axes
+from tinygrad_lite.ops.pointwise import published
+from tinygrad_lite.ops.reductions import for_accumulating, restore_axes
 from tinygrad_lite.ops.selection import ISINF, WHERE
 
 if TYPE_CHECKING:

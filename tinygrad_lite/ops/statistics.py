@@ -19,7 +19,8 @@ from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.norms import SAFE_SCALE, is_safe
-from tinygrad_lite.ops.reductions import MEAN, Axes, count_along, published, restore_axes
+from tinygrad_lite.ops.pointwise import published
+from tinygrad_lite.ops.reductions import MEAN, Axes, count_along, restore_axes
 from tinygrad_lite.ops.selection import WHERE, isnan, where
 
 if TYPE_CHECKING:

@@ -15,8 +15,10 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.kernels.simd.elementary import log, multiply_add, polynomial
-from tinygrad_lite.kernels.simd.lanes import FLOAT64, INT64, Pointer
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.kernels.simd.elementary import log, log1p, multiply_add, polynomial
+from tinygrad_lite.kernels.simd.lanes import FLOAT64, INT64, Pointer, call
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.vectors import load, reserve, store, where
 
@@ -24,149 +26,181 @@ KEY_WORDS = 624
 NORMAL_BLOCK = 16
 
 _INT32, _INT64, _FLOAT64 = np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.float64)
-_EXACT = 1 << 52  # in float64, with digits to spare for a span
 _BLOCKS_PER_THREAD = 1 << 10
+# A state is the key, how much of that is used, whether there is a spare normal, and its float64.
+_HAS_SPARE, _SPARE = KEY_WORDS + 1, KEY_WORDS + 2
 _LAG, _LANES = 397, 16
 _CHUNK = 1024  # words that are drawn into scratch space, then converted
 _scratch = reserve(_CHUNK // _LANES)
 
 
 class Twister:
-    """A stream of words. Each method returns a flat array, and its caller holds `lock`."""
+    """A stream of words. Whoever draws from its `state` holds its `lock`."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.use_kernels = False  # set by whoever holds the lock
-        self.spare_normal: float | None = None
-        self._bits = np.random.MT19937(0)
-        # RandomState seeds as the Twister's authors and PyTorch do. MT19937(seed) does not.
-        self._seeder = np.random.RandomState(self._bits)
-        # NumPy's own state, which the kernels advance too: the key, then how much of it is used.
-        address = ctypes.cast(self._bits.ctypes.state, ctypes.POINTER(ctypes.c_int32))
-        self.state: Array = np.ctypeslib.as_array(address, (KEY_WORDS + 1,))
+        self.state: Array = np.zeros(_SPARE + 2, _INT32)
 
     def restart(self, seed: int) -> None:
         """Go to the start of the stream that the low 32 bits of `seed` choose."""
-        self._seeder.seed(seed % 2**32)
-        self.spare_normal = None
+        _numpy.seeder.seed(seed % 2**32)
+        self.state[:_HAS_SPARE], self.state[_HAS_SPARE] = _numpy.state, 0
 
-    def _stream(self, convert: Any, wide: bool, count: int, dtype: Any, a: Any, b: Any) -> Array:
-        out = memory.empty((count,), dtype)
-        _stream_kernel(convert, dtype, wide)(count, count + 1, self.state, out, a, b)
+    @property
+    def spare_normal(self) -> float | None:
+        """The second of a pair of normal numbers, if only the first has been used."""
+        return self.state[_SPARE:].view(_FLOAT64).item() if self.state[_HAS_SPARE] else None
+
+    @spare_normal.setter
+    def spare_normal(self, value: float | None) -> None:
+        self.state[_HAS_SPARE] = value is not None
+        self.state[_SPARE:].view(_FLOAT64)[0] = value or 0.0
+
+
+class _NumPyTwister(threading.local):
+    """NumPy's own twister, to which a state is lent for a draw without kernels."""
+
+    def __init__(self) -> None:
+        self.bits = np.random.MT19937(0)
+        # RandomState seeds as the Twister's authors and PyTorch do. MT19937(seed) does not.
+        self.seeder = np.random.RandomState(self.bits)
+        address = ctypes.cast(self.bits.ctypes.state, ctypes.POINTER(ctypes.c_int32))
+        self.state: Array = np.ctypeslib.as_array(address, (_HAS_SPARE,))
+
+    def words(self, state: Array, shape: tuple[int, ...], wide: bool) -> Array:
+        self.state[:] = state[:_HAS_SPARE]
+        raw: Array = self.bits.random_raw(math.prod(shape) << wide)
+        state[:_HAS_SPARE] = self.state
+        return (raw[::2] << 32 | raw[1::2] if wide else raw).reshape(shape)
+
+
+_numpy = _NumPyTwister()
+
+# Every draw is called as `draw(state, out, *parameters)`, and fills a C-contiguous `out`.
+
+
+def _draws(plain: Callable[..., Any], plan: Callable[..., Any]) -> Routine[Any]:
+    return Routine(np.errstate(all="ignore")(plain), plan=plan, numbers=True)
+
+
+def _converting(convert: Callable[..., Any], wide: bool | None = None) -> Callable[..., Any]:
+    """Make the plan that converts a word for each element: by default, one of its own width."""
+
+    def plan(planner: Planner, state: Any, out: Any, a: Any = 0.0, b: Any = 1.0) -> Any:
+        stream = _stream_kernel(convert, out.dtype, out.itemsize == 8 if wide is None else wide)
+        planner.launch(stream, out.size, out.size + 1, state, out, a, b)
         return out
 
-    def words(self, count: int, wide: bool) -> Array:
-        """Draw unsigned words of 32 bits, or of 64 if `wide`."""
-        if self.use_kernels:
-            signed = self._stream(_as_drawn, wide, count, _INT64 if wide else _INT32, 0, 0)
-            return signed.view(np.uint64 if wide else np.uint32)
-        raw: Array = self._bits.random_raw(count << wide)
-        return raw[::2] << 32 | raw[1::2] if wide else raw
-
-    def integers(self, count: int, dtype: np.dtype[Any], low: int, span: int, wide: bool) -> Array:
-        """Draw `low` plus a word modulo `span`."""
-        if dtype == _INT64 and not wide and abs(low) < _EXACT and self.use_kernels:
-            return self._stream(_remainder, False, count, dtype, low, span)
-        words = self.words(count, wide)
-        if span < 2**64:
-            # NumPy vectorises division by a constant, but not the remainder.
-            multiples = np.floor_divide(words, span, out=memory.empty(words.shape, words.dtype))
-            multiples *= span
-            words -= multiples
-        values = words.view(_INT64) if words.itemsize == 8 else copies.copy(words, _INT64)
-        if low:
-            values += low
-        return values if dtype == _INT64 else copies.copy(values, dtype)
-
-    def permutation(self, count: int, dtype: np.dtype[Any]) -> Array:
-        """Shuffle the numbers below `count` as Fisher and Yates do, from the front."""
-        if self.use_kernels:
-            shuffled = memory.empty((count,), _INT64)
-            _shuffle_kernel(_INT64)(count, count + 1, self.state, shuffled)
-            return shuffled.astype(dtype, copy=False)
-        order = list(range(count))
-        for index, word in enumerate(self.words(max(count - 1, 0), False).tolist()):
-            other = index + word % (count - index)
-            order[index], order[other] = order[other], order[index]
-        return np.array(order, dtype)
-
-    def uniform(self, count: int, dtype: Any, low: float = 0.0, high: float = 1.0) -> Array:
-        """Draw from [low, high), using as many low bits of a word as `dtype` has digits."""
-        if self.use_kernels:
-            return self._stream(_between, dtype.itemsize == 8, count, dtype, low, high)
-        digits, start, stop = 53 if dtype.itemsize == 8 else 24, dtype.type(low), dtype.type(high)
-        # In float64, so that float32 is rounded once, as by PyTorch's fused multiply-add.
-        units = (self.words(count, digits > 32) & 2**digits - 1) * 2.0**-digits
-        values = (units * (stop - start) + start).astype(dtype)
-        return np.asarray(np.where(values == stop, start, values))
-
-    def coins(self, count: int, dtype: np.dtype[Any], chance: float, prize: float = 1.0) -> Array:
-        """Draw `prize` with probability `chance`, and otherwise 0."""
-        if dtype.kind == "f" and self.use_kernels:
-            return self._stream(_coin, True, count, dtype, chance, prize)
-        # The same as comparing a uniform float64 with `chance`.
-        wins = (self.words(count, True) & 2**53 - 1) < math.ceil(chance * 2**53)
-        values: Array = wins * dtype.type(prize)
-        return values
-
-    def exponential(self, count: int, dtype: np.dtype[Any], rate: float) -> Array:
-        """Draw waiting times, by inverting their distribution in float64."""
-        values = self.uniform(count, _FLOAT64)
-        np.log1p(np.negative(values, out=values), out=values)
-        values *= -1 / rate
-        return values if dtype == _FLOAT64 else copies.copy(values, dtype)
-
-    def normal(
-        self, count: int, dtype: np.dtype[Any], mean: float, std: float, in_blocks: bool = True
-    ) -> Array:
-        """Draw by the Box-Muller transform: in blocks if there is a whole one, or else in pairs."""
-        if count < NORMAL_BLOCK or not in_blocks:
-            return self._normal_pairs(count, dtype, mean, std)
-        whole = count - count % NORMAL_BLOCK
-        if whole == count:
-            return self._box_muller(self.uniform(count, dtype), mean, std)
-        # The numbers after the last whole block are dropped, and a further block overlaps it.
-        values = self.uniform(count + NORMAL_BLOCK, dtype)
-        last = values[whole : whole + NORMAL_BLOCK]
-        last[:] = values[count:]
-        self._box_muller(values[: whole + NORMAL_BLOCK], mean, std)
-        values[count - NORMAL_BLOCK : count] = last
-        return values[:count]
-
-    def _normal_pairs(self, count: int, dtype: np.dtype[Any], mean: float, std: float) -> Array:
-        """Draw in float64. An odd one out is kept for the next call."""
-        spare = [] if self.spare_normal is None else [self.spare_normal]
-        missing, self.spare_normal = count - len(spare), None
-        pairs = self.uniform(missing + missing % 2, _FLOAT64)
-        # A few are faster without NumPy, whose last digit float32 does not keep.
-        if count < NORMAL_BLOCK and dtype.itemsize == 4 and missing % 2 == 0:
-            for turns, unit in pairs.reshape(-1, 2).tolist():
-                spare += _polar(math, turns, unit)
-            return np.array([value * std + mean for value in spare], dtype)
-        pairs[::2], pairs[1::2] = _polar(np, pairs[::2], pairs[1::2])
-        values: Array = np.concatenate([spare, pairs]) if spare else pairs
-        self.spare_normal = values.item(count) if len(values) > count else None
-        return np.asarray(values[:count] * std + mean, dtype)
-
-    def _box_muller(self, values: Array, mean: float, std: float) -> Array:
-        """Work in place. The first half of each block gives the radii, the second the angles."""
-        if self.use_kernels:
-            kernel = _box_muller_kernel(values.dtype)
-            kernel(values.size // NORMAL_BLOCK, _BLOCKS_PER_THREAD, values, mean, std)
-            return values
-        halves = values.reshape(-1, 2, NORMAL_BLOCK // 2).swapaxes(0, 1)
-        both = halves.copy()  # NumPy is quicker to start on contiguous memory
-        radius, angle = np.sqrt(-2 * np.log(1 - both[0])), math.tau * both[1]
-        halves[0], halves[1] = radius * np.cos(angle), radius * np.sin(angle)
-        if std != 1 or mean != 0:
-            values *= std
-            values += mean
-        return values
+    return plan
 
 
-def _polar(library: Any, turns: Any, unit: Any) -> tuple[Any, Any]:
-    angle, radius = math.tau * turns, library.sqrt(-2 * library.log1p(-unit))
-    return radius * library.cos(angle), radius * library.sin(angle)
+def _whole(state: Array, out: Array) -> None:
+    out[...] = _numpy.words(state, out.shape, out.itemsize == 8)
+
+
+def _uniform(state: Array, out: Array, low: float = 0.0, high: float = 1.0) -> Array:
+    """Draw from [low, high), using as many low bits of a word as the dtype has digits."""
+    digits, start, stop = 53 if out.itemsize == 8 else 24, out.dtype.type(low), out.dtype.type(high)
+    # In float64, so that float32 is rounded once, as by PyTorch's fused multiply-add.
+    units = (_numpy.words(state, (out.size,), digits > 32) & 2**digits - 1) * 2.0**-digits
+    out[...] = (units * (stop - start) + start).reshape(out.shape)
+    out[out == stop] = start
+    return out
+
+
+def _coins(state: Array, out: Array, chance: float, prize: float = 1.0) -> None:
+    """Draw `prize` with probability `chance`, and otherwise 0."""
+    wins = uniform(state, memory.empty(out.shape, _FLOAT64)) < chance
+    np.multiply(wins, out.dtype.type(prize), out=out)
+
+
+def _plan_coins(planner: Planner, state: Any, out: Any, *parameters: Any) -> Any:
+    plan = _converting(_coin, True)
+    return plan(planner, state, out, *parameters) if out.dtype.kind == "f" else None
+
+
+def _exponential(state: Array, out: Array, rate: float) -> None:
+    """Draw waiting times, by inverting their distribution in float64."""
+    out[...] = np.log1p(-_uniform(state, np.empty(out.shape))) * (-1 / rate)
+
+
+def _integers(state: Array, out: Array, low: int, span: int, wide: bool = False) -> None:
+    """Draw `low` plus a word modulo `span`, which is at most 2**31 unless words are `wide`."""
+    drawn = memory.empty((out.size,), _INT64 if wide else _INT32)
+    _words(state, drawn)
+    words: Array = drawn.view(np.uint64 if wide else np.uint32)
+    if span < 2**64:
+        # NumPy vectorises division by a constant, but not the remainder.
+        multiples = np.floor_divide(words, span, out=memory.empty(words.shape, words.dtype))
+        multiples *= span
+        words -= multiples
+    np.add(drawn, np.int64(low), out=out.reshape(-1), casting="unsafe")
+
+
+def _plan_integers(planner: Planner, state: Any, out: Any, low: Any, span: Any) -> Any:
+    plan = _converting(_remainder, False)
+    return plan(planner, state, out, low, span) if out.dtype == _INT64 else None
+
+
+def _permutation(state: Array, out: Array) -> None:
+    """Shuffle the positions of `out` as Fisher and Yates do, from the front."""
+    order = list(range(out.size))
+    for index, word in enumerate(_numpy.words(state, (max(out.size - 1, 0),), False).tolist()):
+        other = index + word % (out.size - index)
+        order[index], order[other] = order[other], order[index]
+    out[:] = order
+
+
+def _plan_permutation(planner: Planner, state: Any, out: Any) -> Any:
+    order = out if out.dtype == _INT64 else planner.empty(out.shape, _INT64)
+    planner.launch(kernel_of(_shuffle, _INT32, _INT64), out.size, out.size + 1, state, order)
+    return out if order is out else copies.write(out, order)
+
+
+def _normal_pairs(state: Array, out: Array, mean: float, std: float) -> None:
+    """Draw by the Box-Muller transform in float64. An odd one out is kept for the next call."""
+    spare = state[_SPARE:].view(_FLOAT64)
+    missing = out.size - int(state[_HAS_SPARE])
+    pairs = _uniform(state, np.empty(missing + missing % 2))
+    angle, radius = math.tau * pairs[::2], np.sqrt(-2 * np.log1p(-pairs[1::2]))
+    pairs[::2], pairs[1::2] = radius * np.cos(angle), radius * np.sin(angle)
+    values = np.concatenate([spare[: state[_HAS_SPARE]], pairs])
+    out.reshape(-1)[:] = values[: out.size] * std + mean
+    state[_HAS_SPARE] = len(values) - out.size
+    spare[: state[_HAS_SPARE]] = values[out.size :]
+
+
+def _plan_normal_pairs(planner: Planner, state: Any, out: Any, mean: Any, std: Any) -> Any:
+    pairs = kernel_of(_pair_by_pair, _INT32, out.dtype, float, float)
+    planner.launch(pairs, out.size, out.size + 1, state, out, mean, std)
+    return out
+
+
+def _normal(state: Any, out: Any, mean: Any, std: Any) -> Any:
+    """Draw in blocks if there is a whole one, or else in pairs."""
+    if out.size < NORMAL_BLOCK:
+        return normal_pairs(state, out, mean, std)
+    flat, extra = uniform(state, out.reshape(-1)), out.size % NORMAL_BLOCK
+    _box_muller(flat[: out.size - extra], mean, std)
+    if extra:  # a further block overlaps the last whole one
+        _box_muller(uniform(state, flat[-NORMAL_BLOCK:]), mean, std)
+    return out
+
+
+def _transformed(values: Array, mean: float, std: float) -> None:
+    """Work in place. The first half of each block gives the radii, the second the angles."""
+    halves = values.reshape(-1, 2, NORMAL_BLOCK // 2).swapaxes(0, 1)
+    both = halves.copy()  # NumPy is quicker to start on contiguous memory
+    radius, angle = np.sqrt(-2 * np.log(1 - both[0])), math.tau * both[1]
+    halves[0], halves[1] = radius * np.cos(angle), radius * np.sin(angle)
+    values *= std
+    values += mean
+
+
+def _plan_transform(planner: Planner, values: Any, mean: Any, std: Any) -> Any:
+    transform = kernel_of(_transform_blocks, values.dtype, float, float)
+    planner.launch(transform, values.size // NORMAL_BLOCK, _BLOCKS_PER_THREAD, values, mean, std)
+    return values
 
 
 def _signed(word: int) -> int:
@@ -264,6 +298,10 @@ def _coin(words: Any, chance: Any, prize: Any) -> Any:
     return where(fraction < chance, fraction.like(prize), 0)
 
 
+def _waiting_time(words: Any, rate: Any, b: Any) -> Any:
+    return log1p(-_fraction(words)) * (-1 / rate)
+
+
 def _remainder(words: Any, low: Any, span: Any) -> Any:
     """Make `low` plus a 32-bit word modulo `span`."""
     whole = (words.to(INT64) & 0xFFFFFFFF).to(FLOAT64)  # in float64 all of this is exact
@@ -283,10 +321,26 @@ def _shuffle(start: int, stop: int, state: Pointer, order: Pointer) -> float:
     return 0.0
 
 
-@functools.cache
-def _shuffle_kernel(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(count, count, state, order)`."""
-    return kernel(_shuffle, [_INT32, dtype])
+def _unit(words: Pointer) -> Any:
+    return _fraction((words[0].to(INT64) << 32) | (words[1].to(INT64) & 0xFFFFFFFF))
+
+
+@inline
+def _pair_by_pair(
+    start: int, stop: int, state: Pointer, out: Pointer, mean: float, std: float
+) -> float:
+    words, spare = _scratch(state), Pointer.at((state + _SPARE).address(), FLOAT64)
+    for index in range(stop):
+        value = spare[0]
+        if state[_HAS_SPARE] == 0:
+            _draw(state, words, 4)
+            angle = math.tau * _unit(words)
+            radius = (-2 * call("log1p", FLOAT64, -_unit(words + 2))).intrinsic("sqrt")
+            value = radius * call("cos", FLOAT64, angle)
+            spare[0] = radius * call("sin", FLOAT64, angle)
+        state[_HAS_SPARE] = 1 - state[_HAS_SPARE]
+        out[index] = value * std + mean
+    return 0.0
 
 
 def _cos_and_sin(angle: Any) -> tuple[Any, Any]:
@@ -320,6 +374,18 @@ def _transform_blocks(start: int, stop: int, values: Pointer, mean: float, std: 
 
 
 @functools.cache
-def _box_muller_kernel(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel that turns blocks of sixteen uniform numbers into normal ones."""
-    return kernel(_transform_blocks, [dtype, float, float])
+def kernel_of(body: Callable[..., float], *kinds: Any) -> Kernel:
+    """Compile a body once for these kinds of arguments."""
+    return kernel(body, kinds)
+
+
+_words = _draws(_whole, _converting(_as_drawn))
+_box_muller = _draws(_transformed, _plan_transform)
+integers = _draws(_integers, _plan_integers)  # for bounds that float64 holds exactly
+large_integers = Routine(_integers)
+uniform = _draws(_uniform, _converting(_between))
+coins = _draws(_coins, _plan_coins)
+exponential = _draws(_exponential, _converting(_waiting_time, True))
+permutation = _draws(_permutation, _plan_permutation)
+normal_pairs = _draws(_normal_pairs, _plan_normal_pairs)
+normal = _draws(_normal, lambda _, *arguments: _normal(*arguments))

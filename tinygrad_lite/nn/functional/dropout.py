@@ -37,7 +37,7 @@ def _drop(input: Tensor, p: float, training: bool, inplace: bool, spatial: int =
     else:
         shape, order = array.shape, memory_order(array)
     # PyTorch divides in the input's dtype.
-    mask = apply(COINS, None, shape, order, dtype, keep, 1 / float(dtype.type(keep)))
+    mask = COINS.new(None, shape, order, dtype, keep, 1 / float(dtype.type(keep)))
     return input.mul_(mask) if inplace else apply(MUL, input, mask)
 
 
