@@ -174,7 +174,7 @@ def compile_program(
 
     @inline
     def pointwise(start: int, stop: int, columns: int, arrays: Any) -> float:
-        sums = empty_sum(start)
+        sums = empty_sum()
         index = start
         while index < stop:
             row = index // columns

@@ -116,7 +116,7 @@ def _tiles(
 def _dots(start: int, stop: int, matrix: Pointer, vector: Pointer, out: Pointer, k: int) -> float:
     lanes, zero = lane_count(out), filled(out, 0)
     for row in range(start, stop):
-        running = empty_sum(out)
+        running = empty_sum()
         for chunk in range(0, k, DEPTH):
             partial = zero
             for at in range(chunk, min(chunk + DEPTH, k), lanes):

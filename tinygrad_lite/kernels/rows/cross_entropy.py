@@ -290,7 +290,7 @@ def with_distributions(dtype: np.dtype[Any]) -> Kernel:
         share = filled(x, 1 - smoothing)
 
         top, rest = exponentiate(x, out, walk)
-        wide_dot = wide_others = empty_sum(x)
+        wide_dot = wide_others = empty_sum()
         at_top = zero
         for chunk in range(0, walk.steps, CHUNK):
             dot = others = zero

@@ -115,7 +115,7 @@ def hinges(dtype: np.dtype[Any]) -> Kernel:
                 # The score less the margin, in two parts, so that a small excess keeps its digits.
                 bar, error = add_exactly(np.float64(scores[label]), 0.0, -margin)
                 high, low = filled(x, bar), filled(x, bar - rounded(bar) + error)
-                losses = pulls = empty_sum(x)
+                losses = pulls = empty_sum()
                 for at in range(0, classes, lanes):
                     excess = load(rivals + at, lanes, 0.0) - high - low
                     hinge = where(excess <= 0, 0, excess)

@@ -38,7 +38,7 @@ def _accumulate(
                 out[at] = total
                 at += step
         else:
-            running = empty_sum(x)
+            running = empty_sum()
             for _ in range(length):
                 running = added(running, load(x + at, width, 0.0))
                 store(out + at, width, finished(running, filled(x, 0)))

@@ -60,7 +60,7 @@ def exponentiate(x: Pointer, out: Pointer, walk: Walk, g: Pointer | None = None)
     # The rounding error of z becomes a relative error in exp(z), and grows with the gap.
     wide_gaps = lane_max(top - bottom) > _HARMLESS_GAP
     peaks = at_top = filled(x, 0)
-    rest = others = empty_sum(x)
+    rest = others = empty_sum()
     # What comes next in memory: the following row, or the following lanes of each class.
     ahead = walk.valid if walk.along_row else 2 * walk.valid
     for chunk in range(0, walk.steps, CHUNK):
@@ -126,7 +126,7 @@ def softmax_gradient(dtype: np.dtype[Any]) -> Kernel:
     ) -> Any:
         # Shifting g changes nothing in theory. Making it 0 at a dominant class avoids cancellation.
         pivot = filled(p, 0)
-        dot = empty_sum(p)
+        dot = empty_sum()
         for step in range(walk.steps):
             pivot = where(walk.read(p, step, 0.0) > 0.75, walk.read(g, step, 0.0), pivot)
         pivot = walk.row_sum(pivot)

@@ -55,11 +55,11 @@ def squares(dtype: np.dtype[Any]) -> Kernel:
         length = options.length
         centre = filled(x, 0)
         if length:
-            running = empty_sum(x)
+            running = empty_sum()
             for step in range(walk.steps):
                 running = added(running, walk.read(x, step, 0.0))
             centre = walk.row_total(running, centre) / length
-        first, second, size = empty_sum(x), empty_sum(x), filled(x, 0)
+        first, second, size = empty_sum(), empty_sum(), filled(x, 0)
         for step in range(walk.steps):
             gap = walk.read(x, step, centre) - centre
             first, second = added(first, gap), added(second, gap * gap)

@@ -108,7 +108,7 @@ def _sum_pieces(
     while index < stop:
         source = x + ((outer * length + piece * terms) * inner + column)
         count, width = min(terms, length - piece * terms), min(lanes, inner - column, stop - index)
-        sums = empty_sum(x)
+        sums = empty_sum()
         if inner == 1:
             for at in range(0, count, lanes):
                 sums = added(sums, load(source + at, count - at, 0.0))

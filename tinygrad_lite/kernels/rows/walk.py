@@ -127,7 +127,7 @@ def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: Any
         lanes = lane_count(x)
         short = inner == 1 and classes < _SHORT_ROW
         x_tile, other_tile, out_tile = _tile_scratch(x), _tile_scratch(x), _tile_scratch(x)
-        sums = empty_sum(x)
+        sums = empty_sum()
         position = start
         while position < stop:
             rows, offset = min(lanes, stop - position), position * classes

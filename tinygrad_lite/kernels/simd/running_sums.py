@@ -31,7 +31,7 @@ def corrected(total: Any, error: Any) -> Any:
     return where(abs(total) < math.inf, total + error, total)
 
 
-def empty_sum(anything: Any) -> Any:
+def empty_sum() -> Any:
     """Start a running sum."""
     return constant(0, FLOAT64, _LENGTH)
 

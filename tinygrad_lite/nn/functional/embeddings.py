@@ -50,9 +50,7 @@ def _repeats(index: Array, grad: Array) -> Array:
     return np.bincount(index.ravel())[index[..., None]].astype(grad.dtype)
 
 
-def _to_table(
-    grad: Any, table_shape: tuple[int, ...], index: Any, padding: int | None, by_frequency: bool
-) -> Any:
+def _to_table(grad: Any, index: Any, padding: int | None, by_frequency: bool) -> Any:
     if padding is not None:
         grad = WHERE(index[..., None] == padding, 0, grad)
     if by_frequency:
