@@ -3,7 +3,7 @@
 from typing import Any
 
 from tinygrad_lite import nn
-from tinygrad_lite.nn.modules import module, normalization, state_dict
+from tinygrad_lite.nn.modules import normalization
 from tinygrad_lite.ops import arithmetic, powers, ternary
 from tinygrad_lite.optim import lr_scheduler
 
@@ -23,5 +23,4 @@ FORMER_NAMES = {
 # What has left a module which is still there.
 FORMER_MEMBERS: dict[Any, list[Any]] = {
     arithmetic: [powers.pow, powers.square, ternary.addcdiv, ternary.addcmul, ternary.lerp],
-    module: [state_dict.IncompatibleKeys],
 }

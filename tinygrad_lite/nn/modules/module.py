@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import itertools
 import textwrap
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from tinygrad_lite.core import devices, dtypes
 from tinygrad_lite.core.accumulation import clear_gradients
 from tinygrad_lite.nn.modules.hooks import Hookable, call_with_hooks
-from tinygrad_lite.nn.modules.state_dict import Stateful
+from tinygrad_lite.nn.modules.registry import Registry
+from tinygrad_lite.nn.modules.state_dict import IncompatibleKeys, collect, restore
 from tinygrad_lite.ops.conversion import wanted_dtype
 
 __all__ = ["Module"]
 
 
-class Module(Stateful, Hookable):
+class Module(Registry, Hookable):
     """A function with parameters. Subclass it, assign layers in `__init__`, and write `forward`.
 
     What is assigned is registered, so `parameters()`, `state_dict()` and `train()` reach it.
@@ -84,6 +86,21 @@ class Module(Stateful, Hookable):
                 if tensor.is_floating_point():
                     tensor.data = tensor.data.to(wanted)
         return self
+
+    def state_dict(
+        self, *, destination: Any = None, prefix: str = "", keep_vars: bool = False
+    ) -> OrderedDict[str, Any]:
+        """Return the parameters and persistent buffers by path. They share the module's memory.
+
+        What a module's `get_extra_state` returns is saved too, for its `set_extra_state`.
+        """
+        return collect(self, destination, prefix, keep_vars)
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Copy values in. If `strict`, the keys must match. On an error nothing has changed."""
+        return restore(self, state_dict, strict)
 
     def extra_repr(self) -> str:
         """Return the options to show between the parentheses when the module is printed."""

@@ -24,69 +24,64 @@ class IncompatibleKeys(NamedTuple):
         return f"_IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
 
 
-class Stateful(Registry):
-    """Part of `Module`."""
+def _named_state(module: Registry, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+    for path, owner in module.named_modules(remove_duplicate=False):
+        for name, tensor in (owner._parameters | owner._buffers).items():
+            if tensor is not None and not (
+                name in owner._buffers and name in owner._non_persistent_buffers_set
+            ):
+                yield prefix + joined(path, name), tensor
 
-    def _named_state(self, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
-        for path, module in self.named_modules(remove_duplicate=False):
-            for name, tensor in (module._parameters | module._buffers).items():
-                if tensor is not None and not (
-                    name in module._buffers and name in module._non_persistent_buffers_set
-                ):
-                    yield prefix + joined(path, name), tensor
 
-    def _with_extra_state(self, method: str) -> dict[str, Any]:
-        """Return, by key, the modules that define `get_extra_state` or `set_extra_state`."""
-        modules = self.named_modules(remove_duplicate=False)
-        return {joined(path, "_extra_state"): x for path, x in modules if hasattr(type(x), method)}
+def _with_extra_state(module: Registry, method: str) -> dict[str, Any]:
+    """Return, by key, the modules that define `get_extra_state` or `set_extra_state`."""
+    modules = module.named_modules(remove_duplicate=False)
+    return {joined(path, "_extra_state"): x for path, x in modules if hasattr(type(x), method)}
 
-    def state_dict(
-        self, *, destination: Any = None, prefix: str = "", keep_vars: bool = False
-    ) -> OrderedDict[str, Any]:
-        """Return the parameters and persistent buffers by path. They share the module's memory.
 
-        What a module's `get_extra_state` returns is saved too, for its `set_extra_state`.
-        """
-        state: OrderedDict[str, Any] = OrderedDict() if destination is None else destination
-        for key, tensor in self._named_state(prefix):
-            state[key] = tensor if keep_vars else tensor.detach()
-        for key, module in self._with_extra_state("get_extra_state").items():
-            state[prefix + key] = module.get_extra_state()
-        return state
+def collect(
+    module: Registry, destination: Any, prefix: str, keep_vars: bool
+) -> OrderedDict[str, Any]:
+    """Do `Module.state_dict`."""
+    state: OrderedDict[str, Any] = OrderedDict() if destination is None else destination
+    for key, tensor in _named_state(module, prefix):
+        state[key] = tensor if keep_vars else tensor.detach()
+    for key, owner in _with_extra_state(module, "get_extra_state").items():
+        state[prefix + key] = owner.get_extra_state()
+    return state
 
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True
-    ) -> IncompatibleKeys:
-        """Copy values in. If `strict`, the keys must match. On an error nothing has changed."""
-        if not isinstance(state_dict, Mapping):
-            raise TypeError(f"expected state_dict to be dict-like, got {type(state_dict).__name__}")
-        own, extra = dict(self._named_state()), self._with_extra_state("set_extra_state")
-        # Many published weights are older than batch norm's count of batches.
-        needed = [key for key in (*own, *extra) if not key.endswith("num_batches_tracked")]
-        keys = IncompatibleKeys(
-            [key for key in needed if key not in state_dict],
-            [key for key in state_dict if key not in own and key not in extra],
-        )
-        problems = [
-            f"{kind} key(s) in state_dict: {', '.join(map(repr, listed))}"
-            for kind, listed in zip(("Missing", "Unexpected"), keys, strict=True)
-            if listed and strict
-        ]
-        pairs = {key: (own[key], state_dict[key]) for key in own if key in state_dict}
-        for key, (tensor, given) in pairs.items():
-            writes.check_writable(tensor, recorded=False)
-            if not isinstance(given, Tensor):
-                problems.append(f"{key} must be a Tensor, got {type(given).__name__}")
-            elif tensor.ndim == 0 and given.shape == (1,):  # how PyTorch once saved scalars
-                pairs[key] = tensor, given[0]
-            elif given.shape != tensor.shape:
-                problems.append(f"size mismatch for {key}: got {given.shape}, need {tensor.shape}")
-        if problems:
-            heading = f"Error(s) in loading state_dict for {type(self).__name__}:"
-            raise RuntimeError("\n\t".join([heading, *problems]))
-        for key in filter(state_dict.__contains__, extra):  # first, as the user's code may raise
-            extra[key].set_extra_state(state_dict[key])
-        with no_grad():
-            for tensor, given in pairs.values():
-                tensor.copy_(given)
-        return keys
+
+def restore(module: Registry, state_dict: Mapping[str, Any], strict: bool) -> IncompatibleKeys:
+    """Do `Module.load_state_dict`."""
+    if not isinstance(state_dict, Mapping):
+        raise TypeError(f"expected state_dict to be dict-like, got {type(state_dict).__name__}")
+    own, extra = dict(_named_state(module)), _with_extra_state(module, "set_extra_state")
+    # Many published weights are older than batch norm's count of batches.
+    needed = [key for key in (*own, *extra) if not key.endswith("num_batches_tracked")]
+    keys = IncompatibleKeys(
+        [key for key in needed if key not in state_dict],
+        [key for key in state_dict if key not in own and key not in extra],
+    )
+    problems = [
+        f"{kind} key(s) in state_dict: {', '.join(map(repr, listed))}"
+        for kind, listed in zip(("Missing", "Unexpected"), keys, strict=True)
+        if listed and strict
+    ]
+    pairs = {key: (own[key], state_dict[key]) for key in own if key in state_dict}
+    for key, (tensor, given) in pairs.items():
+        writes.check_writable(tensor, recorded=False)
+        if not isinstance(given, Tensor):
+            problems.append(f"{key} must be a Tensor, got {type(given).__name__}")
+        elif tensor.ndim == 0 and given.shape == (1,):  # how PyTorch once saved scalars
+            pairs[key] = tensor, given[0]
+        elif given.shape != tensor.shape:
+            problems.append(f"size mismatch for {key}: got {given.shape}, need {tensor.shape}")
+    if problems:
+        heading = f"Error(s) in loading state_dict for {type(module).__name__}:"
+        raise RuntimeError("\n\t".join([heading, *problems]))
+    for key in filter(state_dict.__contains__, extra):  # first, as the user's code may raise
+        extra[key].set_extra_state(state_dict[key])
+    with no_grad():
+        for tensor, given in pairs.values():
+            tensor.copy_(given)
+    return keys
