@@ -1,20 +1,34 @@
-"""Comparing with PyTorch, and running code in a fresh process."""
+"""Comparing with PyTorch or with the definitions, and running code in a fresh process."""
 
 import os
 import subprocess
 import sys
 import textwrap
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import currently_in_test_context
 
 import tinygrad_lite as tl
+from tinygrad_lite.kernels import settings
 from tinygrad_lite.testing import assert_close
 
 ROOT = Path(__file__).parents[1]
 TOLERANCE = {"float32": 2e-5, "float64": 1e-11}
+_STEP = 1e-6
+_REFUSALS = (RuntimeError, IndexError, ValueError, TypeError)
+
+
+class NoTorch:
+    """Stands for PyTorch where it is absent. `check_parity` does without; any other use skips."""
+
+    def __getattr__(self, name):
+        if name.startswith("_"):  # pytest and Hypothesis look for such names on any argument
+            raise AttributeError(name)
+        pytest.skip("PyTorch is not installed")
 
 
 class Parity:
@@ -27,11 +41,17 @@ class Parity:
     mark = None
     worked = False
     error = None
+    slopes = True
 
 
 def raises(row):
     """Mark a row of a table as one that both libraries refuse."""
     return pytest.param(row, marks=pytest.mark.raises)
+
+
+def no_slopes(row):
+    """Mark a row whose gradient is by design not the slope of its value, as with `detach`."""
+    return pytest.param(row, marks=pytest.mark.no_slopes)
 
 
 def assert_same(ours, theirs):
@@ -55,13 +75,13 @@ def _as_tensor(library, array, requires_grad):
 
 
 def _derivatives(library, outputs, leaves, order):
-    """Return gradients of each order in turn, of a fixed random weighting of the last ones."""
-    random, found = np.random.default_rng(0), []
+    """Return, for each order, a fixed random weighting of the last results, and its gradients."""
+    random, totals, found = np.random.default_rng(0), [], []
     for remaining in reversed(range(order)):
         total = library.zeros(())
         for output in outputs:
             weight = library.tensor(random.uniform(0.5, 1.5, output.shape)).to(output.dtype)
-            total = total + (output * weight).sum() if output.requires_grad else total
+            total = total + (output * weight).sum() if output.is_floating_point() else total
         grads = [None] * len(leaves)
         if total.requires_grad:
             grads = library.autograd.grad(
@@ -71,45 +91,91 @@ def _derivatives(library, outputs, leaves, order):
             library.zeros_like(leaf) if grad is None else grad
             for grad, leaf in zip(grads, leaves, strict=True)
         ]
+        totals.append(total)
         found.append(outputs)
-    return found
+    return totals, found
+
+
+def _run(call, order, constant, library, arrays):
+    """Return the result of a call, its derivatives, and the sums that they are derivatives of."""
+    tensors = [
+        _as_tensor(library, array, order > 0 and place not in constant)
+        for place, array in enumerate(arrays)
+    ]
+    result = call(library, *tensors)
+    outputs = list(result) if isinstance(result, tuple | list) else [result]
+    outputs = [output for output in outputs if isinstance(output, library.Tensor)]
+    leaves = [tensor for tensor in tensors if tensor.requires_grad]
+    totals, derivatives = _derivatives(library, outputs, leaves, order)
+    for tensor, array in zip(tensors, arrays, strict=True):
+        np.testing.assert_array_equal(tensor.detach().numpy(), array, "an input was modified")
+    return result, derivatives, totals
+
+
+def _check_slopes(run, arrays, constant):
+    """Check derivatives against finite differences in float64, along one random direction.
+
+    Where the slopes to the left and right differ there is a kink or a jump, and the gradient is a
+    convention that differences cannot judge. The check then moves to a point nearby.
+    """
+    arrays = [x.astype(float) if x.dtype.kind == "f" else x for x in arrays]
+    places = [i for i, x in enumerate(arrays) if x.dtype.kind == "f" and i not in constant]
+    random = np.random.default_rng(1)
+    direction = {i: random.uniform(-1, 1, arrays[i].shape) for i in places}
+
+    def at(distance):
+        moved = list(arrays)
+        for place, step in direction.items():
+            moved[place] = np.asarray(arrays[place] + distance * step)
+        return run(tl, moved)[1:]
+
+    # Beside a large value, the step would be lost in rounding.
+    if not places or not all((abs(arrays[place]) < 1e3).all() for place in places):
+        return
+    for start in (0, 1e-2):
+        try:
+            (derivatives, here), (_, left), (_, right) = (at(start + h) for h in (0, -_STEP, _STEP))
+        except _REFUSALS:  # the step left the domain, or the row needs float32
+            return
+        for grads, *totals in zip(derivatives, left, here, right, strict=True):
+            before, value, after = (total.item() for total in totals)
+            low, high = sorted([(value - before) / _STEP, (after - value) / _STEP])
+            if not high - low < 1e-4 * (1 + abs(low + high)):
+                break
+            pairs = zip(grads, direction.values(), strict=True)
+            slope = sum(np.vdot(grad.detach().numpy(), step) for grad, step in pairs)
+            rounding = 1e-7 * (1 + abs(value) + abs(slope))
+            assert low - rounding <= slope <= high + rounding, "finite differences disagree"
+        else:
+            return
 
 
 def check_parity(torch, call, *arrays, order=1, constant=()):
     """Check `call(library, *tensors)` against PyTorch: values, dtypes, derivatives and errors.
 
     Floating arrays get gradients up to `order`, except those whose places are in `constant`.
+    Without PyTorch, the references are the definitions (kernels off) and finite differences.
     """
-
-    def run(library):
-        tensors = [
-            _as_tensor(library, np.asarray(array), order > 0 and place not in constant)
-            for place, array in enumerate(arrays)
-        ]
-        result = call(library, *tensors)
-        outputs = list(result) if isinstance(result, tuple | list) else [result]
-        outputs = [output for output in outputs if isinstance(output, library.Tensor)]
-        leaves = [tensor for tensor in tensors if tensor.requires_grad]
-        derivatives = _derivatives(library, outputs, leaves, order)
-        for tensor, array in zip(tensors, arrays, strict=True):
-            np.testing.assert_array_equal(tensor.detach().numpy(), array, "an input was modified")
-        return result, derivatives
-
+    arrays, run = [np.asarray(array) for array in arrays], partial(_run, call, order, constant)
+    alone = isinstance(torch, NoTorch)
     try:
-        theirs = run(torch)
-    except (RuntimeError, IndexError, ValueError, TypeError) as error:
+        with mock.patch.object(settings, "enabled", settings.enabled and not alone):
+            expected = run(tl if alone else torch, arrays)
+    except _REFUSALS as error:
         # A TypeError is what a mistyped call gives, so a grid does not excuse it.
         excused = Parity.mark == "some_raise" and not isinstance(error, TypeError)
         if not (Parity.mark == "raises" or excused or currently_in_test_context()):
-            pytest.fail(f"PyTorch raised {error!r}; mend the row, or mark it with `raises`")
+            pytest.fail(f"the reference raised {error!r}; mend the row, or mark it with `raises`")
         Parity.error = error
         # PyTorch reports many wrong dtypes as "not implemented", which is a RuntimeError too.
         with pytest.raises(RuntimeError if isinstance(error, RuntimeError) else type(error)):
-            run(tl)
+            run(tl, arrays)
     else:
-        assert Parity.mark != "raises", "the row is marked with `raises`, and PyTorch accepts it"
+        assert Parity.mark != "raises", "the row is marked with `raises`, and it is accepted"
         Parity.worked = True
-        assert_same(run(tl), theirs)
+        assert_same(run(tl, arrays)[:2], expected[:2])
+        if alone and order and Parity.slopes:
+            _check_slopes(run, arrays, constant)
 
 
 def run_python(code, cwd=ROOT, timeout=240, **environment):

@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 from matplotlib.image import imread
 
 from tests.support import ROOT
@@ -40,6 +41,7 @@ def test_digits_refuses_a_missing_folder_before_training(tmp_path):
     assert not finished.stdout
 
 
+@pytest.mark.slow
 def test_cnn_reaches_98_percent(tmp_path):
     assert accuracy(run_example("cnn.py", tmp_path).stdout) >= 0.98
 
@@ -59,12 +61,14 @@ def test_own_loss_finds_the_quantile(tmp_path):
     assert run_example("own_loss.py", tmp_path).stdout.split()[-1] == "1.96"
 
 
+@pytest.mark.slow
 def test_physics_informed_solves_the_heat_equation(tmp_path):
     printed = run_example("physics_informed.py", tmp_path).stdout
     after_adam, after_lbfgs = map(float, re.findall(r": (\S+)", printed))
     assert after_lbfgs < min(0.01, after_adam / 2)
 
 
+@pytest.mark.slow
 def test_names_beats_letter_frequencies_and_invents_words(tmp_path):
     baseline, loss, invented = run_example("names.py", tmp_path).stdout.splitlines()
     assert float(loss.split()[-1]) < float(baseline.split()[-1]) - 0.2

@@ -6,6 +6,8 @@ import tinygrad_lite as tl
 from tests.support import ROOT
 from tinygrad_lite.testing import assert_close
 
+pytestmark = pytest.mark.slow  # the weights are a download of 350 MB
+
 SOURCE = (ROOT / "examples" / "gpt2.py").read_text()
 TEXT = "The quick brown fox jumps over the lazy dog, and then it runs back into the forest."
 
@@ -30,13 +32,13 @@ def gpt2():
     return example
 
 
-def test_logits_match_the_same_code_under_pytorch(gpt2, torch):
+def test_logits_match_the_same_code_under_pytorch(gpt2, real_torch):
     source = SOURCE.replace("tinygrad_lite.serialization.safetensors", "safetensors.torch")
     theirs, _ = imported(source.replace("tinygrad_lite", "torch")).load()
     ours, tokenizer = gpt2.load()
     tokens = [tokenizer.encode(TEXT).ids]
-    with torch.no_grad(), tl.no_grad():
-        got, want = ours(tl.tensor(tokens)), theirs(torch.tensor(tokens))
+    with real_torch.no_grad(), tl.no_grad():
+        got, want = ours(tl.tensor(tokens)), theirs(real_torch.tensor(tokens))
     assert_close(got.numpy(), want.numpy(), rtol=0, atol=1e-3)
 
 

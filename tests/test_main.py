@@ -51,7 +51,7 @@ def run(tmp_path):
     return run
 
 
-def test_a_training_script_prints_what_it_does_on_pytorch(torch, run, capsys):
+def test_a_training_script_prints_what_it_does_on_pytorch(real_torch, run, capsys):
     exec(TRAINING, {})
     theirs = [float(line) for line in capsys.readouterr().out.split()]
     assert len(theirs) == 4

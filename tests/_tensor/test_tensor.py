@@ -6,7 +6,7 @@ import pytest
 
 import tinygrad_lite as tl
 from tests.strategies import sample
-from tests.support import check_expression, raises
+from tests.support import check_expression, no_slopes, raises
 
 ROWS = [
     "x.shape", "x.size(-1)", raises("x.size(2)"), "x.numel()", "x.dim()", "len(x)",
@@ -16,7 +16,8 @@ ROWS = [
     "f'{x[0, 0]:.2f}'", "str(x.dtype)", "str(x.shape[1:])", "x.is_leaf", "(x + 1).is_leaf",
     raises("x.numpy()"), raises("x.long().requires_grad_()"),
     raises("(x + 1).requires_grad_(False)"), "x == None",
-    "x.data.requires_grad", "np.float64(2) * x", "x.detach() * np.ones(3)", "x[0, 0] in x",
+    "x.data.requires_grad", "np.float64(2) * x", no_slopes("x.detach() * np.ones(3)"),
+    "x[0, 0] in x",
     "7 in x", raises("x[0].mT"), "x[0].nbytes", "x.is_sparse", "x._version",
     "(x + 1).mul_(2)[0]._version",
     "x.T.is_contiguous(memory_format=lib.contiguous_format)", "lib.dropout(x, 0.5, False)",

@@ -5,7 +5,7 @@ import pytest
 
 import tinygrad_lite as tl
 from tests.strategies import sample
-from tests.support import check_parity
+from tests.support import check_parity, no_slopes
 
 
 def function(lib, forward, backward, setup_context=None):
@@ -65,7 +65,9 @@ def writes_in_place(lib, x, y):
     return whole, base * 1
 
 
-@pytest.mark.parametrize("call", [saves_inputs, saves_outputs, returns_its_input, writes_in_place])
+@pytest.mark.parametrize(
+    "call", [saves_inputs, saves_outputs, no_slopes(returns_its_input), writes_in_place]
+)
 def test_derivatives_to_third_order(torch, call):
     check_parity(torch, call, sample((2, 3)) / 4, sample((2, 3)) / 8, order=3)
 

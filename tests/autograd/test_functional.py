@@ -25,8 +25,14 @@ DIFFERENTIABLE = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize("row", ROWS + DIFFERENTIABLE)
+@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.no_slopes
 def test_parity(torch, row):
+    check_expression(torch, f"{F}.{row}", order=1, x=sample((2, 3)), y=sample((3,)))
+
+
+@pytest.mark.parametrize("row", DIFFERENTIABLE)
+def test_parity_with_a_graph(torch, row):
     check_expression(torch, f"{F}.{row}", order=1, x=sample((2, 3)), y=sample((3,)))
 
 

@@ -30,6 +30,7 @@ def build(lib, row, **tensors):
 
 @pytest.mark.parametrize("row", FAMILIES)
 @pytest.mark.parametrize("shape", [(3,), (2, 4, 3)])
+@pytest.mark.no_slopes  # a `sample` moves with the parameters, and has no gradient
 def test_draws_densities_and_their_derivatives(torch, row, shape):
     def call(lib, a, b):
         lib.manual_seed(1)
@@ -100,6 +101,7 @@ def test_pickling():
 
 @pytest.mark.parametrize("matrix", ["b @ b.mT", "precision_matrix=b @ b.mT", "scale_tril=b.tril()"])
 @pytest.mark.parametrize(("means", "matrices"), [((), ()), ((4,), ()), ((4, 1), (2,))])
+@pytest.mark.no_slopes  # a `sample` moves with the parameters, and has no gradient
 def test_multivariate_normal(torch, matrix, means, matrices):
     def call(lib, a, b):
         lib.manual_seed(1)

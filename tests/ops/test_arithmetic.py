@@ -58,6 +58,7 @@ def test_type_promotion(torch, row, shape):
                 check_expression(torch, row, order=0, x=x, y=y)
 
 
+@pytest.mark.no_slopes
 def test_each_gradient_has_the_dtype_of_its_input(torch):
     x, y = np.float32([1, 2]), np.array(3.0)
     check_parity(torch, lambda lib, *xs: lib.autograd.grad((xs[0] * xs[1]).sum(), xs), x, y)

@@ -5,10 +5,10 @@ from tests.strategies import (
     FLOATS,
     sample,
 )
-from tests.support import check_expression
+from tests.support import check_expression, no_slopes
 
 ROWS = [
-    "x.clone()", "x.detach() * x", "x.double()", "x.int()", "x.long()", "x.bool()",
+    "x.clone()", no_slopes("x.detach() * x"), "x.double()", "x.int()", "x.long()", "x.bool()",
     "x.to(lib.float64)", "x.to('cpu', lib.int32)", "x.to(x.long())", "x.to(x.dtype) is x",
     "x.to(x.dtype, copy=True) is x", "x.contiguous().is_contiguous()", "x.clone().is_contiguous()",
 ]  # fmt: skip

@@ -5,7 +5,7 @@ from hypothesis import given, strategies as st
 import tinygrad_lite as tl
 from tests.ops.table import check_row, with_dims
 from tests.strategies import sample
-from tests.support import raises
+from tests.support import no_slopes, raises
 
 # `i` has a position for each element of `s`, and `j` one for each slice of `t`.
 ROWS = [
@@ -25,9 +25,9 @@ FIXED_ROWS = [
     raises("x.take(i + 9)"), raises("x.scatter(1, i, x.float())"), raises("x.scatter(1, i, x[:1])"),
     raises("x.scatter(1, i + 3, 0)"), "x.index_fill(1, i[0] - 2, 7)",
     raises("x.index_fill(1, i[0] - 5, 7)"),
-    "x.detach().scatter(1, i, x.detach(), reduce='add')",
+    no_slopes("x.detach().scatter(1, i, x.detach(), reduce='add')"),
     raises("x.scatter(1, i, 2, reduce='max')"),
-    "x.detach().scatter(1, i, 2, reduce='multiply')", "i.scatter(1, i, 2.7)",
+    no_slopes("x.detach().scatter(1, i, 2, reduce='multiply')"), "i.scatter(1, i, 2.7)",
     raises("i.to(lib.uint8).scatter(1, i, 300)"), "x.index_add(0, i[0], x, alpha=-2.5)",
     raises("x.index_add(1, i[0], x)"), raises("x.scatter_(1, i, 0)"),
     "x.index_put((i[0], i[1]), x[0, :2])",

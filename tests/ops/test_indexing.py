@@ -5,7 +5,7 @@ import tinygrad_lite as tl
 from tests.strategies import (
     sample,
 )
-from tests.support import check_expression, check_parity, raises
+from tests.support import check_expression, check_parity, no_slopes, raises
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.ops import scattering
 
@@ -47,15 +47,24 @@ def test_reading(torch, key):
     check_expression(torch, f"x[{key}] ** 2", **OPERANDS)
 
 
+# As in PyTorch, every write to a repeated place gets its gradient, though only the last one lasts.
 @pytest.mark.parametrize("key", KEYS)
 @pytest.mark.some_raise
+@pytest.mark.no_slopes
 def test_writing(torch, key):
     check_parity(torch, assigned(key), *OPERANDS.values(), np.array(0.7), order=2)
+
+
+@pytest.mark.parametrize("key", ["0", "::2, 1:", "m", "m, 1", "i", "i, :, i", "i[:, None], i"])
+def test_writing_to_distinct_places(torch, key):
+    operands = OPERANDS | {"i": np.array([1, 0])}
+    check_parity(torch, assigned(key), *operands.values(), np.array(0.7), order=2)
 
 
 @pytest.mark.parametrize("order", [0, 2])
 @pytest.mark.parametrize("key", KEYS)
 @pytest.mark.some_raise
+@pytest.mark.no_slopes
 def test_writing_as_if_large(torch, monkeypatch, key, order):
     monkeypatch.setattr(scattering, "_LARGE", 0)
     check_parity(torch, assigned(key), *OPERANDS.values(), np.array(0.7), order=order)
@@ -65,8 +74,8 @@ def test_writing_as_if_large(torch, monkeypatch, key, order):
 @pytest.mark.parametrize(
     "statement",
     [
-        "y[i] = x[0] * 2", "y[i] = x[:1, :1][None]", raises("y[i] = x"),
-        raises("y[i] = x[0].float()"), "y[i] += 1",
+        no_slopes("y[i] = x[0] * 2"), no_slopes("y[i] = x[:1, :1][None]"), raises("y[i] = x"),
+        raises("y[i] = x[0].float()"), no_slopes("y[i] += 1"),
         "y[m] = x[0]", "y[x > 0] = -2", "y[x > 0] *= x[x > 0]", "y[1, :, i[:2]] += x[0, :, 2:]",
         "y[:, 1:] = x[:, :-1]", "y[i[:2], :, i[:2]] = x[..., 0]", raises("y[0] = [1]"),
         raises("x[i] = 0"),

@@ -14,7 +14,8 @@ def numbers(printed):
 
 
 @pytest.mark.parametrize("name", ["vae", "policy_gradient", "gpt"])
-def test_both_libraries_print_the_same(torch, capsys, name):
+@pytest.mark.slow
+def test_both_libraries_print_the_same(real_torch, capsys, name):
     path = str(Path(__file__).with_name(f"{name}.py"))
     command = [sys.executable, "-m", "tinygrad_lite", path]
     ours = subprocess.run(command, capture_output=True, text=True, timeout=240, check=False)

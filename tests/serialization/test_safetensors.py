@@ -11,7 +11,7 @@ from tinygrad_lite.serialization import safetensors
 
 
 @pytest.fixture
-def theirs(torch):
+def theirs(real_torch):
     return importlib.import_module("safetensors.torch")
 
 

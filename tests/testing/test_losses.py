@@ -34,6 +34,7 @@ WEIGHT = tl.tensor([1.0, 2.0, 0.5])
 
 
 @pytest.mark.parametrize("place", range(len(OURS)), ids=[row[1].__name__ for row in OURS])
+@pytest.mark.slow
 def test_our_losses_pass(place):
     kind, module, function = OURS[place]
     # Each loss gets two of the three reductions, in turn, which keeps the test short.
@@ -66,6 +67,7 @@ def test_cross_entropy_passes_as_kernel_and_as_definition(kernels):
         (lambda x, y: F.triplet_margin_loss(x, y, -y), "regression", {}),
     ],
 )
+@pytest.mark.slow
 def test_options_of_our_losses_pass(loss, kind, options):
     check_loss(loss, kind, **options)
 

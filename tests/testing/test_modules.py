@@ -92,6 +92,7 @@ def _seed():
         ("Attention()", (2, 3, 4)),
     ],
 )
+@pytest.mark.slow
 def test_sound_layers_pass(make, shape):
     check_module(eval(make, globals() | {"np": np}), shape)
 
@@ -148,6 +149,7 @@ def test_integers_can_be_stated():
     assert_close(found["input"], tl.tensor([0]))
 
 
+@pytest.mark.slow
 def test_a_large_input_is_reported_briefly():
     layer = Layer(lambda x: x.view(-1, 400).exp().sum(1).log())
     with pytest.raises(AssertionError) as raised:

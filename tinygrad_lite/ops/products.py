@@ -103,7 +103,9 @@ VECMAT = Op(
     require_same,
 )
 OUTER: Op = Op(
-    "outer", composed(_outer), [lambda grad, v: MATVEC(grad, v), lambda grad, u: _vector_rule(u, grad)]
+    "outer",
+    composed(_outer),
+    [lambda grad, v: MATVEC(grad, v), lambda grad, u: _vector_rule(u, grad)],
 )
 LINEAR = Op("addmm", composed(_linear), [_input_rule, _weight_rule, unchanged], require_same)
 

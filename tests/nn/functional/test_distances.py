@@ -106,6 +106,7 @@ def test_an_overflowing_difference_keeps_its_direction(kernels):
 
 
 @pytest.mark.parametrize("name", ["cosine_similarity", "pairwise_distance"])
+@pytest.mark.no_slopes
 def test_many_blocks_of_transposed_float32_rows(torch, name):
     x, y = np.random.default_rng(0).normal(size=(2, 70, 400)).astype(np.float32)
     check_expression(torch, f"lib.nn.functional.{name}(x.T.detach(), y.T)", 1, x=x, y=y)

@@ -135,9 +135,10 @@ def test_options_that_change_in_place_are_read_afresh():
         lambda F, x: F.interpolate(x, scale_factor=2),
     ],
 )
-def test_long_signals_need_no_tables(torch, monkeypatch, resize):
+@pytest.mark.slow
+def test_long_signals_need_no_tables(real_torch, monkeypatch, resize):
     monkeypatch.setattr(Grid, "tables", None)
-    check_parity(torch, lambda lib, x: resize(lib.nn.functional, x), sample((1, 4, 530_000)))
+    check_parity(real_torch, lambda lib, x: resize(lib.nn.functional, x), sample((1, 4, 530_000)))
 
 
 def test_sizes_must_be_integers():

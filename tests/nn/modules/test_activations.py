@@ -24,6 +24,7 @@ def test_matches_pytorch(torch, row):
 
 
 @pytest.mark.parametrize("row", [row for row in LAYERS if row[-1] is not True], ids=str)
+@pytest.mark.slow
 def test_passes_check_module(row):
     check_module(getattr(tl.nn, row[0])(*row[1:]), (3, 4))
 

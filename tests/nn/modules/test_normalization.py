@@ -69,6 +69,7 @@ def test_repr_state_and_reset_match_pytorch(torch, source, shape):
     ],
     ids=lambda value: type(value).__name__,
 )
+@pytest.mark.slow
 def test_passes_check_module(layer, shape):
     check_module(layer, shape)
 

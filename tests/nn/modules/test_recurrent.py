@@ -229,6 +229,7 @@ def test_a_replaced_weight_of_the_wrong_shape_never_reaches_the_kernel():
         (lambda: nn.RNNCell(2, 3), (3, 2)),
     ],
 )
+@pytest.mark.slow
 def test_check_module(build, shape):
     tl.manual_seed(0)
     check_module(build(), shape)

@@ -184,6 +184,7 @@ def test_errors_say_what_is_wrong(source, error, message):
         lambda: nn.TransformerDecoderLayer(4, 2, 4, activation="gelu", norm_first=True).eval(),
     ],
 )
+@pytest.mark.slow
 def test_check_module(build):
     tl.manual_seed(0)
     check_module(build(), (3, 2, 4))

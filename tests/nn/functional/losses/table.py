@@ -46,7 +46,7 @@ class Row(NamedTuple):
             return (loss, loss * loss) if order > 1 else loss
 
         # Called once by itself, so that a row which both libraries refuse does not pass.
-        call(torch, *map(torch.from_numpy, arrays.values()))
+        call(tl, *map(tl.from_numpy, arrays.values()))
         constant = [place for place, name in enumerate(arrays) if name in self.constant]
         check_parity(torch, call, *arrays.values(), order=order, constant=constant)
 

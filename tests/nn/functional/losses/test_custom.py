@@ -4,7 +4,7 @@ import pytest
 import tinygrad_lite as tl
 import tinygrad_lite.nn.functional as F
 from tests.nn.functional.losses.table import each
-from tests.support import check_parity
+from tests.support import check_parity, no_slopes
 
 
 def accumulated(lib, x, y, scale, mask):
@@ -24,7 +24,9 @@ def built_in(lib, x, y, scale, mask):
 
 FORMULAS = {
     "captured": lambda lib, x, y, scale, mask: (x - y) ** 2 * (-scale).exp() * mask + scale,
-    "detach": lambda lib, x, y, scale, mask: (x - y).abs().detach() * (x * scale - y) ** 2,
+    "detach": no_slopes(
+        lambda lib, x, y, scale, mask: (x - y).abs().detach() * (x * scale - y) ** 2
+    ),
     "where": lambda lib, x, y, scale, mask: lib.where(mask & (x > y), x * x * y, scale * y),
     "cast": lambda lib, x, y, scale, mask: (x > y).float() * x**3 + mask.float() * y,
     "in place": accumulated,

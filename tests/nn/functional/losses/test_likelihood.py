@@ -53,6 +53,7 @@ def test_mean_of_kl_warns():
 @pytest.mark.parametrize("var_shape", [(3, 4), (3,), (3, 1), (4,), (3, 2), None])
 @pytest.mark.parametrize("reduction", REDUCTIONS)
 @pytest.mark.some_raise
+@pytest.mark.no_slopes  # the gradient passes through the floor on the variance
 def test_gaussian(torch, kernels, var_shape, reduction):
     def call(library, x, y, var=0.7):
         full = reduction == "sum"
