@@ -182,7 +182,8 @@ def test_two_kinds_of_processor_fill_one_cache_at_once(tmp_path):
     assert [run("0"), run("1")] == ["True 0", "True 0"]
 
 
-def test_code_for_other_features_is_never_loaded(tmp_path):
+def test_code_for_other_features_is_never_loaded(tmp_path, monkeypatch):
+    monkeypatch.setenv("TINYGRAD_LITE_AVX512", "1")  # or the target is a fixed one, not the host
     other = """
     from llvmlite import binding
     features = binding.get_host_cpu_features()
