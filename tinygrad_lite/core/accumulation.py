@@ -89,13 +89,14 @@ def accumulate(sums: Sums) -> None:
             if type(grad) is not ndarray and isinstance(grad, TensorState):
                 with set_grad_enabled(True):
                     tensor._grad = own_copy(grad) if current is None else current + grad
-            elif current is not None:
-                apply(ACCUMULATE, current, wrap(grad))
-            elif owned and grad.strides == tensor._array.strides:
-                tensor._grad = taken = wrap(grad)
-                taken._layout = tensor._layout
+                continue
+            new = wrap(grad)
+            if alike := grad.strides == tensor._array.strides:
+                new._layout = tensor._layout
+            if current is not None:
+                apply(ACCUMULATE, current, new)
             else:
-                tensor._grad = apply(COPY_LIKE, wrap(grad), tensor)
+                tensor._grad = new if owned and alike else apply(COPY_LIKE, new, tensor)
 
 
 def clear_gradients(leaves: Iterable[Tensor], set_to_none: bool) -> None:

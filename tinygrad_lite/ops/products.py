@@ -87,20 +87,27 @@ def _linear(x: Any, weight: Any, bias: Any) -> Any:
     return kernel.matmul(x, weight.T, bias) if x.ndim > 1 else _linear(x[None], weight, bias)[0]
 
 
-MATMUL: Op = Op(
-    "mm",
-    kernel.matmul,
-    [lambda grad, b, a_shape: summed_product(grad, b.mT, a_shape), _right_rule],
-    require_same,
+def _check_product(left: Tensor, right: Tensor) -> None:
+    first, second = array_of(left).shape, array_of(right, "other").shape
+    if not first or not second or first[-1] != second[-2 if len(second) > 1 else 0]:
+        raise RuntimeError(f"matmul: shapes {first} and {second} cannot be multiplied")
+    if left._array.dtype.kind == "b":
+        raise RuntimeError("matmul does not take bool tensors; convert them with .float()")
+
+
+def _product(name: str, forward: Any, *rules: Any) -> Op:
+    return Op(name, forward, rules, require_same, check=_check_product)
+
+
+MATMUL: Op = _product(
+    "mm", kernel.matmul, lambda grad, b, a_shape: summed_product(grad, b.mT, a_shape), _right_rule
 )
-MATVEC: Op = Op(
-    "mv", composed(_matvec), [lambda grad, v: OUTER(grad, v), _vector_rule], require_same
-)
-VECMAT = Op(
+MATVEC: Op = _product("mv", composed(_matvec), lambda grad, v: OUTER(grad, v), _vector_rule)
+VECMAT = _product(
     "mv",
     composed(lambda v, b: _matvec(b.T, v)),
-    [lambda grad, b: MATVEC(b, grad), lambda grad, v: OUTER(v, grad)],
-    require_same,
+    lambda grad, b: MATVEC(b, grad),
+    lambda grad, v: OUTER(v, grad),
 )
 OUTER: Op = Op(
     "outer",
@@ -112,46 +119,51 @@ LINEAR = Op("addmm", composed(_linear), [_input_rule, _weight_rule, unchanged], 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """Multiply vectors, matrices, or stacks of matrices that broadcast."""
-    left, right = array_of(input).shape, array_of(other, "other").shape
-    if not left or not right or left[-1] != right[-2 if len(right) > 1 else 0]:
-        raise RuntimeError(f"matmul: shapes {left} and {right} cannot be multiplied")
-    if input._array.dtype.kind == "b":
-        raise RuntimeError("matmul does not take bool tensors; convert them with .float()")
-    if len(right) == 1:
+    left, right = array_of(input).ndim, array_of(other, "other").ndim
+    if right == 1:
         return apply(MATVEC, input, other)
-    if len(left) == 1 and len(right) == 2:
+    if left != 1:
+        return apply(MATMUL, input, other)
+    if right <= 2:
         return apply(VECMAT, input, other)
-    if len(left) == 1:
-        return apply(MATMUL, input.unsqueeze(0), other).squeeze(-2)
-    return apply(MATMUL, input, other)
+    return apply(MATMUL, input.unsqueeze(0), other).squeeze(-2)
 
 
-def _product_of(name: str, ndims: tuple[int, int], left: Tensor, right: Tensor) -> Tensor:
-    first, second = array_of(left).shape, array_of(right, "other").shape
-    if (len(first), len(second)) != ndims or first[:-2] != second[:-2]:
-        wanted = f"a {ndims[0]}-d and a {ndims[1]}-d tensor, with equal batch sizes if any"
-        raise RuntimeError(f"{name} expects {wanted}, got shapes {first} and {second}")
-    return matmul(left, right)
+def _fixed(op: Op, name: str, *ndims: int) -> Op:
+    """Return the form of a product that takes only these numbers of dimensions."""
+
+    def check(left: Tensor, right: Tensor) -> None:
+        first, second = array_of(left).shape, array_of(right, "other").shape
+        if (len(first), len(second)) != ndims or first[:-2] != second[:-2]:
+            wanted = f"a {ndims[0]}-d and a {ndims[1]}-d tensor, with equal batch sizes if any"
+            raise RuntimeError(f"{name} expects {wanted}, got shapes {first} and {second}")
+        _check_product(left, right)
+
+    return Op(op.name, op.forward, op.rules, op.promotion, check=check)
+
+
+_DOT, _MV = _fixed(MATVEC, "dot", 1, 1), _fixed(MATVEC, "mv", 2, 1)
+_MM, _BMM = _fixed(MATMUL, "mm", 2, 2), _fixed(MATMUL, "bmm", 3, 3)
 
 
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """Return the inner product of two vectors."""
-    return _product_of("dot", (1, 1), input, tensor)
+    return apply(_DOT, input, tensor)
 
 
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     """Multiply a matrix by a vector."""
-    return _product_of("mv", (2, 1), input, vec)
+    return apply(_MV, input, vec)
 
 
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     """Multiply two matrices."""
-    return _product_of("mm", (2, 2), input, mat2)
+    return apply(_MM, input, mat2)
 
 
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """Multiply two stacks of matrices, pair by pair."""
-    return _product_of("bmm", (3, 3), input, mat2)
+    return apply(_BMM, input, mat2)
 
 
 def outer(input: Tensor, vec2: Tensor) -> Tensor:

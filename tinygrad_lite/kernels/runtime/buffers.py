@@ -48,6 +48,7 @@ class Buffer:
     flags = property(lambda self: self._array.flags)
     T = property(lambda self: self._view(self._array.T))
     mT = property(lambda self: self._view(self._array.mT))
+    is_view = property(lambda self: self._array is not self._root)
 
     @property
     def offset(self) -> int:

@@ -52,6 +52,13 @@ class Routine(Generic[Result]):
 
     def __call__(self, *arguments: Any) -> Result:
         """Run on arrays. On buffers, add to the plan that they belong to."""
+        if self._smallest > 1:  # sizes are quicker to read than a signature
+            for argument in arguments:
+                kind = type(argument)
+                if kind is Buffer or (kind is ndarray and argument.size >= self._smallest):
+                    break
+            else:
+                return self.plain(*arguments)
         branch = plans.root[self]
         for argument in arguments:
             kind = type(argument)
