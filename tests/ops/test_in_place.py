@@ -84,3 +84,26 @@ def test_an_expanded_tensor_is_refused():
     with pytest.raises(RuntimeError, match="expanded"):
         x.expand(3).add_(1)
     assert x.item() == 1
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int32", "int64"])
+@pytest.mark.parametrize("name", ["add_", "sub_", "mul_"])
+def test_integers_are_overwritten_and_wrap_round_as_in_pytorch(torch, name, dtype):
+    def run(lib):
+        x = lib.tensor([0, 3, 100, 127], dtype=getattr(lib, dtype))
+        for other in (100, x, x.flip(0), lib.tensor(7), True):
+            if name != "sub_" or other is not True:
+                getattr(x, name)(other)
+            yield x.tolist(), x._version
+
+    assert list(run(tl)) == list(run(torch))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "float32"])
+def test_filling_and_copying_count_as_writes(torch, dtype):
+    def run(lib):
+        x = lib.ones(3, dtype=getattr(lib, dtype))
+        for write in (x.zero_, lambda: x.fill_(2.5), lambda: x.copy_(lib.ones_like(x))):
+            yield write().tolist(), x._version
+
+    assert list(run(tl)) == list(run(torch))

@@ -113,3 +113,9 @@ def test_changing_an_index_before_backward_raises():
     index += 1
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         y.backward()
+
+
+def test_masks_of_one_shape_may_pick_different_counts():
+    x = tl.arange(6.0)
+    for count in (2, 5, 0, 6, 1):
+        assert x[x < count].tolist() == list(range(count))

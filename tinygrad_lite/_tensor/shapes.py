@@ -126,7 +126,7 @@ class ShapeMethods:
     @property
     def T(self: Any) -> Tensor:
         """A view with the dimensions in reverse order."""
-        return apply(reshaping.PERMUTE, self, tuple(range(self._array.ndim))[::-1])
+        return apply(reshaping.REVERSE_AXES, self)
 
     @property
     def mT(self: Any) -> Tensor:

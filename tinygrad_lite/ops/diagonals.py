@@ -30,7 +30,7 @@ Line = tuple[int, int, int]  # a diagonal's offset, and the axes of its rows and
 
 def _diagonal(x: Array, line: Line) -> Array:
     view = x.diagonal(*line)
-    view.flags.writeable = x.flags.writeable  # NumPy makes it read-only
+    view.setflags(write=x.flags.writeable)  # NumPy makes it read-only
     return view
 
 
@@ -43,9 +43,11 @@ def _embed(x: Array, shape: Shape, line: Line) -> Array:
 DIAGONAL: Op = Op(
     "diagonal", _diagonal, [lambda grad, x_shape, line: EMBED(grad, x_shape, line)], view=True
 )
+DIAG = Op("diag", lambda x, line: x.diagonal(*line).copy(), DIAGONAL.rules)
 EMBED: Op = Op("diag_embed", _embed, [lambda grad, line: DIAGONAL(grad, line)])
 
 
+@functools.lru_cache(maxsize=64, typed=True)
 def _line(offset: int, dim1: int, dim2: int, ndim: int) -> Line:
     first, second = axis_of(dim1, ndim), axis_of(dim2, ndim)
     if first == second:
@@ -81,7 +83,7 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
         raise RuntimeError(f"diag expects a vector or a matrix, got shape {shape}")
     if len(shape) == 1:
         return diag_embed(input, diagonal)
-    return apply(DIAGONAL, input, (operator.index(diagonal), 0, 1)).clone()
+    return apply(DIAG, input, (operator.index(diagonal), 0, 1))
 
 
 def fill_diagonal_(self: Tensor, fill_value: float, wrap: bool = False) -> Tensor:

@@ -13,11 +13,12 @@ from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.plan import inputs_read
 from tinygrad_lite.core.shapes import broadcasts
-from tinygrad_lite.core.state import TensorState, array_of, layout_of, set_array
+from tinygrad_lite.core.state import TensorState, array_of, layout_of, mark_written, set_array
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
 from tinygrad_lite.ops.conversion import cast, clone
 from tinygrad_lite.ops.pointwise import CALLS, Call
+from tinygrad_lite.ops.promotions import surely_fits
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 Options = ParamSpec("Options")
 
 _MOST_OPERANDS = 4
+_KEEP_INTEGERS = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
 
 
 def in_place(
@@ -68,9 +70,34 @@ def _overwrite(target: Tensor, call: Call) -> bool:
     if recordable and mode.grad_enabled and writes.is_recorded(target, *operands):
         return False
     overwriting = _overwriting(call[0])[position]
-    if overwriting is None or not (target._layout or layout_of(target)).is_floating:
+    if overwriting is None:
         return False
+    if not (target._layout or layout_of(target)).is_floating:
+        return position == 0 and len(operands) == 2 and _overwrite_integers(*call)
     return array.flags.writeable and apply(overwriting, *operands) is target
+
+
+def _overwrite_integers(op: Op, target: Tensor, other: Any) -> bool:
+    array, ufunc = target._array, _KEEP_INTEGERS.get(op.name)
+    if isinstance(other, TensorState) and other._array.dtype == array.dtype:
+        other = other._array
+    elif type(other) is not int:
+        return False
+    if ufunc is None or array.dtype.kind == "b" or not array.flags.carray:
+        return False
+    try:
+        ufunc(array, other, array)
+    except (OverflowError, ValueError):  # the general way wraps the number, or names the mistake
+        return False
+    mark_written(target)
+    return True
+
+
+def is_unwatched(target: Tensor) -> bool:
+    """Tell whether constants may go straight into a tensor's memory, which is then in C order."""
+    if mode.observers or (mode.grad_enabled and (target._requires_grad or target._view)):
+        return False
+    return target._array.flags.carray
 
 
 @functools.cache
@@ -137,9 +164,19 @@ def _rebind(target: Tensor, result: Tensor) -> Tensor:
 
 def copy_(self: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:
     """Overwrite with the elements of `src`, broadcast and cast as needed."""
-    if array_of(src, "src").ndim > self.ndim:
-        raise RuntimeError(f"cannot copy shape {src._array.shape} into shape {self._array.shape}")
-    writes.assign(self, (...,), src)
+    new, old = array_of(src, "src"), self._array
+    if new.ndim > old.ndim:
+        raise RuntimeError(f"cannot copy shape {new.shape} into shape {old.shape}")
+    if (
+        new.shape == old.shape
+        and new.dtype == old.dtype
+        and is_unwatched(self)
+        and is_unwatched(src)
+    ):
+        old[...] = new
+        mark_written(self)
+    else:
+        writes.assign(self, (...,), src)
     return self
 
 
@@ -147,10 +184,18 @@ def fill_(self: Tensor, value: Tensor | float) -> Tensor:
     """Set every element to `value`."""
     if isinstance(value, TensorState) and value._array.ndim:
         raise RuntimeError(f"fill_ takes a number or a 0-d tensor, got shape {value._array.shape}")
-    self[...] = value
+    if surely_fits(value, self._array.dtype) and is_unwatched(self):
+        self._array.fill(value)
+        mark_written(self)
+    else:
+        self[...] = value
     return self
 
 
 def zero_(self: Tensor) -> Tensor:
     """Set every element to 0."""
-    return fill_(self, 0)
+    if not is_unwatched(self):
+        return fill_(self, 0)
+    self._array.fill(0)
+    mark_written(self)
+    return self

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -12,11 +11,12 @@ import numpy as np
 
 from tinygrad_lite.core.builtin_ops import INDEX, Index, along
 from tinygrad_lite.core.observers import constant
-from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.op import Op, always, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of, wrap
-from tinygrad_lite.kernels.movement.lookups import Lookup, check_range
+from tinygrad_lite.kernels.movement.lookups import Lookup, check_range, plan_positions
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.creation import as_array
 from tinygrad_lite.ops.gathering import reading
 from tinygrad_lite.ops.reshaping import broadcast_tensors, permute
@@ -147,19 +147,21 @@ def _axes_named(item: Any) -> int:
     return item is not None and item is not ...
 
 
-def _positions(sizes: tuple[tuple[int, ...], ...], *indices: Array) -> Array:
-    """Combine indices and masks, each over axes of the given sizes, into flat positions."""
-    parts = []
-    for shape, index in zip(sizes, indices, strict=True):
+def _positions(table: Array, lookup: Lookup, *indices: Array) -> Array:
+    """Combine indices and masks, for the axes that `lookup` spans, into flat positions."""
+    parts, lengths, axis = [], [], lookup.axis
+    for index in indices:
         if not _is_mask(index):
-            parts.append(index)
-        elif index.shape == shape:
-            parts.append(index.ravel().nonzero()[0])
-        else:
+            shape = table.shape[axis : axis + 1]
+        elif index.shape != (shape := table.shape[axis : axis + index.ndim]):
             raise IndexError(f"a mask of shape {index.shape} does not match the sizes {shape}")
+        else:
+            index = index.ravel().nonzero()[0]
+        parts.append(index)
+        lengths.append(math.prod(shape))
+        axis += len(shape)
     if len(parts) == 1:
         return parts[0]
-    lengths = list(map(math.prod, sizes))
     try:
         return np.asarray(np.ravel_multi_index(parts, lengths))
     except ValueError:  # a negative index, or a mistake
@@ -176,9 +178,8 @@ def _positions(sizes: tuple[tuple[int, ...], ...], *indices: Array) -> Array:
     return flat
 
 
-POSITIONS = Op(
-    "positions", _positions, sized_by_values=lambda sizes, *indices: any(map(_is_mask, indices))
-)
+POSITIONS = Op("positions", Routine(_positions, plan=plan_positions))
+MASKED_POSITIONS = Op("positions", _positions, sized_by_values=always)  # a plan would fix the size
 PICK = reading("index")
 
 
@@ -187,22 +188,19 @@ def as_lookup(tensor: Tensor, picks: Picks) -> tuple[Tensor, Tensor, Lookup]:
     first, index = picks[0]
     if len(picks) == 1 and not _is_mask(index._array):
         return tensor, index, Lookup(first, 1, False, True)
-    spans = [(axis, axis + _axes_named(index)) for axis, index in picks]
-    order, sizes, lookup = _merged_axes(tensor._array.shape, *spans)
-    positions = apply(POSITIONS, sizes, *[index for _, index in picks])
-    return tensor if order is None else permute(tensor, order), positions, lookup
-
-
-@functools.lru_cache(maxsize=1024)
-def _merged_axes(shape: tuple[int, ...], *spans: tuple[int, int]) -> tuple[Any, Any, Lookup]:
-    """Return a new order of axes if one is needed, the sizes under each pick, and the lookup."""
-    axes = [axis for span in spans for axis in range(*span)]
-    sizes = tuple(shape[start:stop] for start, stop in spans)
-    if axes[-1] - axes[0] < len(axes):
-        return None, sizes, Lookup(axes[0], len(axes))
-    # Picks that lie apart put their dimensions in front.
-    order = axes + [axis for axis in range(len(shape)) if axis not in axes]
-    return order, sizes, Lookup(0, len(axes))
+    axes: list[int] = []
+    op, indices = POSITIONS, []
+    for axis, index in picks:
+        axes.append(axis)
+        if _is_mask(index._array):
+            op = MASKED_POSITIONS
+            axes += range(axis + 1, axis + index._array.ndim)
+        indices.append(index)
+    if axes[-1] - first >= len(axes):  # picks that lie apart put their dimensions in front
+        others = [axis for axis in range(tensor._array.ndim) if axis not in axes]
+        tensor, first = permute(tensor, axes + others), 0
+    lookup = Lookup(first, len(axes))
+    return tensor, apply(op, tensor, lookup, *indices), lookup
 
 
 def get_item(tensor: Tensor, key: Any) -> Tensor:

@@ -68,3 +68,10 @@ def with_coefficient(promotion: Promotion) -> Promotion:
         values.append(converted(coefficient, _common_dtype(values)))
 
     return promote_others
+
+
+def surely_fits(number: Any, dtype: np.dtype[Any]) -> bool:
+    """Tell at little cost that NumPy takes a Python number without overflow, if that is plain."""
+    if type(number) is not float and type(number) is not int:
+        return False
+    return -1e4 < number < 1e4 if dtype.kind == "f" else 0 <= number < 128

@@ -16,6 +16,7 @@ from tinygrad_lite.core.state import array_of, mark_written
 from tinygrad_lite.kernels.random import twister
 from tinygrad_lite.ops.creation import Options, element_type
 from tinygrad_lite.ops.generator import Draw, Generator, memory_order
+from tinygrad_lite.ops.in_place import is_unwatched
 from tinygrad_lite.ops.pointwise import published
 
 if TYPE_CHECKING:
@@ -54,8 +55,7 @@ def as_asked(drawn: Tensor, options: Options) -> Tensor:
 def fill(target: Tensor, op: Draw, generator: Generator | None, *parameters: Any) -> Tensor:
     """Overwrite `target` with draws, in the order of its memory."""
     array = target._array
-    may_be_recorded = (target._requires_grad or target._view is not None) and mode.grad_enabled
-    if array.flags.carray and not (may_be_recorded or mode.observers):
+    if is_unwatched(target):
         op.fill(generator, array, parameters)
         mark_written(target)
         return target

@@ -33,6 +33,8 @@ __all__ = [
 
 Axes = tuple[int, ...]
 
+_FEW = 256  # elements, which NumPy counts in less time than it takes to start a reduction
+
 
 def restore_axes(reduced: Any, shape: tuple[int, ...], axes: Axes) -> Any:
     """Reshape the result of a reduction, so that it broadcasts against the input's `shape`."""
@@ -131,8 +133,21 @@ AMAX = Op("amax", statistics.extreme(np.maximum, 1.0), [_ties_rule])
 AMIN = Op("amin", statistics.extreme(np.minimum, -1.0), [_ties_rule])
 ARGMAX = Op("argmax", statistics.index_of_extreme(np.ndarray.argmax, 1.0))
 ARGMIN = Op("argmin", statistics.index_of_extreme(np.ndarray.argmin, -1.0))
-ALL = Op("all", lambda x, axes, keep: np.logical_and.reduce(x, axes, keepdims=keep))
-ANY = Op("any", lambda x, axes, keep: np.logical_or.reduce(x, axes, keepdims=keep))
+
+
+def _all(x: Array, axes: Axes, keepdim: Any) -> Any:
+    if x.size <= _FEW and len(axes) == x.ndim and not keepdim:
+        return np.asarray(np.count_nonzero(x) == x.size)
+    return np.logical_and.reduce(x, axes, keepdims=keepdim)
+
+
+def _any(x: Array, axes: Axes, keepdim: Any) -> Any:
+    if x.size <= _FEW and len(axes) == x.ndim and not keepdim:
+        return np.asarray(np.count_nonzero(x), bool)
+    return np.logical_or.reduce(x, axes, keepdims=keepdim)
+
+
+ALL, ANY = Op("all", _all), Op("any", _any)
 
 
 def _extreme(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
@@ -213,10 +228,18 @@ def _chosen_rule(grad: Any, x_shape: tuple[int, ...], indices: Any, axis: int) -
     return Scattered(grad.reshape(shape), indices.reshape(shape), Lookup(axis, 1, True))
 
 
-CHOSEN = Op("select_extremes", _chosen, [_chosen_rule])
+CHOSEN = Op("select_extremes", composed(_chosen), [_chosen_rule])
 
 
-def _max_or_min(name: str, whole: Op, search: Op, of_two: Any, word: str) -> Callable[..., Any]:
+def _max_or_min(name: str, along: Op, search: Op, of_two: Any, word: str) -> Callable[..., Any]:
+    def check(x: Tensor) -> None:
+        if not x._array.size:
+            raise RuntimeError(f"{name} needs elements to choose from, got shape {x._array.shape}")
+
+    forward = composed(lambda x: along.forward(x, tuple(range(x.ndim)), False))
+    rules = [lambda grad, x, out: _ties_rule(grad, x, tuple(range(x.ndim)), out)]
+    whole = Op(name, forward, rules, check=check)
+
     def function(
         input: Tensor,
         dim: Tensor | int | None = None,
@@ -230,7 +253,7 @@ def _max_or_min(name: str, whole: Op, search: Op, of_two: Any, word: str) -> Cal
         if other is not None or isinstance(dim, TensorState):
             return of_two(input, dim if other is None else other)
         if dim is None:
-            return _extreme(whole, input, None, False)
+            return apply(whole, input)
         indices, ndim = _index_of(search, input, dim, keepdim or keepdims), input._array.ndim
         values = apply(CHOSEN, input, indices, dim % ndim) if ndim else input.clone()
         return ValuesAndIndices(values, indices)

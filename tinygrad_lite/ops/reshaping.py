@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec
 
@@ -34,7 +33,7 @@ __all__ = [
 Options = ParamSpec("Options")
 Shape = tuple[int, ...]
 
-_cached = functools.lru_cache(maxsize=1024)
+_cached = functools.lru_cache(maxsize=1024, typed=True)
 
 
 def _reshape(x: Any, shape: Sequence[int]) -> Any:
@@ -74,18 +73,28 @@ def _permuting(name: str) -> Op:
 RESHAPE: Op = _reshaping("view", _reshape)
 SQUEEZE, UNSQUEEZE = _reshaping("squeeze"), _reshaping("unsqueeze")
 PERMUTE: Op = _permuting("permute")
-TRANSPOSE, T = _permuting("transpose"), _permuting("t")
+TRANSPOSE = _permuting("transpose")
+T: Op = Op("t", lambda x: x.transpose(), [lambda grad: T(grad)], view=True)
+REVERSE_AXES = Op("permute", T.forward, T.rules, view=True)
 EXPAND = Op("expand", _expand, [unchanged], view=True)
 REINTERPRET = Op("view_dtype", lambda x, dtype: x.view(dtype))
 
 
+def _sizes(given: Shape, keyword: Sequence[int] | None) -> Shape:
+    """Read a shape in which one size may be -1."""
+    if keyword is not None or not given or type(given[0]) is not int:
+        given = integers(given, keyword)
+    for size in given:
+        if type(size) is not int:
+            return _sizes(integers(given), None)
+        if size < -1:
+            raise RuntimeError(f"invalid shape {list(given)}: a size must be at least 0, or -1")
+    return given
+
+
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
     """Return the elements in a new shape, as a view if possible. One size may be -1."""
-    shape = integers(sizes, shape)
-    for size in shape:
-        if size < -1:
-            raise RuntimeError(f"invalid shape {list(shape)}: a size must be at least 0, or -1")
-    return apply(RESHAPE, input, shape)
+    return apply(RESHAPE, input, _sizes(sizes, shape))
 
 
 def view(
@@ -96,7 +105,7 @@ def view(
         out = apply(REINTERPRET, input, dtypes.to_numpy(dtype or sizes[0]))
         out._version_counter = input._version_counter
         return out
-    result = reshape(input, *sizes) if size is None else reshape(input, *sizes, shape=size)
+    result = apply(RESHAPE, input, _sizes(sizes, size))
     if result._view is None and result._array.size:
         raise RuntimeError(
             f"view size {list(result.shape)} is not compatible with input tensor's size and "
@@ -107,7 +116,7 @@ def view(
 
 def view_as(input: Tensor, other: Tensor) -> Tensor:
     """Return a view with the shape of `other`."""
-    return view(input, array_of(other, "other").shape)
+    return view(input, *array_of(other, "other").shape)
 
 
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
@@ -133,7 +142,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the dimensions from `start_dim` to `end_dim` into one."""
-    shape = _flattened(array_of(input).shape, operator.index(start_dim), operator.index(end_dim))
+    shape = _flattened(array_of(input).shape, start_dim, end_dim)
     return input if shape is None else apply(RESHAPE, input, shape)
 
 
@@ -186,18 +195,22 @@ def _axes(dims: tuple[int, ...]) -> tuple[int, ...]:
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two dimensions."""
-    order = list(range(array_of(input).ndim))
-    first, second = axis_of(dim0, len(order)), axis_of(dim1, len(order))
+    return apply(TRANSPOSE, input, _swapped(array_of(input).ndim, dim0, dim1))
+
+
+@_cached
+def _swapped(ndim: int, dim0: int, dim1: int) -> Shape:
+    order, first, second = list(range(ndim)), axis_of(dim0, ndim), axis_of(dim1, ndim)
     if order:
         order[first], order[second] = second, first
-    return apply(TRANSPOSE, input, order)
+    return tuple(order)
 
 
 def t(input: Tensor) -> Tensor:
     """Transpose a matrix. Vectors and scalars stay as they are."""
     if array_of(input).ndim > 2:
         raise RuntimeError(f"t() expects at most 2 dimensions, got shape {input._array.shape}")
-    return apply(T, input, (1, 0)[2 - input._array.ndim :])
+    return apply(T, input)
 
 
 def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
@@ -207,8 +220,13 @@ def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
 
 def movedim(input: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
     """Move dimensions to new positions. The others keep their order."""
-    ndim = array_of(input).ndim
-    old, new = ([axis_of(dim, ndim) for dim in integers([dims])] for dims in (source, destination))
+    order = _moved(array_of(input).ndim, integers([source]), integers([destination]))
+    return apply(PERMUTE, input, order)
+
+
+@_cached
+def _moved(ndim: int, source: Shape, destination: Shape) -> Shape:
+    old, new = ([axis_of(dim, ndim) for dim in dims] for dims in (source, destination))
     if not len(old) == len(new) == len(set(old)) == len(set(new)):
         raise RuntimeError(
             f"movedim expects equally many dims without repeats, got {source} and {destination}"
@@ -216,7 +234,7 @@ def movedim(input: Tensor, source: int | Sequence[int], destination: int | Seque
     order = [axis for axis in range(ndim) if axis not in old]
     for position, axis in sorted(zip(new, old, strict=True)):
         order.insert(position, axis)
-    return apply(PERMUTE, input, order[:ndim])
+    return tuple(order[:ndim])
 
 
 swapdims, moveaxis = transpose, movedim
@@ -224,7 +242,7 @@ swapdims, moveaxis = transpose, movedim
 
 def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
     """Repeat dimensions of size 1 without copying. A size of -1 keeps a dimension as it is."""
-    return apply(EXPAND, input, _expanded(array_of(input).shape, integers(sizes, size)))
+    return apply(EXPAND, input, _expanded(array_of(input).shape, _sizes(sizes, size)))
 
 
 @_cached
@@ -239,7 +257,7 @@ def _expanded(old: Shape, shape: Shape) -> Shape:
 
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
     """Expand to the shape of `other`."""
-    return expand(input, array_of(other, "other").shape)
+    return apply(EXPAND, input, _expanded(array_of(input).shape, array_of(other, "other").shape))
 
 
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:

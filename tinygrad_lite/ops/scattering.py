@@ -29,6 +29,7 @@ from tinygrad_lite.ops.gathering import (
     with_a_dimension,
 )
 from tinygrad_lite.ops.indexing import Picks, as_lookup, for_numpy, resolve
+from tinygrad_lite.ops.promotions import surely_fits
 from tinygrad_lite.ops.reshaping import RESHAPE
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ def _writing(name: str, add: bool) -> Op:
 
 
 def _narrowed(number: Any, dtype: np.dtype[Any]) -> Array:
+    if surely_fits(number, dtype):
+        return np.array(number, dtype)
     if dtype.kind in "iu" and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
         raise RuntimeError(f"{number} cannot be converted to {dtype} without overflow")
     return quiet().run(np.asarray(number).astype, dtype)
@@ -86,8 +89,9 @@ class _Update(NamedTuple):
     values: Any
 
     def on_a_copy(self, input: Tensor) -> Tensor:
-        out = apply(self.op, with_a_dimension(input), *self[1:])
-        return out if input._array.ndim else apply(RESHAPE, out, ())
+        if not input._array.ndim:
+            return apply(RESHAPE, self.on_a_copy(with_a_dimension(input)), ())
+        return apply(self.op, input, self.positions, self.lookup, self.values)
 
     def overwrite(self, target: Tensor) -> bool:
         """Touch only the listed elements, if nothing has to be recorded. Tell if it did."""
@@ -95,11 +99,10 @@ class _Update(NamedTuple):
         values = getattr(self.values, "_array", self.values)
         if mode.observers or self.op is PUT_PRODUCT or writes.is_recorded(target, self.values):
             return False
-        if not (table.ndim and table.flags.c_contiguous):
+        if not (table.ndim and table.flags.carray):
             return False
         if np.may_share_memory(table, index) or np.may_share_memory(table, values):
             return False
-        writes.check_writable(target, False)
         lookups.check_range(index, lookup.length(table), lookup.wraps)
         quiet().run(lookups.put, table, index, lookup, values, self.op is PUT_ADD)
         mark_written(target)
@@ -262,6 +265,10 @@ def set_item(tensor: Tensor, key: Any, value: Tensor | float) -> None:
     if type(key) is int:
         writes.assign(tensor, (key, ...), value)
         return
+    if isinstance(key, TensorState) and type(value) in (int, float) and not mode.observers:
+        if key._array.dtype.kind in "bi" and key._array.ndim and tensor._array.size < _LARGE:
+            writes.assign(tensor, (key._array.copy(),), value)
+            return
     tensor, index, picks = resolve(tensor, key)
     if picks:
         if isinstance(value, TensorState) and value._array.size != 1:

@@ -17,6 +17,7 @@ from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.vectors import given
 
 _ELEMENTS_PER_BLOCK = 1 << 14
 _NARROWEST_SHARE = 32
@@ -262,6 +263,36 @@ def _plan_put(
     loop = _put_kernel(carrier, index.dtype)
     planner.launch(loop, tasks, grain, *arguments, total=planner.empty((), carrier))
     return table
+
+
+@inline
+def _add_axis(
+    start: int, stop: int, before: Pointer, index: Pointer, out: Pointer, length: int
+) -> float:
+    for at in range(start, stop):
+        position = _from_front(index[at], length)
+        if position < 0 or position >= length:
+            return math.nan
+        out[at] = position
+        if given(before):
+            out[at] = before[at] * length + position
+    return 0.0
+
+
+@functools.cache
+def _axis_kernel(dtype: np.dtype[Any]) -> Kernel:
+    return kernel(_add_axis, [dtype, dtype, dtype, int])
+
+
+def plan_positions(planner: Planner, table: Any, lookup: Lookup, *indices: Any) -> Any:
+    """Combine int64 indices of one shape, one for each axis spanned, into flat positions."""
+    shape, dtype, flat = indices[0].shape, np.dtype(np.int64), None
+    if any(index.dtype != dtype or index.shape != shape for index in indices):
+        return None
+    for index, length in zip(indices, table.shape[lookup.axis :], strict=False):
+        arguments = flat, copies.contiguous(index), (flat := planner.empty(shape, dtype)), length
+        planner.launch(_axis_kernel(dtype), flat.size, _ELEMENTS_PER_BLOCK, *arguments)
+    return flat
 
 
 take, put = Routine(_take, plan=_plan_take), Routine(_put, plan=_plan_put)
