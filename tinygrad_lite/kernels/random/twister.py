@@ -161,7 +161,7 @@ def _normal_pairs(state: Array, out: Array, mean: float, std: float) -> None:
     """Draw by the Box-Muller transform in float64. An odd one out is kept for the next call."""
     spare = state[_SPARE:].view(_FLOAT64)
     missing = out.size - int(state[_HAS_SPARE])
-    pairs = _uniform(state, np.empty(missing + missing % 2))
+    pairs = uniform(state, memory.empty((missing + missing % 2,), _FLOAT64))
     angle, radius = math.tau * pairs[::2], np.sqrt(-2 * np.log1p(-pairs[1::2]))
     pairs[::2], pairs[1::2] = radius * np.cos(angle), radius * np.sin(angle)
     values = np.concatenate([spare[: state[_HAS_SPARE]], pairs])
@@ -171,6 +171,8 @@ def _normal_pairs(state: Array, out: Array, mean: float, std: float) -> None:
 
 
 def _plan_normal_pairs(planner: Planner, state: Any, out: Any, mean: Any, std: Any) -> Any:
+    if out.size > _CHUNK:  # NumPy's functions are faster on many than the C library's
+        return None
     pairs = kernel_of(_pair_by_pair, _INT32, out.dtype, float, float)
     planner.launch(pairs, out.size, out.size + 1, state, out, mean, std)
     return out
