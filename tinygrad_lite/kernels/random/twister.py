@@ -164,7 +164,7 @@ def _normal_pairs(state: Array, out: Array, mean: float, std: float) -> None:
     pairs = uniform(state, memory.empty((missing + missing % 2,), _FLOAT64))
     angle, radius = math.tau * pairs[::2], np.sqrt(-2 * np.log1p(-pairs[1::2]))
     pairs[::2], pairs[1::2] = radius * np.cos(angle), radius * np.sin(angle)
-    values = np.concatenate([spare[: state[_HAS_SPARE]], pairs])
+    values = np.concatenate([spare, pairs]) if state[_HAS_SPARE] else pairs
     out.reshape(-1)[:] = values[: out.size] * std + mean
     state[_HAS_SPARE] = len(values) - out.size
     spare[: state[_HAS_SPARE]] = values[out.size :]
