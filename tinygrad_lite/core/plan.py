@@ -70,7 +70,7 @@ class Plan:
             self.fallback = functools.partial(by_definition, self.op, self.wanted)
         self.uses_numpy = not self.op.view and (routine.plan is None or run is routine.plain)
         self.layout: Layout | None = None  # of the result, if the signature settles that
-        if routine.plan is not None:
+        if routine.plan is not None and self.op.sized_by_values is None:
             self.run = functools.partial(self._first_run, self.run)
 
     def _first_run(self, run: Function, *values: Any) -> Any:
