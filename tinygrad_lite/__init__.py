@@ -28,9 +28,11 @@ from tinygrad_lite.core.devices import (
     set_default_device as set_default_device,
 )
 from tinygrad_lite.core.dtypes import (
+    bfloat16 as bfloat16,
     bool as bool,
     dtype as dtype,
     finfo as finfo,
+    float16 as float16,
     float32 as float32,
     float64 as float64,
     get_default_dtype as get_default_dtype,
@@ -41,6 +43,8 @@ from tinygrad_lite.core.dtypes import (
     int64 as int64,
     set_default_dtype as set_default_dtype,
     uint8 as uint8,
+    uint16 as uint16,
+    uint32 as uint32,
 )
 from tinygrad_lite.core.modes import (
     enable_grad as enable_grad,
@@ -97,9 +101,9 @@ from tinygrad_lite.ops.transcendental import *
 from tinygrad_lite.ops.trigonometry import *
 from tinygrad_lite.serialization import load as load, save as save
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-float, double, short, int, long = float32, float64, int16, int32, int64
+half, float, double, short, int, long = float16, float32, float64, int16, int32, int64
 
 _compat.publish()
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.kernels.runtime.memory import Array
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def set_printoptions(
 
 def _notation(shown: Array) -> tuple[Callable[[Any], str], int]:
     """Return one way to write all the values, and the width of a column."""
-    if shown.dtype.kind != "f":
+    if shown.dtype.kind not in FLOATING:
         return str, max((len(str(value)) for value in shown.ravel().tolist()), default=1)
     values = shown[np.isfinite(shown) & (shown != 0)].astype(np.float64)
     whole, scientific = bool((values == np.ceil(values)).all()), _options.sci_mode

@@ -10,6 +10,7 @@ import numpy as np
 from tinygrad_lite.core import devices, dtypes
 from tinygrad_lite.core.ancestry import shown
 from tinygrad_lite.core.backward import edge_of
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.gradient_hooks import hooks_at, retain
 from tinygrad_lite.core.hooks import RETAIN, RemovableHandle, require_callable
 from tinygrad_lite.core.modes import mode
@@ -107,7 +108,7 @@ class TensorBase(TensorState):
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Choose whether this leaf gets a gradient."""
-        if requires_grad and self._array.dtype.kind != "f":
+        if requires_grad and self._array.dtype.kind not in FLOATING:
             raise RuntimeError(
                 f"only floating point tensors can require gradients, got {self.dtype}"
             )
@@ -184,7 +185,7 @@ class TensorBase(TensorState):
     @data.setter
     def data(self, data: Tensor) -> None:
         array = array_of(data, "data")
-        if self._requires_grad and array.dtype.kind != "f":
+        if self._requires_grad and array.dtype.kind not in FLOATING:
             raise RuntimeError(f"a tensor that requires grad must stay floating, got {array.dtype}")
         if array is not self._array:
             if self._grad is not None:
@@ -232,7 +233,7 @@ class TensorBase(TensorState):
         return int(self.item())
 
     def __index__(self) -> int:
-        if self._array.size != 1 or self._array.dtype.kind == "f":
+        if self._array.size != 1 or self._array.dtype.kind in FLOATING:
             raise TypeError("only integer tensors of a single element can be converted to an index")
         return int(self)
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import builtins
 import functools
+import string
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from tinygrad_lite.kernels.runtime import plans
+
+FLOATING = "fV"  # the kinds of NumPy's floating dtypes. That of bfloat16 is "V"
 
 
 class dtype:
@@ -18,11 +21,18 @@ class dtype:
     def __init__(self, name: str, older_name: str) -> None:
         self.name = name
         self.tensor_type = f"{older_name}Tensor"
-        self.numpy: np.dtype[Any] = np.dtype(name)
-        self.itemsize = self.numpy.itemsize
-        self.is_floating_point = self.numpy.kind == "f"
-        self.is_signed = self.numpy.kind in "fi"
+        self.itemsize = int(name.lstrip(string.ascii_letters) or 8) // 8
+        self.is_floating_point = "float" in name
+        self.is_signed = not name.startswith(("uint", "bool"))
         self.is_complex = False
+
+    @functools.cached_property
+    def numpy(self) -> np.dtype[Any]:
+        """NumPy's dtype."""
+        if self.name == "bfloat16":
+            import ml_dtypes  # noqa: F401 (it takes longer to import than this whole library)
+        BY_NUMPY[element := np.dtype(self.name)] = self
+        return element
 
     def __repr__(self) -> str:
         return f"torch.{self.name}"
@@ -40,12 +50,17 @@ int8, int16, int32, int64 = (
 )
 uint8, bool = dtype("uint8", "Byte"), dtype("bool", "Bool")
 
-BY_NUMPY = {each.numpy: each for each in (float32, float64, int8, int16, int32, int64, uint8, bool)}
+uint16, uint32 = dtype("uint16", "UInt16"), dtype("uint32", "UInt32")
+float16, bfloat16 = dtype("float16", "Half"), dtype("bfloat16", "BFloat16")
+
+ALL = (float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, bool)
+BY_NUMPY: dict[Any, dtype] = {}  # bfloat16 joins it at first use
+BY_NUMPY.update({each.numpy: each for each in ALL if each is not bfloat16})
 
 _default = float32
 _PYTHON_NUMBERS = frozenset({float, int, builtins.bool})
 _FLOATS: dict[Any, np.dtype[Any]] = {each.numpy: each.numpy for each in (float32, float64)}
-_CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2}
+_CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2, "V": 2}
 
 
 def get_default_dtype() -> dtype:
@@ -67,7 +82,7 @@ class finfo:
     """The limits of a floating dtype, by default the default one."""
 
     def __init__(self, type: dtype | None = None) -> None:
-        if to_numpy(type).kind != "f":
+        if to_numpy(type).kind not in FLOATING:
             raise TypeError(f"finfo needs a floating point dtype, got {type}; use iinfo")
         info = np.finfo(to_numpy(type))
         self.bits, self.eps, self.resolution = info.bits, float(info.eps), float(info.resolution)
@@ -144,12 +159,12 @@ def promoted(value: Any, common: np.dtype[Any]) -> Any:
     if not isinstance(value, np.generic | float | int):
         return value if value is None else value.astype(common, copy=False)
     # NumPy refuses an integer that is out of range, where PyTorch wraps it round.
-    return float(value) if common.kind == "f" else np.array(value).astype(common)
+    return float(value) if common.kind in FLOATING else np.array(value).astype(common)
 
 
 def _cast_all(values: list[Any], common: np.dtype[Any]) -> builtins.bool:
     for position, value in enumerate(values):
-        if type(value) not in _PYTHON_NUMBERS or common.kind != "f":
+        if type(value) not in _PYTHON_NUMBERS or common.kind not in FLOATING:
             values[position] = promoted(value, common)
     return True
 
@@ -162,7 +177,7 @@ def promote(values: list[Any]) -> builtins.bool:
 def promote_to_float(values: list[Any]) -> builtins.bool:
     """Cast to the common type, or to the default float if that is not floating."""
     common = result_type(values)
-    return _cast_all(values, common if common.kind == "f" else _default.numpy)
+    return _cast_all(values, common if common.kind in FLOATING else _default.numpy)
 
 
 def require_same(values: list[Any]) -> None:

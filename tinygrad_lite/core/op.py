@@ -128,6 +128,8 @@ def apply(op: Op, *arguments: Any) -> Tensor:
     plan = branch.get(None)
     if plan is None:
         plan = branch[None] = Plan(op, arguments)
+    if plan.redirect is not None:
+        return plan.redirect(*arguments)  # type: ignore[no-any-return]
 
     if plan.promote is not None:
         plan.promote(values)

@@ -24,6 +24,10 @@ Wanted = tuple[bool, ...]  # which arguments get a gradient
 OUT = -1  # the position of the output, or else of the residuals, among a node's saved values
 _FLOAT = np.dtype(float)
 
+# Steps in front of a plan, for tensors that kernels cannot take as they are. Each is shown a new
+# signature, and returns None, or a function that does the op by means of other calls.
+REDIRECTS: list[Callable[[Op, Sequence[Any]], Function | None]] = []
+
 
 class Plan:
     """What to cast, what to run, what to save, and how to differentiate.
@@ -39,6 +43,10 @@ class Plan:
         if op.needs_tensor and not any(tensors):
             raise TypeError(f"{op.name} expected a Tensor, got {type(arguments[0]).__name__}")
         self._checked = op.check and op.check(*arguments)
+        plans.charge(1200 + 300 * len(arguments))
+        self.redirect = next(filter(None, (find(op, arguments) for find in REDIRECTS)), None)
+        if self.redirect is not None:
+            return
         values = [x._array if tensor else x for x, tensor in zip(arguments, tensors, strict=True)]
         self.promote = op.promotion and _planned_casts(op.promotion, values)
 
@@ -53,7 +61,6 @@ class Plan:
         self.saved_inputs: list[int] = []
         if self.positions:
             self._plan_saving(tensors, values)
-        plans.charge(1200 + 300 * len(arguments))
 
     def _choose(self, values: list[Any]) -> None:
         """Decide between the op's kernels and its NumPy function or definition."""

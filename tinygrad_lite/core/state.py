@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.shapes import Size
 from tinygrad_lite.kernels.runtime import plans
 
@@ -21,7 +22,7 @@ class Layout:
 
     def __init__(self, array: Array) -> None:
         self.shape, self.size, self.dtype = array.shape, Size(array.shape), array.dtype
-        self.is_floating = array.dtype.kind == "f"
+        self.is_floating = array.dtype.kind in FLOATING
         self.is_expanded = (
             0 in array.strides
             and 0 not in array.shape

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core.builtin_ops import ASSIGN, Index
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.modes import mode, no_grad
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import TensorState, layout_of
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 def is_recorded(target: Tensor, *operands: Any) -> bool:
     """Tell whether a write of values made from these operands has to enter the graph."""
-    if not mode.grad_enabled or target._array.dtype.kind != "f":
+    if not mode.grad_enabled or target._array.dtype.kind not in FLOATING:
         return False
     for operand in (target, *operands):
         if isinstance(operand, TensorState):
@@ -74,8 +75,8 @@ def replace(target: Tensor, result: Tensor) -> None:
         raise RuntimeError(
             f"output with shape {old.shape} doesn't match the broadcast shape {new.shape}"
         )
-    if old.dtype.kind != "f" and new.dtype.kind not in (old.dtype.kind, "b"):
-        if old.dtype.kind == "b" or new.dtype.kind == "f":
+    if old.dtype.kind not in FLOATING and new.dtype.kind not in (old.dtype.kind, "b"):
+        if old.dtype.kind == "b" or new.dtype.kind in FLOATING:
             raise RuntimeError(
                 f"result type {new.dtype} can't be cast to the desired output type {old.dtype}"
             )

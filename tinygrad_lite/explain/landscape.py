@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor, listed
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.explain.surface import Loss, Pair, Surface, grid_axis, sweep
 from tinygrad_lite.kernels.matmul.blas import serially
@@ -44,7 +45,7 @@ def _distinct(model: Weights) -> list[Tensor]:
     by_memory: dict[object, Tensor] = {}
     for weight in model.parameters() if isinstance(model, Module) else listed(model):
         array = array_of(weight, "model")
-        if array.dtype.kind == "f" and array.size:
+        if array.dtype.kind in FLOATING and array.size:
             by_memory.setdefault((np.lib.array_utils.byte_bounds(array), array.size), weight)
     if not by_memory:
         raise ValueError("model must be a Module or tensors with floating point weights, got none")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core import devices, dtypes
 from tinygrad_lite.core.builtin_ops import CAST, unchanged
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.movement import copies
@@ -51,7 +52,7 @@ def numel(input: Tensor) -> int:
 
 def is_floating_point(input: Tensor) -> bool:
     """Tell whether the dtype is float32 or float64."""
-    return array_of(input).dtype.kind == "f"
+    return array_of(input).dtype.kind in FLOATING
 
 
 def clone(input: Tensor, *, memory_format: memory_format = preserve_format) -> Tensor:

@@ -11,6 +11,7 @@ import numpy as np
 
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device, require_cpu
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.observers import constant
 from tinygrad_lite.core.shapes import Size, new_shape
@@ -289,7 +290,7 @@ def _evenly_spaced(start: float, end: float, steps: int) -> Array:
 def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -> Tensor:
     """Return `steps` evenly spaced values from `start` to `end`, both included."""
     element = element_type(options)
-    number = float if element.kind == "f" else int
+    number = float if element.kind in FLOATING else int
     values = quiet().run(_evenly_spaced, number(start), number(end), steps)
     return _converted_leaf(values, element, options)
 

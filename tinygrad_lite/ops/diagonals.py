@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from tinygrad_lite.core.builtin_ops import along
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
@@ -124,7 +125,7 @@ def _triangle(name: str, upper: bool) -> Op:
             raise ValueError(f"expected at least 2 dimensions, got shape {x.shape}")
         kept = _triangle_mask(x.shape[-2], x.shape[-1], offset, upper)
         # A product would turn the infinities of a float into NaN.
-        return copies.contiguous(_where_kept(x, kept) if x.dtype.kind == "f" else x * kept)
+        return copies.contiguous(_where_kept(x, kept) if x.dtype.kind in FLOATING else x * kept)
 
     op: Op = Op(name, forward, [lambda grad, offset: op(grad, offset)])
     return op

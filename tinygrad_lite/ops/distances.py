@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.dtypes import require_same
+from tinygrad_lite.core.dtypes import FLOATING, require_same
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops.joining import CAT, cat
@@ -73,7 +73,12 @@ def cdist(
     x, y = array_of(x1, "x1"), array_of(x2, "x2")
     if compute_mode not in _FEWEST_FOR_PRODUCT:
         raise ValueError(f"compute_mode must be in {[*_FEWEST_FOR_PRODUCT]}, got {compute_mode!r}")
-    if min(x.ndim, y.ndim) < 2 or x.shape[-1] != y.shape[-1] or x.dtype.kind != "f" or not p >= 0:
+    if (
+        min(x.ndim, y.ndim) < 2
+        or x.shape[-1] != y.shape[-1]
+        or x.dtype.kind not in FLOATING
+        or not p >= 0
+    ):
         raise RuntimeError(
             f"cdist expects p >= 0 and float matrices of equal width, got p={p} and "
             f"{x.dtype} of shapes {x.shape} and {y.shape}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Function, Op
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.elementwise.formula import Loop
@@ -29,7 +30,7 @@ def check_operands(name: str, input: Tensor, shape: Shape | None, *operands: Any
     x = array_of(input)
     if shape is None and x.ndim < 2:
         raise RuntimeError(f"{name} needs an input of shape (N, C, ...), got {x.shape}")
-    if x.dtype.kind != "f":
+    if x.dtype.kind not in FLOATING:
         raise RuntimeError(f"{name} needs a floating point input, got {x.dtype}; use .float()")
     shape = shape or x.shape[1:2]
     for role, operand in zip(

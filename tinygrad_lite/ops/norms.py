@@ -9,6 +9,7 @@ import numpy as np
 
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import CAST
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, axes_of
 from tinygrad_lite.core.state import array_of
@@ -131,7 +132,7 @@ NORM = Op(
 
 def _check_floating(x: Tensor, dtype: dtypes.dtype | None) -> None:
     array = x._array
-    if array.dtype.kind != "f":
+    if array.dtype.kind not in FLOATING:
         raise RuntimeError(f"a norm needs a floating point input, got {x.dtype}; use .float()")
     if dtype is not None and not np.can_cast(array.dtype, dtypes.to_numpy(dtype)):
         raise RuntimeError(f"a norm's dtype must be {x.dtype} or a wider float, got {dtype}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.dtypes import promote, result_type
+from tinygrad_lite.core.dtypes import FLOATING, promote, result_type
 from tinygrad_lite.core.op import Op
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.ops.arithmetic import RECIPROCAL, WEIGH
@@ -101,7 +101,7 @@ _POWERS: dict[float, Op] = {
 def pow(input: Tensor | float, exponent: Tensor | float) -> Call:
     """Raise `input` to the power `exponent`."""
     if isinstance(exponent, int | float) and isinstance(input, TensorState):
-        if input._array.dtype.kind == "f":
+        if input._array.dtype.kind in FLOATING:
             if exponent in _POWERS:
                 return _POWERS[exponent], input
         elif isinstance(exponent, int) and exponent < 0:

@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO, unchanged
-from tinygrad_lite.core.dtypes import require_same
+from tinygrad_lite.core.dtypes import FLOATING, require_same
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of
@@ -171,7 +171,7 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     first, second = array_of(input).shape, array_of(vec2, "vec2").shape
     if len(first) != 1 or len(second) != 1:
         raise RuntimeError(f"outer expects two vectors, got shapes {first} and {second}")
-    if input._array.dtype is vec2._array.dtype and input._array.dtype.kind == "f":
+    if input._array.dtype is vec2._array.dtype and input._array.dtype.kind in FLOATING:
         return apply(OUTER, input, vec2)
     return apply(MUL, input.unsqueeze(1), vec2)
 
@@ -182,7 +182,7 @@ def _added_to(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tens
     require_same([addend, wanted])
     if not broadcasts(addend.shape, wanted.shape):
         raise RuntimeError(f"cannot add shape {addend.shape} to a product of shape {wanted.shape}")
-    if wanted.dtype.kind != "f":
+    if wanted.dtype.kind not in FLOATING:
         beta, alpha = int(beta), int(alpha)
     if beta != 1:
         input = input * beta if beta else input.where(input.new_zeros(()).bool(), 0)

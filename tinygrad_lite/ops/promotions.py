@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.core.dtypes import promote
+from tinygrad_lite.core.dtypes import FLOATING, promote
 from tinygrad_lite.core.op import Promotion
 
 _LARGEST = {size: float(np.finfo(f"f{size}").max) for size in (4, 8)}
@@ -46,7 +46,7 @@ def converted(value: Any, dtype: np.dtype[Any]) -> Any:
         if not hasattr(value, "astype"):
             raise TypeError(f"expected a Tensor or a number, got {type(value).__name__}")
         return value.astype(dtype, copy=False)
-    if dtype.kind == "f":
+    if dtype.kind in FLOATING:
         if not _LARGEST[dtype.itemsize] < abs(value) < math.inf:
             return float(value)
     elif dtype.kind == "b":
@@ -74,4 +74,4 @@ def surely_fits(number: Any, dtype: np.dtype[Any]) -> bool:
     """Tell at little cost that NumPy takes a Python number without overflow, if that is plain."""
     if type(number) is not float and type(number) is not int:
         return False
-    return -1e4 < number < 1e4 if dtype.kind == "f" else 0 <= number < 128
+    return -1e4 < number < 1e4 if dtype.kind in FLOATING else 0 <= number < 128

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from tinygrad_lite.core import dtypes, writes
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import array_of, mark_written
@@ -42,7 +43,7 @@ _EXACT = 2**52  # in float64, with digits to spare for a span
 
 def floating(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
     """Return `dtype`, which the draw called `name` needs to be floating."""
-    if dtype.kind != "f":
+    if dtype.kind not in FLOATING:
         raise RuntimeError(f"{name} needs a floating point dtype, got {dtype}")
     return dtype
 
@@ -109,7 +110,7 @@ def randn_like(
 @functools.cache
 def _largest_whole(dtype: np.dtype[Any]) -> int:
     """Return the number up to which `dtype` can count."""
-    if dtype.kind == "f":
+    if dtype.kind in FLOATING:
         return 1 << np.finfo(dtype).nmant + 1
     return 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)
 
@@ -120,7 +121,7 @@ _largest_float = functools.cache(lambda dtype: float(np.finfo(floating(dtype, "u
 @functools.lru_cache(maxsize=256)
 def _integer_draw(low: int, high: int, dtype: np.dtype[Any]) -> tuple[Draw, tuple[int, ...]]:
     """Check that [low, high) fits `dtype`, and return a draw and its parameters."""
-    if dtype.kind == "f" and _LOWEST <= low < high <= -_LOWEST:
+    if dtype.kind in FLOATING and _LOWEST <= low < high <= -_LOWEST:
         # Bounds too large to be exact move inwards, so that no draw is rounded past them.
         if int(first := dtype.type(low + 1)) < low:
             low = int(np.nextafter(first, dtype.type(np.inf)))
@@ -128,7 +129,13 @@ def _integer_draw(low: int, high: int, dtype: np.dtype[Any]) -> tuple[Draw, tupl
             high = int(np.nextafter(last, dtype.type(-np.inf)))
     if low >= high:
         raise RuntimeError(f"random integers need low < high, got low={low} and high={high}")
-    limit = 2 if dtype.kind == "b" else -_LOWEST if dtype.kind == "f" else _largest_whole(dtype) + 1
+    limit = (
+        2
+        if dtype.kind == "b"
+        else -_LOWEST
+        if dtype.kind in FLOATING
+        else _largest_whole(dtype) + 1
+    )
     if low < (0 if dtype.kind in "bu" else -limit) or high > limit:
         raise RuntimeError(f"random integers from {low} to {high} do not fit {dtype}")
     if (wide := high - low >= _NEEDS_WIDE_WORDS) or abs(low) >= _EXACT:
@@ -196,7 +203,7 @@ def random_(
         return fill(self, LARGE_INTEGERS, generator, 0, beyond, dtype.itemsize == 8)
     low: Any
     low, high = given if len(given) == 2 else (0, given[0])
-    if low == _LOWEST and high is None and (dtype == np.int64 or dtype.kind == "f"):
+    if low == _LOWEST and high is None and (dtype == np.int64 or dtype.kind in FLOATING):
         return fill(self, LARGE_INTEGERS, generator, 0, 2**64, True)
     high = beyond if high is None else operator.index(high)
     op, parameters = _integer_draw(operator.index(low), high, dtype)

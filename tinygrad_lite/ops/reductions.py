@@ -10,6 +10,7 @@ import numpy as np
 
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO, Scattered
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import TensorState, array_of
@@ -77,7 +78,7 @@ _INTEGER_SUM = Op(
 
 def for_accumulating(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     """Cast to `dtype`. Without one, floats stay as they are and the rest become int64."""
-    if dtype is None and array_of(input).dtype.kind == "f":
+    if dtype is None and array_of(input).dtype.kind in FLOATING:
         return input
     return cast(input, dtype or dtypes.int64)
 
@@ -93,7 +94,7 @@ def sum(
 ) -> Tensor:
     """Add up along `dim`, or over all elements. Integers and bools give int64."""
     array = array_of(input if dtype is None else (input := cast(input, dtype)))
-    op = _INTEGER_SUM if dtype is None and array.dtype.kind != "f" else SUM
+    op = _INTEGER_SUM if dtype is None and array.dtype.kind not in FLOATING else SUM
     return apply(op, input, axes_of(dim if axis is None else axis, array.ndim), keepdim or keepdims)
 
 
@@ -108,7 +109,7 @@ def mean(
 ) -> Tensor:
     """Average along `dim`, or over all elements."""
     array = array_of(input if dtype is None else (input := cast(input, dtype)))
-    if array.dtype.kind != "f":
+    if array.dtype.kind not in FLOATING:
         raise RuntimeError(f"mean() needs a floating point input, got {input.dtype}; use .float()")
     axes = axes_of(dim if axis is None else axis, array.ndim)
     return apply(MEAN, input, axes, keepdim or keepdims)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Function, Op
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops.pointwise import (
@@ -29,7 +30,7 @@ __all__ = [
 
 def _rounding(name: str, ufunc: np.ufunc) -> Op:
     return pointwise(
-        name, lambda x: ufunc(x) if x.dtype.kind == "f" else +x, [flat], promote_numbers
+        name, lambda x: ufunc(x) if x.dtype.kind in FLOATING else +x, [flat], promote_numbers
     )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from tinygrad_lite.core.dtypes import promote, promote_to_float, result_type
+from tinygrad_lite.core.dtypes import FLOATING, promote, promote_to_float, result_type
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.ops.conversion import CLONE
@@ -159,7 +159,7 @@ def nan_to_num(
 ) -> Call:
     """Replace NaN and the infinities, the latter by default with the dtype's finite extremes."""
     dtype = array_of(input).dtype
-    if dtype.kind != "f":
+    if dtype.kind not in FLOATING:
         return CLONE, input
     largest = float(np.finfo(dtype).max)
     high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf

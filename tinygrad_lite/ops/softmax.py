@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core.dtypes import dtype, get_default_dtype
+from tinygrad_lite.core.dtypes import FLOATING, dtype, get_default_dtype
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import array_of
@@ -73,7 +73,7 @@ def _normalise(op: Op, input: Tensor, dim: int | None, dtype: Any) -> Tensor:
     if dim is None:
         raise TypeError(f"{op.name}() is missing its argument 'dim'")
     array = array_of(input if dtype is None else (input := cast(input, dtype)))
-    if array.dtype.kind != "f":
+    if array.dtype.kind not in FLOATING:
         raise RuntimeError(f"{op.name} needs a floating point input, got {input.dtype}")
     axis = axis_of(dim, array.ndim)
     if array.ndim == 0:
@@ -106,7 +106,7 @@ def logsumexp(
     """Return `log(sum(exp(input)))` along `dim`, without overflow."""
     array = array_of(input)
     axes = axes_of(dim if axis is None else axis, array.ndim)
-    if array.dtype.kind != "f":
+    if array.dtype.kind not in FLOATING:
         input = cast(input, get_default_dtype())
     if len(axes) == 1:
         result = apply(LOGSUMEXP, input, axes[0])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_lite.core.dtypes import require_same
+from tinygrad_lite.core.dtypes import FLOATING, require_same
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.matmul.blas import serially
@@ -103,7 +103,7 @@ _LOG_ABS_DET = Op(
 
 def _square(name: str, matrices: Tensor) -> Tensor:
     array = array_of(matrices, "A")
-    if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.dtype.kind != "f":
+    if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.dtype.kind not in FLOATING:
         raise RuntimeError(
             f"{name} expects square float matrices, got {array.dtype} of shape {array.shape}"
         )

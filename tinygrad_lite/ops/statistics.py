@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, axes_of
 from tinygrad_lite.core.state import array_of
@@ -95,7 +96,7 @@ def _dispersion(op: Op, with_mean: bool, doc: str) -> Callable[..., Any]:
         keepdims: bool = False,
     ) -> Any:
         array, dim, keepdim = array_of(input), dim if axis is None else axis, keepdim or keepdims
-        if array.dtype.kind != "f":
+        if array.dtype.kind not in FLOATING:
             message = f"{name}() needs a floating point input, got {input.dtype}; use .float()"
             raise RuntimeError(message)
         if type(dim) is bool:  # the older form, var(input, unbiased)
@@ -125,7 +126,7 @@ def nansum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     """Add up the elements that are not NaN."""
-    if array_of(input).dtype.kind == "f":
+    if array_of(input).dtype.kind in FLOATING:
         input = where(isnan(input), 0, input)
     return input.sum(dim, keepdim, dtype=dtype)
 
@@ -134,7 +135,7 @@ def nanmean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     """Average the elements that are not NaN."""
-    if array_of(input).dtype.kind != "f":
+    if array_of(input).dtype.kind not in FLOATING:
         raise RuntimeError(f"nanmean() needs a floating point input, got {input.dtype}")
     return nansum(input, dim, keepdim, dtype=dtype) / (~isnan(input)).sum(dim, keepdim)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.elementwise.symbols import Symbol
 from tinygrad_lite.ops.pointwise import Call, operation, pointwise, unchanged
@@ -51,7 +52,11 @@ def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1
 @operation
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Call:
     """Return `input + value * tensor1 / tensor2`."""
-    if array_of(tensor1, "tensor1").dtype.kind != "f" != array_of(tensor2, "tensor2").dtype.kind:
+    if (
+        array_of(tensor1, "tensor1").dtype.kind
+        not in FLOATING
+        != array_of(tensor2, "tensor2").dtype.kind
+    ):
         raise RuntimeError("addcdiv does not divide integers; make tensor1 or tensor2 floating")
     return _ADDCDIV, input, tensor1, tensor2, value
 
@@ -86,7 +91,7 @@ def lerp(input: Tensor, end: Tensor, weight: Tensor | float) -> Call:
     if isinstance(weight, TensorState) and weight._array.ndim:
         others.append(weight._array)
     for other in others:
-        if other.dtype != start.dtype or start.dtype.kind != "f":
+        if other.dtype != start.dtype or start.dtype.kind not in FLOATING:
             raise RuntimeError(
                 f"lerp needs one floating dtype, got {start.dtype} and {other.dtype}"
             )

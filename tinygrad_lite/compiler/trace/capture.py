@@ -31,6 +31,7 @@ from tinygrad_lite.core.builtin_ops import (
     SUM_TO,
     Scattered,
 )
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.graph import Edge, Node, sequence_numbers
 from tinygrad_lite.core.modes import mode, quiet
 from tinygrad_lite.core.observers import CONSTANT, Observer, PullBack, observed_by
@@ -227,7 +228,7 @@ class Capture(Observer):
 
 def _loops(function: Any, values: Sequence[Any]) -> bool:
     """Tell whether a step is a formula whose loop takes these operands as they are."""
-    widths = {x.itemsize for x in values if isinstance(x, ndarray) and x.dtype.kind == "f"}
+    widths = {x.itemsize for x in values if isinstance(x, ndarray) and x.dtype.kind in FLOATING}
     return isinstance(function, Formula) and can_loop(values) and len(widths) == 1
 
 

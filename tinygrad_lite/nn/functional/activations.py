@@ -15,6 +15,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Function, Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops import softmax as normalising
@@ -37,7 +38,7 @@ def of_floats(name: str, formula: Function, *rules: Function) -> Op:
     """Declare an activation that refuses integers."""
 
     def promotion(values: list[Any]) -> Any:
-        if values[0].dtype.kind != "f":
+        if values[0].dtype.kind not in FLOATING:
             raise NotImplementedError(
                 f"{name} needs a floating point input, got {values[0].dtype}; use .float()"
             )
@@ -48,7 +49,7 @@ def of_floats(name: str, formula: Function, *rules: Function) -> Op:
 
 def _in_dtype_of_input(values: list[Any]) -> Any:
     dtype = values[0].dtype
-    if dtype.kind == "f":
+    if dtype.kind in FLOATING:
         return dtypes.promote(values)
     if dtype.kind == "b":
         raise NotImplementedError("an activation needs an input of numbers, got bool")

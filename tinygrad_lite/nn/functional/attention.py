@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.shapes import broadcasts
@@ -167,7 +168,7 @@ PACKED_ATTENTION = planned_op(
 def _scores_shape(*inputs: Tensor) -> Shape:
     """Check that the three fit together, and return the shape of the attention weights."""
     query, key, value = map(array_of, inputs, ("query", "key", "value"))
-    if not query.dtype == key.dtype == value.dtype or query.dtype.kind != "f":
+    if not query.dtype == key.dtype == value.dtype or query.dtype.kind not in FLOATING:
         raise RuntimeError(
             "query, key and value must have the same floating point dtype, got "
             f"{query.dtype}, {key.dtype} and {value.dtype}"

@@ -8,6 +8,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import KernelResult, Op, apply
 from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
@@ -83,9 +84,9 @@ _EUCLIDEAN = _of_row_pairs(
 def as_rows(name: str, x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
     """Give two tensors one floating dtype, and one shape of at least one dimension."""
     first, second = array_of(x1, "x1"), array_of(x2, "x2")
-    if first.dtype is not second.dtype or first.dtype.kind != "f":
+    if first.dtype is not second.dtype or first.dtype.kind not in FLOATING:
         common = dtypes.result_type([first, second])
-        dtype = dtypes.BY_NUMPY[common] if common.kind == "f" else dtypes.get_default_dtype()
+        dtype = dtypes.BY_NUMPY[common] if common.kind in FLOATING else dtypes.get_default_dtype()
         x1, x2 = cast(x1, dtype), cast(x2, dtype)
     if first.shape == second.shape and first.ndim:
         return x1, x2
@@ -107,7 +108,10 @@ def row_distance(x: Tensor, y: Tensor, p: float, eps: float, dtype: dtypes.dtype
 
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """Return `x1·x2 / (max(|x1|, eps) max(|x2|, eps))` along `dim`, after broadcasting."""
-    if array_of(x1, "x1").dtype.kind != "f" and array_of(x2, "x2").dtype.kind != "f":
+    if (
+        array_of(x1, "x1").dtype.kind not in FLOATING
+        and array_of(x2, "x2").dtype.kind not in FLOATING
+    ):
         raise RuntimeError(
             f"cosine_similarity needs floating point input, got {x1.dtype}; use .float()"
         )
@@ -158,6 +162,6 @@ _NORMALIZE = Op("normalize", Routine(driver=_unscaled), definition=_unit_vectors
 def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
     """Divide each vector along `dim` by its `p`-norm, or by `eps` if that is larger."""
     array = array_of(input)
-    if array.dtype.kind != "f":
+    if array.dtype.kind not in FLOATING:
         raise RuntimeError(f"a norm needs a floating point input, got {input.dtype}; use .float()")
     return apply(_NORMALIZE, input, float(p), axes_of(dim, array.ndim), float(eps))

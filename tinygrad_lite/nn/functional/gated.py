@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Function, Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
@@ -114,7 +115,7 @@ def _check_glu(input: Tensor, dim: int) -> None:
     x = array_of(input)
     if not x.ndim or x.shape[axis_of(dim, x.ndim)] % 2:
         raise RuntimeError(f"glu halves dimension {dim}, which must be even, got shape {x.shape}")
-    if x.dtype.kind != "f":
+    if x.dtype.kind not in FLOATING:
         raise NotImplementedError(f"glu needs a floating point input, got {x.dtype}; use .float()")
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement.lookups import Lookup
@@ -82,11 +83,11 @@ def _grid(input_shape: tuple[int, ...], dtype: np.dtype[Any], *options: Any) -> 
         raise ValueError(f"recompute_scale_factor needs a scale_factor, got size={size}")
     else:
         shape = per_axis("size", _one_each("size", size, rank), rank)
-    if dtype.kind != "f" and mode.endswith("linear"):
+    if dtype.kind not in FLOATING and mode.endswith("linear"):
         raise RuntimeError(f"mode {mode!r} needs a floating point input, got {dtype}")
     if min(shape) < 1 and mode != "area":
         raise RuntimeError(f"interpolate needs an output size above 0, got {shape} from {sizes}")
-    axes, real = [], dtype.type if dtype.kind == "f" else np.float32
+    axes, real = [], dtype.type if dtype.kind in FLOATING else np.float32
     for at, (inputs, count) in enumerate(zip(sizes, shape, strict=True)):
         scale = real(1 / factors[at] if factors and count else inputs / max(count, 1))
         if mode == "nearest" and rank == 2 and count in (inputs, 2 * inputs):
@@ -132,7 +133,9 @@ def interpolate(
     if mode == "area":
         return (adaptive_avg_pool1d if grid.rank == 1 else adaptive_avg_pool2d)(input, grid.shape)
     few = grid.rank == 2 and x.shape[0] * x.shape[1] < _FEWEST_PLANES_FOR_SUMS
-    if x.dtype.kind != "f" or (few and grid.size > _SMALL_IMAGE and mode.startswith("nearest")):
+    if x.dtype.kind not in FLOATING or (
+        few and grid.size > _SMALL_IMAGE and mode.startswith("nearest")
+    ):
         for axis, firsts in reversed(list(enumerate(_nearest(grid), 2))):
             input = apply(INDEX_SELECT, input, firsts, Lookup(axis))
         return input

@@ -14,6 +14,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
@@ -75,7 +76,7 @@ def rms_norm(
     if weight is not None and array_of(weight, "weight").dtype != x.dtype:
         weight = weight.to(input.dtype)  # PyTorch allows this here, and in no other norm
     if eps is None:
-        eps = float(np.finfo(x.dtype).eps) if x.dtype.kind == "f" else 0
+        eps = float(np.finfo(x.dtype).eps) if x.dtype.kind in FLOATING else 0
     return apply(ops.RMS_NORM, input, weight, None, _as_tuple(normalized_shape), float(eps))
 
 

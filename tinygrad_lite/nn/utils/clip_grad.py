@@ -12,6 +12,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.modes import no_grad
 from tinygrad_lite.core.op import KernelResult, Op, apply
 from tinygrad_lite.core.plan import Wanted
@@ -47,7 +48,7 @@ def _norm_of_norms(order: float, *tensors: Tensor) -> Tensor:
 
 def _euclidean_norm(wanted: Wanted, order: float, *arrays: Array) -> KernelResult:
     dtypes = {array.dtype for array in arrays}
-    if any(wanted) or order != 2 or any(dtype.kind != "f" for dtype in dtypes):
+    if any(wanted) or order != 2 or any(dtype.kind not in FLOATING for dtype in dtypes):
         return None
     totals = _sums_of_squares(*[array for array in arrays if array.size])
     total = math.inf if totals is None else sum(totals.tolist())

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.losses.class_targets import (
@@ -85,7 +86,7 @@ def check_binary_target(input: Tensor, target: Tensor, *weights: Tensor | None) 
             f"Target size {y.shape} must be the same as input size {x.shape}; "
             "use squeeze(), unsqueeze() or view_as()"
         )
-    if x.dtype.kind != "f" or y.dtype.kind != "f":
+    if x.dtype.kind not in FLOATING or y.dtype.kind not in FLOATING:
         raise RuntimeError(
             f"input and target must be floating point, got {x.dtype} and {y.dtype}; use .float()"
         )
@@ -213,7 +214,7 @@ def categorical_cross_entropy(
     tensor(0.3993)
     """
     how, p = read_reduction(reduction), array_of(probabilities, "probabilities")
-    if p.dtype.kind != "f" or p.ndim == 0:
+    if p.dtype.kind not in FLOATING or p.ndim == 0:
         raise RuntimeError(
             "probabilities must be floating point and have a class dimension, "
             f"got {p.dtype} of shape {p.shape}"

@@ -9,6 +9,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.builtin_ops import INDEX
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.runtime.memory import Array
@@ -18,7 +19,7 @@ from tinygrad_lite.ops.selection import where
 def class_axis(input: Tensor) -> int:
     """Return where the classes lie in scores of shape (C,) or (N, C, ...)."""
     x = array_of(input)
-    if x.dtype.kind != "f":
+    if x.dtype.kind not in FLOATING:
         raise NotImplementedError(
             f"class scores must be floating point, got {x.dtype}; use .float()"
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.kernels.elementwise.scaling import scaled_by_row
 from tinygrad_lite.kernels.rows.cross_entropy import plan_cross_entropy, plan_likelihood
@@ -108,7 +109,7 @@ def _reduced_over_kept(losses: Tensor, kept: Tensor, count: Tensor, how: Reducti
 
 def promote(values: list[Any]) -> bool:
     """Make labels int64, or give probabilities, logits and weights their common dtype."""
-    if values[1].dtype.kind != "f":
+    if values[1].dtype.kind not in FLOATING:
         values[1] = values[1].astype(dtypes.int64.numpy, copy=False)
     else:
         dtype = dtypes.result_type(values[:3])

@@ -21,6 +21,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.observers import constant
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of, wrap
@@ -144,7 +145,7 @@ def _read_targets(targets: Tensor, count: int) -> Tensor:
             f"targets must be padded to shape ({count}, S), or concatenated in one dimension, "
             f"got shape {array.shape}"
         )
-    if array.dtype.kind == "f" and (array != np.trunc(array)).any():
+    if array.dtype.kind in FLOATING and (array != np.trunc(array)).any():
         raise RuntimeError("targets must be class indices, got numbers that are not whole")
     return targets if array.dtype is _INTEGERS else targets.long()
 
@@ -176,7 +177,7 @@ def ctc_loss(
     """
     how = read_reduction(reduction)
     x = array_of(log_probs, "log_probs")
-    if x.dtype.kind != "f":
+    if x.dtype.kind not in FLOATING:
         raise NotImplementedError(f"log_probs must be floating point, got {x.dtype}")
     if x.ndim not in (2, 3) or not x.size:
         raise RuntimeError(f"log_probs must be a non-empty (T, N, C) or (T, C), got {x.shape}")

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.losses.pointwise import (
     NEGATIVE_TARGET,
@@ -80,7 +81,7 @@ def _divergence_from_log(log_q: Tensor, log_p: Tensor) -> Tensor:
 
 def _check_kl(input: Tensor, target: Tensor) -> None:
     x, y = array_of(input), array_of(target, "target")
-    if x.dtype.kind != "f" or y.dtype.kind != "f":
+    if x.dtype.kind not in FLOATING or y.dtype.kind not in FLOATING:
         raise RuntimeError(f"kl_div needs floating point tensors, got {x.dtype} and {y.dtype}")
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.definitions import by_definition
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.observers import observed_by
 from tinygrad_lite.core.op import KernelResult, Op, apply
 from tinygrad_lite.core.plan import Wanted
@@ -73,7 +74,7 @@ def _like_logits(x: Array, row_shape: tuple[int, ...]) -> Array:
 
 
 def _mean_divisor(logits: Array, target: Array, weight: Any, ignored: int) -> Array:
-    if target.dtype.kind == "f":
+    if target.dtype.kind in FLOATING:
         return np.array(target.size / logits.shape[1])
     kept, labels = kept_labels(wrap(logits), 1, wrap(target), ignored)
     return label_weights(None if weight is None else wrap(weight), kept, labels).sum()._array
@@ -112,7 +113,10 @@ def _of(grad: Array, rows: slice) -> Array:
 def _sweep(arguments: Any, wanted: Sequence[bool], grad: Array = _ONE) -> tuple[Array, list[Any]]:
     """Return the loss, and the wanted gradients for the first five of `_definition`'s arguments."""
     x, matrix, bias, target, weight, options = arguments
-    matrix, soft = matrix if matrix.flags.forc else copies.copy(matrix), target.dtype.kind == "f"
+    matrix, soft = (
+        matrix if matrix.flags.forc else copies.copy(matrix),
+        target.dtype.kind in FLOATING,
+    )
     x_grad: Any = memory.empty(x.shape, x.dtype) if wanted[0] else None
     bias_grad: Any = np.zeros(len(matrix)) if wanted[2] else None
     target_grad: Any = memory.empty(target.shape, target.dtype) if wanted[3] else None

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.dtypes import float64
+from tinygrad_lite.core.dtypes import FLOATING, float64
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.plan import Wanted
 from tinygrad_lite.core.state import array_of, wrap
@@ -74,7 +74,7 @@ def hinge_embedding_loss(
 def _in_dtype_of(input: Tensor, target: Tensor) -> Tensor:
     dtype = array_of(input).dtype
     same = array_of(target, "target").dtype is dtype
-    return target if same or dtype.kind != "f" else target.to(input.dtype)
+    return target if same or dtype.kind not in FLOATING else target.to(input.dtype)
 
 
 def margin_ranking_loss(
@@ -142,7 +142,7 @@ def _pull_back(wanted: Wanted, inputs: Any, gradients: Any, grad: Any) -> Any:
 
 def _check_hinges(input: Tensor, target: Tensor, weight: Any, several: bool, *_: Any) -> None:
     x, labels = array_of(input), array_of(target, "target")
-    if x.dtype.kind != "f":
+    if x.dtype.kind not in FLOATING:
         raise NotImplementedError(f"scores must be floating point, got {x.dtype}; use .float()")
     if x.ndim > 2 or x.shape[-1:] == (0,):
         raise RuntimeError(f"scores must have shape (C,) or (N, C) with C > 0, got {x.shape}")

@@ -18,6 +18,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.definitions import vjp
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.observers import observed_by
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.plan import Wanted
@@ -209,7 +210,7 @@ def _common_float_type(name: str, **tensors: Tensor) -> dtypes.dtype:
     dtype, *others = given = [array.dtype for array in arrays.values()]
     if any(other is not dtype for other in others):
         dtype = dtypes.result_type([np.empty(0, each) for each in given])
-    if dtype.kind != "f":
+    if dtype.kind not in FLOATING:
         raise RuntimeError(f"{name} needs floating point input, got {given[0]}; use .float()")
     return dtypes.BY_NUMPY[dtype]
 

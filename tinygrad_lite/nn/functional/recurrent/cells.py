@@ -12,6 +12,7 @@ from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.definitions import vjp
+from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.observers import observed_by
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of, wrap
@@ -88,7 +89,7 @@ class Cell:
                     f"{self.name}: for an input of {features} features and hidden_size={width}, "
                     f"{name} must have shape {wanted}, got {array.shape}"
                 )
-            if array.dtype != x.dtype or x.dtype.kind != "f":
+            if array.dtype != x.dtype or x.dtype.kind not in FLOATING:
                 raise RuntimeError(
                     f"{self.name}: input and {name} must have one floating dtype, "
                     f"got {x.dtype} and {array.dtype}"
