@@ -9,8 +9,8 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.ops.creation import sized_or_copied
 
 __all__ = [
-    "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "IntTensor",
-    "LongTensor", "ShortTensor",
+    "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
+    "HalfTensor", "IntTensor", "LongTensor", "ShortTensor",
 ]  # fmt: skip
 
 
@@ -35,6 +35,8 @@ def _constructor(dtype: dtypes.dtype) -> _TypedTensor:
 
 FloatTensor = _constructor(dtypes.float32)
 DoubleTensor = _constructor(dtypes.float64)
+HalfTensor = _constructor(dtypes.float16)
+BFloat16Tensor = _constructor(dtypes.bfloat16)
 CharTensor = _constructor(dtypes.int8)
 ShortTensor = _constructor(dtypes.int16)
 IntTensor = _constructor(dtypes.int32)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.dtypes import FLOATING
+from tinygrad_lite.core.dtypes import FLOATING, is_half
 from tinygrad_lite.kernels.runtime.memory import Array
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ def _values(array: Array) -> str:
     for axis in np.flatnonzero(elided):
         size = array.shape[axis]
         array = array[(slice(None),) * axis + (np.r_[:edge, size - edge : size],)]
+    array = array.astype(np.float32) if is_half(array.dtype) else array
     write, width = _notation(array)
 
     def nested(part: Any, depth: int) -> str:

@@ -105,6 +105,7 @@ class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods):
     type_as = conversion.type_as
     float = _cast_to(dtypes.float32)
     double = _cast_to(dtypes.float64)
+    half, bfloat16 = _cast_to(dtypes.float16), _cast_to(dtypes.bfloat16)
     int = _cast_to(dtypes.int32)
     long = _cast_to(dtypes.int64)
     short = _cast_to(dtypes.int16)

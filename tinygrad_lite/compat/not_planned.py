@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NoReturn
 
 _LEFT_OUT = {
-    "half-precision arithmetic": "float16 half bfloat16 HalfTensor BFloat16Tensor autocast amp",
     "complex tensors": "complex complex32 complex64 complex128 cfloat cdouble polar fft",
     "sparse tensors": "sparse sparse_coo sparse_coo_tensor sparse_csr_tensor to_sparse",
     "quantised tensors": "quantization quantize_per_tensor qint8 quint8 ao",

@@ -55,7 +55,9 @@ def seed(output: Tensor, gradient: Tensor | None) -> tuple[Edge, Any]:
                 "grad can be implicitly created only for scalar outputs, and this one has shape "
                 f"{array.shape}; reduce it with .sum() or .mean(), or pass a gradient"
             )
-        return edge, np.ones_like(array) if array.ndim else _ONE[array.itemsize]
+        return edge, np.ones_like(array) if array.ndim or array.itemsize < 4 else _ONE[
+            array.itemsize
+        ]
     if array_of(gradient, "gradient").shape != array.shape:
         raise RuntimeError(
             f"Mismatch in shape: the gradient has shape {gradient._array.shape} "

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_lite.core.dtypes import promote
+from tinygrad_lite.core.dtypes import is_half, promote
 from tinygrad_lite.core.op import Op
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.movement import copies, lookups
@@ -30,8 +30,9 @@ def _sum_to(x: Array, shape: tuple[int, ...]) -> Array:
     if extra < 0:  # an assignment may drop leading axes of length 1 from its value
         return _sum_to(x, shape[-extra:]).reshape(shape)
     axes = [axis for axis in range(x.ndim) if axis < extra or shape[axis - extra] != x.shape[axis]]
-    summed: Array = sums.total(x, tuple(axes)).reshape(shape)
-    return summed
+    wide = copies.copy(x, np.dtype(np.float32)) if is_half(x.dtype) else x
+    summed: Array = sums.total(wide, tuple(axes)).reshape(shape)
+    return summed if wide is x else copies.copy(summed, x.dtype)
 
 
 def _sum_to_rule(grad: Any, x_shape: tuple[int, ...]) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels.runtime import plans
+from tinygrad_lite.kernels.runtime.routine import is_half as is_half
 
 FLOATING = "fV"  # the kinds of NumPy's floating dtypes. That of bfloat16 is "V"
 
@@ -69,13 +70,22 @@ def get_default_dtype() -> dtype:
 
 
 def set_default_dtype(d: dtype, /) -> None:
-    """Choose the type that Python floats become: `float32` or `float64`."""
+    """Choose the type that Python floats become."""
     global _default
-    if d not in (float32, float64):
-        raise TypeError(f"the default dtype must be float32 or float64, got {d!r}")
+    if d not in (float32, float64, float16, bfloat16):
+        raise TypeError(f"the default dtype must be a floating one, got {d!r}")
     if d is not _default:
         _default = d
         plans.clear()
+
+
+def limits(element: np.dtype[Any]) -> Any:
+    """Return `np.finfo`, which by itself does not know bfloat16."""
+    if element.kind != "V":
+        return np.finfo(element)
+    import ml_dtypes
+
+    return ml_dtypes.finfo(element)
 
 
 class finfo:
@@ -84,8 +94,9 @@ class finfo:
     def __init__(self, type: dtype | None = None) -> None:
         if to_numpy(type).kind not in FLOATING:
             raise TypeError(f"finfo needs a floating point dtype, got {type}; use iinfo")
-        info = np.finfo(to_numpy(type))
-        self.bits, self.eps, self.resolution = info.bits, float(info.eps), float(info.resolution)
+        info = limits(to_numpy(type))
+        self.dtype = to_numpy(type).name
+        self.bits, self.eps, self.resolution = info.bits, float(info.eps), 10.0**-info.precision
         self.min, self.max = float(info.min), float(info.max)
         self.tiny = self.smallest_normal = float(info.tiny)
 
@@ -107,20 +118,23 @@ def to_numpy(wanted: Any, otherwise: np.dtype[Any] | None = None) -> np.dtype[An
     python_types = {float: float64, int: int64, builtins.bool: bool}
     chosen = python_types.get(wanted, wanted)
     if not isinstance(chosen, dtype):
-        raise TypeError(f"dtype must be one of {list(BY_NUMPY.values())}, got {wanted!r}")
+        raise TypeError(f"dtype must be one of {list(ALL)}, got {wanted!r}")
     return chosen.numpy
 
 
 def from_numpy(element: np.dtype[Any]) -> dtype:
     """Return the dtype for NumPy's, or say that there is none."""
-    if element not in BY_NUMPY:
-        supported = ", ".join(each.name for each in BY_NUMPY.values())
+    if element not in BY_NUMPY and (element.name != "bfloat16" or element != bfloat16.numpy):
+        supported = ", ".join(each.name for each in ALL)
         raise TypeError(f"can't make a tensor of {element}; the supported types are {supported}")
     return BY_NUMPY[element]
 
 
-def _join(first: np.dtype[Any], second: np.dtype[Any]) -> np.dtype[Any]:
+def join(first: np.dtype[Any], second: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the least dtype that serves both."""
     if _CATEGORY[first.kind] == _CATEGORY[second.kind]:
+        if first != second and "V" in (first.kind, second.kind):
+            return np.dtype(f"f{max(4, first.itemsize, second.itemsize)}")
         return np.promote_types(first, second)
     return max(first, second, key=lambda element: _CATEGORY[element.kind])
 
@@ -147,7 +161,7 @@ def result_type(values: Iterable[Any]) -> np.dtype[Any]:
             ranks[value.ndim == 0].append(from_numpy(value.dtype).numpy)
         elif value is not None:
             raise TypeError(f"expected a Tensor or a number, got {type(value).__name__}")
-    candidates = [functools.reduce(_join, rank) for rank in ranks if rank]
+    candidates = [functools.reduce(join, rank) for rank in ranks if rank]
     return max(candidates, key=lambda element: _CATEGORY[element.kind])
 
 

@@ -51,7 +51,7 @@ def numel(input: Tensor) -> int:
 
 
 def is_floating_point(input: Tensor) -> bool:
-    """Tell whether the dtype is float32 or float64."""
+    """Tell whether the dtype is a floating one."""
     return array_of(input).dtype.kind in FLOATING
 
 
@@ -88,7 +88,7 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
 
 def tensor_type(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
     """Return a name such as "torch.FloatTensor", or convert to a dtype, such a class or name."""
-    names = {f"torch.{known.tensor_type}": known for known in dtypes.BY_NUMPY.values()}
+    names = {f"torch.{known.tensor_type}": known for known in dtypes.ALL}
     if dtype is None:
         return f"torch.{input.dtype.tensor_type}"
     if isinstance(dtype, str):

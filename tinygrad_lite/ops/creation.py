@@ -104,12 +104,12 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """
     types: set[Any] = set()
     array = np.asarray(_read(data, types))
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
         raise TypeError(f"a tensor holds real numbers, got {type(data).__name__} of {array.dtype}")
     if options.get("dtype") or not (types or array.size):
         natural = None
     elif array.dtype == np.float64 and array.dtype not in types:
-        natural = dtypes.float32.numpy
+        natural = dtypes.to_numpy(None) if dtypes.to_numpy(None) in types else dtypes.float32.numpy
     else:
         natural = dtypes.from_numpy(array.dtype).numpy
     element = element_type(options, natural)

@@ -111,11 +111,13 @@ def randn_like(
 def _largest_whole(dtype: np.dtype[Any]) -> int:
     """Return the number up to which `dtype` can count."""
     if dtype.kind in FLOATING:
-        return 1 << np.finfo(dtype).nmant + 1
+        return 1 << int(dtypes.limits(dtype).nmant) + 1
     return 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)
 
 
-_largest_float = functools.cache(lambda dtype: float(np.finfo(floating(dtype, "uniform_")).max))
+_largest_float = functools.cache(
+    lambda dtype: float(dtypes.limits(floating(dtype, "uniform_")).max)
+)
 
 
 @functools.lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from tinygrad_lite.core.dtypes import FLOATING, promote, promote_to_float, result_type
+from tinygrad_lite.core.dtypes import FLOATING, limits, promote, promote_to_float, result_type
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.ops.conversion import CLONE
@@ -161,7 +161,7 @@ def nan_to_num(
     dtype = array_of(input).dtype
     if dtype.kind not in FLOATING:
         return CLONE, input
-    largest = float(np.finfo(dtype).max)
+    largest = float(limits(dtype).max)
     high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
     return _NAN_TO_NUM, input, 0.0 if nan is None else nan, high, low
 

@@ -10,13 +10,17 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
+from tinygrad_lite.core.dtypes import float32, get_default_dtype, is_half
 from tinygrad_lite.core.modes import enable_grad, mode
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.kernels.elementwise.formula import Loop, can_loop
+from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.creation import full, zeros, zeros_like
 from tinygrad_lite.optim.optimizer import Group, Optimizer, check_at_least
+
+_WIDE = float32.numpy
 
 BoundUpdate = tuple["Update", tuple[Any, ...]]
 
@@ -52,9 +56,14 @@ class Update:
 
         def plain(*operands: Any) -> Any:
             for arguments, written in each(operands):
-                results = [np.array(x) for x in self._formula(*arguments)]
+                if is_half(written[0].dtype):
+                    wide = [x if x is None else copies.recast(x, _WIDE) for x in arguments[:width]]
+                    self.op(1, states).forward(*wide, *arguments[width:])
+                    results = [x for x in (wide[0], *wide[2:]) if x is not None]
+                else:
+                    results = [np.array(x) for x in self._formula(*arguments)]
                 for array, result in zip(written, results, strict=True):
-                    array[...] = result
+                    copies.write(array, result)
             return ()
 
         def plan(planner: Planner, *operands: Any) -> Any:
@@ -80,10 +89,14 @@ def flushed(average: Any) -> Any:
     return np.where(abs(average) < np.finfo(average.dtype).tiny, 0, average)
 
 
+def _step_dtype() -> Any:
+    return float32 if get_default_dtype().itemsize < 4 else None  # bfloat16 cannot count past 256
+
+
 def count_step(state: dict[str, Any]) -> float:
     """Add one to the step count, which PyTorch's state dicts hold as a tensor, and return it."""
     if "step" not in state:
-        state["step"] = zeros(())
+        state["step"] = zeros((), dtype=_step_dtype())
     array = state["step"]._array
     count: float = array.item() + 1
     array[()] = count
@@ -114,7 +127,9 @@ class PointwiseOptimizer(Optimizer):
 
     def _adopt(self, name: str, value: Any, param: Tensor) -> Any:
         if name == "step":  # older checkpoints hold a plain number
-            return value if isinstance(value, Tensor) else full((), float(value))
+            return (
+                value if isinstance(value, Tensor) else full((), float(value), dtype=_step_dtype())
+            )
         if not isinstance(value, Tensor):
             return value
         if value.shape != param.shape:

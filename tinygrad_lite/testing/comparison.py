@@ -15,7 +15,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.kernels.runtime.memory import Array
 
 # The default rtol and atol by NumPy's code for a dtype. Integers and booleans must be equal.
-_TOLERANCES = {"e": (1e-3, 1e-5)} | dict.fromkeys("fF", (1.3e-6, 1e-5))
+_TOLERANCES = {"e": (1e-3, 1e-5), "E": (1.6e-2, 1e-5)} | dict.fromkeys("fF", (1.3e-6, 1e-5))
 _TOLERANCES |= dict.fromkeys("dD", (1e-7, 1e-7))
 _BOOLEANS, _NUMBERS = (bool, np.bool_), (int, float, complex, np.number)
 
@@ -144,7 +144,7 @@ class _Comparison:
         dtypes = [actual.dtype, expected.dtype]
         defaults = [_TOLERANCES.get(dtype.char, (0.0, 0.0)) for dtype in dtypes]
         rtol, atol = self.tolerances or map(max, *defaults)
-        inexact = [dtype for dtype in dtypes if dtype.kind in "fc"]
+        inexact = [np.promote_types(each, np.float32) for each in dtypes if each.kind in "fVc"]
         common = np.result_type(*(inexact or dtypes))
         actual, expected = actual.astype(common, copy=False), expected.astype(common, copy=False)
         close = actual == expected

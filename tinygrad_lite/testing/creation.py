@@ -28,7 +28,7 @@ def make_tensor(
     the elements lie two apart. With `exclude_zero`, a 0 becomes the smallest positive normal value.
     """
     devices.require_cpu(device)
-    sizes, floating = list(new_shape(shape)), dtypes.to_numpy(dtype).kind == "f"
+    sizes, floating = list(new_shape(shape)), dtypes.to_numpy(dtype).kind in dtypes.FLOATING
     if requires_grad and not floating:
         raise ValueError(f"requires_grad=True needs a floating point dtype, got {dtype}")
     low, high = _interval(dtype, low, high)

@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tinygrad_lite.kernels.movement import halves
 from tinygrad_lite.kernels.movement.copies_loops import Axis, Side, move_tiles
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.memory import Array, axis_order, inverse
 from tinygrad_lite.kernels.runtime.planner import Planner
-from tinygrad_lite.kernels.runtime.routine import Routine, composed
+from tinygrad_lite.kernels.runtime.routine import Routine, composed, is_half
 
 Operand = TypeVar("Operand", bound=Array | Buffer | None)
 
@@ -42,6 +43,8 @@ def _plan_move(adding: bool, planner: Planner, target: Buffer, source: Any) -> B
     if isinstance(source, int | float):
         source = planner.constant(source, target.dtype)
     read, written = source.dtype, target.dtype
+    if is_half(read) or is_half(written):
+        return None if adding else _plan_half_cast(planner, target, source)
     if read == written and not (adding and read.kind != "f"):
         read = written = CARRIERS.get(target.itemsize, read)
     elif adding or written.kind != "f":
@@ -61,6 +64,24 @@ def _plan_move(adding: bool, planner: Planner, target: Buffer, source: Any) -> B
     table = planner.constant(others, np.int64) if others else None
     arguments = source, target, table, len(others), down, across, adding
     planner.launch(move_tiles(read, written), tiles, grain, *arguments)
+    return target
+
+
+def _plan_half_cast(planner: Planner, target: Buffer, source: Buffer) -> Buffer | None:
+    half, wide = (source, target) if is_half(source.dtype) else (target, source)
+    if wide.dtype != np.float32 or source.shape != target.shape or not target.size:
+        return None
+    if any(step % x.itemsize for x in (source, target) for step in x.strides):
+        return None
+    steps = zip(target.shape, source.strides, target.strides, strict=True)
+    axes = [Axis(n, a // source.itemsize, b // target.itemsize) for n, a, b in steps if n > 1]
+    across, down, *others = *_merged(axes), _ABSENT, _ABSENT
+    if (across.read, across.write) != (1, 1) or any(axis.size > 1 for axis in others):
+        return None
+    kernel = halves.convert_rows(half.dtype.name, half is source)
+    count = down.size * -(-across.size // halves.RUN)
+    grain = _ELEMENTS_PER_BLOCK // min(across.size, halves.RUN)
+    planner.launch(kernel, count, grain, source, target, across.size, down.read, down.write)
     return target
 
 
@@ -94,7 +115,12 @@ def _tiling(axes: list[Axis]) -> tuple[list[Axis], Side, Side]:
 
 
 write, add = (
-    Routine(plain, plan=functools.partial(_plan_move, plain is _add), smallest=SMALLEST_FOR_KERNEL)
+    Routine(
+        plain,
+        plan=functools.partial(_plan_move, plain is _add),
+        smallest=SMALLEST_FOR_KERNEL,
+        halves=True,
+    )
     for plain in (_write, _add)
 )
 
@@ -113,18 +139,21 @@ def _plan_copy(planner: Planner, x: Buffer, dtype: np.dtype[Any] | None = None) 
     return _plan_move(False, planner, planner.empty(x.shape, dtype or x.dtype), x)
 
 
-copy = Routine(_copy, plan=_plan_copy, smallest=SMALLEST_FOR_KERNEL)
+copy = Routine(_copy, plan=_plan_copy, smallest=SMALLEST_FOR_KERNEL, halves=True)
 
 
-def _copy_like(x: Array, like: Array) -> Array:
-    """Return a copy with the dtype of `like`, and its axes in the same order in memory."""
+def _copy_like(x: Array, like: Array, dtype: np.dtype[Any] | None = None) -> Array:
+    """Return a copy with its axes in the order in memory of `like`, and by default its dtype."""
+    dtype = like.dtype if dtype is None else dtype
     if like.flags.c_contiguous or 0 in like.strides:
-        return copy(x, like.dtype)
+        return copy(x, dtype)
     order = axis_order(like.strides)
-    return copy(x.transpose(order), like.dtype).transpose(inverse(order))
+    return copy(x.transpose(order), dtype).transpose(inverse(order))
 
 
 copy_like = composed(_copy_like, SMALLEST_FOR_KERNEL)
+# NumPy converts float16 one element at a time, so here a kernel pays much sooner.
+recast = composed(lambda x, dtype: _copy_like(x, x, dtype), 1 << 10)
 
 
 def duplicate(x: Array) -> Array:

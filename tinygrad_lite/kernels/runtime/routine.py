@@ -20,6 +20,11 @@ Result = TypeVar("Result")
 NUMBERS = frozenset({bool, int, float, np.float32, np.float64})
 
 
+def is_half(dtype: np.dtype[Any]) -> bool:
+    """Tell whether a dtype is float16 or bfloat16."""
+    return dtype.itemsize == 2 and dtype.kind in "fV"
+
+
 def _decline(*arguments: Any) -> Any:
     return None
 
@@ -35,6 +40,7 @@ class Routine(Generic[Result]):
 
     Neither is used unless some array has `smallest` elements. With `numbers`, Python's numbers
     are operands that may change from call to call, and not options that a plan can read.
+    Kernels see half precision only with `halves`.
     """
 
     def __init__(
@@ -45,9 +51,10 @@ class Routine(Generic[Result]):
         driver: Function | None = None,
         smallest: int = 1,
         numbers: bool = False,
+        halves: bool = False,
     ) -> None:
         self.plain = self.__wrapped__ = plain
-        self.plan, self._driver, self._smallest = plan, driver, smallest
+        self.plan, self._driver, self._smallest, self._halves = plan, driver, smallest, halves
         self.operand_types = frozenset({type(None), *(NUMBERS if numbers else ())})
 
     def __call__(self, *arguments: Any) -> Result:
@@ -82,7 +89,7 @@ class Routine(Generic[Result]):
 
     def choose(self, arguments: Sequence[Any]) -> Function:
         """Return what to call for all arguments like these. If that gives None, call `plain`."""
-        if not settings.enabled or not (self.plan or self._driver):
+        if not settings.enabled or not (self.plan or self._driver) or self._unfit(arguments):
             return self.plain
         arrays = [x for x in arguments if hasattr(x, "dtype") and type(x) not in NUMBERS]
         sizes = [x.size for x in arrays if type(x) is ndarray]
@@ -100,8 +107,14 @@ class Routine(Generic[Result]):
             return planner.function(self._stated(planner, sealed))
         return self.plain
 
+    def _unfit(self, arguments: Sequence[Any]) -> bool:
+        dtypes = (getattr(argument, "dtype", argument) for argument in arguments)
+        return not self._halves and any(isinstance(x, np.dtype) and is_half(x) for x in dtypes)
+
     def _stated(self, planner: Planner, arguments: Sequence[Any]) -> Result:
-        result: Result | None = None if self.plan is None else self.plan(planner, *arguments)
+        result: Result | None = None
+        if self.plan is not None and not self._unfit(arguments):
+            result = self.plan(planner, *arguments)
         if result is None:
             raise UnplannableError(f"{self.plain} states no launches for these arguments")
         return result
@@ -109,4 +122,6 @@ class Routine(Generic[Result]):
 
 def composed(function: Callable[..., Result], smallest: int = 1) -> Routine[Result]:
     """Make one routine of a function that only takes views and calls other routines."""
-    return Routine(function, plan=lambda _, *arguments: function(*arguments), smallest=smallest)
+    return Routine(
+        function, plan=lambda _, *given: function(*given), smallest=smallest, halves=True
+    )

@@ -47,7 +47,7 @@ def _sizes(inputs: Sequence[Tensor], width: int, heads: int, batch_axis: int) ->
 
 def _check_mask(mask: Tensor, name: str, shapes: list[Any], error: type[Exception]) -> None:
     array = array_of(mask, name)
-    if array.dtype.kind not in "bf":
+    if array.dtype.kind not in "bfV":
         raise AssertionError(f"{name} must be bool or floating point, got {mask.dtype}")
     if array.shape not in shapes:
         wanted = " or ".join(map(str, shapes))

@@ -76,7 +76,11 @@ def rms_norm(
     if weight is not None and array_of(weight, "weight").dtype != x.dtype:
         weight = weight.to(input.dtype)  # PyTorch allows this here, and in no other norm
     if eps is None:
-        eps = float(np.finfo(x.dtype).eps) if x.dtype.kind in FLOATING else 0
+        eps = (
+            float(np.finfo(np.promote_types(x.dtype, np.float32)).eps)
+            if x.dtype.kind in FLOATING
+            else 0
+        )
     return apply(ops.RMS_NORM, input, weight, None, _as_tuple(normalized_shape), float(eps))
 
 

@@ -95,7 +95,7 @@ def _check_input(name: str, rank: int, shape: tuple[int, ...], dtype: np.dtype[A
             f"{name}{rank}d expects {rank + 1} or {rank + 2} dimensions, of which only the batch "
             f"may be empty, got shape {shape}"
         )
-    if dtype.kind not in ("fiu" if name == "max_pool" else "f"):
+    if dtype.kind not in ("fViu" if name == "max_pool" else "fV"):
         raise RuntimeError(f"{name}{rank}d needs a floating point input, got {dtype}")
 
 

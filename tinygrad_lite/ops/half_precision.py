@@ -1,0 +1,111 @@
+"""The one rule for float16 and bfloat16: compute in float32, and round the result."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.core import dtypes, writes
+from tinygrad_lite.core.builtin_ops import ASSIGN, unchanged
+from tinygrad_lite.core.dtypes import FLOATING, is_half
+from tinygrad_lite.core.modes import no_grad, quiet
+from tinygrad_lite.core.op import Function, Op, apply
+from tinygrad_lite.core.plan import REDIRECTS
+from tinygrad_lite.core.state import TensorState
+from tinygrad_lite.kernels.movement import copies
+
+_WIDE = dtypes.float32.numpy
+_RECAST = Op("to_copy", copies.recast, [unchanged])
+
+# These only move elements, so they need no arithmetic, and a lookup never widens its table.
+_MOVES = frozenset({
+    "cat", "clone", "constant", "copy_slices", "embedding", "flip", "gather", "index",
+    "index_select", "positions", "roll", "stack", "to_copy", "view_dtype",
+})  # fmt: skip
+# These round a number first, so that `tensor(0.1).half() == 0.1`.
+_COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
+# These give the dtype of their input, even with float32 parameters.
+_LIKE_INPUT = frozenset({
+    "batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm",
+    "scaled_dot_product_attention", "self_attention",
+})  # fmt: skip
+
+
+def widened(value: Any) -> Any:
+    """Return a tensor or a dtype of half precision as float32, and anything else as it is."""
+    if isinstance(value, TensorState):
+        return apply(_RECAST, value, _WIDE) if is_half(value._array.dtype) else value
+    if isinstance(value, np.dtype) and is_half(value):
+        return _WIDE
+    return dtypes.float32 if value is dtypes.float16 or value is dtypes.bfloat16 else value
+
+
+def rounded(result: Any, dtype: np.dtype[Any]) -> Any:
+    """Round a float32 tensor, or those in a tuple, to a half dtype. Other dtypes change nothing."""
+    if type(result) is tuple:
+        return tuple(rounded(each, dtype) for each in result)
+    if isinstance(result, TensorState) and result._array.dtype == _WIDE and is_half(dtype):
+        return apply(_RECAST, result, dtype)
+    return result
+
+
+def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
+    if op.view or op.name in _MOVES or op.name == "update":  # which widens a parameter at a time
+        return None
+    arrays = [x._array for x in arguments if isinstance(x, TensorState)]
+    asked = [x for x in arguments if isinstance(x, np.dtype) and is_half(x)]
+    if not asked and not any(is_half(array.dtype) for array in arrays):
+        return functools.partial(_from_integers, op) if _becomes_half(op, arguments) else None
+    if op.writes:
+        return functools.partial(_write, op)
+    dtype = (
+        asked[0] if asked else dtypes.result_type(arrays[: 1 if op.name in _LIKE_INPUT else None])
+    )
+    if op.name in _COMPARISONS and is_half(dtype):
+        return lambda *given: apply(op, *[_comparable(x, dtype) for x in given])
+    return lambda *given: rounded(apply(op, *map(widened, given)), dtype)
+
+
+def _write(op: Op, *arguments: Any) -> Any:
+    for position in op.writes:
+        writes.check_writable(arguments[position], False)
+    with no_grad():  # only assignments are recorded, and they are moves
+        wide = list(map(widened, arguments))
+        apply(op, *wide)
+        for position in op.writes:
+            if wide[position] is not arguments[position]:
+                apply(ASSIGN, arguments[position], wide[position], (...,))
+    return arguments[op.writes[0]]
+
+
+def _comparable(value: Any, dtype: np.dtype[Any]) -> Any:
+    if isinstance(value, TensorState):
+        return widened(value if value._array.dtype == dtype else apply(_RECAST, value, dtype))
+    return float(quiet().run(dtype.type, float(value))) if np.isscalar(value) else value  # type: ignore[arg-type]
+
+
+def _becomes_half(op: Op, arguments: Sequence[Any]) -> bool:
+    """Tell whether integers are promoted to a default dtype of half precision."""
+    if op.promotion is None or not is_half(dtypes.to_numpy(None)):
+        return False
+    values = [x._array if isinstance(x, TensorState) else x for x in arguments]
+    if any(isinstance(x, np.ndarray) and x.dtype.kind in FLOATING for x in values):
+        return False
+    quiet().run(op.promotion, values)
+    return any(isinstance(x, np.ndarray) and is_half(x.dtype) for x in values)
+
+
+def _from_integers(op: Op, *arguments: Any) -> Any:
+    values = [x._array if isinstance(x, TensorState) else x for x in arguments]
+    quiet().run(op.promotion, values)  # type: ignore[arg-type]
+    wide = [
+        apply(_RECAST, x, _WIDE) if isinstance(x, TensorState) and is_half(value.dtype) else x
+        for x, value in zip(arguments, values, strict=True)
+    ]
+    return rounded(apply(op, *wide), dtypes.to_numpy(None))
+
+
+REDIRECTS.append(_redirect)
