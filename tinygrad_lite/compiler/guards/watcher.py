@@ -66,7 +66,7 @@ _PARTS = (
     | dict.fromkeys(  # they read nothing but their arguments, and the settings
         words("""core ops kernels _tensor _typed_tensors nn.functional nn.init
             nn.parameter autograd linalg special fft compiler compat.variable
-            compat.not_planned"""),
+            compat.not_planned compat.aliases compat.stand_ins"""),
         "pure",
     )
     | dict.fromkeys(words("autograd.anomaly_mode autograd.checks optim.lbfgs"), "refused")

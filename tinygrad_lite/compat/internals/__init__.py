@@ -1,0 +1,1 @@
+"""Small private helpers of PyTorch that libraries call, served through `names.TABLE`."""
