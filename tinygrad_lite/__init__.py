@@ -67,7 +67,10 @@ from tinygrad_lite.nn.functional import (
     layer_norm as layer_norm,
     max_pool2d as max_pool2d,
 )
-from tinygrad_lite.ops import half_precision as _half_precision  # noqa: F401 (it adds its rule)
+from tinygrad_lite.ops import (
+    half_precision as _half_precision,  # noqa: F401 (it adds its rule)
+    meta as _meta,  # noqa: F401 (it registers itself)
+)
 from tinygrad_lite.ops.activations import *
 from tinygrad_lite.ops.arithmetic import *
 from tinygrad_lite.ops.conversion import *

@@ -110,11 +110,14 @@ def _values(array: Array) -> str:
 def describe(tensor: Tensor) -> str:
     """Show the values, and whatever else cannot be inferred from them."""
     array, notes = tensor._array, []
-    if not isinstance(array, np.ndarray):
+    if tensor.is_meta:
+        notes += ["device='meta'", f"size={array.shape}"]
+    elif not isinstance(array, np.ndarray):
         return f"{_PREFIX}<every element in turn>)"
-    if not array.size and array.ndim != 1:
+    elif not array.size and array.ndim != 1:
         notes.append(f"size={array.shape}")
-    evident = [dtypes.get_default_dtype(), *([dtypes.int64, dtypes.bool] if array.size else [])]
+    shown = array.size and not tensor.is_meta
+    evident = [dtypes.get_default_dtype(), *([dtypes.int64, dtypes.bool] if shown else [])]
     if tensor.dtype not in evident:
         notes.append(f"dtype={tensor.dtype}")
     if tensor.grad_fn is not None:
@@ -122,7 +125,7 @@ def describe(tensor: Tensor) -> str:
     elif tensor.requires_grad:
         notes.append("requires_grad=True")
 
-    text = _PREFIX + (_values(array) if array.size else "[]")
+    text = _PREFIX + (_values(array) if shown else "..." if tensor.is_meta else "[]")
     used = len(text) - text.rfind("\n") + 1
     for note in notes:
         used += len(note) + 2

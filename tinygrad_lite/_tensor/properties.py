@@ -13,6 +13,7 @@ from tinygrad_lite.core.backward import edge_of
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.gradient_hooks import hooks_at, retain
 from tinygrad_lite.core.hooks import RETAIN, RemovableHandle, require_callable
+from tinygrad_lite.core.meta import MetaArray
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.shapes import Size, axis_of
 from tinygrad_lite.core.state import TensorState, array_of, layout_of, set_array, wrap
@@ -63,10 +64,21 @@ class TensorBase(TensorState):
 
     @property
     def device(self) -> devices.device:
-        """Always the CPU."""
-        return devices.CPU
+        """The CPU, or the meta device."""
+        return devices.META if type(self._array) is MetaArray else devices.CPU
 
-    is_cpu, is_cuda, is_sparse = True, False, False
+    @property
+    def is_meta(self) -> bool:
+        """Whether this has only a shape and a dtype, and no values."""
+        return type(self._array) is MetaArray
+
+    @property
+    def is_cpu(self) -> bool:
+        """Whether this has values in memory."""
+        return not self.is_meta
+
+    is_cuda = is_mps = is_xpu = is_xla = is_mkldnn = False
+    is_sparse = is_sparse_csr = is_nested = is_quantized = False
 
     def element_size(self) -> int:
         """Return the number of bytes in one element."""
@@ -84,7 +96,7 @@ class TensorBase(TensorState):
 
     def data_ptr(self) -> int:
         """Return the address of the first element."""
-        return self._array.ctypes.data
+        return 0 if self.is_meta else self._array.ctypes.data
 
     def stride(self, dim: int | None = None) -> Any:
         """Return how many elements apart neighbours lie in each dimension, or in one."""
@@ -190,7 +202,7 @@ class TensorBase(TensorState):
         if array is not self._array:
             if self._grad is not None:
                 same = self._grad._array.shape == array.shape
-                self._grad = self._grad.to(data.dtype) if same else None
+                self._grad = self._grad.to(data) if same and not self.is_meta else None
             set_array(self, array)
             self._view = None
             vars(self).pop("_whole", None)
@@ -241,4 +253,5 @@ class TensorBase(TensorState):
         return len(self._array)
 
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if self._array.ndim == 0 else super().__format__(spec)
+        number = self._array.ndim == 0 and not self.is_meta
+        return format(self.item(), spec) if number else super().__format__(spec)

@@ -114,8 +114,8 @@ class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods):
     bool = _cast_to(dtypes.bool)
 
     def cpu(self) -> Tensor:
-        """Return the tensor, which is on the CPU already."""
-        return self
+        """Return the tensor, which is on the CPU already. A meta tensor raises."""
+        return self.to("cpu") if self.is_meta else self
 
     def cuda(self, device: Any = None, non_blocking: builtins.bool = False) -> Tensor:
         """Raise, as the only device is the CPU."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from tinygrad_lite.core.meta import is_meta, meta_array
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels.runtime.memory import Array
 
@@ -25,7 +26,7 @@ def take_apart(tensor: Tensor) -> tuple[tuple[Any, ...], dict[str, Any]]:
     array = tensor._array
     base = tensor if tensor._view is None else tensor._view.base
     whole = base._array if base._whole is None else base._whole
-    layout = _layout_within(whole, array)
+    layout = None if is_meta(array) else _layout_within(whole, array)
     attributes = {
         name: value for name, value in vars(tensor).items() if name not in ("_leaf_hooks", "_whole")
     }
@@ -47,6 +48,8 @@ def _layout_within(whole: Array, array: Array) -> Layout | None:
 def rebuild(kind: type[Tensor], whole: Array, layout: Layout | None, counter: list[int]) -> Tensor:
     """Make a tensor without history over part of `whole`, or with no `layout` over all of it."""
     dtype = np.dtype(whole.dtype.str)  # an unpickled dtype is equal to NumPy's own, but is not it
+    if is_meta(whole):
+        return wrap(meta_array(whole.shape, dtype, whole.strides), counter, kind)
     if layout is None:
         return wrap(whole.view(dtype), counter, kind)
     shape, offset, strides = layout

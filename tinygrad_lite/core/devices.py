@@ -1,12 +1,16 @@
-"""The one device there is."""
+"""The CPU, and the meta device, whose tensors have shapes and dtypes but no values."""
 
 from __future__ import annotations
 
-from typing import Any
+import threading
+from typing import Any, Self
 
 
 class device:
-    """Where a tensor lives. Any device can be named, but only the CPU can be used."""
+    """Where a tensor lives. Any device can be named, but only "cpu" and "meta" can be used.
+
+    In a `with` block, it is the default for new tensors.
+    """
 
     def __init__(self, type: str | device, index: int | None = None) -> None:
         name, _, number = str(type).partition(":")
@@ -26,9 +30,36 @@ class device:
     def __hash__(self) -> int:
         return hash(str(self))
 
+    def __enter__(self) -> Self:
+        previous, default.device = default.device, usable(self)
+        default.outer.append(previous)
+        return self
 
-CPU = device("cpu")
+    def __exit__(self, *exception: object) -> None:
+        default.device = default.outer.pop()
+
+
+CPU, META = device("cpu"), device("meta")
 Device = device | str | None
+
+
+class _Default(threading.local):
+    def __init__(self) -> None:
+        self.device = CPU
+        self.outer: list[device] = []
+
+
+default = _Default()
+
+
+def usable(wanted: Any) -> device:
+    """Return `CPU` or `META` for a `device=` argument, and refuse any other."""
+    if wanted is CPU or wanted == "cpu":
+        return CPU
+    if device(wanted).type == "meta":
+        return META
+    require_cpu(wanted)
+    return CPU
 
 
 def require_cpu(wanted: Any) -> None:
@@ -38,10 +69,10 @@ def require_cpu(wanted: Any) -> None:
 
 
 def set_default_device(device: Device) -> None:
-    """Accept the CPU, and refuse anything else."""
-    require_cpu(device)
+    """Choose where this thread makes new tensors: on the CPU, or on the meta device."""
+    default.device = CPU if device is None else usable(device)
 
 
 def get_default_device() -> device:
-    """Return the CPU."""
-    return CPU
+    """Return where this thread makes new tensors."""
+    return default.device

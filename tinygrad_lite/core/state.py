@@ -94,7 +94,7 @@ def mark_written(tensor: TensorState) -> None:
 def layout_of(tensor: TensorState) -> Layout:
     """Return a tensor's layout, and remember it there."""
     array, known = tensor._array, plans.root[Layout]
-    layout: Layout | None = known.get(key := (array.shape, array.strides, array.dtype))
+    layout: Layout | None = known.get(key := (array.shape, array.strides, array.dtype, type(array)))
     if layout is None:
         layout = known[key] = Layout(array)
         plans.charge(600)

@@ -108,7 +108,7 @@ _WRITTEN = ThroughWindow("CopySlices", [ERASE, EXTRACT])
 def _record(derivative: Any, inputs: Sequence[Any], out: Any, view: TensorState) -> None:
     before, base = out._edge, inputs[0]
     edges = [(x if x._edge is None else x._edge) if x._requires_grad else None for x in inputs]
-    window = _window(base._array, view._array)
+    window = None if base.is_meta else _window(base._array, view._array)
     Node(derivative, edges, [window], [], [layout_of(out)]).attach(out)
     keep_retaining(before, out)
 

@@ -135,7 +135,7 @@ def _require_ndim(name: str, tensor: Tensor, *allowed: int) -> None:
 def eye_(tensor: Tensor) -> Tensor:
     """Fill a matrix with the identity."""
     _require_ndim("eye_", tensor, 2)
-    return tensor.copy_(eye(*tensor.shape, dtype=tensor.dtype))
+    return tensor.copy_(eye(*tensor.shape, dtype=tensor.dtype, device=tensor.device))
 
 
 @no_grad()
@@ -170,6 +170,8 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     """
     if tensor.ndim < 2:
         raise ValueError(f"orthogonal_ needs at least 2 dimensions, got {tuple(tensor.shape)}")
+    if tensor.is_meta:
+        return tensor
     rows, columns = tensor.shape[0], tensor.shape[1:].numel()
     matrix = randn(rows, columns, dtype=tensor.dtype, generator=generator)
     q = apply(_ORTHONORMALISE, matrix.t()).t() if rows < columns else apply(_ORTHONORMALISE, matrix)
@@ -184,6 +186,8 @@ def sparse_(
     _require_ndim("sparse_", tensor, 2)
     if not 0 <= sparsity <= 1:
         raise ValueError(f"sparsity must be between 0 and 1, got {sparsity}")
+    if tensor.is_meta:
+        return tensor
     rows, columns = tensor.shape
     tensor.normal_(0, std, generator=generator)
     for column in range(columns):
@@ -214,6 +218,8 @@ def trunc_normal_(
         raise ValueError(
             f"trunc_normal_ needs a finite mean, std > 0 and a <= b, got {mean=} {std=} {a=} {b=}"
         )
+    if tensor.is_meta:
+        return tensor
     low, high = (a - mean) / std, (b - mean) / std
     peak = max(low, min(0, high))
 

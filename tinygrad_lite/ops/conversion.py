@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tinygrad_lite.core import devices, dtypes
 from tinygrad_lite.core.builtin_ops import CAST, unchanged
 from tinygrad_lite.core.dtypes import FLOATING
+from tinygrad_lite.core.meta import meta_like
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.movement import copies
@@ -21,6 +22,7 @@ __all__ = [
 ]  # fmt: skip
 
 CLONE = Op("clone", copies.duplicate, [unchanged])
+_TO_META = Op("to_copy", lambda x: meta_like(x, x.dtype), [unchanged])
 
 
 class memory_format(enum.Enum):
@@ -83,7 +85,9 @@ def cast(input: Tensor, dtype: dtypes.dtype) -> Tensor:
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     """Return the tensor in the dtype of `other`."""
-    return cast(input, dtypes.BY_NUMPY[array_of(other, "other").dtype])
+    if type(array_of(other, "other")) is not type(array_of(input)):
+        return to(input, other)
+    return cast(input, dtypes.BY_NUMPY[other._array.dtype])
 
 
 def tensor_type(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
@@ -101,16 +105,25 @@ def tensor_type(input: Tensor, dtype: Any = None, non_blocking: bool = False) ->
 
 
 def wanted_dtype(destinations: tuple[Any, ...], dtype: Any, device: Any) -> dtypes.dtype | None:
-    """Read the arguments of `to`: a dtype, a device, both, or a tensor to match."""
-    devices.require_cpu(device)
+    """Return the dtype that the arguments of `to` ask for, if any."""
+    return wanted(destinations, dtype, device)[1]
+
+
+def wanted(
+    destinations: tuple[Any, ...], dtype: Any, device: Any
+) -> tuple[devices.device | None, dtypes.dtype | None]:
+    """Read the arguments of `to`: a device, a dtype, both, or a tensor to match."""
     for destination in destinations:
         if isinstance(destination, TensorState):
-            dtype = dtypes.BY_NUMPY[destination._array.dtype]
+            device, dtype = destination.device, destination.dtype  # type: ignore[attr-defined]
         elif isinstance(destination, (dtypes.dtype, type)):
             dtype = destination
-        elif destination is not devices.CPU and destination != "cpu":
-            devices.require_cpu(destination)
-    return None if dtype is None else dtypes.BY_NUMPY[dtypes.to_numpy(dtype)]
+        elif destination is not None and type(destination) is not bool:  # that is `non_blocking`
+            device = destination
+    return (
+        None if device is None else devices.usable(device),
+        None if dtype is None else dtypes.BY_NUMPY[dtypes.to_numpy(dtype)],
+    )
 
 
 def to(
@@ -122,6 +135,14 @@ def to(
     copy: bool = False,
 ) -> Tensor:
     """Convert to a dtype, to a device, or to those of another tensor."""
-    dtype = wanted_dtype(destination, dtype, device)
-    result = input if dtype is None else cast(input, dtype)
+    device, dtype = wanted(destination, dtype, device)
+    if len(destination) > 2 and type(destination[-2]) is bool:
+        copy = destination[-1]
+    result = input
+    if device is not None and device is not input.device:
+        if device is devices.CPU:
+            input.tolist()  # raises, as it has no values
+        result = apply(_TO_META, input)
+    if dtype is not None:
+        result = cast(result, dtype)
     return clone(input) if copy and result is input else result

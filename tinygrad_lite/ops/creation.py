@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -10,8 +9,9 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.devices import Device, require_cpu
+from tinygrad_lite.core.devices import CPU, META, Device, default, usable
 from tinygrad_lite.core.dtypes import FLOATING
+from tinygrad_lite.core.meta import is_meta, meta_array, meta_like
 from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.observers import constant
 from tinygrad_lite.core.shapes import Size, new_shape
@@ -49,13 +49,32 @@ def element_type(options: Options, otherwise: np.dtype[Any] | None = None) -> np
     for name in options:
         if name not in Options.__optional_keys__:
             raise TypeError(f"got an unexpected keyword argument {name!r}")
-    require_cpu(options.get("device"))
     return dtypes.to_numpy(options.get("dtype"), otherwise)
 
 
-def new_leaf(array: Array, options: Options) -> Tensor:
+def on_meta(options: Options, model: Array | None = None) -> bool:
+    """Tell whether a new tensor goes on the meta device: as asked, as `model` is, or by default."""
+    if options and (device := options.get("device")) is not None:
+        return usable(device) is META
+    return default.device is META if model is None else is_meta(model)
+
+
+def new_leaf(array: Array, options: Options, model: Array | None = None) -> Tensor:
     """Wrap a new array as the options ask."""
-    leaf = wrap(constant(array))
+    leaf = wrap(meta_like(array, array.dtype) if on_meta(options, model) else constant(array))
+    return leaf.requires_grad_() if options and options.get("requires_grad") else leaf
+
+
+def _filled(
+    shape: tuple[int, ...], element: Any, value: Any, options: Options, model: Array | None = None
+) -> Tensor:
+    """Make a leaf that holds one value, or for None unset elements."""
+    if on_meta(options, model):
+        leaf = wrap(meta_array(shape, element))
+    elif value == 0 and type(value) is int:
+        leaf = wrap(constant(copies.zeros(shape, element)))
+    else:
+        leaf = wrap(constant(copies.full(shape, element, value)))
     return leaf.requires_grad_() if options and options.get("requires_grad") else leaf
 
 
@@ -102,6 +121,8 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
 
     Python floats take the default dtype, and the rest keep theirs.
     """
+    if isinstance(data, TensorState) and on_meta(options, data._array):
+        return _made_like(data, None, preserve_format, options)  # type: ignore[arg-type]
     types: set[Any] = set()
     array = np.asarray(_read(data, types))
     if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
@@ -134,16 +155,19 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Device = Non
     if isinstance(data, np.ndarray) and data.dtype in dtypes.BY_NUMPY:
         data = from_numpy(data)
     if isinstance(data, TensorState):
+        device = META if device is None and default.device is META else device
         return to(data, dtype=dtype, device=device)  # type: ignore[arg-type]
     return tensor(data, dtype=dtype, device=device)
 
 
-def sized_or_copied(arguments: tuple[Any, ...], dtype: dtypes.dtype | None) -> Tensor:
+def sized_or_copied(
+    arguments: tuple[Any, ...], dtype: dtypes.dtype | None, device: Device = CPU
+) -> Tensor:
     """Read the arguments of `Tensor(...)`: sizes to allocate, or data to copy."""
     dtype = dtype or dtypes.get_default_dtype()
     if len(arguments) == 1 and not isinstance(arguments[0], int | np.integer | Size):
-        return tensor(arguments[0], dtype=dtype)
-    return empty(*(arguments or [0]), dtype=dtype)
+        return tensor(arguments[0], dtype=dtype, device=device)
+    return empty(*(arguments or [0]), dtype=dtype, device=device)
 
 
 def _number(value: Any) -> Any:
@@ -175,7 +199,7 @@ def full(size: Sequence[int], fill_value: float, **options: Unpack[Options]) -> 
     """Return a tensor filled with one value, whose type also decides the dtype."""
     value = _number(fill_value)
     element = element_type(options, None if type(value) is float else dtypes.result_type([value]))
-    return new_leaf(copies.full(new_shape([size]), element, _storable(value, element)), options)
+    return _filled(new_shape([size]), element, _storable(value, element), options)
 
 
 def _made_like(input: Tensor, value: Any, layout: memory_format, options: Options) -> Tensor:
@@ -185,18 +209,22 @@ def _made_like(input: Tensor, value: Any, layout: memory_format, options: Option
         value = _storable(value, element)
     reordered = layout is not preserve_format and in_c_order(layout)
     if reordered or model.flags.c_contiguous or 0 in model.strides:
-        return new_leaf(copies.full(model.shape, element, value), options)
+        return _filled(model.shape, element, value, options, model)
     order = memory.axis_order(model.strides)
-    array = copies.full(model.transpose(order).shape, element, value)
-    return new_leaf(array.transpose(memory.inverse(order)), options)
+    shape = model.transpose(order).shape
+    array = (
+        meta_array(shape, element)
+        if on_meta(options, model)
+        else copies.full(shape, element, value)
+    )
+    return new_leaf(array.transpose(memory.inverse(order)), options, model)
 
 
 def _makers(name: str, value: int | None, what: str) -> tuple[Callable[..., Tensor], ...]:
     """Return three ways to make a tensor of one value: from sizes, like another, as a method."""
-    allocate: Any = copies.zeros if value == 0 else functools.partial(copies.full, value=value)
 
     def sized(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
-        return new_leaf(allocate(new_shape(sizes, size), element_type(options)), options)
+        return _filled(new_shape(sizes, size), element_type(options), value, options)
 
     def like(
         input: Tensor, *, memory_format: memory_format = preserve_format, **options: Unpack[Options]
@@ -207,7 +235,7 @@ def _makers(name: str, value: int | None, what: str) -> tuple[Callable[..., Tens
         self: Tensor, *sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]
     ) -> Tensor:
         element = element_type(options, self._array.dtype)
-        return new_leaf(allocate(new_shape(sizes, size), element), options)
+        return _filled(new_shape(sizes, size), element, value, options, self._array)
 
     for function, title, doc in (
         (sized, name, f"Return a tensor of {what}."),
@@ -224,8 +252,9 @@ ones, ones_like, new_ones = _makers("ones", 1, "ones")
 
 
 def like(input: Tensor, options: Options) -> Options:
-    """Return the options with the dtype of `input` as their default."""
-    return {**options, "dtype": options.get("dtype") or dtypes.BY_NUMPY[array_of(input).dtype]}
+    """Return the options with the dtype and device of `input` as their defaults."""
+    dtype = options.get("dtype") or dtypes.BY_NUMPY[array_of(input).dtype]
+    return {**options, "dtype": dtype, "device": options.get("device") or input.device}
 
 
 def full_like(
@@ -242,6 +271,8 @@ def full_like(
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     """Return an n by m matrix with ones on the diagonal."""
     rows, columns = new_shape([n, n if m is None else m])
+    if on_meta(options):
+        return empty(rows, columns, **options)
     array = copies.zeros((rows, columns), element_type(options))
     array.ravel()[: columns * columns : columns + 1] = 1
     return new_leaf(array, options)
@@ -259,6 +290,9 @@ def arange(
     element = element_type(options, dtypes.int64.numpy if whole else None)
     if element.kind == "b":
         raise RuntimeError("arange expects a dtype of numbers, got bool")
+    if on_meta(options):
+        count = len(range(*bounds)) if whole else math.ceil((end - start) / step)
+        return _filled((count,), element, None, options)
     if whole:
         values = np.arange(start, end, step, dtype=np.int64)
     else:
@@ -290,6 +324,8 @@ def _evenly_spaced(start: float, end: float, steps: int) -> Array:
 def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -> Tensor:
     """Return `steps` evenly spaced values from `start` to `end`, both included."""
     element = element_type(options)
+    if on_meta(options):
+        return empty(steps, **options)
     number = float if element.kind in FLOATING else int
     values = quiet().run(_evenly_spaced, number(start), number(end), steps)
     return _converted_leaf(values, element, options)
@@ -299,6 +335,8 @@ def logspace(
     start: float, end: float, steps: int, base: float = 10.0, **options: Unpack[Options]
 ) -> Tensor:
     """Return `base` to the power of `steps` evenly spaced exponents from `start` to `end`."""
+    if on_meta(options):
+        return empty(steps, **options)
     exponents = quiet().run(_evenly_spaced, float(start), float(end), steps)
     return _converted_leaf(quiet().run(pow, base, exponents), element_type(options), options)
 
@@ -317,4 +355,4 @@ def new_tensor(self: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
 
 def new(self: Tensor, *data_or_sizes: Any) -> Tensor:
     """Do as `Tensor(...)` does, in this tensor's dtype."""
-    return sized_or_copied(data_or_sizes, self.dtype)
+    return sized_or_copied(data_or_sizes, self.dtype, self.device)

@@ -11,11 +11,12 @@ import numpy as np
 
 from tinygrad_lite.core import dtypes, writes
 from tinygrad_lite.core.dtypes import FLOATING
+from tinygrad_lite.core.meta import meta_array, meta_like
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.shapes import new_shape
-from tinygrad_lite.core.state import array_of, mark_written
+from tinygrad_lite.core.state import array_of, mark_written, wrap
 from tinygrad_lite.kernels.random import twister
-from tinygrad_lite.ops.creation import Options, element_type
+from tinygrad_lite.ops.creation import Options, element_type, on_meta
 from tinygrad_lite.ops.generator import Draw, Generator, memory_order
 from tinygrad_lite.ops.in_place import is_unwatched
 from tinygrad_lite.ops.pointwise import published
@@ -53,6 +54,18 @@ def as_asked(drawn: Tensor, options: Options) -> Tensor:
     return drawn.requires_grad_() if options.get("requires_grad") else drawn
 
 
+def draw(
+    op: Draw, generator: Any, model: Any, dtype: np.dtype[Any], options: Options, *parameters: Any
+) -> Tensor:
+    """Draw a new tensor of the shape `model`, or laid out like the array `model`."""
+    shape, like = (model, None) if isinstance(model, tuple) else (model.shape, model)
+    if on_meta(options, like):
+        array = meta_array(shape, dtype) if like is None else meta_like(like, dtype)
+        return as_asked(wrap(array), options)
+    order = None if like is None else memory_order(like)
+    return as_asked(op.new(generator, shape, order, dtype, *parameters), options)
+
+
 def fill(target: Tensor, op: Draw, generator: Generator | None, *parameters: Any) -> Tensor:
     """Overwrite `target` with draws, in the order of its memory."""
     array = target._array
@@ -62,6 +75,8 @@ def fill(target: Tensor, op: Draw, generator: Generator | None, *parameters: Any
         return target
     # Before the draw, so that a refused write leaves the generator as it was.
     writes.check_writable(target, target._requires_grad and mode.grad_enabled)
+    if target.is_meta:
+        return target
     drawn = op.new(generator, array.shape, memory_order(array), array.dtype, *parameters)
     writes.assign(target, (...,), drawn)
     return target
@@ -75,7 +90,7 @@ def _standard(op: Draw, name: str, doc: str) -> Callable[..., Tensor]:
         **options: Unpack[Options],
     ) -> Tensor:
         shape, dtype = new_shape(sizes, size), floating(element_type(options), name)
-        return as_asked(op.new(generator, shape, None, dtype, 0.0, 1.0), options)
+        return draw(op, generator, shape, dtype, options, 0.0, 1.0)
 
     return published(function, name, doc)
 
@@ -90,9 +105,7 @@ def rand_like(
     """Draw uniformly from [0, 1), in the same shape, dtype and order in memory."""
     array = array_of(input)
     dtype = floating(element_type(options, array.dtype), "rand_like")
-    return as_asked(
-        UNIFORM.new(generator, array.shape, memory_order(array), dtype, 0.0, 1.0), options
-    )
+    return draw(UNIFORM, generator, array, dtype, options, 0.0, 1.0)
 
 
 def randn_like(
@@ -104,7 +117,7 @@ def randn_like(
     order = memory_order(array)
     axes = order and [axis for axis in order if array.shape[axis] > 1]
     op = NORMAL if not axes or axes == sorted(axes) else NORMAL_PAIRS
-    return as_asked(op.new(generator, array.shape, order, dtype, 0.0, 1.0), options)
+    return draw(op, generator, array, dtype, options, 0.0, 1.0)
 
 
 @functools.cache
@@ -162,7 +175,7 @@ def randint(
         raise TypeError(f"randint needs a size such as (3,), got {size!r}")
     shape, dtype = new_shape([size]), element_type(options, dtypes.int64.numpy)
     op, parameters = _integer_draw(operator.index(low), operator.index(high), dtype)
-    return as_asked(op.new(generator, shape, None, dtype, *parameters), options)
+    return draw(op, generator, shape, dtype, options, *parameters)
 
 
 def randint_like(
@@ -177,8 +190,7 @@ def randint_like(
     array, dtype = array_of(input), element_type(options, array_of(input).dtype)
     bounds = (0, low) if high is None else (low, high)
     op, parameters = _integer_draw(*map(operator.index, bounds), dtype)
-    drawn = op.new(generator, array.shape, memory_order(array), dtype, *parameters)
-    return as_asked(drawn, options)
+    return draw(op, generator, array, dtype, options, *parameters)
 
 
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
@@ -186,7 +198,7 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     shape, dtype = new_shape([operator.index(n)]), element_type(options, dtypes.int64.numpy)
     if shape[0] - 1 > _largest_whole(dtype):
         raise RuntimeError(f"randperm: the numbers below {n} do not fit {dtype}")
-    return as_asked(PERMUTATION.new(generator, shape, None, dtype), options)
+    return draw(PERMUTATION, generator, shape, dtype, options)
 
 
 def random_(

@@ -23,8 +23,8 @@ from tinygrad_lite.ops.generator import Draw, Generator, Order, memory_order, tw
 from tinygrad_lite.ops.random import (
     EXPONENTIAL,
     NORMAL,
-    as_asked,
     checked_std,
+    draw,
     fill,
     floating,
 )
@@ -63,8 +63,7 @@ def normal(
     """Draw normal values: around tensors, which broadcast, or around two numbers in `size`."""
     if size is not None:
         shape, dtype = new_shape([size]), floating(element_type(options), "normal")
-        drawn = NORMAL.new(generator, shape, None, dtype, float(mean), checked_std(float(std)))
-        return as_asked(drawn, options)
+        return draw(NORMAL, generator, shape, dtype, options, float(mean), checked_std(float(std)))
     first = mean if isinstance(mean, TensorState) else std
     if options or not isinstance(first, TensorState):
         raise TypeError("normal needs a size if mean and std are numbers, or if options are given")
@@ -113,6 +112,8 @@ def bernoulli(
     array = array_of(input)
     if p is None:
         return apply(COINS_BY_CHANCE, input, generator)
+    if input.is_meta:
+        return input.new_empty(array.shape)
     return COINS.new(generator, array.shape, None, array.dtype, _checked_chance(p))
 
 

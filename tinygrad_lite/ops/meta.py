@@ -1,0 +1,182 @@
+"""Ops on meta tensors, which work out only the shapes and dtypes of their results."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from tinygrad_lite.core.builtin_ops import ASSIGN, CAST
+from tinygrad_lite.core.dtypes import FLOATING
+from tinygrad_lite.core.meta import MetaArray, is_meta, meta_like
+from tinygrad_lite.core.modes import no_grad
+from tinygrad_lite.core.op import Function, Op, _mark_as_view, apply
+from tinygrad_lite.core.plan import REDIRECTS, _parameters
+from tinygrad_lite.core.state import TensorState, wrap
+from tinygrad_lite.kernels.elementwise.formula import Formula
+from tinygrad_lite.kernels.runtime.buffers import Buffer, UnplannableError
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.ops.conversion import CLONE
+from tinygrad_lite.ops.generator import Generator
+from tinygrad_lite.ops.reshaping import REINTERPRET, RESHAPE
+
+
+class _Known(Op):
+    """Records an op whose result, the last argument, was worked out already."""
+
+    def __init__(self, op: Op, count: int) -> None:
+        rules = [*op.rules, *op.rules[-1:] * count] if op.definition is None else [True] * count
+        refusals = [_no_gradient if rule else None for rule in rules[:count]]
+        super().__init__(op.name, lambda *values: values[-1](), refusals, writes=op.writes)
+
+
+_known = functools.lru_cache(maxsize=1024)(_Known)
+
+
+def _no_gradient(grad: Any) -> NoReturn:
+    raise NotImplementedError("backward needs values, and tensors on the meta device have none")
+
+
+def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
+    arrays = [x._array for x in arguments if isinstance(x, TensorState)]
+    if isinstance(op, _Known) or not any(map(is_meta, arrays)):
+        return None
+    if op.writes and not is_meta(arguments[op.writes[0]]._array):
+        next(filter(is_meta, arrays)).tolist()  # raises
+    # As in PyTorch, single numbers, indices and the source of a copy may come from the CPU.
+    pointwise = isinstance(op.forward, Formula) or op.writes
+    for array in arrays if op is not ASSIGN else ():
+        if not is_meta(array) and array.ndim and (pointwise or array.dtype.kind in FLOATING):
+            raise RuntimeError(
+                f"{op.name}: expected all tensors to be on the same device, but found meta and cpu"
+            )
+    if op.sized_by_values and op.sized_by_values(*(getattr(x, "_array", x) for x in arguments)):
+        raise NotImplementedError(
+            f"{op.name}: values decide the result's shape, and a meta tensor has none"
+        )
+    return functools.partial(_run, op)
+
+
+def _run(op: Op, *arguments: Any) -> Any:
+    view = _view(op, arguments[0]._array, arguments[1:]) if op.view else None
+    result = view if op.view else None if op.writes else _result(op, arguments)
+    if op.view and view is None:
+        source = arguments[0]._array
+        flat = MetaArray(source.shape, source.dtype)
+        result = _view(op, flat, arguments[1:])
+    out = apply(_known(op, len(arguments)), *arguments, lambda: result)
+    if view is not None:
+        _mark_as_view(out, arguments[0])
+    return out
+
+
+def _view(op: Op, x: MetaArray, options: Sequence[Any]) -> MetaArray | None:
+    """Take a view, or return None for a reshaping that has to copy."""
+    try:
+        if op is not RESHAPE:
+            view = op.forward(x.outline(), *options)
+        else:
+            shape = np.empty(x.shape, np.dtype([])).reshape(*options).shape
+            if x.flags.c_contiguous:
+                return MetaArray(shape, x.dtype)
+            try:
+                view = x.outline().reshape(shape, copy=False)
+            except ValueError:
+                return None
+    except ValueError as error:
+        raise RuntimeError(f"{op.name}: {error}") from None
+    return MetaArray(view.shape, x.dtype, view.strides)
+
+
+def _result(op: Op, arguments: Sequence[Any]) -> Any:
+    x = getattr(arguments[0], "_array", None)
+    if op is CAST:
+        return MetaArray(x.shape, arguments[1])
+    if op is CLONE:
+        return meta_like(x, x.dtype)
+    if op is REINTERPRET:
+        return _hollowed(wrap(np.empty(x.shape[-1:], x.dtype).view(arguments[1])), x.shape[:-1])
+    if isinstance(op.forward, Formula):
+        shapes = [x._array.shape for x in arguments if isinstance(x, TensorState)]
+        try:
+            shape = np.broadcast_shapes(*shapes)
+        except ValueError as error:
+            raise RuntimeError(f"{op.name}: {error}") from None
+        return MetaArray(shape, _rehearse(op, arguments, shrunk=True)._array.dtype)
+    if op.routine.plan is not None:
+        with contextlib.suppress(UnplannableError, ValueError):
+            return _planned(op, arguments)
+    if op.definition is not None:
+        with contextlib.suppress(RuntimeError), no_grad():  # it may read values
+            return _hollowed(op.definition(*arguments))
+    return _hollowed(_rehearse(op, arguments))
+
+
+class _Sketcher(Planner):
+    """Hands out buffers that have no memory behind them, and drops the launches."""
+
+    def empty(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
+        dense = MetaArray(shape, np.dtype(dtype))
+        array = as_strided(np.empty(1, dtype), shape, dense.strides)  # a buffer never reads it
+        return Buffer(self, array, 0, array)
+
+    def launch(self, *arguments: Any, **options: Any) -> None:
+        pass
+
+
+def _planned(op: Op, arguments: Sequence[Any]) -> Any:
+    """Ask an op's kernels what they would return. They see half precision as float32."""
+    sketcher, values, floats = _Sketcher(), list(arguments), set()
+    for position, x in enumerate(arguments):
+        if isinstance(x, TensorState):
+            dtype = x._array.dtype
+            if dtype.kind in FLOATING:
+                floats.add(dtype)
+                dtype = dtype if dtype.itemsize >= 4 else np.dtype(np.float32)
+            elif op.promotion is not None:
+                raise UnplannableError("the operands have to be cast")
+            values[position] = sketcher.empty(x._array.shape, dtype)
+    if len(floats) != 1:
+        raise UnplannableError("the result's dtype is not evident")
+    if op.definition is None:
+        result = op.routine._stated(sketcher, values)
+    else:
+        result = op.routine._stated(sketcher, [(False,) * len(values), *values])[0]
+    (given,) = floats
+
+    def hollowed(x: Any) -> Any:
+        narrowed = given.itemsize < 4 and x.dtype == np.float32
+        return MetaArray(x.shape, given if narrowed else x.dtype)
+
+    return tuple(map(hollowed, result)) if type(result) is tuple else hollowed(result)
+
+
+def _hollowed(result: Any, leading: tuple[int, ...] = ()) -> Any:
+    if type(result) is tuple:
+        return tuple(map(_hollowed, result))
+    return None if result is None else MetaArray(leading + result.shape, result._array.dtype)
+
+
+def _rehearse(op: Op, arguments: Sequence[Any], shrunk: bool = False) -> Any:
+    """Run an op on tensors that repeat one number, and with `shrunk` hold it only once."""
+
+    def stand_in(x: Any) -> Any:
+        if not isinstance(x, TensorState):
+            return x
+        array = x._array
+        value = np.array(shrunk or array.dtype.kind in FLOATING, array.dtype)  # 0 is a valid index
+        return wrap(np.broadcast_to(value, (1,) * array.ndim if shrunk else array.shape))
+
+    given = list(map(stand_in, arguments))
+    if op.draws:
+        # The user's stream has to stay where it is.
+        given[_parameters(op.routine.plain)["generator"]] = Generator()
+    with no_grad():
+        return apply(op, *given)
+
+
+REDIRECTS.insert(0, _redirect)
