@@ -16,9 +16,9 @@ from types import ModuleType, TracebackType
 from typing import NoReturn
 
 import tinygrad_lite
-from tinygrad_lite.compat import aliases, not_planned
+from tinygrad_lite.compat import aliases, not_planned, stand_ins
 
-_HIDDEN_FRAMES = (globals(), *map(vars, (runpy, tinygrad_lite, aliases, not_planned)))
+_HIDDEN_FRAMES = (globals(), *map(vars, (runpy, tinygrad_lite, aliases, not_planned, stand_ins)))
 
 
 def _refuse(message: str, status: int = 2) -> NoReturn:

@@ -2,7 +2,7 @@
 
 import sys
 
-from tinygrad_lite import autograd
+from tinygrad_lite import autograd, distributed
 from tinygrad_lite.compat import accelerator, backends, cuda, moved, variable
 
 
@@ -12,6 +12,7 @@ def publish() -> None:
         sys.modules[module.__name__.replace(".compat.", ".")] = module
     sys.modules[f"{autograd.__name__}.variable"] = variable
     vars(autograd).update(variable=variable, Variable=variable.Variable)
+    distributed.ReduceOp.RedOpType = distributed.ReduceOp  # type: ignore[attr-defined]
     for module, names in moved.FORMER_NAMES.items():
         sys.modules.update({f"tinygrad_lite.{name}": module for name in names.split()})
     for module, members in moved.FORMER_MEMBERS.items():

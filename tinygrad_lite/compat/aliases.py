@@ -22,7 +22,7 @@ from tinygrad_lite.compat.stand_ins import Row
 SERVED = {
     "torch": "tinygrad_lite",
     "torchvision": "tinygrad_lite.vision",  # unless the real one is installed
-    "safetensors.torch": "tinygrad_lite.serialization.safetensors",
+    "safetensors.torch": "tinygrad_lite.compat.safetensors",
 }
 
 
@@ -77,12 +77,12 @@ class _Facade(ModuleType):
         own = [importlib.import_module(ours)] if _exists(ours) else []
         sources = own + [importlib.import_module(f"tinygrad_lite.{x}") for x in row.borrows]
         contents = row.contents(path)
-        listed = set(contents)
+        listed = set(contents).difference(*map(vars, own)).union(row.values)
         for source in reversed(sources):
             for key, value in vars(source).items():
                 if not key.startswith("__") and f"{name}.{key}" not in _rows():
                     contents[key] = value
-                    listed.discard(key)
+        contents.update(row.values)
         for slot, value in zip(self.__slots__, (listed, own, name, sources), strict=True):
             object.__setattr__(self, slot, value)
         spec = ModuleSpec(name, _FINDER, is_package=True)

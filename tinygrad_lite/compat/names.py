@@ -2,7 +2,7 @@
 
 A hint returns its function, a question about absent hardware answers no, and a refused name raises
 when it is called. `stand_ins.Row` describes the columns. A name that the library has for itself
-wins over its entry here, and a name that is in neither is missing.
+wins over its stand-in, and a name that is in neither is missing.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import typing
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.compat.internals import top
 from tinygrad_lite.compat.stand_ins import Row
 from tinygrad_lite.compat.version import VERSION, TorchVersion
 from tinygrad_lite.core.devices import device
@@ -30,7 +31,8 @@ TABLE = {
         refused="""ScriptModule ScriptFunction Stream Event Graph Value complex32 complex64
             complex128 cfloat cdouble qint8 quint8 qint32 float8_e4m3fn float8_e5m2 uint64
             sparse_coo svd_lowrank""",
-        values={"__version__": VERSION},
+        no="is_deterministic_algorithms_warn_only_enabled",
+        values={"__version__": VERSION, "finfo": top.finfo},
     ),
     "version": Row(values={"__version__": VERSION, "debug": False}
         | dict.fromkeys(["cuda", "hip", "xpu", "git_version"])),
@@ -50,6 +52,7 @@ TABLE = {
         f"_{kind}_{count}_t": number | tuple[number, ...]  # type: ignore[valid-type]
         for kind, number in (("size", int), ("ratio", float)) for count in (1, 2, 3, "any")
     }),
+    "nn": Row(refused="SyncBatchNorm DataParallel"),
     "nn.modules": Row("nn"),
     "nn.modules.activation": Row("nn.modules.activations nn.modules.attention"),
     "nn.modules.container": Row("nn.modules.containers nn"),
@@ -60,6 +63,7 @@ TABLE = {
     "nn.modules.sparse": Row("nn.modules.embeddings nn"),
     "nn.modules.upsampling": Row("nn.modules.interpolation"),
     "nn.modules.utils": Row("compat.internals.layers"),
+    "nn.utils.fusion": Row("compat.internals.fusion"),
     "nn.parallel.distributed": Row("nn.parallel"),
     "distributed.distributed_c10d": Row("distributed", refused="ProcessGroup"),
 
@@ -94,6 +98,8 @@ TABLE = {
     "_dynamo._trace_wrapped_higher_order_op": Row(refused="TransformGetItemToIndex"),
     "_inductor.config": Row(),
     "fx": Row(hint="wrap", refused="Graph GraphModule Node Proxy Tracer symbolic_trace"),
+    "fx.node": Row(refused="Node Target"),
+    "fx.proxy": Row(refused="Proxy"),
     "fx._pytree": Row(idle="register_pytree_flatten_spec"),
     "fx._symbolic_trace": Row(no="is_fx_tracing"),
     "fx.graph_module": Row(refused="_CodeOnlyModule _USER_PRESERVED_ATTRIBUTES_KEY _copy_attr"),
@@ -112,8 +118,9 @@ TABLE = {
         refused="TorchFunctionMode handle_torch_function"),
     "_C": Row(
         idle="_log_api_usage_once _get_tracing_state",
-        values={"_TensorMeta": type(Tensor)},
+        values={"_TensorMeta": type(Tensor), "DispatchKeySet": lambda key: {key}},
     ),
+    "_C.DispatchKey": Row(refused="AutocastCPU AutocastCUDA AutocastXPU"),
     "_C._nn": Row("compat.internals.layers"),
 
     # Hardware.
@@ -141,12 +148,21 @@ TABLE = {
     ),
     "distributed.algorithms.join": Row(refused="Join Joinable JoinHook"),
     "distributed.device_mesh": Row(refused="DeviceMesh init_device_mesh"),
-    "distributed.fsdp": Row(refused="FullyShardedDataParallel FSDPModule"),
+    "distributed.group": Row(values={"WORLD": None}),
+    "distributed._functional_collectives": Row(refused="wait_tensor"),
+    "distributed._composable.fsdp": Row(refused="FSDPModule fully_shard"),
+    "distributed.fsdp": Row(
+        refused="CPUOffloadPolicy FSDPModule FullyShardedDataParallel MixedPrecisionPolicy",
+    ),
+    "distributed._tensor": Row(refused="DTensor"),
+    "distributed.tensor._utils": Row(refused="compute_local_shape_and_global_offset"),
+    "distributed.tensor.placement_types": Row(refused="Shard _StridedShard"),
     "distributed.tensor": Row(refused="DTensor Placement Replicate Shard"),
 
     # Other parts that are left out.
     "ao.quantization": Row(refused="DeQuantStub QuantStub"),
     "fft": Row(refused="fft ifft"),
+    "autograd.graph": Row(unmarked="save_on_cpu"),
     "autograd.profiler": Row(unmarked="record_function", refused="EventList profile emit_nvtx"),
     "profiler": Row(
         unmarked="record_function",

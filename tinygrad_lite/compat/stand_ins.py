@@ -48,21 +48,21 @@ class Row:
     """The names that one module has only as part of `torch`. Each text is a list of words.
 
     `borrows` lists our modules whose contents it shows. `refused` names raise when called. The
-    other kinds are the functions above, and `values` are served as they are.
+    other kinds are the functions above, and `values` are served as they are, even over a name of ours.
     """
 
     def __init__(
         self, borrows: str = "", *, refused: str = "", values: Any = (), **kinds: str
     ) -> None:
-        self.borrows, self._refused = borrows.split(), refused.split()
-        self._values = {
+        self.borrows, self._refused, self.values = borrows.split(), refused.split(), dict(values)
+        self._stand_ins = {
             name: _KINDS[kind] for kind, names in kinds.items() for name in names.split()
-        } | dict(values)
+        }
 
     def contents(self, path: str) -> dict[str, Any]:
-        """Return the row's own names, for the module at `path`."""
+        """Return the row's stand-ins, for the module at `path`."""
         refused = {name: _refused(f"{path}.{name}".lstrip(".")) for name in self._refused}
-        return refused | self._values
+        return refused | self._stand_ins
 
 
 _KINDS: dict[str, Callable[..., Any]] = {

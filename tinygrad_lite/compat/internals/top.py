@@ -3,6 +3,7 @@
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core import dtypes
 
 
 class OutOfMemoryError(RuntimeError):
@@ -37,3 +38,13 @@ _assert_async = _check
 def typename(obj: Any) -> str:
     """Name a tensor's type, or any other object's class."""
     return str(obj.type()) if isinstance(obj, Tensor) else type(obj).__qualname__
+
+
+class finfo(dtypes.finfo):
+    """Also knows the range of 8-bit floats, which transformers reads as it is imported."""
+
+    def __init__(self, type: Any = None) -> None:
+        if getattr(type, "__name__", None) == "float8_e4m3fn":
+            self.bits, self.min, self.max = 8, -448.0, 448.0
+        else:
+            super().__init__(type)
