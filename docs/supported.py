@@ -14,7 +14,7 @@ NAMESPACES = [
     "", "linalg", "autograd", "autograd.functional", "nn", "nn.functional", "nn.init", "nn.utils",
     "optim", "optim.lr_scheduler", "distributions", "utils.data", "random", "serialization", "cuda",
     "accelerator", "explain", "testing", "testing.strategies", "compiler", "distributed",
-    "nn.parallel", "nn.utils.rnn", "vision.datasets", "vision.transforms",
+    "special", "nn.parallel", "nn.utils.rnn", "vision.datasets", "vision.transforms",
 ]  # fmt: skip
 _INTRODUCTION = """# What is supported
 

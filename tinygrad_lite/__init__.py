@@ -13,6 +13,7 @@ from tinygrad_lite import (
     nn as nn,
     optim as optim,
     random as random,
+    special as special,
     utils as utils,
 )
 from tinygrad_lite._tensor import Tensor as Tensor, is_tensor as is_tensor
@@ -73,6 +74,7 @@ from tinygrad_lite.ops import (
 )
 from tinygrad_lite.ops.activations import *
 from tinygrad_lite.ops.arithmetic import *
+from tinygrad_lite.ops.calculus import *
 from tinygrad_lite.ops.conversion import *
 from tinygrad_lite.ops.counting import *
 from tinygrad_lite.ops.creation import *
@@ -85,6 +87,8 @@ from tinygrad_lite.ops.indexing import *
 from tinygrad_lite.ops.joining import *
 from tinygrad_lite.ops.logic import *
 from tinygrad_lite.ops.norms import *
+from tinygrad_lite.ops.numbers import *
+from tinygrad_lite.ops.order_statistics import *
 from tinygrad_lite.ops.powers import *
 from tinygrad_lite.ops.products import *
 from tinygrad_lite.ops.random import *
@@ -94,11 +98,13 @@ from tinygrad_lite.ops.reshaping import *
 from tinygrad_lite.ops.rounding import *
 from tinygrad_lite.ops.sampling import *
 from tinygrad_lite.ops.scans import *
+from tinygrad_lite.ops.scatter_reductions import *
 from tinygrad_lite.ops.scattering import *
 from tinygrad_lite.ops.selection import *
 from tinygrad_lite.ops.softmax import *
 from tinygrad_lite.ops.solving import *
 from tinygrad_lite.ops.sorting import *
+from tinygrad_lite.ops.special_functions import *
 from tinygrad_lite.ops.statistics import *
 from tinygrad_lite.ops.ternary import *
 from tinygrad_lite.ops.transcendental import *

@@ -8,9 +8,11 @@ from tinygrad_lite.ops import (
     activations,
     arithmetic,
     logic,
+    numbers,
     powers,
     rounding,
     selection,
+    special_functions,
     ternary,
     transcendental,
     trigonometry,
@@ -72,6 +74,27 @@ class ElementwiseMethods:
     fmod = rounding.fmod
     fmod_ = in_place(fmod)
 
+    # Signs, exponents and divisors
+    copysign = numbers.copysign
+    copysign_ = in_place(copysign)
+    signbit = numbers.signbit
+    heaviside = numbers.heaviside
+    heaviside_ = in_place(heaviside)
+    nextafter = numbers.nextafter
+    nextafter_ = in_place(nextafter)
+    frexp = numbers.frexp
+    ldexp = numbers.ldexp
+    ldexp_ = in_place(ldexp)
+    float_power = numbers.float_power
+    float_power_ = in_place(float_power)
+    logaddexp2 = numbers.logaddexp2
+    fmax = numbers.fmax
+    fmin = numbers.fmin
+    gcd = numbers.gcd
+    gcd_ = in_place(gcd)
+    lcm = numbers.lcm
+    lcm_ = in_place(lcm)
+
     # Exponentials and logarithms
     exp = transcendental.exp
     exp_ = in_place(exp)
@@ -100,6 +123,26 @@ class ElementwiseMethods:
     xlogy = transcendental.xlogy
     xlogy_ = in_place(xlogy)
     logaddexp = transcendental.logaddexp
+
+    # Special functions
+    lgamma = special_functions.lgamma
+    lgamma_ = in_place(lgamma)
+    digamma = special_functions.digamma
+    digamma_ = in_place(digamma)
+    polygamma = special_functions.polygamma_of
+    polygamma_ = in_place(polygamma)
+    mvlgamma = special_functions.mvlgamma
+    mvlgamma_ = in_place(mvlgamma)
+    erfinv = special_functions.erfinv
+    erfinv_ = in_place(erfinv)
+    i0 = special_functions.i0
+    i0_ = in_place(i0)
+    sinc = special_functions.sinc
+    sinc_ = in_place(sinc)
+    igamma = special_functions.igamma
+    igamma_ = in_place(igamma)
+    igammac = special_functions.igammac
+    igammac_ = in_place(igammac)
 
     # Activations
     relu = activations.relu

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tinygrad_lite._tensor.operators import operator
 from tinygrad_lite.ops import (
     norms,
+    order_statistics,
     products,
     random,
     reductions,
@@ -57,6 +58,15 @@ class ReductionMethods:
     topk = sorting.topk
     kthvalue = sorting.kthvalue
     median = sorting.median
+    cummax = scans.cummax
+    cummin = scans.cummin
+    logcumsumexp = scans.logcumsumexp
+    aminmax = order_statistics.aminmax
+    mode = order_statistics.mode
+    msort = order_statistics.msort
+    nanmedian = order_statistics.nanmedian
+    quantile = order_statistics.quantile
+    nanquantile = order_statistics.nanquantile
 
     # Random draws
     bernoulli, bernoulli_ = sampling.bernoulli, sampling.bernoulli_

@@ -15,6 +15,7 @@ from tinygrad_lite.ops import (
     joining,
     repeating,
     reshaping,
+    scatter_reductions,
     scattering,
 )
 from tinygrad_lite.ops.in_place import in_place
@@ -90,6 +91,10 @@ class ShapeMethods:
     index_fill_ = scattering.in_place(index_fill)
     index_put = scattering.index_put
     index_put_ = scattering.in_place(index_put)
+    scatter_reduce = scatter_reductions.scatter_reduce
+    scatter_reduce_ = in_place(scatter_reduce)
+    index_reduce = scatter_reductions.index_reduce
+    index_reduce_ = in_place(index_reduce)
 
     # Diagonals and windows
     diag = diagonals.diag

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "argwhere", "bincount", "bucketize", "nonzero", "searchsorted", "unique", "unique_consecutive",
+    "argwhere", "bincount", "bucketize", "isin", "nonzero", "searchsorted", "unique",
+    "unique_consecutive",
 ]  # fmt: skip
 
 Side = Literal["left", "right"]
@@ -226,3 +227,23 @@ def bucketize(
     if array_of(boundaries, "boundaries").ndim != 1:
         raise RuntimeError(f"boundaries must be a vector, got shape {boundaries._array.shape}")
     return searchsorted(boundaries, input, out_int32=out_int32, right=right)
+
+
+def _isin(x: Any, among: Any) -> Array:
+    dtype = np.result_type(x, among)  # or a number would be compared in float64
+    return np.isin(np.asarray(x, dtype), np.asarray(among, dtype))
+
+
+ISIN = Op("isin", _isin, promotion=promote)
+
+
+def isin(
+    elements: Tensor | float,
+    test_elements: Tensor | float,
+    *,
+    assume_unique: bool = False,
+    invert: bool = False,
+) -> Tensor:
+    """Tell which `elements` are among `test_elements`. `assume_unique` is only a speed hint."""
+    found = apply(ISIN, elements, test_elements)
+    return ~found if invert else found

@@ -19,13 +19,15 @@ from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.arithmetic import DIV, MUL, WEIGH
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.pointwise import published
-from tinygrad_lite.ops.reductions import for_accumulating, restore_axes
+from tinygrad_lite.ops.reductions import ValuesAndIndices, for_accumulating, picked, restore_axes
 from tinygrad_lite.ops.selection import ISINF, WHERE
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = ["cumprod", "cumsum", "diff", "prod"]
+__all__ = [
+    "cummax", "cummin", "cumprod", "cumsum", "diff", "logcumsumexp", "prod",
+]  # fmt: skip
 
 _multiply_along: Any = np.multiply.reduce
 _is_normal = Formula(lambda x, tiny: (abs(x) >= tiny) & (abs(x) < np.inf))
@@ -147,3 +149,65 @@ def diff(
         earlier = apply(INDEX, input, along(axis, slice(None, -1)))
         input = later != earlier if input.dtype is dtypes.bool else later - earlier
     return input
+
+
+def _running_extreme(name: str, ufunc: np.ufunc, word: str) -> Callable[..., ValuesAndIndices]:
+    def latest_record(x: Array, axis: int) -> Array:
+        if not x.ndim:
+            return np.zeros((), np.int64)
+        places = np.arange(x.shape[axis]).reshape(x.shape[axis], *[1] * (x.ndim - axis - 1))
+        records = ((x == ufunc.accumulate(x, axis)) | (x != x)) * places
+        return np.maximum.accumulate(records, axis, out=records)
+
+    search = Op(name, latest_record)
+
+    def function(input: Tensor, dim: int) -> ValuesAndIndices:
+        axis = axis_of(dim, array_of(input).ndim)
+        return picked(input, axis, apply(search, input, axis))
+
+    doc = f"Return the {word} element so far along `dim`, and where it last was. NaN spreads."
+    return published(function, name, doc)
+
+
+cummax = _running_extreme("cummax", np.maximum, "largest")
+cummin = _running_extreme("cummin", np.minimum, "smallest")
+
+
+def _running_logsumexp(x: Array, axis: int, reverse: bool = False) -> Array:
+    order = along(axis, slice(None, None, -1 if reverse else 1))
+    return np.logaddexp.accumulate(x[order], axis, np.float64)[order]
+
+
+def _weighted_scan(w: Array, a: Array, b: Array, axis: int, reverse: bool) -> Array:
+    """Return `exp(a)` times the running sum of `w * exp(b)`, though either may overflow."""
+    logs, total = np.log(abs(w), dtype=np.float64) + b, np.zeros(w.shape)
+    for sign in (1, -1):  # a logarithm has no sign, so each is summed by itself
+        if (chosen := ~(sign * w <= 0)).any():
+            total += sign * np.exp(
+                a + _running_logsumexp(np.where(chosen, logs, -np.inf), axis, reverse)
+            )
+    return np.where(a == -np.inf, 0, total).astype(w.dtype)
+
+
+_WEIGHTED_SCAN: Op = Op(
+    "logcumsumexp_backward",
+    _weighted_scan,
+    [
+        lambda grad, a, b, axis, reverse: _WEIGHTED_SCAN(grad, b, a, axis, not reverse),
+        lambda grad, out: grad * out,
+        lambda grad, w, a, b, axis, reverse: w * _WEIGHTED_SCAN(grad, b, a, axis, not reverse),
+    ],
+)
+LOGCUMSUMEXP = Op(
+    "logcumsumexp",
+    lambda x, axis: _running_logsumexp(x, axis).astype(x.dtype),
+    [lambda grad, x, axis, out: _WEIGHTED_SCAN(grad, x, -out, axis, True)],
+)
+
+
+def logcumsumexp(input: Tensor, dim: int) -> Tensor:
+    """Return `log(cumsum(exp(input)))`, without overflow."""
+    axis = axis_of(dim, array_of(input).ndim)
+    if not input.is_floating_point():
+        raise RuntimeError(f"logcumsumexp needs a floating point input, got {input.dtype}")
+    return apply(LOGCUMSUMEXP, input, axis) if input.ndim else input.clone()

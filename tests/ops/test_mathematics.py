@@ -1,0 +1,67 @@
+"""One row or more for each of the operations that are composed, or are one call of SciPy."""
+
+import mpmath
+import numpy as np
+import pytest
+
+import tinygrad_lite as tl
+from tests.ops.table import check_row
+from tests.support import raises
+
+_RANDOM = np.random.default_rng(0)
+OPERANDS = {
+    "x": _RANDOM.normal(size=(3, 4)),
+    "y": _RANDOM.normal(size=(3, 4)),
+    "p": _RANDOM.uniform(0.1, 0.9, (3, 4)),
+    "f": _RANDOM.uniform(0.1, 0.9, (3, 4)).astype("float32"),
+    "holes": np.array([[1, np.nan, 3, 2], [np.nan] * 4, [4, 1, 0, 2]]),
+    "i": np.array([[0, 1, 1, 2], [2, 1, 0, 2], [0, 1, 0, 0]]),
+}
+SPECIAL = [
+    "f.lgamma()", "f.digamma()", "lib.polygamma(2, p)", "p.clone().polygamma_(3)", "i.lgamma()",
+    "(f + 2).mvlgamma(3)", "p.erfinv()", "p.clone().erfinv_()", "x.i0()", "x.sinc()",
+    "(x / 20).sinc()", "lib.special.entr(p)", "lib.special.erfcx(x)", "lib.special.expit(x)",
+    "lib.special.i0e(x)", "lib.special.i1(x)", "lib.special.i1e(x)", "lib.special.log_ndtr(x)",
+    "lib.special.ndtr(x)", "lib.special.ndtri(p)", "lib.special.xlog1py(x, p)",
+    "lib.special.xlog1py(2, f)", "lib.special.zeta(3, p)", "lib.igamma(p.detach(), p + 1)",
+    "lib.igammac(p.detach(), p + 1)", raises("lib.polygamma(-1, p)"),
+]  # fmt: skip
+NUMBERS = [
+    "x.nextafter(y)", "x.copysign(y)", "i.copysign(-1)", "x.signbit()", "i.heaviside(i + 2)",
+    "x.fmax(holes.detach())", "x.fmin(y)", "x.frexp()", "x.ldexp(y)", "x.detach().ldexp(i)",
+    "i.ldexp(i)", "p.float_power(y)", "x.logaddexp2(y)", "(i * 6).gcd(i + 2)", "i.lcm(i + 2)",
+    "lib.isin(i, i[0, :2])", "lib.isin(i, 2, invert=True)", "lib.isin(2, i)",
+    raises("i.nextafter(i)"), raises("x.heaviside(i)"),
+]  # fmt: skip
+ALONG_A_DIMENSION = [
+    "lib.trapz(y, x)", "lib.trapezoid(y, x[:, 0], dim=0)", "lib.trapezoid(i, dx=2)",
+    "lib.cumulative_trapezoid(y, x)", "lib.gradient(x)", raises("lib.trapezoid(y, x[0, :2])"),
+    "lib.gradient(x, spacing=[p[0].cumsum(0)], dim=[1], edge_order=2)", "x.aminmax(dim=1)",
+    "x.quantile(0.3)", "x.quantile(p[0], 1, True)", "x.quantile(0.4, 0, interpolation='nearest')",
+    "holes.detach().quantile(0.5, 1)", "holes[::2].nanquantile(0.3, 1)", raises("x.quantile(2)"),
+    "holes[::2].nanmedian(1)", "holes.nanmedian()", "i.mode(0).values", "x.mode()", "x.msort()",
+    "x.cummax(1)", "i.cummin(0)", "holes.detach().cummax(1)", "x.logcumsumexp(1)",
+    *(
+        f"{call}, {reduce!r}, include_self={own})"
+        for call in ("x.scatter_reduce(0, i, y", "i.scatter_reduce(1, i, i - 3", "x.index_reduce(1, i[0], y")
+        for reduce in ("prod", "mean", "amax", "amin")
+        for own in (True, False)
+    ),
+    "x.clone().scatter_reduce_(1, i, y, 'sum')", raises("x.scatter_reduce(0, i + 1, y, 'sum')"),
+]  # fmt: skip
+
+
+@pytest.mark.filterwarnings("ignore:index_reduce")
+@pytest.mark.parametrize("row", [*SPECIAL, *NUMBERS, *ALONG_A_DIMENSION])
+def test_parity(torch, row):
+    code = compile(row, "row", "eval")
+    check_row(torch, code, **{name: OPERANDS[name] for name in OPERANDS if name in code.co_names})
+
+
+@pytest.mark.parametrize("point", [-20.3, -0.5, 1e-3, 0.7, 5.5, 1e6])
+def test_derivatives_of_lgamma(point):  # PyTorch's trigamma has only nine digits
+    x = tl.tensor(point, dtype=tl.float64, requires_grad=True)
+    value = x.lgamma()
+    for order in range(3):
+        (value,) = tl.autograd.grad(value, x, create_graph=True)
+        assert value.item() == pytest.approx(float(mpmath.psi(order, point)), rel=1e-11)
