@@ -8,6 +8,7 @@ wins over its stand-in, and a name that is in neither is missing.
 from __future__ import annotations
 
 import typing
+from datetime import timedelta
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compat.internals import top
@@ -30,7 +31,7 @@ TABLE = {
         "compat.internals.top",
         refused="""ScriptModule ScriptFunction Stream Event Graph Value complex32 complex64
             complex128 cfloat cdouble qint8 quint8 qint32 float8_e4m3fn float8_e5m2 uint64
-            sparse_coo svd_lowrank""",
+            sparse_coo svd_lowrank PyTorchFileReader""",
         no="is_deterministic_algorithms_warn_only_enabled",
         values={"__version__": VERSION, "finfo": top.finfo},
     ),
@@ -55,6 +56,7 @@ TABLE = {
     "nn": Row(refused="SyncBatchNorm DataParallel"),
     "nn.modules": Row("nn"),
     "nn.modules.activation": Row("nn.modules.activations nn.modules.attention"),
+    "nn.modules.batchnorm": Row(refused="SyncBatchNorm"),
     "nn.modules.container": Row("nn.modules.containers nn"),
     "nn.modules.conv": Row("nn.modules.convolution nn"),
     "nn.modules.instancenorm": Row("nn.modules.normalization nn"),
@@ -144,23 +146,31 @@ TABLE = {
     # Training on many devices.
     "distributed": Row(
         no="is_torchelastic_launched is_nccl_available is_gloo_available",
-        refused="ProcessGroup Store TCPStore",
+        refused="""ProcessGroup Store TCPStore all_gather_into_tensor all_to_all_single
+            get_process_group_ranks""",
     ),
     "distributed.algorithms.join": Row(refused="Join Joinable JoinHook"),
     "distributed.device_mesh": Row(refused="DeviceMesh init_device_mesh"),
+    "distributed.constants": Row(values={"default_pg_timeout": timedelta(minutes=30)}),
     "distributed.group": Row(values={"WORLD": None}),
-    "distributed._functional_collectives": Row(refused="wait_tensor"),
+    "distributed._functional_collectives": Row(refused="all_to_all_single_autograd wait_tensor"),
     "distributed._composable.fsdp": Row(refused="FSDPModule fully_shard"),
     "distributed.fsdp": Row(
         refused="CPUOffloadPolicy FSDPModule FullyShardedDataParallel MixedPrecisionPolicy",
     ),
     "distributed._tensor": Row(refused="DTensor"),
     "distributed.tensor._utils": Row(refused="compute_local_shape_and_global_offset"),
-    "distributed.tensor.placement_types": Row(refused="Shard _StridedShard"),
-    "distributed.tensor": Row(refused="DTensor Placement Replicate Shard"),
+    "distributed.tensor.placement_types": Row(unmarked="Partial Replicate Shard _StridedShard"),
+    "distributed.tensor": Row(
+        unmarked="Partial Replicate Shard", refused="DTensor Placement distribute_tensor",
+    ),
 
     # Other parts that are left out.
     "ao.quantization": Row(refused="DeQuantStub QuantStub"),
+    "nn.utils.prune": Row(
+        refused="""BasePruningMethod L1Unstructured LnStructured RandomStructured RandomUnstructured
+            l1_unstructured ln_structured random_structured random_unstructured""",
+    ),
     "fft": Row(refused="fft ifft"),
     "autograd.graph": Row(unmarked="save_on_cpu"),
     "autograd.profiler": Row(unmarked="record_function", refused="EventList profile emit_nvtx"),

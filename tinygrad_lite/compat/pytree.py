@@ -36,6 +36,18 @@ def register_pytree_node(cls: type, flatten_fn: Any, unflatten_fn: Any, **for_ex
     SUPPORTED_NODES[cls] = _Node(flatten_fn, unflatten_fn)
 
 
+def _dict_flatten(tree: Any) -> tuple[list[Any], Any]:
+    return list(tree.values()), list(tree)
+
+
+def _dict_flatten_with_keys(tree: Any) -> tuple[list[Any], Any]:
+    return list(tree.items()), list(tree)
+
+
+def _dict_unflatten(values: Iterable[Any], keys: Any) -> dict[Any, Any]:
+    return dict(zip(keys, values, strict=True))
+
+
 def _get_node_type(tree: Any) -> type:
     return tuple if isinstance(tree, tuple) and trees.is_branch(tree) else type(tree)
 

@@ -19,7 +19,8 @@ def _theirs() -> ModuleType:
     spec = PathFinder.find_spec(
         "safetensors.torch", from_extra("safetensors", "safetensors").__path__
     )
-    assert spec is not None and spec.loader is not None
+    assert spec is not None
+    assert spec.loader is not None
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     vars(module).update(save_file=save_file)

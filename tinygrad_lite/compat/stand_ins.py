@@ -24,7 +24,7 @@ def idle(*args: Any, **kwargs: Any) -> None:
 
 
 class Unmarked(contextlib.ContextDecorator, contextlib.nullcontext[None]):
-    """A block or function that is marked for a tool which is not running."""
+    """A block or function that is marked for a tool which is not running, or such a mark."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class Row:
     """The names that one module has only as part of `torch`. Each text is a list of words.
 
     `borrows` lists our modules whose contents it shows. `refused` names raise when called. The
-    other kinds are the functions above, and `values` are served as they are, even over a name of ours.
+    other kinds are the functions above, and `values` are served as given, even over ours.
     """
 
     def __init__(
