@@ -6,8 +6,9 @@ three from the other two, and their rules are one another, which gives every hig
 
 from __future__ import annotations
 
+import math
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import require_same
@@ -16,9 +17,13 @@ from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.conv import convolution as kernel
 from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
 from tinygrad_lite.nn.functional.options import Ints, cached, per_axis
+from tinygrad_lite.nn.functional.padding import pad
+from tinygrad_lite.ops.creation import arange
 from tinygrad_lite.ops.reductions import SUM
 
-__all__ = ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"]
+__all__ = [
+    "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d",
+]  # fmt: skip
 
 Shape = tuple[int, ...]
 
@@ -102,7 +107,18 @@ def _check_shapes(
         raise RuntimeError(f"only the batch of an input may be empty, got size {list(x)}")
 
 
-def _geometry(batch: Shape, weight: Shape, groups: int, axes: list[Axis]) -> Geometry:
+class _Volume(NamedTuple):
+    """A 3-d convolution is a 2-d one of every slice, with the kernel's depth among the channels."""
+
+    depth: Axis
+    slices: Geometry
+
+
+def _geometry(batch: Shape, weight: Shape, groups: int, axes: list[Axis]) -> Any:
+    if len(axes) == 3:
+        images, flat = math.prod(batch) * axes[0].outputs, weight[1] * weight[2]
+        slices = _geometry((images,), (weight[0], flat, *weight[3:]), groups, axes[1:])
+        return _Volume(axes[0], slices)
     down, across = [Axis(), *axes][-2:]
     x = (*batch, weight[1] * groups, *(axis.inputs for axis in axes))
     y = (*batch, weight[0], *(axis.outputs for axis in axes))
@@ -111,7 +127,7 @@ def _geometry(batch: Shape, weight: Shape, groups: int, axes: list[Axis]) -> Geo
 
 
 @cached
-def _checked(dims: int, x: Shape, weight: Shape, bias: Shape | None, *options: Any) -> Geometry:
+def _checked(dims: int, x: Shape, weight: Shape, bias: Shape | None, *options: Any) -> Any:
     stride, padding, dilation, groups = options
     _check_shapes(dims, x, weight, bias, groups, transposed=False)
     stride, dilation = per_axis("stride", stride, dims, 1), per_axis("dilation", dilation, dims, 1)
@@ -134,7 +150,7 @@ def _checked(dims: int, x: Shape, weight: Shape, bias: Shape | None, *options: A
 @cached
 def _checked_transposed(
     dims: int, y: Shape, weight: Shape, bias: Shape | None, *options: Any
-) -> Geometry:
+) -> Any:
     stride, padding, extra, groups, dilation = options
     _check_shapes(dims, y, weight, bias, groups, transposed=True)
     stride, dilation = per_axis("stride", stride, dims, 1), per_axis("dilation", dilation, dims, 1)
@@ -171,7 +187,40 @@ def _convolve(
     geometry = check(
         dims, array_of(x).shape, array_of(weight, "weight").shape, bias_shape, *options
     )
+    if isinstance(geometry, _Volume):
+        _check_dtypes(x, weight, bias)
+        batch = x if x.ndim == 5 else x.unsqueeze(0)
+        method = _convolve_slices if op is CONVOLUTION else _transpose_slices
+        out = method(batch, weight.flatten(1, 2), bias, *geometry)
+        return out if x.ndim == 5 else out.squeeze(0)
     return apply(op, x, weight, bias, geometry)
+
+
+def _convolve_slices(
+    x: Tensor, weight: Tensor, bias: Tensor | None, depth: Axis, slices: Geometry
+) -> Tensor:
+    size, count, taps, stride, dilation, before = depth
+    span = (taps - 1) * dilation + 1
+    after = max((count - 1) * stride + span - before - size, 0)
+    if before or after:
+        x = pad(x, (0, 0, 0, 0, before, after))
+    windows = x.unfold(2, span, stride)
+    windows = (windows[..., ::dilation] if dilation > 1 else windows).permute(0, 2, 1, 5, 3, 4)
+    out = apply(CONVOLUTION, windows.flatten(2, 3).flatten(0, 1), weight, bias, slices)
+    return out.unflatten(0, (len(x), count)).transpose(1, 2).contiguous()
+
+
+def _transpose_slices(
+    y: Tensor, weight: Tensor, bias: Tensor | None, depth: Axis, slices: Geometry
+) -> Tensor:
+    size, count, taps, stride, dilation, before = depth
+    parts = apply(TRANSPOSED, y.transpose(1, 2).flatten(0, 1), weight, None, slices)
+    parts = parts.unflatten(1, (parts.shape[1] // taps, taps)).unflatten(0, (len(y), count))
+    places = arange(count)[:, None] * stride + arange(taps) * dilation
+    out = parts.new_zeros(len(y), parts.shape[2], size + 2 * before, *parts.shape[4:])
+    out = out.index_add(2, places.flatten(), parts.transpose(1, 2).flatten(2, 3))
+    out = out.narrow(2, before, size)
+    return out.contiguous() if bias is None else out + bias.reshape(-1, 1, 1, 1)
 
 
 def conv1d(
@@ -240,3 +289,31 @@ def conv_transpose2d(
     """
     options = stride, padding, output_padding, groups, dilation
     return _convolve(TRANSPOSED, 2, input, weight, bias, *options)
+
+
+def conv3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters through ([batch,] channels, depth, height, width). See `conv2d`."""
+    return _convolve(CONVOLUTION, 3, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv_transpose3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
+) -> Tensor:
+    """Apply the transpose of `conv3d`. See `conv_transpose2d`."""
+    options = stride, padding, output_padding, groups, dilation
+    return _convolve(TRANSPOSED, 3, input, weight, bias, *options)

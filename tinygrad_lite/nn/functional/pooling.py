@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -21,8 +22,9 @@ if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_max_pool1d", "adaptive_max_pool2d",
-    "avg_pool1d", "avg_pool2d", "max_pool1d", "max_pool2d",
+    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d",
+    "adaptive_max_pool2d", "adaptive_max_pool3d", "avg_pool1d", "avg_pool2d", "avg_pool3d",
+    "max_pool1d", "max_pool2d", "max_pool3d",
 ]  # fmt: skip
 
 OutputSize = int | Sequence[int | None]
@@ -130,16 +132,40 @@ def _adaptive(name: str, rank: int, shape: Any, dtype: np.dtype[Any], counts: An
     return Grid([Pooling(size, n, size, size, 0, 0, 0, denominator=n) for size, n in pairs])
 
 
+@functools.lru_cache(maxsize=1024)
+def _stages(grid: Grid) -> tuple[Grid, Grid]:
+    """Split the windows of a volume into those within a slice, and those across flat slices."""
+    within = Grid(grid.axes[1:])
+    return within, Grid([grid.axes[0], Pooling(within.size, within.size, 1, 1, 0, 0, 0)])
+
+
+def over_windows(op: Op, input: Tensor, grid: Grid) -> Tensor:
+    """Apply an op whose kernel takes one or two axes to a grid that may have three."""
+    if grid.rank < 3:
+        return apply(op, input, grid)
+    within, across = _stages(grid)
+    return apply(op, apply(op, input, within).flatten(-2), across).unflatten(-1, within.shape)
+
+
 def _maxima(input: Tensor, grid: Grid, return_indices: bool) -> Any:
-    return _maxima_and_indices(input, grid) if return_indices else apply(MAX_POOL, input, grid)
+    if not return_indices:
+        return over_windows(MAX_POOL, input, grid)
+    if grid.rank < 3:
+        return _maxima_and_indices(input, grid)
+    within, across = _stages(grid)
+    values, in_slice = _maxima_and_indices(input, within)
+    values, chosen = _maxima_and_indices(values.flatten(-2), across)
+    chosen = chosen.flatten(-2)
+    indices = chosen // within.size * within.input_size + gather(in_slice.flatten(-3), -1, chosen)
+    return values.unflatten(-1, within.shape), indices.unflatten(-1, grid.shape)
 
 
 def _adaptive_averages(input: Tensor, rank: int, output_size: OutputSize) -> Tensor:
     x = array_of(input)
     grid = _adaptive("adaptive_avg_pool", rank, x.shape, x.dtype, output_size)
     if grid.size == 1:
-        return input.mean((-2, -1)[-rank:], keepdim=True)
-    return apply(AVG_POOL, input, grid)
+        return input.mean((-3, -2, -1)[-rank:], keepdim=True)
+    return over_windows(AVG_POOL, input, grid)
 
 
 def max_pool1d(
@@ -237,3 +263,47 @@ def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
 def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
     """Average (N, C, H, W) or (C, H, W) to `output_size`, in which None keeps a side as it is."""
     return _adaptive_averages(input, 2, output_size)
+
+
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """Take each window's maximum in (N, C, D, H, W) or (C, D, H, W). See `max_pool2d`."""
+    x = array_of(input)
+    options = kernel_size, stride, padding, dilation, ceil_mode, False, None
+    return _maxima(input, _sliding("max_pool", 3, x.shape, x.dtype, *options), return_indices)
+
+
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """Average each window of (N, C, D, H, W) or (C, D, H, W). See `avg_pool2d`."""
+    x = array_of(input)
+    options = kernel_size, stride, padding, 1, ceil_mode, count_include_pad, divisor_override
+    return over_windows(AVG_POOL, input, _sliding("avg_pool", 3, x.shape, x.dtype, *options))
+
+
+def adaptive_max_pool3d(
+    input: Tensor, output_size: OutputSize, return_indices: bool = False
+) -> Any:
+    """Take maxima of (N, C, D, H, W) or (C, D, H, W). See `adaptive_max_pool2d`."""
+    x = array_of(input)
+    grid = _adaptive("adaptive_max_pool", 3, x.shape, x.dtype, output_size)
+    return _maxima(input, grid, return_indices)
+
+
+def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
+    """Average (N, C, D, H, W) or (C, D, H, W). See `adaptive_avg_pool2d`."""
+    return _adaptive_averages(input, 3, output_size)

@@ -18,7 +18,7 @@ from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.ops.creation import empty
 
-__all__ = ["Conv1d", "Conv2d", "ConvTranspose1d", "ConvTranspose2d"]
+__all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
 
 
 class _ConvNd(Module):
@@ -70,7 +70,7 @@ class _ConvNd(Module):
         shape = first, second // groups, *self.kernel_size
         self.weight = Parameter(empty(shape, device=device, dtype=dtype))
         self.register_parameter(
-            "bias", Parameter(empty(out_channels, dtype=dtype)) if bias else None
+            "bias", Parameter(empty(out_channels, device=device, dtype=dtype)) if bias else None
         )
         self.reset_parameters()
 
@@ -190,3 +190,15 @@ class ConvTranspose2d(_ConvTranspose):
     """
 
     _dims, _function = 2, convolution.conv_transpose2d
+
+
+class Conv3d(_Conv):
+    """Applies `conv3d` with a learnt weight and bias. The options are those of `Conv2d`."""
+
+    _dims, _function = 3, convolution.conv3d
+
+
+class ConvTranspose3d(_ConvTranspose):
+    """Applies `conv_transpose3d` with a learnt weight and bias, like `ConvTranspose2d`."""
+
+    _dims, _function = 3, convolution.conv_transpose3d

@@ -29,7 +29,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-class _NormBase(Module):
+class _AffineNorm(Module):
     """Ends with a learnt scale that starts at 1 and a shift that starts at 0. Both are optional."""
 
     weight: Parameter | None
@@ -44,7 +44,10 @@ class _NormBase(Module):
         dtype: dtypes.dtype | None,
     ) -> None:
         super().__init__()
-        scale, shift = ones(shape, device=device, dtype=dtype), zeros(shape, dtype=dtype)
+        scale, shift = (
+            ones(shape, device=device, dtype=dtype),
+            zeros(shape, device=device, dtype=dtype),
+        )
         self.register_parameter("weight", Parameter(scale) if affine else None)
         self.register_parameter("bias", Parameter(shift) if affine and bias else None)
 
@@ -59,7 +62,7 @@ def _as_shape(sizes: int | Sequence[int]) -> tuple[int, ...]:
     return integers(list(sizes) if isinstance(sizes, Iterable) else [sizes])
 
 
-class LayerNorm(_NormBase):
+class LayerNorm(_AffineNorm):
     """Applies `layer_norm` over the trailing dimensions, whose sizes are `normalized_shape`."""
 
     def __init__(
@@ -83,7 +86,7 @@ class LayerNorm(_NormBase):
         return f"{self.normalized_shape}, eps={self.eps}, {affine}"
 
 
-class RMSNorm(_NormBase):
+class RMSNorm(_AffineNorm):
     """Applies `rms_norm` over the trailing dimensions, whose sizes are `normalized_shape`."""
 
     def __init__(
@@ -107,7 +110,7 @@ class RMSNorm(_NormBase):
         return f"{self.normalized_shape}, eps={self.eps}, {affine}"
 
 
-class GroupNorm(_NormBase):
+class GroupNorm(_AffineNorm):
     """Applies `group_norm` to an input of shape (N, num_channels, ...)."""
 
     def __init__(
@@ -138,7 +141,7 @@ class GroupNorm(_NormBase):
         return f"{self.num_groups}, {self.num_channels}, eps={self.eps}, {affine}"
 
 
-class _TrackingNorm(_NormBase):
+class _NormBase(_AffineNorm):
     """Holds a mean and a variance for each channel, if `track_running_stats`."""
 
     running_mean: Tensor | None
@@ -162,9 +165,9 @@ class _TrackingNorm(_NormBase):
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
         buffers = {
-            "running_mean": zeros(num_features, dtype=dtype),
-            "running_var": ones(num_features, dtype=dtype),
-            "num_batches_tracked": tensor(0),
+            "running_mean": zeros(num_features, device=device, dtype=dtype),
+            "running_var": ones(num_features, device=device, dtype=dtype),
+            "num_batches_tracked": tensor(0, device=device),
         }
         for name, start in buffers.items():
             self.register_buffer(name, start if track_running_stats else None)
@@ -195,7 +198,7 @@ class _TrackingNorm(_NormBase):
         )
 
 
-class _BatchNorm(_TrackingNorm):
+class _BatchNorm(_NormBase):
     """Applies `batch_norm`. With `momentum=None`, every batch so far has an equal share."""
 
     def forward(self, input: Tensor) -> Tensor:
@@ -233,7 +236,7 @@ class BatchNorm3d(_BatchNorm):
     _input_dims = (5,)
 
 
-class _InstanceNorm(_TrackingNorm):
+class _InstanceNorm(_NormBase):
     """Applies `instance_norm`. By default it has neither parameters nor running statistics."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Modules that pad the last one or two dimensions of their input."""
+"""Modules that pad the last one to three dimensions of their input."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from tinygrad_lite.nn.functional.padding import pad
 from tinygrad_lite.nn.modules.module import Module
 
 __all__ = [
-    "CircularPad1d", "CircularPad2d", "ConstantPad1d", "ConstantPad2d", "ReflectionPad1d",
-    "ReflectionPad2d", "ReplicationPad1d", "ReplicationPad2d", "ZeroPad1d", "ZeroPad2d",
+    "CircularPad1d", "CircularPad2d", "CircularPad3d", "ConstantPad1d", "ConstantPad2d",
+    "ConstantPad3d", "ReflectionPad1d", "ReflectionPad2d", "ReflectionPad3d", "ReplicationPad1d",
+    "ReplicationPad2d", "ReplicationPad3d", "ZeroPad1d", "ZeroPad2d", "ZeroPad3d",
 ]  # fmt: skip
 
 
@@ -105,3 +106,36 @@ class CircularPad2d(_PadNd):
     """Pads by (left, right, top, bottom) with elements from the opposite side."""
 
     _mode, _sides = "circular", 4
+
+
+class ConstantPad3d(_ConstantPadNd):
+    """Pads by (left, right, top, bottom, front, back) with `value`."""
+
+    _sides = 6
+
+
+class ZeroPad3d(ConstantPad3d):
+    """Pads by (left, right, top, bottom, front, back) with zeros."""
+
+    def __init__(self, padding: int | Sequence[int]) -> None:
+        super().__init__(padding, 0.0)
+
+    extra_repr = _PadNd.extra_repr
+
+
+class ReflectionPad3d(_PadNd):
+    """Pads by (left, right, top, bottom, front, back) with the input's mirror image."""
+
+    _mode, _sides = "reflect", 6
+
+
+class ReplicationPad3d(_PadNd):
+    """Pads by (left, right, top, bottom, front, back) with copies of the edge."""
+
+    _mode, _sides = "replicate", 6
+
+
+class CircularPad3d(_PadNd):
+    """Pads by (left, right, top, bottom, front, back) with elements from the opposite side."""
+
+    _mode, _sides = "circular", 6

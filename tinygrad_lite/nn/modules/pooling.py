@@ -11,8 +11,9 @@ from tinygrad_lite.nn.functional.pooling import OutputSize
 from tinygrad_lite.nn.modules.module import Module
 
 __all__ = [
-    "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveMaxPool1d", "AdaptiveMaxPool2d",
-    "AvgPool1d", "AvgPool2d", "MaxPool1d", "MaxPool2d",
+    "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveAvgPool3d", "AdaptiveMaxPool1d",
+    "AdaptiveMaxPool2d", "AdaptiveMaxPool3d", "AvgPool1d", "AvgPool2d", "AvgPool3d", "MaxPool1d",
+    "MaxPool2d", "MaxPool3d",
 ]  # fmt: skip
 
 
@@ -83,9 +84,7 @@ class AvgPool1d(_SlidingPool):
         return pooling.avg_pool1d(input, *window, self.count_include_pad)
 
 
-class AvgPool2d(_SlidingPool):
-    """Averages each window of an input of shape (N, C, H, W) or (C, H, W)."""
-
+class _AvgPoolNd(_SlidingPool):
     def __init__(
         self,
         kernel_size: Ints,
@@ -97,6 +96,10 @@ class AvgPool2d(_SlidingPool):
     ) -> None:
         super().__init__(kernel_size, stride, padding, ceil_mode)
         self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
+
+
+class AvgPool2d(_AvgPoolNd):
+    """Averages each window of an input of shape (N, C, H, W) or (C, H, W)."""
 
     def forward(self, input: Tensor) -> Tensor:
         window = self.kernel_size, self.stride, self.padding, self.ceil_mode
@@ -144,3 +147,33 @@ class AdaptiveAvgPool2d(_AdaptivePool):
 
     def forward(self, input: Tensor) -> Tensor:
         return pooling.adaptive_avg_pool2d(input, self.output_size)
+
+
+class MaxPool3d(_MaxPoolNd):
+    """Takes the maximum of each window of an input of shape (N, C, D, H, W) or (C, D, H, W)."""
+
+    def forward(self, input: Tensor) -> Any:
+        window = self.kernel_size, self.stride, self.padding, self.dilation
+        return pooling.max_pool3d(input, *window, self.ceil_mode, self.return_indices)
+
+
+class AvgPool3d(_AvgPoolNd):
+    """Averages each window of an input of shape (N, C, D, H, W) or (C, D, H, W)."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding, self.ceil_mode
+        return pooling.avg_pool3d(input, *window, self.count_include_pad, self.divisor_override)
+
+
+class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
+    """Takes maxima of (N, C, D, H, W) or (C, D, H, W) over windows that give `output_size`."""
+
+    def forward(self, input: Tensor) -> Any:
+        return pooling.adaptive_max_pool3d(input, self.output_size, self.return_indices)
+
+
+class AdaptiveAvgPool3d(_AdaptivePool):
+    """Averages (N, C, D, H, W) or (C, D, H, W) over windows that give `output_size`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return pooling.adaptive_avg_pool3d(input, self.output_size)
