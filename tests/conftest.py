@@ -1,10 +1,10 @@
-import importlib.util
+import importlib
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import NoTorch, Parity
+from tests.support import NoTorch, Parity, pytorch_is_installed
 from tinygrad_lite.kernels import settings as kernel_settings
 
 # The first call of a kernel compiles it, so no example has a deadline.
@@ -52,7 +52,7 @@ def pytest_runtest_call(item):
 @pytest.fixture(scope="session")
 def torch(pytestconfig):
     """PyTorch for the parity tests, or `NoTorch`."""
-    if pytestconfig.getoption("without_pytorch") or not importlib.util.find_spec("torch"):
+    if pytestconfig.getoption("without_pytorch") or not pytorch_is_installed():
         return NoTorch()
     return importlib.import_module("torch")
 

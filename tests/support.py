@@ -1,5 +1,6 @@
 """Comparing with PyTorch or with the definitions, and running code in a fresh process."""
 
+import importlib.machinery
 import os
 import subprocess
 import sys
@@ -176,6 +177,12 @@ def check_parity(torch, call, *arrays, order=1, constant=()):
         assert_same(run(tl, arrays)[:2], expected[:2])
         if alone and order and Parity.slopes:
             _check_slopes(run, arrays, constant)
+
+
+def pytorch_is_installed():
+    """Say whether `torch` is the real one. That of as_torch/ is one file, and is this library."""
+    spec = importlib.machinery.PathFinder.find_spec("torch")
+    return bool(spec and spec.origin and spec.submodule_search_locations)
 
 
 def run_python(code, cwd=ROOT, timeout=240, **environment):

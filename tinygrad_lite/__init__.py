@@ -119,6 +119,11 @@ _compat.publish()
 
 
 def __getattr__(name: str) -> _Any:
-    if name not in ("explain", "testing", "vision"):  # few programs use these: load on demand
+    if name not in (
+        "explain",
+        "multiprocessing",
+        "testing",
+        "vision",
+    ):  # few programs use these: load on demand
         _missing_name(name)
     return _import_module(f"{__name__}.{name}")

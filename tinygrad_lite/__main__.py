@@ -16,7 +16,7 @@ from types import ModuleType, TracebackType
 from typing import NoReturn
 
 import tinygrad_lite
-from tinygrad_lite.compat import aliases, not_planned, stand_ins
+from tinygrad_lite.compat import aliases, children, not_planned, stand_ins
 
 _HIDDEN_FRAMES = (globals(), *map(vars, (runpy, tinygrad_lite, aliases, not_planned, stand_ins)))
 
@@ -70,7 +70,7 @@ def main() -> None:
         case _:
             _refuse(str(__doc__).rstrip())
     sys.argv[:] = [name, *arguments]
-    aliases.install()
+    children.install()
     try:
         run(name)
     except SystemExit:

@@ -174,9 +174,3 @@ def test_misuse_raises_as_in_pytorch(torch, misuse):
         eval(misuse, {**vars(torch.utils.data)})
     with pytest.raises(theirs.type):
         eval(misuse, {**vars(data)})
-
-
-@pytest.mark.parametrize("option", [{"timeout": 5}, {"worker_init_fn": print}])
-def test_options_that_need_a_worker_process_raise(option):
-    with pytest.raises(NotImplementedError, match="needs worker processes"):
-        data.DataLoader([1], num_workers=1, **option)

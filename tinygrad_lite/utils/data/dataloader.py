@@ -2,39 +2,48 @@
 
 from __future__ import annotations
 
-import collections
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
 
 from tinygrad_lite.core.devices import require_cpu
 from tinygrad_lite.ops.generator import Generator
 from tinygrad_lite.utils.data.collate import default_collate, default_convert
-from tinygrad_lite.utils.data.dataset import (
-    Dataset,
-    IterableDataset,
-    as_rows,
-    batch_reader_of,
-    samples_of,
+from tinygrad_lite.utils.data.dataset import Dataset, IterableDataset
+from tinygrad_lite.utils.data.epochs import (
+    _BaseDataLoaderIter,
+    _MultiProcessingDataLoaderIter,
+    _SingleProcessDataLoaderIter,
+    needs_workers,
 )
 from tinygrad_lite.utils.data.sampler import (
     BatchSampler,
     RandomSampler,
+    Sampler as Sampler,
     SequentialSampler,
     count_batches,
-    draw_seed,
-    in_batches,
-    shuffled_rows,
 )
+from tinygrad_lite.utils.data.worker import get_worker_info
 
-__all__ = ["DataLoader", "default_collate", "get_worker_info"]
+__all__ = ["DataLoader", "_DatasetKind", "default_collate", "get_worker_info"]
 
 T_co = TypeVar("T_co", covariant=True)
 _BUILT_INTO_SAMPLERS = {"dataset", "batch_size", "sampler", "batch_sampler", "drop_last"}
 
 
-def get_worker_info() -> None:
-    """Return None, as PyTorch does outside a worker: samples are read in the calling process."""
+def _as_context(given: Any) -> Any:
+    import multiprocessing
+
+    context = multiprocessing.get_context(given) if isinstance(given, str) else given
+    if not isinstance(context, multiprocessing.context.BaseContext):
+        raise TypeError(
+            f"multiprocessing_context should be a context or a start method's name, got {given!r}"
+        )
+    return context
+
+
+class _DatasetKind:
+    Map, Iterable = 0, 1
 
 
 class DataLoader(Generic[T_co]):
@@ -43,10 +52,12 @@ class DataLoader(Generic[T_co]):
     `sampler` orders the samples, or `batch_sampler` lists each batch's. `collate_fn` makes a
     batch from a list of samples. With `batch_size=None` they come one at a time.
 
-    Samples are read in the calling process. So `num_workers`, `prefetch_factor`,
-    `persistent_workers`, `multiprocessing_context`, `in_order` and `pin_memory` are hints, and
-    `timeout` and `worker_init_fn`, which need a worker process, raise.
+    `num_workers` processes each read `prefetch_factor` batches ahead, and are seeded as PyTorch's
+    are. A plain `TensorDataset` needs none, so it gets none. `pin_memory` is a hint.
     """
+
+    __initialized = False  # subclasses clear it, by this name, to swap their sampler
+    _iterator: _BaseDataLoaderIter | None = None  # kept if the workers persist
 
     def __init__(
         self,
@@ -110,19 +121,14 @@ class DataLoader(Generic[T_co]):
         self.sampler: Any = sampler
         self.batch_sampler: Any = batch_sampler
         self.collate_fn = collate_fn
-        self._started = False
+        self._dataset_kind = int(isinstance(dataset, IterableDataset))
+        self.__initialized = True
 
     def _check_worker_options(self) -> None:
         for name in ("num_workers", "timeout", "prefetch_factor"):
             if (getattr(self, name) or 0) < 0:
                 raise ValueError(f"{name} should not be negative, got {getattr(self, name)}")
         if self.num_workers:
-            for name in ("timeout", "worker_init_fn"):
-                if getattr(self, name):
-                    raise NotImplementedError(
-                        f"{name} needs worker processes, and tinygrad_lite reads samples in the "
-                        "calling process; leave it out"
-                    )
             if not self.prefetch_factor:
                 raise ValueError("prefetch_factor should be positive, got 0")
         else:
@@ -133,72 +139,35 @@ class DataLoader(Generic[T_co]):
                 raise ValueError("prefetch_factor needs num_workers > 0")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _BUILT_INTO_SAMPLERS and "_started" in vars(self):
+        if name in _BUILT_INTO_SAMPLERS and self.__initialized:
             raise ValueError(f"{name} cannot be changed; make a new DataLoader")
+        if name == "multiprocessing_context" and value is not None:
+            value = _as_context(value)
         super().__setattr__(name, value)
+
+    @property
+    def _index_sampler(self) -> Any:
+        return self.sampler if self.batch_sampler is None else self.batch_sampler
 
     def __len__(self) -> int:
         if not isinstance(self.dataset, IterableDataset):
-            return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
+            return len(self._index_sampler)
         size = len(self.dataset)  # type: ignore[arg-type]
         return count_batches(size, self.batch_size or 1, self.drop_last)
 
-    def __iter__(self) -> Iterator[Any]:
-        fetch, keys = self._plan()
-        if not (self.persistent_workers and self._started):
-            draw_seed(self.generator)  # PyTorch's seed for its workers, drawn even with none
-        self._started = True
-        if isinstance(self.dataset, IterableDataset):
-            samples = iter(self.dataset)
-            if self.batch_size is not None:
-                samples = in_batches(samples, self.batch_size, self.drop_last)
-            return _Epoch(self, self.collate_fn, samples)
-        if self.num_workers and self.prefetch_factor:
-            keys = _drawn_early(keys, self.num_workers * self.prefetch_factor)
-        return _Epoch(self, fetch, keys)
+    def _get_iterator(self) -> _BaseDataLoaderIter:
+        if needs_workers(self):
+            return _MultiProcessingDataLoaderIter(self)
+        return _SingleProcessDataLoaderIter(self)
 
-    def _plan(self) -> tuple[Callable[[Any], Any], Iterator[Any]]:
-        """Return the function from a key to what the loader yields, and one epoch's keys."""
-        dataset, collate = self.dataset, self.collate_fn
-        if self.batch_sampler is None:
-            return lambda index: collate(dataset[index]), iter(self.sampler)
-        read = batch_reader_of(dataset) if collate is default_collate else None
-        if read is not None and (batches := shuffled_rows(self.batch_sampler)) is not None:
-            return read, batches
+    def __iter__(self) -> _BaseDataLoaderIter:
+        if not (self.persistent_workers and self.num_workers):
+            return self._get_iterator()
+        if self._iterator is None or getattr(self._iterator, "_shutdown", False):
+            self._iterator = self._get_iterator()
+        else:
+            self._iterator._reset(self)
+        return self._iterator
 
-        def fetch(indices: Any) -> Any:
-            if read is not None and (rows := as_rows(indices)) is not None:
-                return read(rows)
-            return collate(samples_of(dataset, indices))
-
-        return fetch, iter(self.batch_sampler)
-
-
-def _drawn_early(keys: Iterator[Any], count: int) -> Iterator[Any]:
-    """Run the sampler `count` batches ahead, as workers would, so it draws at the same moments."""
-    waiting = collections.deque(itertools.islice(keys, count))
-
-    def release() -> Iterator[Any]:
-        while waiting:
-            waiting.extend(itertools.islice(keys, 1))
-            yield waiting.popleft()
-
-    return release()
-
-
-class _Epoch:
-    """One pass over a loader. Unlike a generator it has a length, and outlives a bad sample."""
-
-    def __init__(
-        self, loader: DataLoader[Any], fetch: Callable[[Any], Any], keys: Iterator[Any]
-    ) -> None:
-        self._loader, self._fetch, self._keys = loader, fetch, keys
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Any:
-        return self._fetch(next(self._keys))
-
-    def __len__(self) -> int:
-        return len(self._loader)
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_iterator": None}  # a copy starts its own workers

@@ -137,6 +137,16 @@ class Subset(Dataset[T_co]):
         return lambda rows: read(chosen[rows])
 
 
+def only_gathers(dataset: Any) -> bool:
+    """Say whether a batch is just rows of a `TensorDataset`, read by no code of the user's."""
+    reader = getattr(type(dataset), "__batch_reader__", None)
+    if reader is Subset.__batch_reader__:
+        ours = only_gathers(dataset.dataset)
+    else:
+        ours = reader is TensorDataset.__batch_reader__
+    return ours and batch_reader_of(dataset) is not None
+
+
 class ConcatDataset(Dataset[T_co]):
     """Several datasets, indexed as if laid end to end."""
 
