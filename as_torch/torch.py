@@ -2,7 +2,6 @@
 
 import importlib
 import importlib.util
-import sys
 
 if importlib.util.find_spec("tinygrad_lite") is None:
     raise ModuleNotFoundError(
@@ -12,7 +11,5 @@ if importlib.util.find_spec("tinygrad_lite") is None:
         name="tinygrad_lite",
     )
 
+# This also replaces the present module in sys.modules, and Python hands out what it finds there.
 importlib.import_module("tinygrad_lite.compat.aliases").install()
-# Python hands out whatever is left in sys.modules, and the aliases now answer before this file.
-del sys.modules[__name__]
-importlib.import_module(__name__)

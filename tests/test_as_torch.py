@@ -21,7 +21,8 @@ def test_its_import_is_this_library_and_is_not_taken_for_pytorch():
         import torch.nn.functional as F
         import torch, tinygrad_lite
         from tests.support import pytorch_is_installed
-        print(torch is tinygrad_lite, F is tinygrad_lite.nn.functional, pytorch_is_installed())
+        print(torch.Tensor is tinygrad_lite.Tensor, F.relu is tinygrad_lite.nn.functional.relu,
+               pytorch_is_installed())
     """
     assert run_python(code, PYTHONPATH=str(FOLDER)) == "True True False"
 
