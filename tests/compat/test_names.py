@@ -32,10 +32,12 @@ def test_every_row_is_served_as_torch_alone(run):
             assert importlib.import_module(f"torch.{path}") is module
             assert not hasattr(module, "unheard_of"), path
         assert set(vars(tinygrad_lite)) == before and "tinygrad_lite.jit" not in sys.modules
-        assert not hasattr(tinygrad_lite.cuda, "Stream") and not hasattr(tinygrad_lite.utils, "_pytree")
+        assert not hasattr(tinygrad_lite.cuda, "Stream")
+        assert not hasattr(tinygrad_lite.utils, "_pytree")
         assert importlib.metadata.version("torch") == torch.__version__ == "2.13.0+lite"
         assert tinygrad_lite.__version__.startswith("0.")
-        assert importlib.util.find_spec("torch") and not importlib.util.find_spec("torch.unheard_of")
+        assert importlib.util.find_spec("torch")
+        assert not importlib.util.find_spec("torch.unheard_of")
 
         layer = torch.nn.modules.conv.Conv2d(1, 1, 1)
         assert torch.jit.script(layer) is torch.compiler.disable(recursive=False)(layer) is layer

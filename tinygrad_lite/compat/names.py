@@ -130,7 +130,7 @@ TABLE = {
         no="is_initialized is_bf16_supported is_current_stream_capturing _is_in_bad_fork",
         zero="memory_allocated max_memory_allocated memory_reserved max_memory_reserved",
         idle="set_rng_state_all",
-        refused="""CUDAGraph Event FloatTensor LongTensor Stream StreamContext current_device device
+        refused="""CUDAGraph Event FloatTensor LongTensor Stream StreamContext current_device device graph
             get_device_capability get_device_name get_device_properties set_device stream
             synchronize""",
         values={"get_rng_state_all": list},
@@ -171,6 +171,12 @@ TABLE = {
         refused="""BasePruningMethod L1Unstructured LnStructured RandomStructured RandomUnstructured
             l1_unstructured ln_structured random_structured random_unstructured""",
     ),
+    "nn.attention.flex_attention": Row(
+        refused="AuxRequest BlockMask create_block_mask flex_attention",
+        values={"_DEFAULT_SPARSE_BLOCK_SIZE": 128},
+    ),
+    "distributions.relaxed_bernoulli": Row(refused="RelaxedBernoulli"),
+    "distributions.wishart": Row(refused="Wishart"),
     "fft": Row(refused="fft ifft"),
     "autograd.graph": Row(unmarked="save_on_cpu"),
     "autograd.profiler": Row(unmarked="record_function", refused="EventList profile emit_nvtx"),
