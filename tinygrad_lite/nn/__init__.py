@@ -1,6 +1,7 @@
 """Building networks: modules, parameters and losses."""
 
 from tinygrad_lite.nn import (
+    attention as attention,
     functional as functional,
     init as init,
     parallel as parallel,
@@ -8,6 +9,7 @@ from tinygrad_lite.nn import (
 )
 from tinygrad_lite.nn.modules.activations import *
 from tinygrad_lite.nn.modules.attention import *
+from tinygrad_lite.nn.modules.bilinear import *
 from tinygrad_lite.nn.modules.containers import *
 from tinygrad_lite.nn.modules.convolution import *
 from tinygrad_lite.nn.modules.distances import *
@@ -23,7 +25,9 @@ from tinygrad_lite.nn.modules.normalization import *
 from tinygrad_lite.nn.modules.padding import *
 from tinygrad_lite.nn.modules.parameter_containers import *
 from tinygrad_lite.nn.modules.pooling import *
+from tinygrad_lite.nn.modules.rearranging import *
 from tinygrad_lite.nn.modules.recurrent import *
 from tinygrad_lite.nn.modules.reshaping import *
 from tinygrad_lite.nn.modules.transformer import *
+from tinygrad_lite.nn.parallel import DataParallel as DataParallel
 from tinygrad_lite.nn.parameter import *

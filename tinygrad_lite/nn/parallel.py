@@ -23,7 +23,7 @@ from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.modules.module import Module
 
-__all__ = ["DistributedDataParallel"]
+__all__ = ["DataParallel", "DistributedDataParallel"]
 
 _BUCKET_MIB = 25
 
@@ -199,3 +199,22 @@ class DistributedDataParallel(Module):
                     param._grad = wrap(copies.copy_like(view, param._array))
         if self.broadcast_buffers:
             self._broadcast(self.module.buffers())
+
+
+class DataParallel(Module):
+    """Calls `module`, as PyTorch's does without a GPU. The other arguments are speed hints."""
+
+    def __init__(
+        self,
+        module: Module,
+        device_ids: Sequence[Any] | None = None,
+        output_device: Any = None,
+        dim: int = 0,
+    ) -> None:
+        super().__init__()
+        self.module = module
+        self.device_ids: list[int] = []
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        """Call the module."""
+        return self.module(*inputs, **kwargs)

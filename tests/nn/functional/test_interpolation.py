@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
@@ -8,7 +9,7 @@ from tinygrad_lite.nn import functional as F
 
 MODES = [
     ("nearest", 1), ("nearest", 2), ("nearest-exact", 1), ("nearest-exact", 2), ("linear", 1),
-    ("bilinear", 2),
+    ("bilinear", 2), ("trilinear", 3), ("nearest-exact", 3),
 ]  # fmt: skip
 
 
@@ -48,7 +49,7 @@ def test_factors_that_round_to_the_same_or_twice_the_size(torch, mode):
     check(torch, sample((1, 2, 8, 4)), 0, scale_factor=(1.1, 2.1), mode=mode)
 
 
-@pytest.mark.parametrize("shape", [(2, 3, 7), (2, 3, 7, 5)], ids=str)
+@pytest.mark.parametrize("shape", [(2, 3, 7), (2, 3, 7, 5), (1, 2, 4, 7, 5)], ids=str)
 def test_area(torch, shape):
     check(torch, sample(shape), scale_factor=0.6, mode="area")
 
@@ -67,11 +68,34 @@ def test_nearest_keeps_integers(torch):
         ({"size": 2, "align_corners": True}, ValueError, "align_corners"),
         ({"size": 2, "recompute_scale_factor": True}, ValueError, "needs a scale_factor"),
         ({"scale_factor": 0.1}, RuntimeError, "above 0"),
-        ({"size": 2, "mode": "bicubic"}, NotImplementedError, "supports the modes"),
+        ({"size": 2, "mode": "cubic"}, NotImplementedError, "supports the modes"),
         ({"size": 2, "mode": "linear"}, NotImplementedError, "N, C, L"),
-        ({"size": 2, "mode": "bilinear", "antialias": True}, NotImplementedError, "antialias"),
+        ({"size": 2, "antialias": True}, ValueError, "antialias"),
     ],
 )
 def test_errors(options, error, message):
     with pytest.raises(error, match=message):
         F.interpolate(tl.ones(1, 2, 4, 4), **options)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("dtype", ["float64", "uint8"])
+@given(sizes=st.tuples(*[st.integers(2, 20)] * 4), antialias=st.booleans(), corners=st.booleans())
+def test_filters(torch, mode, dtype, sizes, antialias, corners):
+    x = np.random.default_rng(0).uniform(0, 256 if dtype == "uint8" else 1, (1, 3, *sizes[:2]))
+    options = sizes[2:], None, mode, corners, None, antialias
+    check_parity(torch, lambda lib, x: lib.nn.functional.interpolate(x, *options), x.astype(dtype))
+
+
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize("factor", [(0.3, 1.7), (1.01, 0.6), 1.01])
+def test_bicubic_factors(torch, antialias, factor):
+    x = sample((2, 9, 50, 61), "float64")
+    options = {"scale_factor": factor, "mode": "bicubic", "antialias": antialias}
+    check(torch, x, 0, **options)
+    # Where a factor keeps a size, PyTorch's gradient is not that of its value. Resizing is
+    # linear, so the gradient of a weighted sum, times the input, must give that sum back.
+    x = tl.tensor(x, requires_grad=True)
+    out = F.interpolate(x, **options)
+    total = (out * out.detach().cos()).sum()
+    assert (tl.autograd.grad(total, x)[0] * x).sum().item() == pytest.approx(total.item(), 1e-9)

@@ -2,6 +2,8 @@
 
 from tinygrad_lite.nn.functional.activations import *
 from tinygrad_lite.nn.functional.attention import *
+from tinygrad_lite.nn.functional.bags import *
+from tinygrad_lite.nn.functional.bilinear_form import *
 from tinygrad_lite.nn.functional.convolution import *
 from tinygrad_lite.nn.functional.distances import *
 from tinygrad_lite.nn.functional.dropout import *
@@ -18,11 +20,15 @@ from tinygrad_lite.nn.functional.losses.linear import *
 from tinygrad_lite.nn.functional.losses.margin import *
 from tinygrad_lite.nn.functional.losses.regression import *
 from tinygrad_lite.nn.functional.multi_head import *
+from tinygrad_lite.nn.functional.neighbourhoods import *
 from tinygrad_lite.nn.functional.normalization import *
 from tinygrad_lite.nn.functional.padding import *
 from tinygrad_lite.nn.functional.pooling import *
+from tinygrad_lite.nn.functional.rearranging import *
 from tinygrad_lite.nn.functional.recurrent.cells import *
 from tinygrad_lite.nn.functional.recurrent.layers import *
+from tinygrad_lite.nn.functional.stochastic import *
+from tinygrad_lite.nn.functional.warping import *
 from tinygrad_lite.ops.activations import sigmoid as sigmoid
 from tinygrad_lite.ops.products import linear as linear
 from tinygrad_lite.ops.transcendental import tanh as tanh

@@ -28,9 +28,10 @@ from tinygrad_lite.ops.selection import CLAMP, WHERE
 from tinygrad_lite.ops.transcendental import EXP, LOGISTIC, LOGISTIC_SLOPE, TANH, floating
 
 __all__ = [
-    "celu", "elu", "hardshrink", "hardsigmoid", "hardswish", "hardtanh", "leaky_relu",
-    "log_softmax", "logsigmoid", "prelu", "relu", "relu6", "selu", "softmax", "softmin", "softplus",
-    "softshrink", "softsign", "tanhshrink", "threshold",
+    "celu", "celu_", "elu", "elu_", "hardshrink", "hardsigmoid", "hardswish", "hardtanh",
+    "hardtanh_", "leaky_relu", "leaky_relu_", "log_softmax", "logsigmoid", "prelu", "relu", "relu6",
+    "relu_", "selu", "selu_", "softmax", "softmin", "softplus", "softshrink", "softsign",
+    "tanhshrink", "threshold", "threshold_",
 ]  # fmt: skip
 
 
@@ -287,3 +288,12 @@ def log_softmax(
 ) -> Tensor:
     """Return the logarithm of `softmax`, accurately for tiny and near-certain probabilities."""
     return normalising.log_softmax(input, _class_dim(input, dim), dtype)
+
+
+relu_ = functools.partial(relu, inplace=True)
+leaky_relu_ = functools.partial(leaky_relu, inplace=True)
+hardtanh_ = functools.partial(hardtanh, inplace=True)
+threshold_ = functools.partial(threshold, inplace=True)
+elu_ = functools.partial(elu, inplace=True)
+celu_ = functools.partial(celu, inplace=True)
+selu_ = functools.partial(selu, inplace=True)

@@ -23,10 +23,11 @@ from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.arithmetic import DIV, MUL, SUB
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.cosine import row_cosine
+from tinygrad_lite.ops.distances import cdist
 from tinygrad_lite.ops.norms import NORM, SAFE_SCALE, vector_norm
 from tinygrad_lite.ops.selection import where
 
-__all__ = ["cosine_similarity", "normalize", "pairwise_distance"]
+__all__ = ["cosine_similarity", "normalize", "pairwise_distance", "pdist"]
 
 _ELEMENTS_PER_BLOCK = 1 << 13
 _WIDE = dtypes.float64.numpy
@@ -165,3 +166,12 @@ def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) 
     if array.dtype.kind not in FLOATING:
         raise RuntimeError(f"a norm needs a floating point input, got {input.dtype}; use .float()")
     return apply(_NORMALIZE, input, float(p), axes_of(dim, array.ndim), float(eps))
+
+
+def pdist(input: Tensor, p: float = 2) -> Tensor:
+    """Return the `p`-norm distance between rows i and j of a matrix, for each i < j in turn."""
+    shape = array_of(input).shape
+    if len(shape) != 2:
+        raise RuntimeError(f"pdist expects a matrix, got shape {shape}")
+    distances = cdist(input, input, p, "donot_use_mm_for_euclid_dist")
+    return distances[np.triu_indices(shape[0], 1)]

@@ -14,7 +14,11 @@ from tinygrad_lite.ops.sampling import COINS
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = ["dropout", "dropout1d", "dropout2d", "dropout3d"]
+__all__ = [
+    "alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout",
+]  # fmt: skip
+
+_SELU_FLOOR = -1.7580993408473766
 
 
 def check_probability(p: float) -> None:
@@ -79,3 +83,29 @@ def dropout3d(
     """Drop whole channels of an input of shape (N, C, D, H, W) or (C, D, H, W)."""
     _check_rank("dropout3d", input, 4)
     return _drop(input, p, training, inplace, 3)
+
+
+def _saturate(input: Tensor, p: float, training: bool, inplace: bool, spatial: int) -> Tensor:
+    if not (training and 0 < p < 1):
+        return _drop(input, p, training, inplace)
+    kept = input.new_empty(input.shape[: input.ndim - spatial] + (1,) * spatial).bernoulli_(1 - p)
+    gain = ((1 + p * _SELU_FLOOR**2) * (1 - p)) ** -0.5
+    scale, shift = kept * gain, (1 - p - kept) * (gain * _SELU_FLOOR)
+    return input.mul_(scale).add_(shift) if inplace else input * scale + shift
+
+
+def alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    """Drop elements to the floor of `selu`, then restore a mean of 0 and a variance of 1."""
+    return _saturate(input, p, training, inplace, 0)
+
+
+def feature_alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    """Apply `alpha_dropout` to whole channels of an input of shape (N, C, *)."""
+    shape = array_of(input).shape
+    if len(shape) < 2:
+        raise RuntimeError(f"feature_alpha_dropout expects (N, C, *), got shape {shape}")
+    return _saturate(input, p, training, inplace, len(shape) - 2)

@@ -15,20 +15,23 @@ from tinygrad_lite.kernels.movement.lookups import Lookup
 from tinygrad_lite.kernels.pooling.axes import Axis, Pooling, Resampling
 from tinygrad_lite.kernels.pooling.pooling import Grid
 from tinygrad_lite.kernels.runtime import plans
+from tinygrad_lite.nn.functional.filters import Filter, FilterGrid
 from tinygrad_lite.nn.functional.options import Ints, cached, per_axis
-from tinygrad_lite.nn.functional.pooling import adaptive_avg_pool1d, adaptive_avg_pool2d, summing
+from tinygrad_lite.nn.functional.pooling import adaptive_averages, over_windows, summing
 from tinygrad_lite.ops.gathering import INDEX_SELECT
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = ["interpolate"]
+__all__ = ["interpolate", "upsample"]
 
 Factors = float | Sequence[float]
 
 _RANKS = {
-    "nearest": (1, 2), "nearest-exact": (1, 2), "linear": (1,), "bilinear": (2,), "area": (1, 2),
+    "nearest": (1, 2, 3), "nearest-exact": (1, 2, 3), "area": (1, 2, 3), "linear": (1,),
+    "bilinear": (2,), "bicubic": (2,), "trilinear": (3,),
 }  # fmt: skip
+_SHAPES = {1: "(N, C, L)", 2: "(N, C, H, W)", 3: "(N, C, D, H, W)"}
 # The sums give each plane a lane of a vector. With most lanes idle, a lookup is faster.
 _FEWEST_PLANES_FOR_SUMS, _SMALL_IMAGE = 6, 1 << 10
 
@@ -40,20 +43,17 @@ def _axis(size: int, count: int, scale: Any, mode: str, align_corners: bool | No
         return Resampling(size, count, float(scale), 0.5 * (mode == "nearest-exact"))
     if count == size:
         return Pooling(size, size, 1, 1, 0, 0, 0)
-    if align_corners:
-        real = type(scale)
-        return Resampling(size, count, float(real(size - 1) / real(max(count - 1, 1))), 0.0, True)
-    return Resampling(size, count, float(scale), 0.5, True)
+    return Resampling(size, count, float(scale), 0.0 if align_corners else 0.5, True)
 
 
 def _check_mode(mode: str, shape: tuple[int, ...], align_corners: bool | None) -> None:
     if mode not in _RANKS:
         raise NotImplementedError(f"interpolate supports the modes {list(_RANKS)}, got {mode!r}")
     if len(shape) - 2 not in _RANKS[mode]:
-        wanted = " or ".join(("(N, C, L)", "(N, C, H, W)")[rank - 1] for rank in _RANKS[mode])
+        wanted = " or ".join(_SHAPES[rank] for rank in _RANKS[mode])
         raise NotImplementedError(f"mode {mode!r} takes an input of shape {wanted}, got {shape}")
-    if align_corners is not None and not mode.endswith("linear"):
-        raise ValueError(f"align_corners is for the modes linear and bilinear, got mode {mode!r}")
+    if align_corners is not None and not mode.endswith(("linear", "cubic")):
+        raise ValueError(f"align_corners is for the linear and cubic modes, got mode {mode!r}")
     if 0 in shape[1:]:
         raise RuntimeError(f"interpolate allows only the batch to be empty, got shape {shape}")
 
@@ -70,8 +70,9 @@ def _one_each(name: str, option: Any, rank: int) -> Sequence[Any]:
 def _grid(input_shape: tuple[int, ...], dtype: np.dtype[Any], *options: Any) -> Grid:
     size, scale_factor, mode, align_corners, recompute_scale_factor, antialias = options
     _check_mode(mode, input_shape, align_corners)
-    if antialias:
-        raise NotImplementedError("interpolate does not support antialias=True")
+    filters = mode in ("bilinear", "bicubic")
+    if antialias and not filters:
+        raise ValueError(f"antialias is for the modes bilinear and bicubic, got mode {mode!r}")
     if (size is None) == (scale_factor is None):
         raise ValueError(f"give either size or scale_factor, got {size} and {scale_factor}")
     sizes, rank, factors = input_shape[2:], len(input_shape) - 2, None
@@ -83,17 +84,26 @@ def _grid(input_shape: tuple[int, ...], dtype: np.dtype[Any], *options: Any) -> 
         raise ValueError(f"recompute_scale_factor needs a scale_factor, got size={size}")
     else:
         shape = per_axis("size", _one_each("size", size, rank), rank)
-    if dtype.kind not in FLOATING and mode.endswith("linear"):
+    in_bytes = filters and dtype == np.uint8
+    if dtype.kind not in FLOATING and mode.endswith(("linear", "cubic")) and not in_bytes:
         raise RuntimeError(f"mode {mode!r} needs a floating point input, got {dtype}")
     if min(shape) < 1 and mode != "area":
         raise RuntimeError(f"interpolate needs an output size above 0, got {shape} from {sizes}")
-    axes, real = [], dtype.type if dtype.kind in FLOATING else np.float32
+    axes: list[Any] = []
+    real = np.float64 if in_bytes or dtype == np.float64 else np.float32
+    wide = antialias or in_bytes or mode == "bicubic"
     for at, (inputs, count) in enumerate(zip(sizes, shape, strict=True)):
         scale = real(1 / factors[at] if factors and count else inputs / max(count, 1))
         if mode == "nearest" and rank == 2 and count in (inputs, 2 * inputs):
             scale = inputs / count  # as PyTorch does for images, even if the factor was 2.1
-        axes.append(_axis(inputs, count, scale, mode, align_corners))
-    return Grid(axes)
+        if align_corners:
+            scale = real(inputs - 1) / real(count - 1) if count > 1 else real(0)
+        if wide and (count != inputs or not (antialias or in_bytes)):
+            kind = mode == "bicubic", bool(align_corners), antialias, in_bytes
+            axes.append(Filter(inputs, count, scale, *kind))
+        else:
+            axes.append(_axis(inputs, count, scale, mode, align_corners))
+    return FilterGrid(axes) if wide else Grid(axes)
 
 
 def _nearest(grid: Grid) -> list[Any]:
@@ -114,24 +124,31 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
 ) -> Tensor:
-    """Resize an input of shape (N, C, L) or (N, C, H, W) to `size`, or by `scale_factor`.
+    """Resize an input of shape (N, C) and one to three more axes to `size`, or by `scale_factor`.
 
     With s inputs to each output, output i is taken from the position:
 
         nearest             floor(i s)
         nearest-exact       floor((i + 1/2) s)
         linear, bilinear    (i + 1/2) s - 1/2, between its two neighbours along each axis
+        trilinear           the same, in a volume
+        bicubic             the same, among its four neighbours along each axis
         area                i s to (i + 1) s, averaged as in adaptive pooling
 
     `align_corners` instead puts the first and last outputs on the first and last inputs.
     s is 1 / `scale_factor`, or with `size` or `recompute_scale_factor` the ratio of the sizes.
-    Other modes, and `antialias`, raise NotImplementedError.
+    `antialias` widens a bilinear or bicubic filter by s, so that every input counts. These two
+    modes also take uint8, which is rounded after each axis.
     """
     x = array_of(input)
     options = size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
     grid = _grid(x.shape, x.dtype, *options)
     if mode == "area":
-        return (adaptive_avg_pool1d if grid.rank == 1 else adaptive_avg_pool2d)(input, grid.shape)
+        return adaptive_averages(input, grid.rank, grid.shape)
+    if isinstance(grid, FilterGrid) and x.dtype == np.uint8:
+        for one_axis in grid.passes:
+            input = (apply(INTERPOLATE, input.double(), one_axis) + 0.5).clamp(0, 255).byte()
+        return input
     few = grid.rank == 2 and x.shape[0] * x.shape[1] < _FEWEST_PLANES_FOR_SUMS
     if x.dtype.kind not in FLOATING or (
         few and grid.size > _SMALL_IMAGE and mode.startswith("nearest")
@@ -139,4 +156,15 @@ def interpolate(
         for axis, firsts in reversed(list(enumerate(_nearest(grid), 2))):
             input = apply(INDEX_SELECT, input, firsts, Lookup(axis))
         return input
-    return apply(INTERPOLATE, input, grid)
+    return over_windows(INTERPOLATE, input, grid)
+
+
+def upsample(
+    input: Tensor,
+    size: Ints | None = None,
+    scale_factor: Factors | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+) -> Tensor:
+    """Call `interpolate`, by its older name."""
+    return interpolate(input, size, scale_factor, mode, align_corners)

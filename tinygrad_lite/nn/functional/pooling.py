@@ -160,7 +160,8 @@ def _maxima(input: Tensor, grid: Grid, return_indices: bool) -> Any:
     return values.unflatten(-1, within.shape), indices.unflatten(-1, grid.shape)
 
 
-def _adaptive_averages(input: Tensor, rank: int, output_size: OutputSize) -> Tensor:
+def adaptive_averages(input: Tensor, rank: int, output_size: OutputSize) -> Tensor:
+    """Average the last `rank` axes to `output_size`."""
     x = array_of(input)
     grid = _adaptive("adaptive_avg_pool", rank, x.shape, x.dtype, output_size)
     if grid.size == 1:
@@ -257,12 +258,12 @@ def adaptive_max_pool2d(
 
 def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
     """Average (N, C, L) or (C, L) to length n. Window i spans i L / n to (i + 1) L / n, widened."""
-    return _adaptive_averages(input, 1, output_size)
+    return adaptive_averages(input, 1, output_size)
 
 
 def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
     """Average (N, C, H, W) or (C, H, W) to `output_size`, in which None keeps a side as it is."""
-    return _adaptive_averages(input, 2, output_size)
+    return adaptive_averages(input, 2, output_size)
 
 
 def max_pool3d(
@@ -306,4 +307,4 @@ def adaptive_max_pool3d(
 
 def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
     """Average (N, C, D, H, W) or (C, D, H, W). See `adaptive_avg_pool2d`."""
-    return _adaptive_averages(input, 3, output_size)
+    return adaptive_averages(input, 3, output_size)

@@ -9,12 +9,13 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn import init
+from tinygrad_lite.nn.functional.bags import embedding_bag
 from tinygrad_lite.nn.functional.embeddings import embedding, padding_row, refuse_sparse
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.ops.creation import empty
 
-__all__ = ["Embedding"]
+__all__ = ["Embedding", "EmbeddingBag"]
 
 _DEFAULTS = {"padding_idx": None, "max_norm": None, "norm_type": 2, "scale_grad_by_freq": False}
 
@@ -90,4 +91,71 @@ class Embedding(Module):
     def extra_repr(self) -> str:
         changed = [name for name, usual in _DEFAULTS.items() if getattr(self, name) != usual]
         options = "".join(f", {name}={getattr(self, name)}" for name in changed)
+        return f"{self.num_embeddings}, {self.embedding_dim}{options}"
+
+
+class EmbeddingBag(Module):
+    """See `functional.embedding_bag`. The weight starts as that of `Embedding` does."""
+
+    weight: Parameter
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+        device: Device = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.num_embeddings, self.embedding_dim = shape = num_embeddings, embedding_dim
+        table = Embedding(
+            *shape, padding_idx, sparse=sparse, _weight=_weight, device=device, dtype=dtype
+        )
+        self.weight, self.padding_idx = table.weight, table.padding_idx
+        self.max_norm, self.norm_type = max_norm, norm_type
+        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
+        self.mode, self.include_last_offset = mode, include_last_offset
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        embeddings: Tensor,
+        freeze: bool = True,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+    ) -> Self:
+        """Make a layer whose weight shares the memory of `embeddings`, by default not learnt."""
+        rows, width = Embedding.from_pretrained(embeddings).weight.shape
+        options = max_norm, norm_type, scale_grad_by_freq, mode, sparse
+        bag = cls(rows, width, *options, embeddings, include_last_offset, padding_idx)
+        return bag.requires_grad_(not freeze)
+
+    reset_parameters = Embedding.reset_parameters
+
+    def forward(
+        self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
+    ) -> Tensor:
+        options = self.max_norm, self.norm_type, self.scale_grad_by_freq, self.mode, self.sparse
+        bags = per_sample_weights, self.include_last_offset, self.padding_idx
+        return embedding_bag(input, self.weight, offsets, *options, *bags)
+
+    def extra_repr(self) -> str:
+        padding, *names = _DEFAULTS
+        changed = [
+            name for name in (*names, "mode", padding) if getattr(self, name) != _DEFAULTS.get(name)
+        ]
+        options = "".join(f", {name}={getattr(self, name)!r}" for name in changed)
         return f"{self.num_embeddings}, {self.embedding_dim}{options}"

@@ -1,4 +1,4 @@
-"""The module that resizes signals and images."""
+"""The modules that resize their input."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from tinygrad_lite.nn.functional.interpolation import Factors, interpolate
 from tinygrad_lite.nn.functional.options import Ints
 from tinygrad_lite.nn.modules.module import Module
 
-__all__ = ["Upsample"]
+__all__ = ["Upsample", "UpsamplingBilinear2d", "UpsamplingNearest2d"]
 
 
 class Upsample(Module):
-    """Resizes (N, C, L) or (N, C, H, W) to `size`, or by `scale_factor`, as `interpolate` does."""
+    """Resizes signals, images or volumes to `size`, or by `scale_factor`, as `interpolate` does."""
 
     def __init__(
         self,
@@ -40,3 +40,17 @@ class Upsample(Module):
         if self.scale_factor is None:
             return f"size={self.size!r}, mode={self.mode!r}"
         return f"scale_factor={self.scale_factor!r}, mode={self.mode!r}"
+
+
+class UpsamplingNearest2d(Upsample):
+    """Resizes images by taking the nearest pixel."""
+
+    def __init__(self, size: Ints | None = None, scale_factor: Factors | None = None) -> None:
+        super().__init__(size, scale_factor, "nearest")
+
+
+class UpsamplingBilinear2d(Upsample):
+    """Resizes images bilinearly, with their corners aligned."""
+
+    def __init__(self, size: Ints | None = None, scale_factor: Factors | None = None) -> None:
+        super().__init__(size, scale_factor, "bilinear", True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Sequence
 
+from tinygrad_lite import distributed
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import ADD_AT
@@ -12,6 +13,7 @@ from tinygrad_lite.core.devices import Device
 from tinygrad_lite.core.shapes import integers
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn import init
+from tinygrad_lite.nn.functional.neighbourhoods import local_response_norm
 from tinygrad_lite.nn.functional.normalization import (
     batch_norm,
     group_norm,
@@ -25,7 +27,7 @@ from tinygrad_lite.ops.creation import ones, tensor, zeros
 
 __all__ = [
     "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "GroupNorm", "InstanceNorm1d", "InstanceNorm2d",
-    "InstanceNorm3d", "LayerNorm", "RMSNorm",
+    "InstanceNorm3d", "LayerNorm", "LocalResponseNorm", "RMSNorm", "SyncBatchNorm",
 ]  # fmt: skip
 
 
@@ -288,3 +290,60 @@ class InstanceNorm3d(_InstanceNorm):
     """Applies `instance_norm` to an input of shape (N, C, D, H, W) or (C, D, H, W)."""
 
     _input_dims = (4, 5)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Applies `batch_norm` to (N, C, *). Training it on more than one rank raises."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: None = None,
+        device: Device = None,
+        dtype: dtypes.dtype | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
+        )
+        self.process_group = process_group
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if array_of(input).ndim < 2:
+            raise ValueError(f"SyncBatchNorm expected (N, C, *), got shape {tuple(input.shape)}")
+        if self.training and distributed.is_initialized() and distributed.get_world_size() > 1:
+            raise NotImplementedError(
+                "SyncBatchNorm does not share statistics between ranks; use BatchNorm"
+            )
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: None = None) -> Module:
+        """Replace each batch norm in `module` with one of these, which shares its tensors."""
+        result = module
+        if isinstance(module, _BatchNorm):
+            options = module.eps, module.momentum, module.affine, module.track_running_stats
+            result = cls(module.num_features, *options, process_group).train(module.training)
+            for name in ("weight", "bias", "running_mean", "running_var", "num_batches_tracked"):
+                setattr(result, name, getattr(module, name))
+        for name, child in list(module.named_children()):
+            result.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return result
+
+
+class LocalResponseNorm(Module):
+    """See `functional.local_response_norm`."""
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
+        super().__init__()
+        self.size, self.alpha, self.beta, self.k = size, alpha, beta, k
+
+    def forward(self, input: Tensor) -> Tensor:
+        return local_response_norm(input, self.size, self.alpha, self.beta, self.k)
+
+    def extra_repr(self) -> str:
+        return f"{self.size}, alpha={self.alpha}, beta={self.beta}, k={self.k}"

@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.nn.functional import pooling
+from tinygrad_lite.nn.functional import neighbourhoods, pooling
 from tinygrad_lite.nn.functional.options import Ints, per_axis
 from tinygrad_lite.nn.functional.pooling import OutputSize
 from tinygrad_lite.nn.modules.module import Module
 
 __all__ = [
     "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveAvgPool3d", "AdaptiveMaxPool1d",
-    "AdaptiveMaxPool2d", "AdaptiveMaxPool3d", "AvgPool1d", "AvgPool2d", "AvgPool3d", "MaxPool1d",
-    "MaxPool2d", "MaxPool3d",
+    "AdaptiveMaxPool2d", "AdaptiveMaxPool3d", "AvgPool1d", "AvgPool2d", "AvgPool3d", "LPPool1d",
+    "LPPool2d", "LPPool3d", "MaxPool1d", "MaxPool2d", "MaxPool3d",
 ]  # fmt: skip
 
 
@@ -177,3 +177,48 @@ class AdaptiveAvgPool3d(_AdaptivePool):
 
     def forward(self, input: Tensor) -> Tensor:
         return pooling.adaptive_avg_pool3d(input, self.output_size)
+
+
+class _LPPoolNd(Module):
+    """Takes the `norm_type`-norm of each window."""
+
+    def __init__(
+        self,
+        norm_type: float,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__()
+        self.norm_type, self.kernel_size = norm_type, kernel_size
+        self.stride, self.ceil_mode = stride, ceil_mode
+
+    def extra_repr(self) -> str:
+        return ", ".join(
+            f"{name}={getattr(self, name)}"
+            for name in ("norm_type", "kernel_size", "stride", "ceil_mode")
+        )
+
+
+class LPPool1d(_LPPoolNd):
+    """See `functional.lp_pool1d`."""
+
+    def forward(self, input: Tensor) -> Any:
+        window = self.kernel_size, self.stride, self.ceil_mode
+        return neighbourhoods.lp_pool1d(input, self.norm_type, *window)
+
+
+class LPPool2d(_LPPoolNd):
+    """See `functional.lp_pool2d`."""
+
+    def forward(self, input: Tensor) -> Any:
+        window = self.kernel_size, self.stride, self.ceil_mode
+        return neighbourhoods.lp_pool2d(input, self.norm_type, *window)
+
+
+class LPPool3d(_LPPoolNd):
+    """See `functional.lp_pool3d`."""
+
+    def forward(self, input: Tensor) -> Any:
+        window = self.kernel_size, self.stride, self.ceil_mode
+        return neighbourhoods.lp_pool3d(input, self.norm_type, *window)

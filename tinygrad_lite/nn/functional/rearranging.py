@@ -1,0 +1,112 @@
+"""Moving elements between channels and space."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.nn.functional.options import Ints, per_axis
+from tinygrad_lite.nn.functional.padding import unfold
+from tinygrad_lite.ops.conversion import contiguous_format
+from tinygrad_lite.ops.creation import arange
+
+__all__ = [
+    "channel_shuffle", "fold", "max_unpool1d", "max_unpool2d", "max_unpool3d", "pixel_shuffle",
+    "pixel_unshuffle",
+]  # fmt: skip
+
+
+def _copy(view: Tensor) -> Tensor:
+    return view.clone(memory_format=contiguous_format)
+
+
+def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
+    """Rearrange (*, C r², H, W) into (*, C, H r, W r) (Shi et al., 2016)."""
+    shape, r = array_of(input).shape, upscale_factor
+    if len(shape) < 3 or r < 1 or shape[-3] % (r * r):
+        raise RuntimeError(f"pixel_shuffle expects (*, C r², H, W), got {shape} with r={r}")
+    blocks = input.unflatten(-3, (shape[-3] // (r * r), r, r)).movedim((-4, -3), (-3, -1))
+    return _copy(blocks).flatten(-4, -3).flatten(-2)
+
+
+def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
+    """Rearrange (*, C, H r, W r) into (*, C r², H, W), which undoes `pixel_shuffle`."""
+    shape, r = array_of(input).shape, downscale_factor
+    if len(shape) < 3 or r < 1 or shape[-2] % r or shape[-1] % r:
+        raise RuntimeError(f"pixel_unshuffle expects (*, C, H r, W r), got {shape} with r={r}")
+    blocks = input.reshape(*shape[:-2], shape[-2] // r, r, shape[-1] // r, r)
+    return _copy(blocks.movedim((-3, -1), (-4, -3))).flatten(-5, -3)
+
+
+def channel_shuffle(input: Tensor, groups: int) -> Tensor:
+    """Interleave the `groups` runs of channels of (N, C, *) (Zhang et al., 2018)."""
+    shape = array_of(input).shape
+    if len(shape) < 3 or groups < 1 or shape[1] % groups:
+        raise RuntimeError(
+            f"channel_shuffle expects (N, C, *) and groups that divide C, got {shape} and {groups}"
+        )
+    return _copy(input.unflatten(1, (groups, shape[1] // groups)).transpose(1, 2)).flatten(1, 2)
+
+
+def fold(
+    input: Tensor,
+    output_size: Ints,
+    kernel_size: Ints,
+    dilation: Ints = 1,
+    padding: Ints = 0,
+    stride: Ints = 1,
+) -> Tensor:
+    """Add up the patches in (N, C·k·k, L) to make (N, C, H, W): the transpose of `unfold`."""
+    shape, size = array_of(input).shape, per_axis("output_size", output_size, 2, 1)
+    pixels = math.prod(size)
+    numbered = arange(1, pixels + 1, device=input.device).reshape(1, *size)  # padding gets 0
+    places = unfold(numbered, kernel_size, dilation, padding, stride)
+    taps, count = places.shape
+    if len(shape) not in (2, 3) or shape[-2] % taps or shape[-1] != count:
+        raise RuntimeError(f"fold expects an input of shape ([N,] C·{taps}, {count}), got {shape}")
+    patches = input.reshape(*shape[:-2], shape[-2] // taps, taps * count)
+    out = input.new_zeros(*patches.shape[:-1], pixels + 1)
+    out.scatter_add_(-1, places.flatten().expand(patches.shape), patches)
+    return _copy(out[..., 1:]).unflatten(-1, size)
+
+
+def _unpooling(rank: int) -> Any:
+    def max_unpool(
+        input: Tensor,
+        indices: Tensor,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: Ints = 0,
+        output_size: Any = None,
+    ) -> Tensor:
+        """Put maxima back at the `indices` that max pooling returned, with zeros elsewhere."""
+        shape, given = array_of(input).shape, array_of(indices, "indices").shape
+        if len(shape) - rank not in (1, 2) or given != shape:
+            raise RuntimeError(
+                f"max_unpool{rank}d expects an input and indices of one shape, with {rank + 1} or "
+                f"{rank + 2} dimensions, got {shape} and {given}"
+            )
+        taps, margins = (
+            per_axis("kernel_size", kernel_size, rank),
+            per_axis("padding", padding, rank),
+        )
+        steps = taps if stride is None else per_axis("stride", stride, rank)
+        size = [(n - 1) * steps[i] + taps[i] - 2 * margins[i] for i, n in enumerate(shape[-rank:])]
+        if output_size is not None:
+            usual, size = size, list(output_size[-rank:])
+            if len(output_size) not in (rank, rank + 2) or any(
+                abs(size[i] - usual[i]) >= steps[i] for i in range(rank)
+            ):
+                raise ValueError(
+                    f"output_size must be within a stride of {usual}, got {output_size}"
+                )
+        out = input.new_zeros(*shape[:-rank], math.prod(size))
+        return out.scatter_(-1, indices.flatten(-rank), input.flatten(-rank)).unflatten(-1, size)
+
+    max_unpool.__name__ = max_unpool.__qualname__ = f"max_unpool{rank}d"
+    return max_unpool
+
+
+max_unpool1d, max_unpool2d, max_unpool3d = map(_unpooling, (1, 2, 3))
