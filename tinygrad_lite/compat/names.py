@@ -48,6 +48,7 @@ TABLE = {
     "hub": Row("compat.hub", refused="load list help"),
     "utils.model_zoo": Row("compat.hub"),
     "utils._pytree": Row("compat.pytree"),
+    "utils.flop_counter": Row("compat.flop_counter"),
     "utils.hooks": Row("core.hooks"),
     "nn.common_types": Row(values={
         f"_{kind}_{count}_t": number | tuple[number, ...]  # type: ignore[valid-type]
@@ -185,6 +186,5 @@ TABLE = {
         no="kineto_available",
         refused="ProfilerAction ProfilerActivity profile schedule tensorboard_trace_handler",
     ),
-    "utils.flop_counter": Row(refused="FlopCounterMode"),
 }
 # fmt: on
