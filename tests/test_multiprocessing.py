@@ -27,3 +27,9 @@ def test_one_failure_ends_them_all(fail, kind, message):
         mp.spawn(lambda index: fail() if index else time.sleep(60), nprocs=2, start_method="fork")
     assert caught.value.error_index == 1
     assert not mp.active_children()
+
+
+def test_shared_memory_is_refused():
+    for share in (tl.ones(1).share_memory_, tl.nn.Linear(1, 1).share_memory):
+        with pytest.raises(NotImplementedError, match="no shared memory"):
+            share()

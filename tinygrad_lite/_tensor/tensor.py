@@ -121,6 +121,12 @@ class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods):
         """Raise, as the only device is the CPU."""
         return self.to("cuda")
 
+    def share_memory_(self) -> Tensor:
+        """Raise, as other processes get copies."""
+        raise NotImplementedError(
+            "tinygrad_lite has no shared memory: a tensor reaches another process as a copy"
+        )
+
 
 def is_tensor(obj: Any) -> bool:
     """Tell whether `obj` is a tensor."""

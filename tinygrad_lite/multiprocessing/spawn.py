@@ -72,7 +72,8 @@ class ProcessContext:
         """Wait for one to end, and say whether all have. If it failed, end the rest and raise."""
         if not self._running:
             return True
-        ready = multiprocessing.connection.wait([*self._errors, *self._running], timeout)
+        watched = [*self._errors, *self._running]
+        ready: list[Any] = multiprocessing.connection.wait(watched, timeout)
         for pipe in [each for each in ready if each in self._errors]:
             index = self._errors.pop(pipe)
             with pipe, contextlib.suppress(EOFError):  # it ended with nothing to report

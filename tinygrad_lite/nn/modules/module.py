@@ -124,6 +124,12 @@ class Module(Registry, Hookable):
         """Raise, as the only device is the CPU."""
         return self.to("cuda")
 
+    def share_memory(self) -> Self:
+        """Raise if there is any tensor to share, as other processes get copies."""
+        for tensor in (*self.parameters(), *self.buffers()):
+            tensor.share_memory_()
+        return self
+
     def double(self) -> Self:
         """Convert to float64."""
         return self.to(dtypes.float64)

@@ -30,7 +30,7 @@ _channels: weakref.WeakSet[Channel] = weakref.WeakSet()
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if not isinstance(value, Tensor):
+        if getattr(type(value), "__reduce_ex__", None) is not Tensor.__reduce_ex__:
             return NotImplemented
         if not value.is_leaf:
             raise RuntimeError(
@@ -68,6 +68,7 @@ class Channel:
 
     def __init__(self, end: socket.socket) -> None:
         end.setblocking(True)  # whatever `socket.setdefaulttimeout` says
+        end.set_inheritable(False)
         self._end = end
         self._listener: threading.Thread | None = None
         _channels.add(self)

@@ -44,15 +44,16 @@ class Dataset(Generic[T_co]):
         return ConcatDataset([self, other])
 
 
+def _reader_method(dataset: Any) -> Any:
+    for defined in map(vars, type(dataset).__mro__):
+        if defined.keys() & {"__batch_reader__", "__getitem__", "__getitems__"}:
+            return defined.get("__batch_reader__")
+    return None
+
+
 def batch_reader_of(dataset: Any) -> BatchReader | None:
     """Return a function that reads whole batches, if the dataset has one that can be trusted."""
-    for defined in map(vars, type(dataset).__mro__):
-        if "__batch_reader__" in defined:
-            reader: BatchReader | None = dataset.__batch_reader__()
-            return reader
-        if "__getitem__" in defined or "__getitems__" in defined:
-            break
-    return None
+    return dataset.__batch_reader__() if _reader_method(dataset) else None
 
 
 def samples_of(dataset: Any, indices: Iterable[Any]) -> Any:
@@ -139,12 +140,10 @@ class Subset(Dataset[T_co]):
 
 def only_gathers(dataset: Any) -> bool:
     """Say whether a batch is just rows of a `TensorDataset`, read by no code of the user's."""
-    reader = getattr(type(dataset), "__batch_reader__", None)
-    if reader is Subset.__batch_reader__:
-        ours = only_gathers(dataset.dataset)
-    else:
-        ours = reader is TensorDataset.__batch_reader__
-    return ours and batch_reader_of(dataset) is not None
+    method = _reader_method(dataset)
+    if method is Subset.__batch_reader__:
+        return only_gathers(dataset.dataset)
+    return method is TensorDataset.__batch_reader__
 
 
 class ConcatDataset(Dataset[T_co]):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import multiprocessing
 import os
 import queue
@@ -68,18 +69,30 @@ class Pool:
     def send(self, worker: int, number: int, key: Any) -> None:
         """Give a worker a task."""
         parts = pack(key)
-        with contextlib.suppress(OSError):  # `receive` reports its death
-            self._channels[worker].send(number, parts)
+        try:
+            with contextlib.suppress(OSError):  # `receive` reports its death
+                self._channels[worker].send(number, parts)
+        except BaseException:  # Ctrl-C may have left half a message
+            self.close()
+            raise
+
+    def _next_reply(self, timeout: float) -> tuple[int, Parts | None]:
+        deadline = time.monotonic() + (timeout or math.inf)
+        while (left := deadline - time.monotonic()) > 0:
+            with contextlib.suppress(queue.Empty):
+                return self._replies.get(timeout=min(left, 1))
+            # A fork by another thread may have kept a dead worker's end of the socket open.
+            for worker, process in enumerate(self._processes):
+                if not process.is_alive():
+                    return worker, None
+        for process in self._processes:
+            process.kill()
+        self.close()
+        raise RuntimeError(f"DataLoader timed out after {timeout} seconds")
 
     def receive(self, timeout: float) -> tuple[int, Parts]:
         """Return the next reply and its task's number. A death or a timeout closes the pool."""
-        try:
-            number, parts = self._replies.get(timeout=timeout or None)
-        except queue.Empty:
-            for process in self._processes:
-                process.kill()
-            self.close()
-            raise RuntimeError(f"DataLoader timed out after {timeout} seconds") from None
+        number, parts = self._next_reply(timeout)
         if parts is None:
             process = self._processes[number]
             self.close()
