@@ -13,7 +13,7 @@ PAGE = Path(__file__).with_suffix(".md")
 NAMESPACES = [
     "", "linalg", "autograd", "autograd.functional", "nn", "nn.functional", "nn.init", "nn.utils",
     "optim", "optim.lr_scheduler", "distributions", "utils.data", "random", "serialization", "cuda",
-    "accelerator", "explain", "testing", "testing.strategies", "compiler", "distributed",
+    "accelerator", "amp", "explain", "testing", "testing.strategies", "compiler", "distributed",
     "special", "nn.parallel", "nn.utils.rnn", "vision.datasets", "vision.transforms",
 ]  # fmt: skip
 _INTRODUCTION = """# What is supported

@@ -5,6 +5,7 @@ from math import e as e, inf as inf, nan as nan, pi as pi
 from typing import Any as _Any
 
 from tinygrad_lite import (
+    amp as amp,
     autograd as autograd,
     compat as _compat,
     distributed as distributed,
@@ -19,6 +20,8 @@ from tinygrad_lite import (
 from tinygrad_lite._tensor import Tensor as Tensor, is_tensor as is_tensor
 from tinygrad_lite._tensor.printing import set_printoptions as set_printoptions
 from tinygrad_lite._typed_tensors import *
+from tinygrad_lite.amp import GradScaler as GradScaler
+from tinygrad_lite.amp.autocast_mode import *
 from tinygrad_lite.compat import accelerator as accelerator, backends as backends, cuda as cuda
 from tinygrad_lite.compat.not_planned import missing_name as _missing_name
 from tinygrad_lite.compat.permissions import *
@@ -80,6 +83,7 @@ from tinygrad_lite.ops.counting import *
 from tinygrad_lite.ops.creation import *
 from tinygrad_lite.ops.diagonals import *
 from tinygrad_lite.ops.distances import *
+from tinygrad_lite.ops.dtype_queries import *
 from tinygrad_lite.ops.einsum import *
 from tinygrad_lite.ops.gathering import *
 from tinygrad_lite.ops.generator import *

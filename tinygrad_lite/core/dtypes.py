@@ -61,7 +61,7 @@ BY_NUMPY.update({each.numpy: each for each in ALL if each is not bfloat16})
 _default = float32
 _PYTHON_NUMBERS = frozenset({float, int, builtins.bool})
 _FLOATS: dict[Any, np.dtype[Any]] = {each.numpy: each.numpy for each in (float32, float64)}
-_CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2, "V": 2}
+CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2, "V": 2}
 
 
 def get_default_dtype() -> dtype:
@@ -132,11 +132,11 @@ def from_numpy(element: np.dtype[Any]) -> dtype:
 
 def join(first: np.dtype[Any], second: np.dtype[Any]) -> np.dtype[Any]:
     """Return the least dtype that serves both."""
-    if _CATEGORY[first.kind] == _CATEGORY[second.kind]:
+    if CATEGORY[first.kind] == CATEGORY[second.kind]:
         if first != second and "V" in (first.kind, second.kind):
             return np.dtype(f"f{max(4, first.itemsize, second.itemsize)}")
         return np.promote_types(first, second)
-    return max(first, second, key=lambda element: _CATEGORY[element.kind])
+    return max(first, second, key=lambda element: CATEGORY[element.kind])
 
 
 def result_type(values: Iterable[Any]) -> np.dtype[Any]:
@@ -162,7 +162,7 @@ def result_type(values: Iterable[Any]) -> np.dtype[Any]:
         elif value is not None:
             raise TypeError(f"expected a Tensor or a number, got {type(value).__name__}")
     candidates = [functools.reduce(join, rank) for rank in ranks if rank]
-    return max(candidates, key=lambda element: _CATEGORY[element.kind])
+    return max(candidates, key=lambda element: CATEGORY[element.kind])
 
 
 # The kinds of promotion. Each casts a list of operands in place.

@@ -42,11 +42,11 @@ class Plan:
         tensors = [isinstance(argument, TensorState) for argument in arguments]
         if op.needs_tensor and not any(tensors):
             raise TypeError(f"{op.name} expected a Tensor, got {type(arguments[0]).__name__}")
-        self._checked = op.check and op.check(*arguments)
         plans.charge(1200 + 300 * len(arguments))
         self.redirect = next(filter(None, (find(op, arguments) for find in REDIRECTS)), None)
         if self.redirect is not None:
             return
+        self._checked = op.check and op.check(*arguments)
         values = [x._array if tensor else x for x, tensor in zip(arguments, tensors, strict=True)]
         self.promote = op.promotion and _planned_casts(op.promotion, values)
 

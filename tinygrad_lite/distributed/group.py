@@ -19,6 +19,8 @@ import numpy as np
 from tinygrad_lite._extras import from_extra
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import writes
+from tinygrad_lite.core.dtypes import FLOATING, is_half
+from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.state import array_of, mark_written
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.movement import copies
@@ -222,6 +224,10 @@ def _described(array: Array) -> str:
     return f"{array.size} of {array.dtype} in shape {array.shape}"
 
 
+def _bits(array: Array) -> Array:
+    return array.reshape(-1).view(f"u{array.itemsize}")  # MPI has no half precision
+
+
 def _writable(tensor: Tensor) -> Array:
     array = array_of(tensor, "tensor")
     writes.check_writable(tensor, recorded=False)
@@ -230,7 +236,7 @@ def _writable(tensor: Tensor) -> Array:
 
 def _store(tensor: Tensor, values: Array) -> None:
     if values is not tensor._array:
-        tensor._array[...] = values
+        quiet().run(copies.write, tensor._array, values)
     mark_written(tensor)
 
 
@@ -239,9 +245,11 @@ def all_reduce(
 ) -> Work | None:
     """Replace each element, on every rank, by its sum or other combination over the ranks."""
     job, values = joined_job(group), copies.contiguous(_writable(tensor))
-    if op not in _IN_MPI or (op is ReduceOp.AVG and values.dtype.kind != "f"):
+    if op not in _IN_MPI or (op is ReduceOp.AVG and values.dtype.kind not in FLOATING):
         raise TypeError(f"op must be a ReduceOp, and AVG needs floats; got {op} for {values.dtype}")
     job.announce(f"calls all_reduce with {op.name} on {_described(values)}")
+    if is_half(values.dtype):  # which MPI cannot add
+        values = copies.copy(values, np.dtype(np.float32))
     combine = getattr(job.mpi, _IN_MPI[op][values.dtype.kind == "b"])
     # MPI's own choice between NaN and a number is undefined.
     compares = op in (ReduceOp.MIN, ReduceOp.MAX) and values.dtype.kind == "f"
@@ -263,7 +271,7 @@ def broadcast(tensor: Tensor, src: int, group: None = None, async_op: bool = Fal
         raise ValueError(f"src must be a rank from 0 to {job.size - 1}, got {src}")
     values = copies.contiguous(array_of(tensor, "tensor") if job.rank == src else _writable(tensor))
     job.announce(f"calls broadcast from {src} on {_described(values)}")
-    job.world.Bcast(values.reshape(-1), src)
+    job.world.Bcast(_bits(values), src)
     if job.rank != src:
         _store(tensor, values)
     return Work() if async_op else None
@@ -281,7 +289,7 @@ def all_gather(
         )
     job.announce(f"calls all_gather on {_described(values)}")
     gathered = memory.empty((job.size, *values.shape), values.dtype)
-    job.world.Allgather(values.reshape(-1), gathered.reshape(-1))
+    job.world.Allgather(_bits(values), _bits(gathered))
     for each, found in zip(tensor_list, gathered, strict=True):
         _store(each, found)
     return Work() if async_op else None

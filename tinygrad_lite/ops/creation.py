@@ -20,6 +20,7 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.conversion import in_c_order, memory_format, preserve_format, to
+from tinygrad_lite.ops.promotions import LARGEST
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -29,7 +30,6 @@ __all__ = [
     "linspace", "logspace", "ones", "ones_like", "tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
-_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _MOST_DIMENSIONS = 64  # of a NumPy array
 
 
@@ -183,7 +183,7 @@ def _check_holds(element: np.dtype[Any], value: float) -> None:
         # As in PyTorch, a negative number wraps round in an unsigned type.
         holds = (limits.min or -limits.max) <= value <= limits.max
     else:
-        holds = element.itemsize != 4 or not _LARGEST_FLOAT32 < abs(value) < math.inf
+        holds = element.kind == "b" or not LARGEST[element.char] < abs(value) < math.inf
     if not holds:
         raise RuntimeError(f"{value} cannot be converted to {element} without overflow")
 
@@ -192,7 +192,7 @@ def _storable(value: Any, element: np.dtype[Any]) -> Any:
     """Check a number to fill a tensor with."""
     value = _number(value)
     _check_holds(element, value)
-    return int(value) % 256 if element.kind == "u" else value
+    return int(value) % (1 << 8 * element.itemsize) if element.kind == "u" else value
 
 
 def full(size: Sequence[int], fill_value: float, **options: Unpack[Options]) -> Tensor:

@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from tinygrad_lite.core import devices
-from tinygrad_lite.core.modes import mode
+from tinygrad_lite.core.dtypes import is_half
+from tinygrad_lite.core.modes import mode, quiet
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of, wrap
+from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.random.twister import KEY_WORDS, Twister
 from tinygrad_lite.kernels.runtime import memory, plans
 from tinygrad_lite.kernels.runtime.memory import Array, axis_order, inverse
@@ -182,10 +184,18 @@ class Draw(Op):
         twister = twister_of(generator)
         known, signature = plans.root[self._draw], (out.size, out.dtype, len(parameters))
         if (run := known[signature].get(self)) is None:
-            run = known[signature][self] = self._draw.choose([twister.state, out, *parameters])
+            run = self._draw.choose([twister.state, out, *parameters])
+            run = known[signature][self] = self._rounded if is_half(out.dtype) else run
         with twister.lock:
             run(twister.state, out, *parameters)
         return out
+
+    def _rounded(self, state: Array, out: Array, *parameters: Any) -> None:
+        """Draw in float32, and round into `out`."""
+        self._draw(state, wide := memory.empty(out.shape, np.dtype(np.float32)), *parameters)
+        quiet().run(copies.write, out, wide)
+        if self.name == "uniform":  # whose upper bound is left out
+            out[out == out.dtype.type(parameters[1])] = parameters[0]
 
     def _forward(
         self, generator: Any, shape: tuple[int, ...], order: Order, dtype: Any, *parameters: Any

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from tinygrad_lite.core.op import Function, Op, apply
 from tinygrad_lite.core.plan import REDIRECTS
 from tinygrad_lite.core.state import TensorState
 from tinygrad_lite.kernels.movement import copies
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 _WIDE = dtypes.float32.numpy
 _RECAST = Op("to_copy", copies.recast, [unchanged])
@@ -32,6 +36,21 @@ _LIKE_INPUT = frozenset({
     "batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm",
     "scaled_dot_product_attention", "self_attention",
 })  # fmt: skip
+# Outside `autocast`, these refuse operands of different dtypes.
+_PRODUCTS = frozenset({"addmm", "convolution", "convolution_transposed", "mm", "mv"})
+
+
+class _Autocasting(threading.local):
+    """What `amp.autocast` has set, by type of device."""
+
+    def __init__(self) -> None:
+        self.enabled: dict[str, bool] = {}
+        self.dtypes: dict[str, dtypes.dtype] = {}
+        self.cache_enabled = True
+        self.outer: list[Any] = []
+
+
+autocasting = _Autocasting()
 
 
 def widened(value: Any) -> Any:
@@ -52,10 +71,32 @@ def rounded(result: Any, dtype: np.dtype[Any]) -> Any:
     return result
 
 
+def rounding_once(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Apply the rule to a function made of several ops as a whole, and not to each of them."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        given = (*args, *kwargs.values())
+        for x in given:
+            if isinstance(x, TensorState) and x._array.itemsize == 2 and is_half(x._array.dtype):
+                break
+        else:
+            return function(*args, **kwargs)
+        arrays = [x._array for x in given if isinstance(x, TensorState)]
+        asked = kwargs.get("dtype")
+        dtype = dtypes.result_type(arrays) if asked is None else dtypes.to_numpy(asked)
+        keywords = {name: widened(x) for name, x in kwargs.items()}
+        return rounded(function(*map(widened, args), **keywords), dtype)  # type: ignore[arg-type]
+
+    return call
+
+
 def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if op.view or op.name in _MOVES or op.name == "update":  # which widens a parameter at a time
         return None
     arrays = [x._array for x in arguments if isinstance(x, TensorState)]
+    if not arrays:  # a draw, which rounds by itself
+        return None
     asked = [x for x in arguments if isinstance(x, np.dtype) and is_half(x)]
     if not asked and not any(is_half(array.dtype) for array in arrays):
         return functools.partial(_from_integers, op) if _becomes_half(op, arguments) else None
@@ -66,7 +107,14 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     )
     if op.name in _COMPARISONS and is_half(dtype):
         return lambda *given: apply(op, *[_comparable(x, dtype) for x in given])
-    return lambda *given: rounded(apply(op, *map(widened, given)), dtype)
+    mixed = op.name in _PRODUCTS and len({array.dtype for array in arrays}) > 1
+
+    def run(*given: Any) -> Any:
+        if mixed and not autocasting.enabled.get("cpu"):
+            dtypes.require_same([x._array for x in given if isinstance(x, TensorState)])
+        return rounded(apply(op, *map(widened, given)), dtype)
+
+    return run
 
 
 def _write(op: Op, *arguments: Any) -> Any:

@@ -10,8 +10,8 @@ import numpy as np
 from tinygrad_lite.core.dtypes import FLOATING, promote
 from tinygrad_lite.core.op import Promotion
 
-_LARGEST = {"e": 65504.0, "E": 3.3895313892515355e38}  # by the letters of float16 and bfloat16
-_LARGEST |= {letter: float(np.finfo(letter).max) for letter in "fd"}
+LARGEST = {"e": 65504.0, "E": 3.3895313892515355e38}  # by the letters of float16 and bfloat16
+LARGEST |= {letter: float(np.finfo(letter).max) for letter in "fd"}
 
 
 def _common_dtype(promoted: list[Any]) -> np.dtype[Any]:
@@ -48,7 +48,7 @@ def converted(value: Any, dtype: np.dtype[Any]) -> Any:
             raise TypeError(f"expected a Tensor or a number, got {type(value).__name__}")
         return value.astype(dtype, copy=False)
     if dtype.kind in FLOATING:
-        if not _LARGEST[dtype.char] < abs(value) < math.inf:
+        if not LARGEST[dtype.char] < abs(value) < math.inf:
             return float(value)
     elif dtype.kind == "b":
         return np.array(value, dtype)

@@ -65,7 +65,7 @@ def _tensor(
 
 def _tensor_of_newer_dtype(*arguments: Any) -> Tensor:
     storage, offset, shape, strides, requires_grad, hooks, dtype, *flags = arguments
-    element = dtype if isinstance(dtype, Element) else ELEMENTS[_expect(dtype, dtypes.dtype).name]
+    element = ELEMENTS[_expect(dtype, dtypes.dtype).name]
     return _tensor(
         storage, offset, shape, strides, requires_grad, hooks, flags and flags[0], element
     )
@@ -211,7 +211,7 @@ _BUILTINS = (set, frozenset, complex, bytes, bytearray, list, dict, int, float)
 WRITTEN: dict[str, Any] = {
     **{f"builtins.{kind.__name__}": kind for kind in _BUILTINS},
     **{f"collections.{kind.__name__}": kind for kind in (OrderedDict, Counter, defaultdict)},
-    **{f"torch.{each.name}": each for each in dtypes.BY_NUMPY.values()},
+    **{f"torch.{each.name}": each for each in dtypes.ALL},
     **{f"torch.{name}": getattr(_typed_tensors, name) for name in _typed_tensors.__all__},
     **{f"pathlib.{kind.__name__}": kind for kind in _PATHS},
     "_codecs.encode": codecs.encode,
@@ -226,9 +226,7 @@ WRITTEN: dict[str, Any] = {
 }
 
 _STORAGE_CLASSES = {
-    **{storage_class(each): ELEMENTS[each.name] for each in dtypes.BY_NUMPY.values()},
-    "HalfStorage": ELEMENTS["float16"],
-    "BFloat16Storage": ELEMENTS["bfloat16"],
+    **{storage_class(each): ELEMENTS[each.name] for each in dtypes.ALL},
 }
 # The names that `load` reads.
 READ: dict[str, Any] = {
@@ -241,8 +239,6 @@ READ: dict[str, Any] = {
     "torch.storage.UntypedStorage": ELEMENTS["uint8"],
     "torch.float16": dtypes.float32,
     "torch.bfloat16": dtypes.float32,
-    "torch.uint16": ELEMENTS["uint16"],
-    "torch.uint32": ELEMENTS["uint32"],
     "__builtin__.long": int,
     "numpy._core.numeric._frombuffer": _numpy_from_buffer,
     "numpy.core.numeric._frombuffer": _numpy_from_buffer,

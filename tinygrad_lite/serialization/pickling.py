@@ -20,7 +20,7 @@ from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.serialization import allowed
 from tinygrad_lite.serialization.limits import MOST_LEVELS
-from tinygrad_lite.serialization.storages import storage_class
+from tinygrad_lite.serialization.storages import UNTYPED, storage_class
 
 
 class Position(NamedTuple):
@@ -189,7 +189,7 @@ class _Pickler(pickle._Pickler):
 
     def _save_tensor(self, tensor: Tensor) -> None:
         attributes = allowed.own_attributes(tensor, vars(tensor))
-        rebuild = _global("torch._utils._rebuild_tensor_v2")
+        rebuild = _global(f"torch._utils._rebuild_tensor_v{3 if tensor.dtype in UNTYPED else 2}")
         if isinstance(tensor, Parameter):
             name = "_rebuild_parameter_with_state" if attributes else "_rebuild_parameter"
             self.write(_global(f"torch._utils.{name}") + pickle.MARK + rebuild)
@@ -213,15 +213,24 @@ class _Pickler(pickle._Pickler):
         self.write(pickle.MARK)
         self.arrays.append(array)
         self.gaps.append(self.output.tell())
-        self.write(_flag_and_hooks(requires_grad) + pickle.TUPLE)
+        dtype = dtypes.BY_NUMPY[array.dtype]
+        named = _global(repr(dtype)) if dtype in UNTYPED else b""
+        self.write(_flag_and_hooks(requires_grad) + named + pickle.TUPLE)
 
 
 def _layout(array: Array, where: Position, count: int, legacy: bool) -> bytes:
-    kind = _global(f"torch.{storage_class(dtypes.BY_NUMPY[array.dtype])}")
+    kind = _global(f"torch.{storage_class(dtype := dtypes.BY_NUMPY[array.dtype])}")
+    if dtype in UNTYPED:
+        kind, count = _global("torch.storage.UntypedStorage"), count * array.itemsize
     reference = [_text("storage"), kind, _text(str(where.storage)), _text("cpu"), _integer(count)]
     storage = _tuple(reference + [pickle.NONE] * legacy) + pickle.BINPERSID
     shape, strides = _tuple(map(_integer, array.shape)), _tuple(map(_integer, where.strides))
     return storage + _integer(where.offset) + shape + strides
+
+
+def _little_endian(storage: Array) -> Array:
+    bits = storage.view(f"u{storage.itemsize}").astype(f"<u{storage.itemsize}", copy=False)
+    return bits.view(np.uint8) if dtypes.BY_NUMPY[storage.dtype] in UNTYPED else bits
 
 
 def dumps(obj: Any, legacy: bool) -> tuple[bytes, list[Array]]:
@@ -234,5 +243,5 @@ def dumps(obj: Any, legacy: bool) -> tuple[bytes, list[Array]]:
     for gap, array, where in zip(pickler.gaps, pickler.arrays, positions, strict=True):
         parts += [outline[done:gap], _layout(array, where, storages[where.storage].size, legacy)]
         done = gap
-    storages = [each.astype(each.dtype.newbyteorder("<"), copy=False) for each in storages]
+    storages = list(map(_little_endian, storages))
     return b"".join([*parts, outline[done:]]), storages

@@ -9,6 +9,7 @@ import numpy as np
 
 from tinygrad_lite._extras import from_extra
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device, require_cpu
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels.movement import copies
@@ -27,14 +28,12 @@ _AS_STORED = {
     "I16": "int16",
     "I8": "int8",
     "U8": "uint8",
-}
-_CONVERTED = {
     "F16": "float16",
     "BF16": "bfloat16",
     "U16": "uint16",
     "U32": "uint32",
-    "BOOL": "bool",
 }
+_CONVERTED = {"BOOL": "bool"}
 
 
 def _arrays(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
@@ -65,7 +64,7 @@ def save_file(
 
 
 def load(data: bytes) -> dict[str, Tensor]:
-    """Return the tensors in the bytes of a safetensors file. Half precision becomes float32."""
+    """Return the tensors in the bytes of a safetensors file."""
     tensors, names = {}, _AS_STORED | _CONVERTED
     for name, entry in sorted(from_extra("safetensors", "safetensors").deserialize(data)):
         if entry["dtype"] not in names:
@@ -80,11 +79,14 @@ def load(data: bytes) -> dict[str, Tensor]:
 
 
 def load_file(filename: FileName, device: Device = "cpu") -> dict[str, Tensor]:
-    """Return the tensors in a safetensors file. Half precision becomes float32."""
+    """Return the tensors in a safetensors file."""
     require_cpu(device)
     with from_extra("safetensors", "safetensors").safe_open(filename, framework="np") as file:
         names = file.keys()
-        if all(file.get_slice(name).get_dtype() in _AS_STORED for name in names):
+        found = {file.get_slice(name).get_dtype() for name in names}
+        if "BF16" in found:
+            dtypes.to_numpy(dtypes.bfloat16)  # which teaches NumPy that name
+        if found <= _AS_STORED.keys():
             return {name: from_numpy(file.get_tensor(name)) for name in names}
-    # NumPy has no bfloat16, and this is the library's only way to hand over raw bytes.
+    # Bools have to be checked, and this is the library's only way to hand over raw bytes.
     return load(Path(filename).read_bytes())

@@ -27,33 +27,24 @@ class CheckpointError(pickle.UnpicklingError, RuntimeError):
 
 @dataclass(frozen=True)
 class Element:
-    """A type of number in a file: its name, NumPy's type for its bits, and what it loads as."""
+    """A type of number in a file: its name, NumPy's type for its bits, and its dtype."""
 
     name: str
     stored: np.dtype[Any]
     loaded: dtypes.dtype
 
     def decode(self, raw: Any, out: Array, byteorder: ByteOrder = "<") -> None:
-        """Convert the bytes of some elements into `out`. Every conversion is exact."""
+        """Convert the bytes of some elements into `out`."""
         values = np.frombuffer(raw, self.stored.newbyteorder(byteorder))
-        if self.name == "bfloat16":  # the upper half of a float32
-            np.left_shift(values, 16, out=out.view(np.uint32), dtype=np.uint32)
-        else:
-            out[...] = values
+        # A bool is converted, as one that holds neither 0 nor 1 misbehaves in compiled code.
+        (out if self.name == "bool" else out.view(self.stored))[...] = values
 
 
 ELEMENTS = {
-    element.name: element
-    for element in (
-        *(Element(each.name, each.numpy, each) for each in dtypes.BY_NUMPY.values()),
-        # Read as bytes, because a bool that holds neither 0 nor 1 misbehaves in compiled code.
-        Element("bool", np.dtype("uint8"), dtypes.bool),
-        Element("float16", np.dtype("float16"), dtypes.float32),
-        Element("bfloat16", np.dtype("uint16"), dtypes.float32),
-        Element("uint16", np.dtype("uint16"), dtypes.int32),
-        Element("uint32", np.dtype("uint32"), dtypes.int64),
-    )
+    each.name: Element(each.name, np.dtype(f"u{each.itemsize}"), each) for each in dtypes.ALL
 }
+# PyTorch has no storage class for these. It saves their bytes, and the dtype beside them.
+UNTYPED = (dtypes.uint16, dtypes.uint32)
 
 
 def storage_class(dtype: dtypes.dtype) -> str:
