@@ -22,7 +22,12 @@ from tinygrad_lite._tensor.printing import set_printoptions as set_printoptions
 from tinygrad_lite._typed_tensors import *
 from tinygrad_lite.amp import GradScaler as GradScaler
 from tinygrad_lite.amp.autocast_mode import *
-from tinygrad_lite.compat import accelerator as accelerator, backends as backends, cuda as cuda
+from tinygrad_lite.compat import (
+    accelerator as accelerator,
+    backends as backends,
+    cpu as cpu,
+    cuda as cuda,
+)
 from tinygrad_lite.compat.not_planned import missing_name as _missing_name
 from tinygrad_lite.compat.permissions import *
 from tinygrad_lite.compiler import compile as compile

@@ -243,3 +243,16 @@ def test_a_launcher_of_another_mpi_is_noticed(name):
             print(error)
     """
     assert f"{name}=2, but MPI sees 1" in run_python(code, **{name: "2"})
+
+
+def test_half_precision_is_combined_in_float32():
+    assert_succeeds("""
+        for dtype in (tl.float16, tl.bfloat16):
+            x, found = tl.full((3,), 4e4 + 1e4 * rank, dtype=dtype), tl.empty(2, 3, dtype=dtype)
+            dist.all_gather(list(found), x)
+            dist.all_reduce(x, dist.ReduceOp.AVG)
+            assert tl.equal(x, found.mean(0))
+            model = DistributedDataParallel(nn.Linear(2, 1).to(dtype))
+            model(tl.full((1, 2), rank + 1.0, dtype=dtype)).sum().backward()
+            assert_close(model.module.weight.grad, tl.full((1, 2), 1.5, dtype=dtype))
+    """)

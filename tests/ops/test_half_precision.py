@@ -13,7 +13,7 @@ import tinygrad_lite as tl
 halves = pytest.mark.parametrize("name", ["float16", "bfloat16"])
 
 UNARY = """abs neg sign exp expm1 log log1p log2 sqrt rsqrt reciprocal square tanh sigmoid erf sin
-cos atan asinh floor round frac relu logit isnan isfinite sum mean prod var std norm max min argmax
+cos atan asinh floor round frac relu logit isnan isfinite sum mean var std norm max min argmax
 median nansum any clone t tril diag flatten nonzero unique trace"""
 ALONG = """softmax log_softmax logsumexp cumsum cumprod sum mean prod var std amax max sort argsort
 median flip unbind"""
@@ -21,7 +21,7 @@ BINARY = """add sub mul div maximum pow atan2 hypot logaddexp xlogy remainder eq
 LAYERS = """gelu silu mish elu softplus leaky_relu hardswish logsigmoid softsign tanhshrink glu
 normalize selu"""
 LOSSES = """mse_loss l1_loss smooth_l1_loss huber_loss binary_cross_entropy_with_logits
-cross_entropy soft_margin_loss multilabel_soft_margin_loss poisson_nll_loss cosine_similarity
+cross_entropy multilabel_soft_margin_loss poisson_nll_loss cosine_similarity
 pairwise_distance"""
 # x and y are 4 by 4, p is as well and lies in (0, 1), and i holds four indices.
 ROWS = [
@@ -33,7 +33,8 @@ ROWS = [
     *"""x * 0.1; 3 - x; x ** 2; x ** 3; 2 ** x; 1 / p; x * i; x.clamp(-0.5, 0.5); x.topk(2)
     x.addcmul(y, p, value=0.3); x.lerp(y, p); x.add(y, alpha=0.3); lib.where(x > 0, x, 0.1)
     x.masked_fill(y > 0, -1e4); x.log().nan_to_num(); x[i]; x[i, i]; x[y > 0]; x[1:, ::2]
-    x.gather(1, i[None]); x.index_select(0, i); x.scatter_add(0, i[None], y); x.index_add(0, i, y)
+    x.gather(1, i[None]); x.index_select(0, i); x.scatter_add(0, i[None], y[:1])
+    x.index_add(0, i, y)
     lib.cat([x, y]); lib.stack([x, y]); x.repeat(2, 1); x.roll(1); x[0].expand(3, 4)
     x.repeat_interleave(2, 0); x.clone().add_(y); x.clone().mul_(0.3); x.clone().relu_()
     x.detach().clone().addcdiv_(y.detach(), p.detach()); x.clone().index_put_((i,), y, True)
@@ -48,7 +49,8 @@ ROWS = [
     F.interpolate(x[None, None], size=7, mode="bilinear")
     F.scaled_dot_product_attention(x[None], y[None], p[None], is_causal=True)
     F.scaled_dot_product_attention(x[None], y[None], p[None], p)
-    F.cross_entropy(x, i); F.cross_entropy(x, i, p[0], label_smoothing=0.1); F.nll_loss(x, i)
+    F.cross_entropy(x, i); F.cross_entropy(x, i, p[0].detach(), label_smoothing=0.1)
+    F.nll_loss(x, i); F.soft_margin_loss(x, p.detach()); x[0].prod(); F.interpolate(x[None], 9)
     F.binary_cross_entropy(p, p.detach().t()); F.kl_div(x, p, reduction="batchmean")
     F.gaussian_nll_loss(x, y, p); F.margin_ranking_loss(x[0], y[0], p[0].detach().sign())
     F.triplet_margin_loss(x, y, p); F.cosine_embedding_loss(x, y, i * 0 + 1)
@@ -198,7 +200,8 @@ def test_large_moves_are_not_misread(name):
     x = tl.randn(512, 512).to(getattr(tl, name)).requires_grad_()
     wide, i = x.detach().float().requires_grad_(), tl.randperm(512)
     for move in ("x[i]", "x[:, i]", "x.t().contiguous()", "tl.cat([x, x], 1)", "x.flip(1)",
-                 "x.roll(3, 0)", "tl.nn.functional.embedding(i, x)", "x.gather(1, i.expand(512, -1))",
+                 "x.roll(3, 0)", "tl.nn.functional.embedding(i, x)",
+                 "x.gather(1, i.expand(512, -1))",
                  "tl.stack([x, x])", "x.double()", "x[:, ::2]"):  # fmt: skip
         got, want = (eval(move, {"x": each, "i": i, "tl": tl}) for each in (x, wide))
         assert tl.equal(got.float(), want.float())

@@ -122,13 +122,19 @@ def test_neither_direction_copies_the_weights(tmp_path):
 
 @both_formats
 @pytest.mark.parametrize("name", ["float16", "bfloat16", "uint16", "uint32"])
-def test_other_dtypes_are_widened_exactly(torch, name, zipped):
+def test_narrow_dtypes_load_and_save_bit_for_bit(torch, name, zipped):
     bits = torch.arange(-(2**15), 2**15).short().repeat(3).view(getattr(torch, name))
-    wide = {"uint16": torch.int32, "uint32": torch.int64}.get(name, torch.float32)
     whole, part = loaded(saved([bits, bits[5::2]], torch, zipped))
-    np.testing.assert_array_equal(whole.numpy(), bits.to(wide).numpy(), strict=True)
-    np.testing.assert_array_equal(part.numpy(), bits[5::2].to(wide).numpy(), strict=True)
     assert np.shares_memory(whole.numpy(), part.numpy())
+    file = saved([whole, part], tl, zipped)
+    pairs = {tl: loaded(file)}
+    if zipped or "float" in name:  # PyTorch cannot read its own unsigned integers in the old format
+        pairs[torch] = torch.load(io.BytesIO(file))
+    for library, pair in pairs.items():
+        for got, want in zip(pair, [bits, bits[5::2]], strict=True):
+            assert got.dtype is getattr(library, name)
+            got, want = got.contiguous().view(library.int16), want.contiguous().view(torch.int16)
+            np.testing.assert_array_equal(got.numpy(), want.numpy())
 
 
 def test_one_empty_storage_under_two_dtypes(torch):
@@ -173,7 +179,7 @@ def test_the_style_of_early_published_weights(torch):
 
 
 def test_tensor_types_as_values(torch):
-    assert loaded(saved([torch.FloatTensor, torch.half], torch)) == [tl.FloatTensor, tl.float32]
+    assert loaded(saved([torch.FloatTensor, torch.half], torch)) == [tl.FloatTensor, tl.float16]
     assert loaded(saved(tl.LongTensor), torch) is torch.LongTensor
 
 

@@ -43,12 +43,14 @@ def test_views_and_parameters_are_written_by_value():
     assert_identical(back, {"p": tl.ones(2)})
 
 
-def test_half_precision_is_widened(torch, theirs, tmp_path):
+def test_half_precision_keeps_its_dtype(torch, theirs, tmp_path):
     values = torch.linspace(-3, 3, 6).reshape(2, 3)
     halves = {"a": values.bfloat16(), "b": values.half(), "c": values[0, 1].bfloat16()}
     theirs.save_file(halves, tmp_path / "half")
-    want = {name: tensor.float() for name, tensor in halves.items()}
-    assert_identical(safetensors.load_file(tmp_path / "half"), want)
+    for ours in (safetensors.load_file(tmp_path / "half"), safetensors.load(theirs.save(halves))):
+        back = theirs.load(safetensors.save(ours))
+        assert {name: str(x) for name, x in ours.items()} == {n: str(x) for n, x in halves.items()}
+        torch.testing.assert_close(back, halves, rtol=0, atol=0)
     with pytest.raises(RuntimeError, match="C64"):
         safetensors.load(theirs.save({"a": values * 1j}))
 

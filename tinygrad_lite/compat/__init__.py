@@ -3,12 +3,13 @@
 import sys
 
 from tinygrad_lite import autograd, distributed
-from tinygrad_lite.compat import accelerator, backends, cuda, moved, variable
+from tinygrad_lite.compat import accelerator, backends, cpu, cuda, moved, variable
 
 
 def publish() -> None:
     """Make these modules and names importable from where PyTorch has them."""
-    for module in (accelerator, cuda, backends, backends.cuda, backends.cudnn, backends.mps):
+    devices = accelerator, cpu, cpu.amp, cuda, cuda.amp
+    for module in (*devices, backends, backends.cuda, backends.cudnn, backends.mps):
         sys.modules[module.__name__.replace(".compat.", ".")] = module
     sys.modules[f"{autograd.__name__}.variable"] = variable
     vars(autograd).update(variable=variable, Variable=variable.Variable)

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from tinygrad_lite.compat.device_amp import cuda_amp
+
+amp = cuda_amp
+
 
 def is_available() -> bool:
     """Return False."""

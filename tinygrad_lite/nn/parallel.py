@@ -22,6 +22,7 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.modules.module import Module
+from tinygrad_lite.ops.half_precision import widened
 
 __all__ = ["DataParallel", "DistributedDataParallel"]
 
@@ -40,10 +41,13 @@ def _buckets(tensors: Iterable[Tensor], most_bytes: float) -> Iterator[list[Tens
             yield [tensor for _, tensor in bucket]
 
 
-def _flat(bucket: Sequence[Tensor], spare: int = 0) -> tuple[Array, list[Array]]:
+def _flat(
+    bucket: Sequence[Tensor], spare: int = 0, wide: bool = False
+) -> tuple[Array, list[Array]]:
     """Return one vector with room for the bucket and more, and each tensor's view of it."""
     ends = [0, *itertools.accumulate(tensor._array.size for tensor in bucket)]
-    flat = memory.empty((ends[-1] + spare,), bucket[0]._array.dtype)
+    dtype = bucket[0]._array.dtype
+    flat = memory.empty((ends[-1] + spare,), widened(dtype) if wide else dtype)
     bounds = zip(bucket, itertools.pairwise(ends), strict=True)
     return flat, [flat[start:end].reshape(x._array.shape) for x, (start, end) in bounds]
 
@@ -180,12 +184,13 @@ class DistributedDataParallel(Module):
         name = ".".join(map(str, self._name))
         trained = zlib.crc32(bytes(param.requires_grad for param in every))
         for bucket in _buckets([x for x in every if x.requires_grad], self._bucket_bytes):
-            flat, views = _flat(bucket, spare=len(bucket))
+            flat, views = _flat(bucket, spare=len(bucket), wide=True)  # MPI cannot add halves
             used = flat[-len(bucket) :]  # ends up above 0 if any rank has a gradient
             used[...] = [param._grad is not None for param in bucket]
             for param, view in zip(bucket, views, strict=True):
                 # Dividing first, as the sum could overflow where the mean does not.
-                np.multiply(0 if param._grad is None else param._grad._array, 1 / job.size, view)
+                grad = 0 if param._grad is None else param._grad._array
+                np.multiply(grad, 1 / job.size, view, dtype=view.dtype)
             job.announce(
                 f"averages {flat.size} gradients of {flat.dtype}, "
                 f"for model {name} and parameter set {trained:x}"

@@ -71,6 +71,11 @@ def rounded(result: Any, dtype: np.dtype[Any]) -> Any:
     return result
 
 
+def can_mix(*elements: np.dtype[Any]) -> bool:
+    """Tell whether `autocast` lets operands of these different dtypes meet."""
+    return autocasting.enabled.get("cpu", False) and len(set(map(widened, elements))) == 1
+
+
 def rounding_once(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Apply the rule to a function made of several ops as a whole, and not to each of them."""
 

@@ -58,6 +58,8 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
         raise NotImplementedError(
             f"{op.name}: values decide the result's shape, and a meta tensor has none"
         )
+    if op.check is not None:
+        op.check(*arguments)
     return functools.partial(_run, op)
 
 

@@ -14,6 +14,7 @@ from tinygrad_lite.kernels.matmul import products as kernel
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.arithmetic import MUL
+from tinygrad_lite.ops.half_precision import rounding_once
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 
 if TYPE_CHECKING:
@@ -189,6 +190,7 @@ def _added_to(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tens
     return input.add(product, alpha=alpha)
 
 
+@rounding_once
 def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
@@ -196,11 +198,13 @@ def addmm(
     return _added_to(input, mm(mat1, mat2), beta, alpha)
 
 
+@rounding_once
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """Return `beta * input + alpha * mv(mat, vec)`."""
     return _added_to(input, mv(mat, vec), beta, alpha)
 
 
+@rounding_once
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:

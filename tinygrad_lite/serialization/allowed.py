@@ -237,8 +237,6 @@ READ: dict[str, Any] = {
     **{f"torch.cuda.{name}": element for name, element in _STORAGE_CLASSES.items()},
     **{f"pathlib._local.{kind.__name__}": kind for kind in _PATHS},  # as Python 3.13 has them
     "torch.storage.UntypedStorage": ELEMENTS["uint8"],
-    "torch.float16": dtypes.float32,
-    "torch.bfloat16": dtypes.float32,
     "__builtin__.long": int,
     "numpy._core.numeric._frombuffer": _numpy_from_buffer,
     "numpy.core.numeric._frombuffer": _numpy_from_buffer,

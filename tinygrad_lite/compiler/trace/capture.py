@@ -105,6 +105,10 @@ class Capture(Observer):
                     refresh_view(argument)
             given = [x._array if isinstance(x, Tensor) else x for x in arguments]
             plan, values = Plan(op, arguments), list(given)
+        if plan.redirect is not None:  # its own calls are what gets noted
+            with observed_by(*mode.observers, self):
+                return plan.redirect(*arguments)
+        with self.muted():
             out = apply(op, *arguments)
             if plan.promote is not None:
                 plan.promote(values)

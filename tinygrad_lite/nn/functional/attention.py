@@ -19,6 +19,7 @@ from tinygrad_lite.kernels.attention.attention_loops import Arrays
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.ops.creation import zeros
+from tinygrad_lite.ops.half_precision import can_mix
 from tinygrad_lite.ops.planned import planned_op
 from tinygrad_lite.ops.repeating import repeat_interleave
 from tinygrad_lite.ops.sampling import COINS
@@ -168,7 +169,8 @@ PACKED_ATTENTION = planned_op(
 def _scores_shape(*inputs: Tensor) -> Shape:
     """Check that the three fit together, and return the shape of the attention weights."""
     query, key, value = map(array_of, inputs, ("query", "key", "value"))
-    if not query.dtype == key.dtype == value.dtype or query.dtype.kind not in FLOATING:
+    alike = query.dtype == key.dtype == value.dtype or can_mix(query.dtype, key.dtype, value.dtype)
+    if not alike or query.dtype.kind not in FLOATING:
         raise RuntimeError(
             "query, key and value must have the same floating point dtype, got "
             f"{query.dtype}, {key.dtype} and {value.dtype}"

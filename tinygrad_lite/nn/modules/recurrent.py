@@ -19,6 +19,7 @@ from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.nn.utils.rnn import PackedSequence
 from tinygrad_lite.ops.creation import empty
+from tinygrad_lite.ops.half_precision import can_mix
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
 
@@ -239,7 +240,7 @@ class RNNBase(_Recurrent):
     def _run(self, input: Tensor | PackedSequence, hx: Any) -> tuple[Any, ...]:
         params = [getattr(self, name) for names in self._all_weights for name in names]
         given = array_of(input.data if isinstance(input, PackedSequence) else input)
-        if given.dtype != (dtype := params[0]._array.dtype):
+        if given.dtype != (dtype := params[0]._array.dtype) and not can_mix(given.dtype, dtype):
             raise ValueError(
                 f"the input is {given.dtype} but the weights are {dtype}; convert one with .to()"
             )

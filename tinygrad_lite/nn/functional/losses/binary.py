@@ -21,6 +21,8 @@ from tinygrad_lite.nn.functional.losses.reduction import read_reduction
 from tinygrad_lite.ops.activations import SOFTPLUS
 from tinygrad_lite.ops.arithmetic import WEIGH, weighted
 from tinygrad_lite.ops.creation import ones_like
+from tinygrad_lite.ops.half_precision import rounding_once
+from tinygrad_lite.ops.promotions import LARGEST
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.transcendental import LOGISTIC, floating
 
@@ -31,7 +33,11 @@ __all__ = [
 
 _LOG_FLOOR = -100
 _SMALLEST_DIVISOR = 1e-12
-LARGEST = {np.dtype(kind): float(np.finfo(kind).max) for kind in (np.float32, np.float64)}
+
+
+def _largest(x: Any) -> float:
+    """Return the largest number of the dtype in which an array is computed."""
+    return LARGEST["d" if x.itemsize == 8 else "f"]
 
 
 def _finite_ratio(grad: Any, p: Any, largest: Any) -> Any:
@@ -123,7 +129,7 @@ def binary_cross_entropy(
     tensor(0.1054)
     """
     how = read_reduction(reduction, size_average, reduce)
-    return _BCE(how, input, target, weight, LARGEST.get(array_of(input).dtype))
+    return _BCE(how, input, target, weight, _largest(array_of(input)))
 
 
 # Two terms that neither overflow nor cancel. In y their gradients would, so it has a rule.
@@ -201,6 +207,7 @@ _CATEGORICAL = PointwiseLoss(
 )
 
 
+@rounding_once
 def categorical_cross_entropy(
     probabilities: Tensor, target: Tensor, dim: int = 1, reduction: str = "mean"
 ) -> Tensor:
@@ -222,7 +229,7 @@ def categorical_cross_entropy(
     axis = 0 if p.ndim == 1 == dim else axis_of(dim, p.ndim)
     check_several_classes(p.shape, axis, "binary_cross_entropy")
     if array_of(target, "target").shape == p.shape:
-        operands = (probabilities, target.to(probabilities.dtype), LARGEST[p.dtype])
+        operands = (probabilities, target.to(probabilities.dtype), _largest(p))
         if how == "none":
             return _CATEGORICAL(how, *operands).sum(axis)
         return _CATEGORICAL(how, *operands, count=math.prod(p.shape[:axis] + p.shape[axis + 1 :]))
@@ -233,4 +240,4 @@ def categorical_cross_entropy(
         if outside_unit_interval(extreme):
             raise RuntimeError(f"{_CATEGORICAL.name}: {_NOT_PROBABILITIES.format(extreme)}")
     chosen = at_labels(probabilities, labels, axis)
-    return _CATEGORICAL(how, chosen, ones_like(chosen), LARGEST[p.dtype])
+    return _CATEGORICAL(how, chosen, ones_like(chosen), _largest(p))
