@@ -30,6 +30,7 @@ from tinygrad_lite.compat import (
 )
 from tinygrad_lite.compat.not_planned import missing_name as _missing_name
 from tinygrad_lite.compat.permissions import *
+from tinygrad_lite.compat.spellings import *
 from tinygrad_lite.compiler import compile as compile
 from tinygrad_lite.core.devices import (
     device as device,
@@ -82,6 +83,7 @@ from tinygrad_lite.ops import (
 )
 from tinygrad_lite.ops.activations import *
 from tinygrad_lite.ops.arithmetic import *
+from tinygrad_lite.ops.arranging import *
 from tinygrad_lite.ops.calculus import *
 from tinygrad_lite.ops.conversion import *
 from tinygrad_lite.ops.counting import *
@@ -92,6 +94,7 @@ from tinygrad_lite.ops.dtype_queries import *
 from tinygrad_lite.ops.einsum import *
 from tinygrad_lite.ops.gathering import *
 from tinygrad_lite.ops.generator import *
+from tinygrad_lite.ops.histograms import *
 from tinygrad_lite.ops.indexing import *
 from tinygrad_lite.ops.joining import *
 from tinygrad_lite.ops.logic import *
@@ -118,6 +121,8 @@ from tinygrad_lite.ops.statistics import *
 from tinygrad_lite.ops.ternary import *
 from tinygrad_lite.ops.transcendental import *
 from tinygrad_lite.ops.trigonometry import *
+from tinygrad_lite.ops.vector_products import *
+from tinygrad_lite.ops.windows import *
 from tinygrad_lite.serialization import load as load, save as save
 
 __version__ = "0.2.0"

@@ -43,16 +43,44 @@ ALONG_A_DIMENSION = [
     "x.cummax(1)", "i.cummin(0)", "holes.detach().cummax(1)", "x.logcumsumexp(1)",
     *(
         f"{call}, {reduce!r}, include_self={own})"
-        for call in ("x.scatter_reduce(0, i, y", "i.scatter_reduce(1, i, i - 3", "x.index_reduce(1, i[0], y")
+        for call in (
+            "x.scatter_reduce(0, i, y", "i.scatter_reduce(1, i, i - 3", "x.index_reduce(1, i[0], y",
+        )
         for reduce in ("prod", "mean", "amax", "amin")
         for own in (True, False)
     ),
     "x.clone().scatter_reduce_(1, i, y, 'sum')", raises("x.scatter_reduce(0, i + 1, y, 'sum')"),
 ]  # fmt: skip
+ARRANGEMENTS = [
+    "x.inner(y)", "x.kron(y[0])", "x.cross(y, 0)", "x[0].ger(y[0])", "x[0].vdot(y[0])",
+    "x.addr(y[:, 0], y[0], beta=2)", "x[:, :3].addbmm(x[None], y.T[None])", "x.hsplit(2)",
+    "x.vsplit([1])", "x[None].dsplit(4)", raises("x.hsplit(3)"), "x.split_with_sizes([1, 2])",
+    "x.rot90(), x.rot90(2), x.rot90(-1)", "lib.block_diag(x, y[0], x[0, 0])",
+    "lib.cartesian_prod(x[0], y[1])", "lib.combinations(x[0], 3)",
+    "lib.combinations(x[0], 3, True)",
+    "lib.vander(x[0].detach(), 3)", "lib.tril_indices(4, 3, -1)", "lib.triu_indices(3, 5, 1)",
+    "lib.unravel_index(i * 5, (3, 4))", "x.clone().masked_scatter_(i[0] > 0, y)",
+    raises("x.masked_scatter(i >= 0, y[0])"), "x.put(i, y, True)", "x.select_scatter(y[0], 0, 1)",
+    "x.slice_scatter(y[:, :2], 1, 1, 4, 2)", "x.diagonal_scatter(y[:, 0])", "x.sum_to_size(3, 1)",
+    "x.cov()", "x.cov(fweights=i[0], aweights=p[0])", "x.corrcoef()", "x.renorm(2, 0, 1.5)",
+    "x.detach().histc(5)", "x.detach().histogram(3, weight=p.detach(), density=True)",
+    *(f"lib.{name}_window(6)" for name in ("hann", "hamming", "blackman", "bartlett", "kaiser")),
+]  # fmt: skip
+SPELLINGS = [
+    "lib.relu_(x.clone())", "lib.clamp_(x.clone(), 0, 1)", "lib.embedding(x, i, 1)",
+    "lib.batch_norm(x, y[0], y[1], None, None, True, 0.1, 1e-5, False)",
+    "lib.rms_norm(x, [4], y[0])",
+    "lib.instance_norm(x[None], y[:, 0], None, None, None, True, 0.1, 1e-5, False)",
+    "lib.constant_pad_nd(x, [1, 2], 3.0)",
+    *(
+        f"(lib.manual_seed(0), lib.empty(40).{draw})[1]"
+        for draw in ("log_normal_()", "cauchy_(1, 2)", "geometric_(0.2)")
+    ),
+]  # fmt: skip
 
 
 @pytest.mark.filterwarnings("ignore:index_reduce")
-@pytest.mark.parametrize("row", [*SPECIAL, *NUMBERS, *ALONG_A_DIMENSION])
+@pytest.mark.parametrize("row", [*SPECIAL, *NUMBERS, *ALONG_A_DIMENSION, *ARRANGEMENTS, *SPELLINGS])
 def test_parity(torch, row):
     code = compile(row, "row", "eval")
     check_row(torch, code, **{name: OPERANDS[name] for name in OPERANDS if name in code.co_names})

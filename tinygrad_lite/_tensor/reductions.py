@@ -15,6 +15,7 @@ from tinygrad_lite.ops import (
     solving,
     sorting,
     statistics,
+    vector_products,
 )
 from tinygrad_lite.ops.in_place import in_place
 
@@ -46,6 +47,10 @@ class ReductionMethods:
     count_nonzero = statistics.count_nonzero
     norm = norms.norm
     dist = norms.dist
+    cov = statistics.cov
+    corrcoef = statistics.corrcoef
+    renorm = norms.renorm
+    renorm_ = in_place(renorm)
 
     # Scans and sorting
     cumsum = scans.cumsum
@@ -72,6 +77,9 @@ class ReductionMethods:
     bernoulli, bernoulli_ = sampling.bernoulli, sampling.bernoulli_
     multinomial = sampling.multinomial
     exponential_ = random.exponential_
+    cauchy_ = random.cauchy_
+    geometric_ = random.geometric_
+    log_normal_ = random.log_normal_
     normal_ = random.normal_
     random_ = random.random_
     uniform_ = random.uniform_
@@ -87,6 +95,15 @@ class ReductionMethods:
     addmm, addmm_ = products.addmm, in_place(products.addmm)
     addmv, addmv_ = products.addmv, in_place(products.addmv)
     baddbmm, baddbmm_ = products.baddbmm, in_place(products.baddbmm)
+    inner = vector_products.inner
+    kron = vector_products.kron
+    cross = vector_products.cross
+    ger = vector_products.ger
+    vdot = vector_products.vdot
+    addr = vector_products.addr
+    addr_ = in_place(addr)
+    addbmm = vector_products.addbmm
+    addbmm_ = in_place(addbmm)
 
     # Square matrices
     inverse = solving.inverse

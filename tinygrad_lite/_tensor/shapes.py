@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.ops import (
+    arranging,
     counting,
     creation,
     diagonals,
     gathering,
+    histograms,
     indexing,
     joining,
     repeating,
@@ -55,6 +57,8 @@ class ShapeMethods:
     squeeze_ = reshaping.in_place(squeeze)
     unsqueeze_ = reshaping.in_place(unsqueeze)
     transpose_ = reshaping.in_place(transpose)
+    swapaxes_ = reshaping.in_place(swapaxes)
+    swapdims_ = reshaping.in_place(swapdims)
     t_ = reshaping.in_place(t)
 
     # Repeating and reordering
@@ -109,12 +113,29 @@ class ShapeMethods:
     tril_ = in_place(tril)
     triu_ = in_place(triu)
 
+    # Blocks, turns and replaced parts
+    hsplit = arranging.hsplit
+    vsplit = arranging.vsplit
+    dsplit = arranging.dsplit
+    split_with_sizes = arranging.split_with_sizes
+    rot90 = arranging.rot90
+    masked_scatter = arranging.masked_scatter
+    masked_scatter_ = in_place(masked_scatter)
+    put = arranging.put
+    put_ = in_place(put)
+    select_scatter = arranging.select_scatter
+    slice_scatter = arranging.slice_scatter
+    diagonal_scatter = arranging.diagonal_scatter
+    sum_to_size = arranging.sum_to_size
+
     # Finding and counting
     nonzero = counting.nonzero
     argwhere = counting.argwhere
     bincount = counting.bincount
     unique = counting.unique
     unique_consecutive = counting.unique_consecutive
+    histc = histograms.histc
+    histogram = histograms.histogram
 
     # New tensors of the same dtype
     new = creation.new

@@ -11,7 +11,7 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import CAST
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.shapes import Dims, axes_of
+from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.matmul.blas import serially
 from tinygrad_lite.kernels.rows import statistics, sums
@@ -27,7 +27,9 @@ from tinygrad_lite.ops.transcendental import SQRT
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = ["dist", "norm"]
+__all__ = [
+    "dist", "norm", "renorm",
+]  # fmt: skip
 
 
 def _dominant(x: Array, p: float, axes: Axes) -> Any:
@@ -249,3 +251,16 @@ def linalg_norm(
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """Return the `p`-norm of `input - other`."""
     return vector_norm(input - other, p)
+
+
+def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    """Scale down each slice along `dim` whose `p`-norm is above `maxnorm`."""
+    ndim = array_of(input).ndim
+    if ndim < 2 or not p > 0 or not maxnorm >= 0:
+        raise RuntimeError(
+            f"renorm needs 2 or more dimensions, p > 0 and maxnorm >= 0, got {ndim}, {p}, {maxnorm}"
+        )
+    others = [axis for axis in range(ndim) if axis != axis_of(dim, ndim)]
+    norms = input.norm(p, others, True)
+    over = norms > maxnorm
+    return input * (maxnorm / (norms.where(over, 1) + 1e-7)).where(over, 1)

@@ -177,7 +177,7 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     return apply(MUL, input.unsqueeze(1), vec2)
 
 
-def _added_to(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
+def added_to(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
     """Return `beta * input + alpha * product`. With a `beta` of 0, even NaN is left out."""
     addend, wanted = array_of(input), product._array
     require_same([addend, wanted])
@@ -195,13 +195,13 @@ def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
     """Return `beta * input + alpha * mm(mat1, mat2)`."""
-    return _added_to(input, mm(mat1, mat2), beta, alpha)
+    return added_to(input, mm(mat1, mat2), beta, alpha)
 
 
 @rounding_once
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """Return `beta * input + alpha * mv(mat, vec)`."""
-    return _added_to(input, mv(mat, vec), beta, alpha)
+    return added_to(input, mv(mat, vec), beta, alpha)
 
 
 @rounding_once
@@ -209,7 +209,7 @@ def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
     """Return `beta * input + alpha * bmm(batch1, batch2)`."""
-    return _added_to(input, bmm(batch1, batch2), beta, alpha)
+    return added_to(input, bmm(batch1, batch2), beta, alpha)
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -227,4 +227,4 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     product = matmul(input, weight.t())
     if bias is None:
         return product
-    return _added_to(bias.squeeze(0) if len(shape) == 1 < bias.ndim else bias, product, 1, 1)
+    return added_to(bias.squeeze(0) if len(shape) == 1 < bias.ndim else bias, product, 1, 1)

@@ -263,3 +263,46 @@ def exponential_(self: Tensor, lambd: float = 1, *, generator: Generator | None 
     if not float(lambd) > 0:
         raise RuntimeError(f"exponential_ expects lambda > 0.0, but found lambda={lambd}")
     return fill(self, EXPONENTIAL, generator, float(lambd))
+
+
+def _fill_with(
+    self: Tensor,
+    op: Draw,
+    generator: Generator | None,
+    formula: Callable[[Tensor], Tensor],
+    *ab: float,
+) -> Tensor:
+    """Overwrite with a formula of draws that are made in float64."""
+    array = self._array
+    writes.check_writable(self, self._requires_grad and mode.grad_enabled)
+    drawn = op.new(generator, array.shape, memory_order(array), dtypes.float64.numpy, *ab)
+    return self.copy_(formula(drawn))
+
+
+def log_normal_(
+    self: Tensor, mean: float = 1, std: float = 2, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with draws whose logarithms are normal, with this mean and standard deviation."""
+    floating(self._array.dtype, "log_normal_")
+    return _fill_with(
+        self, NORMAL_PAIRS, generator, lambda x: x.exp(), float(mean), checked_std(std)
+    )
+
+
+def cauchy_(
+    self: Tensor, median: float = 0, sigma: float = 1, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with draws from a Cauchy distribution."""
+    floating(self._array.dtype, "cauchy_")
+    if not sigma > 0:
+        raise RuntimeError(f"cauchy_ expects sigma > 0.0, but found sigma={sigma}")
+    return _fill_with(
+        self, UNIFORM, generator, lambda u: median + sigma * (np.pi * (u - 0.5)).tan(), 0.0, 1.0
+    )
+
+
+def geometric_(self: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
+    """Fill with the numbers of trials up to a first success, whose chance is `p`."""
+    if not 0 < p < 1:
+        raise RuntimeError(f"geometric_ expects p in (0, 1), got {p}")
+    return _fill_with(self, UNIFORM, generator, lambda u: (u.log() / np.log1p(-p)).ceil(), 0.0, 1.0)

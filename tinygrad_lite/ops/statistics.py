@@ -27,7 +27,9 @@ from tinygrad_lite.ops.selection import WHERE, isnan, where
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = ["count_nonzero", "nanmean", "nansum", "std", "std_mean", "var", "var_mean"]
+__all__ = [
+    "corrcoef", "count_nonzero", "cov", "nanmean", "nansum", "std", "std_mean", "var", "var_mean",
+]  # fmt: skip
 
 _scaled_gaps = Formula(lambda x, mean, scale: (x - mean) * scale)
 
@@ -144,3 +146,48 @@ def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     """Count the elements that are not 0."""
     array_of(input)
     return (input != 0).sum(dim)
+
+
+def _weights(name: str, weights: Tensor, kinds: str, count: int) -> Tensor:
+    array = array_of(weights, name)
+    if array.shape != (count,) or array.dtype.kind not in kinds or (weights < 0).any():
+        wanted = f"{count} {'integers' if 'i' in kinds else 'floats'}, none negative"
+        raise RuntimeError(f"{name} must be {wanted}, got {weights.dtype} of shape {array.shape}")
+    return weights
+
+
+def cov(
+    input: Tensor,
+    *,
+    correction: int = 1,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+) -> Tensor:
+    """Return the covariances of the rows. `fweights` repeat columns, and `aweights` weigh them."""
+    if array_of(input).ndim > 2 or input.dtype is dtypes.bool:
+        raise RuntimeError(f"cov needs a matrix of numbers, got {input.dtype} of {input.shape}")
+    x = (input if input.is_floating_point() else input * 1.0)[(None,) * (2 - input.ndim)]
+    count = x.shape[1]
+    weights = x.new_ones(count)
+    if fweights is not None:
+        weights = weights * _weights("fweights", fweights, "iu", count)
+    if aweights is not None:
+        weights = weights * _weights("aweights", aweights, FLOATING, count).to(x.dtype)
+    total = weights.sum()
+    if count and not total:
+        raise RuntimeError("cov needs weights that do not add up to 0")
+    lost = 1 if aweights is None else (weights * aweights.to(x.dtype)).sum() / total
+    freedom = total - correction * lost
+    if freedom <= 0:
+        warnings.warn(f"cov(): degrees of freedom is <= 0: {count} columns", stacklevel=2)
+    gaps = x - (x * weights).sum(1, True) / total
+    return (gaps @ (gaps * weights).T / freedom.clamp(min=0)).squeeze()
+
+
+def corrcoef(input: Tensor) -> Tensor:
+    """Return Pearson's correlations of the rows."""
+    covariance = cov(input)
+    if not covariance.ndim:
+        return covariance / covariance
+    spread = covariance.diagonal().sqrt()
+    return (covariance / spread[:, None] / spread).clamp(-1, 1)
