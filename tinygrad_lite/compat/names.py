@@ -54,10 +54,9 @@ TABLE = {
         f"_{kind}_{count}_t": number | tuple[number, ...]  # type: ignore[valid-type]
         for kind, number in (("size", int), ("ratio", float)) for count in (1, 2, 3, "any")
     }),
-    "nn": Row(refused="SyncBatchNorm DataParallel"),
     "nn.modules": Row("nn"),
     "nn.modules.activation": Row("nn.modules.activations nn.modules.attention"),
-    "nn.modules.batchnorm": Row(refused="SyncBatchNorm"),
+    "nn.modules.batchnorm": Row(),
     "nn.modules.container": Row("nn.modules.containers nn"),
     "nn.modules.conv": Row("nn.modules.convolution nn"),
     "nn.modules.instancenorm": Row("nn.modules.normalization nn"),
@@ -116,6 +115,7 @@ TABLE = {
         hint="custom_op register_fake", idle="register_autograd", refused="Library",
     ),
     "_custom_ops": Row(),
+    "utils.cpp_extension": Row(refused="load load_inline", values={"CUDA_HOME": None}),
     "ops": Row("compat.internals.extensions"),
     "overrides": Row(no="has_torch_function has_torch_function_unary has_torch_function_variadic",
         refused="TorchFunctionMode handle_torch_function"),
@@ -131,14 +131,21 @@ TABLE = {
         no="is_initialized is_bf16_supported is_current_stream_capturing _is_in_bad_fork",
         zero="memory_allocated max_memory_allocated memory_reserved max_memory_reserved",
         idle="set_rng_state_all",
-        refused="""CUDAGraph Event FloatTensor LongTensor Stream StreamContext current_device device graph
-            get_device_capability get_device_name get_device_properties set_device stream
+        refused="""CUDAGraph Event FloatTensor LongTensor Stream StreamContext current_device device
+            get_device_capability get_device_name get_device_properties graph set_device stream
             synchronize""",
         values={"get_rng_state_all": list},
+    ),
+    "cpu": Row(idle="synchronize", values={"is_available": lambda: True, "device_count": lambda: 1}),
+    "utils.checkpoint": Row(
+        idle="set_device_states", values={"get_device_states": lambda *tensors: ([], [])},
     ),
     "xpu": _ABSENT_DEVICE,
     "mps": _ABSENT_DEVICE,
     "mtia": _ABSENT_DEVICE,
+    "backends.cuda": Row(
+        idle="enable_flash_sdp enable_math_sdp enable_mem_efficient_sdp", unmarked="sdp_kernel",
+    ),
     "backends.cudnn": Row(idle="version", unmarked="flags"),
     "backends.mkl": Row(no="is_available"),
     "backends.mkldnn": Row(no="is_available"),

@@ -99,7 +99,8 @@ class ModuleDict(Keyed):
 
     def __init__(self, modules: Any = None) -> None:
         super().__init__()
-        self.update(() if modules is None else modules)
+        if modules is not None:  # a subclass's `update` may mean something else
+            self.update(modules)
 
     def _names(self) -> dict[str, Any]:
         return self._modules
