@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from tinygrad_lite.core.dtypes import bfloat16
 from tinygrad_lite.core.meta import is_meta, meta_array
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels.runtime.memory import Array
@@ -47,13 +48,14 @@ def _layout_within(whole: Array, array: Array) -> Layout | None:
 
 def rebuild(kind: type[Tensor], whole: Array, layout: Layout | None, counter: list[int]) -> Tensor:
     """Make a tensor without history over part of `whole`, or with no `layout` over all of it."""
-    dtype = np.dtype(whole.dtype.str)  # an unpickled dtype is equal to NumPy's own, but is not it
+    # An unpickled dtype is equal to NumPy's own, but is not it. No code spells bfloat16.
+    dtype = bfloat16.numpy if whole.dtype.name == "bfloat16" else np.dtype(whole.dtype.str)
     if is_meta(whole):
         return wrap(meta_array(whole.shape, dtype, whole.strides), counter, kind)
     if layout is None:
         return wrap(whole.view(dtype), counter, kind)
     shape, offset, strides = layout
-    array = np.ndarray(shape, dtype, whole.ravel("K").data, offset, strides)
+    array = np.ndarray(shape, dtype, whole.ravel("K").view(np.uint8), offset, strides)
     tensor = wrap(array, counter, kind)
     tensor._whole = whole
     return tensor

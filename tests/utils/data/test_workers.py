@@ -192,3 +192,10 @@ def test_workers_under_the_runner_end_with_their_parent(tmp_path, method, ending
         _, errors = parent.communicate(timeout=30)  # the pipes stay open while any worker lives
     assert served.startswith("tinygrad_lite"), errors
     assert errors.count("Traceback") == (ending == "SIGINT")
+
+
+@pytest.mark.parametrize("dtype", [tl.bfloat16, tl.float16, tl.bool])
+def test_a_batch_keeps_its_dtype(dtype):
+    (batch,) = forked([tl.ones(70_000, dtype=dtype)])
+    assert batch.dtype is dtype
+    assert batch.float().sum() == 70_000
