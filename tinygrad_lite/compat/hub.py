@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import importlib
 import os
 import re
 import sys
@@ -76,10 +77,9 @@ def __getattr__(name: str) -> Any:
     if name != "tqdm":
         raise AttributeError(name)
     try:
-        from tqdm import tqdm
+        return importlib.import_module("tqdm").tqdm
     except ImportError:
         return _NoBar
-    return tqdm
 
 
 class _NoBar(Unmarked):

@@ -136,7 +136,9 @@ TABLE = {
             synchronize""",
         values={"get_rng_state_all": list},
     ),
-    "cpu": Row(idle="synchronize", values={"is_available": lambda: True, "device_count": lambda: 1}),
+    "cpu": Row(
+        idle="synchronize", values={"is_available": lambda: True, "device_count": lambda: 1},
+    ),
     "utils.checkpoint": Row(
         idle="set_device_states", values={"get_device_states": lambda *tensors: ([], [])},
     ),

@@ -28,7 +28,9 @@ def _fill(items: Iterable[Any], outline: Any) -> Any:
 
 
 _BUILT_IN = _Node(_take_apart, _fill)
-SUPPORTED_NODES = dict.fromkeys((tuple, list, dict, OrderedDict, defaultdict), _BUILT_IN)
+SUPPORTED_NODES: dict[type, _Node] = dict.fromkeys(
+    (tuple, list, dict, OrderedDict, defaultdict), _BUILT_IN
+)
 
 
 def register_pytree_node(cls: type, flatten_fn: Any, unflatten_fn: Any, **for_export: Any) -> None:
