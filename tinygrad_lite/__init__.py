@@ -92,6 +92,8 @@ from tinygrad_lite.ops.diagonals import *
 from tinygrad_lite.ops.distances import *
 from tinygrad_lite.ops.dtype_queries import *
 from tinygrad_lite.ops.einsum import *
+from tinygrad_lite.ops.exchange import *
+from tinygrad_lite.ops.formats import *
 from tinygrad_lite.ops.gathering import *
 from tinygrad_lite.ops.generator import *
 from tinygrad_lite.ops.histograms import *
@@ -118,6 +120,7 @@ from tinygrad_lite.ops.solving import *
 from tinygrad_lite.ops.sorting import *
 from tinygrad_lite.ops.special_functions import *
 from tinygrad_lite.ops.statistics import *
+from tinygrad_lite.ops.storage import *
 from tinygrad_lite.ops.ternary import *
 from tinygrad_lite.ops.transcendental import *
 from tinygrad_lite.ops.trigonometry import *

@@ -97,3 +97,50 @@ def test_values_cannot_be_read(read):
 def test_pickling():
     x = pickle.loads(pickle.dumps(meta(2, 3, dtype=lite.float64).t()))
     assert (x.is_meta, x.shape, x.stride(), x.dtype) == (True, (3, 2), (1, 3), lite.float64)
+
+
+@pytest.mark.filterwarnings("ignore:compile")
+def test_a_compiled_function_tells_the_devices_apart():
+    function = lite.compile(lambda x: x * 2)
+    for device in ["cpu"] * 3 + ["meta"] * 3 + ["cpu"]:
+        assert function(lite.ones(3, device=device)).device.type == device
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [
+        ("Linear(4, 5)", (2, 3, 4)),
+        ("Conv2d(3, 4, 3, stride=2)", (2, 3, 9, 9)),
+        ("ConvTranspose2d(3, 4, 3)", (2, 3, 5, 5)),
+        ("BatchNorm2d(3)", (2, 3, 4, 4)),
+        ("GroupNorm(1, 3)", (2, 3, 4)),
+        ("MaxPool2d(2)", (2, 3, 4, 4)),
+        ("AdaptiveAvgPool2d(2)", (2, 3, 5, 5)),
+        ("Upsample(scale_factor=2)", (2, 3, 4, 4)),
+        ("ReflectionPad2d(1)", (2, 3, 4, 4)),
+        ("ReLU(inplace=True)", (2, 3)),
+        ("LSTM(4, 5)", (3, 2, 4)),
+        ("TransformerEncoderLayer(8, 2, 16)", (3, 2, 8)),
+    ],
+)
+def test_a_forward_pass_gives_what_the_cpu_would(layer, shape, dtype):
+    def described(device):
+        kind = getattr(lite, dtype)
+        with lite.device(device):
+            module = eval(layer, vars(nn).copy()).to(kind)
+        out = module(lite.ones(shape, dtype=kind, device=device))
+        out = out[0] if isinstance(out, tuple) else out
+        assert out.device.type == device
+        return out.shape, out.dtype, out.requires_grad
+
+    assert described("meta") == described("cpu")
+
+
+def test_a_huge_forward_pass_takes_no_memory():
+    with lite.device("meta"):
+        model = nn.Sequential(
+            nn.Embedding(50000, 8192), nn.TransformerEncoderLayer(8192, 64, 32768, batch_first=True)
+        )
+        tokens = lite.zeros(64, 4096, dtype=lite.long)
+        assert nn.functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten()).is_meta

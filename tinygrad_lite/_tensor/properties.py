@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+import sys
+import weakref
 from collections.abc import Callable
+from traceback import walk_stack
 from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
 from tinygrad_lite.core import devices, dtypes
 from tinygrad_lite.core.ancestry import shown
-from tinygrad_lite.core.backward import edge_of
+from tinygrad_lite.core.backward import backward, edge_of
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.gradient_hooks import hooks_at, retain
 from tinygrad_lite.core.hooks import RETAIN, RemovableHandle, require_callable
 from tinygrad_lite.core.meta import MetaArray
-from tinygrad_lite.core.modes import mode
+from tinygrad_lite.core.modes import mode, no_grad
 from tinygrad_lite.core.shapes import Size, axis_of
 from tinygrad_lite.core.state import TensorState, array_of, layout_of, set_array, wrap
 from tinygrad_lite.core.views import refresh_view
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.ops.conversion import contiguous_format, in_c_order, memory_format
+from tinygrad_lite.kernels.runtime.memory import Array, axis_order
+from tinygrad_lite.ops import conversion, exchange, storage as storages
+from tinygrad_lite.ops.formats import contiguous_format, has_format, memory_format, strided
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -79,10 +83,42 @@ class TensorBase(TensorState):
 
     is_cuda = is_mps = is_xpu = is_xla = is_mkldnn = False
     is_sparse = is_sparse_csr = is_nested = is_quantized = False
+    layout = strided
+
+    def get_device(self) -> int:
+        """Return -1, as only accelerators are numbered."""
+        return -1
+
+    def pin_memory(self) -> Self:
+        """Return the tensor. Pinning only speeds up transfers to a GPU."""
+        return self
+
+    def is_pinned(self) -> bool:
+        """Return False."""
+        return False
+
+    real = property(conversion.real)
+    conj = resolve_conj = resolve_neg = conversion.real
+    is_complex = is_conj = is_neg = conversion.is_complex
+
+    untyped_storage = storages.untyped_storage
+    storage = storages.storage
+    storage_offset = storages.storage_offset
+    as_strided = storages.as_strided
+    set_ = storages.set_
+    resize_ = storages.resize_
+    resize_as_ = storages.resize_as_
+
+    __dlpack__ = exchange.export
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.numpy(force=True).__dlpack_device__()
 
     def element_size(self) -> int:
         """Return the number of bytes in one element."""
         return self._array.itemsize
+
+    itemsize = property(element_size)
 
     @property
     def nbytes(self) -> int:
@@ -105,8 +141,11 @@ class TensorBase(TensorState):
 
     def is_contiguous(self, *, memory_format: memory_format = contiguous_format) -> bool:
         """Tell whether the elements lie in memory in order, without gaps."""
-        in_c_order(memory_format)  # refuses anything but a format; both mean the same here
-        return self._array.flags.c_contiguous
+        return has_format(self._array, memory_format)
+
+    def dim_order(self) -> tuple[int, ...]:
+        """Return the dimensions from the slowest in memory to the fastest."""
+        return tuple(axis_order(self._array.strides))
 
     @property
     def requires_grad(self) -> bool:
@@ -170,6 +209,24 @@ class TensorBase(TensorState):
         if not self.requires_grad:
             raise RuntimeError("cannot register a hook on a tensor that doesn't require gradient")
         return RemovableHandle(hooks_at(edge_of(self)), hook)
+
+    def register_post_accumulate_grad_hook(
+        self: Any, hook: Callable[[Tensor], None]
+    ) -> RemovableHandle:
+        """Call `hook(leaf)` after each `backward` that adds to this leaf's `grad`."""
+        require_callable(hook)
+        if not self.is_leaf:
+            raise RuntimeError(
+                "post accumulate grad hooks cannot be registered on non-leaf tensors"
+            )
+        leaf = weakref.ref(self)
+
+        def schedule(grad: Tensor) -> None:
+            callers = (frame.f_code for frame, _ in walk_stack(sys._getframe()))
+            if backward.__code__ in callers:  # `autograd.grad` accumulates nothing
+                mode.after_backward[id(schedule)] = no_grad()(lambda: hook(leaf()))  # type: ignore[arg-type]
+
+        return self.register_hook(schedule)  # type: ignore[no-any-return]
 
     def retain_grad(self: Any) -> None:
         """Have `backward` fill in `grad`, although this tensor is not a leaf."""

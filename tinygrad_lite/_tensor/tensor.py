@@ -12,6 +12,7 @@ from tinygrad_lite._tensor.elementwise import ElementwiseMethods
 from tinygrad_lite._tensor.properties import TensorBase
 from tinygrad_lite._tensor.reductions import ReductionMethods
 from tinygrad_lite._tensor.shapes import ShapeMethods
+from tinygrad_lite._tensor.subclasses import Subclassing
 from tinygrad_lite.core import copying, dtypes
 from tinygrad_lite.core.backward import backward, seed
 from tinygrad_lite.core.state import use_tensor_class, wrap
@@ -23,15 +24,17 @@ from tinygrad_lite.ops import (
 )
 
 
-def _cast_to(dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
-    def method(self: Tensor) -> Tensor:
-        return conversion.cast(self, dtype)
+def _cast_to(dtype: dtypes.dtype) -> Callable[..., Tensor]:
+    def method(self: Tensor, *, memory_format: Any = None) -> Tensor:
+        if memory_format is None and self._array.ndim < 4:
+            return conversion.cast(self, dtype)
+        return conversion.to(self, dtype, memory_format=memory_format)
 
     method.__doc__ = f"Convert to {dtype.name}."
     return method
 
 
-class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods):
+class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods, Subclassing):
     """An array that records the operations on it, so that gradients can be found.
 
     Make one with `tensor`, `from_numpy`, `zeros`, `randn` and the like. As in PyTorch,
@@ -113,9 +116,11 @@ class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods):
     byte = _cast_to(dtypes.uint8)
     bool = _cast_to(dtypes.bool)
 
-    def cpu(self) -> Tensor:
+    def cpu(self, memory_format: Any = None) -> Tensor:
         """Return the tensor, which is on the CPU already. A meta tensor raises."""
-        return self.to("cpu") if self.is_meta else self
+        return (
+            self.to("cpu", memory_format=memory_format) if memory_format or self.is_meta else self
+        )
 
     def cuda(self, device: Any = None, non_blocking: builtins.bool = False) -> Tensor:
         """Raise, as the only device is the CPU."""

@@ -120,6 +120,7 @@ TABLE = {
     "overrides": Row(no="has_torch_function has_torch_function_unary has_torch_function_variadic",
         refused="TorchFunctionMode handle_torch_function"),
     "_C": Row(
+        "_tensor.subclasses",
         idle="_log_api_usage_once _get_tracing_state",
         values={"_TensorMeta": type(Tensor), "DispatchKeySet": lambda key: {key}},
     ),

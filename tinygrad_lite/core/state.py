@@ -57,6 +57,7 @@ class TensorState:
     _view: View | None
     # Few tensors have these, so the defaults live here and cost nothing per tensor.
     _leaf_hooks: Hooks | None = None
+    _dispatches = False  # true of a subclass while its `__torch_function__` is active
     _lent = False  # true of a gradient whose memory a compiled step will use again
     _whole: Array | None = None  # for a copied or unpickled tensor, the array that it lies in
 
@@ -94,7 +95,8 @@ def mark_written(tensor: TensorState) -> None:
 def layout_of(tensor: TensorState) -> Layout:
     """Return a tensor's layout, and remember it there."""
     array, known = tensor._array, plans.root[Layout]
-    layout: Layout | None = known.get(key := (array.shape, array.strides, array.dtype, type(array)))
+    kind = type(tensor if tensor._dispatches else array)  # these are planned apart
+    layout: Layout | None = known.get(key := (array.shape, array.strides, array.dtype, kind))
     if layout is None:
         layout = known[key] = Layout(array)
         plans.charge(600)

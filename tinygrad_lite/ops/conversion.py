@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core import devices, dtypes
@@ -12,39 +11,34 @@ from tinygrad_lite.core.meta import meta_like
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.ops.formats import (
+    ARRANGE,
+    BY_RANK,
+    contiguous_format,
+    has_format,
+    memory_format,
+    order_of,
+    preserve_format,
+)
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "clone", "contiguous_format", "detach", "is_floating_point", "memory_format", "numel",
-    "preserve_format",
-]  # fmt: skip
+    "clone",
+    "conj",
+    "detach",
+    "is_complex",
+    "is_conj",
+    "is_floating_point",
+    "numel",
+    "real",
+    "resolve_conj",
+    "resolve_neg",
+]
 
 CLONE = Op("clone", copies.duplicate, [unchanged])
 _TO_META = Op("to_copy", lambda x: meta_like(x, x.dtype), [unchanged])
-
-
-class memory_format(enum.Enum):
-    """Whether a tensor made like another orders its axes in memory as that does, or as usual."""
-
-    preserve_format = enum.auto()
-    contiguous_format = enum.auto()
-
-    def __repr__(self) -> str:
-        return f"torch.{self.name}"
-
-    __str__ = __repr__
-
-
-preserve_format, contiguous_format = memory_format
-
-
-def in_c_order(layout: memory_format) -> bool:
-    """Read a `memory_format=` argument."""
-    if not isinstance(layout, memory_format):
-        raise TypeError(f"memory_format must be one of {list(memory_format)}, got {layout!r}")
-    return layout is contiguous_format
 
 
 def numel(input: Tensor) -> int:
@@ -59,8 +53,8 @@ def is_floating_point(input: Tensor) -> bool:
 
 def clone(input: Tensor, *, memory_format: memory_format = preserve_format) -> Tensor:
     """Return a copy through which gradients flow."""
-    if memory_format is not preserve_format and in_c_order(memory_format):
-        return apply(CAST, input, array_of(input).dtype)
+    if memory_format is not preserve_format:
+        return apply(ARRANGE, input, order_of(memory_format, array_of(input)))
     return apply(CLONE, input)
 
 
@@ -68,7 +62,11 @@ def contiguous(input: Tensor, *, memory_format: memory_format = contiguous_forma
     """Return the tensor if its elements lie in memory in order, and otherwise such a copy."""
     array = array_of(input)
     if memory_format is not contiguous_format:
-        raise RuntimeError(f"contiguous takes only {contiguous_format}, got {memory_format!r}")
+        if has_format(array, memory_format):
+            return input
+        if memory_format is preserve_format:
+            raise RuntimeError(f"contiguous needs an order to copy into, got {memory_format}")
+        return clone(input, memory_format=memory_format)
     return input if array.flags.c_contiguous else apply(CAST, input, array.dtype)
 
 
@@ -81,6 +79,31 @@ def cast(input: Tensor, dtype: dtypes.dtype) -> Tensor:
     """Return the tensor in another dtype, or itself if it has that one."""
     element = dtype.numpy if type(dtype) is dtypes.dtype else dtypes.to_numpy(dtype)
     return input if array_of(input).dtype == element else apply(CAST, input, element)
+
+
+def converted(input: Tensor, dtype: dtypes.dtype) -> Tensor:
+    """Do `cast`, but keep the channels last if they were."""
+    result, array = cast(input, dtype), input._array
+    if result is not input and array.ndim in BY_RANK and not array.flags.c_contiguous:
+        if has_format(array, kept := BY_RANK[array.ndim]):
+            return clone(result, memory_format=kept)
+    return result
+
+
+def real(input: Tensor) -> Tensor:
+    """Return the tensor. Every one is real, and so its own conjugate."""
+    array_of(input)
+    return input
+
+
+def is_complex(input: Tensor) -> bool:
+    """Return False, as there are no complex dtypes."""
+    array_of(input)
+    return False
+
+
+conj = resolve_conj = resolve_neg = real
+is_conj = is_complex
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
@@ -133,6 +156,7 @@ def to(
     device: devices.Device = None,
     non_blocking: bool = False,
     copy: bool = False,
+    memory_format: memory_format | None = None,
 ) -> Tensor:
     """Convert to a dtype, to a device, or to those of another tensor."""
     device, dtype = wanted(destination, dtype, device)
@@ -144,5 +168,8 @@ def to(
             input.tolist()  # raises, as it has no values
         result = apply(_TO_META, input)
     if dtype is not None:
-        result = cast(result, dtype)
+        result = converted(result, dtype)
+    if memory_format is not None and memory_format is not preserve_format:
+        if not has_format(result._array, memory_format):
+            result = clone(result, memory_format=memory_format)
     return clone(input) if copy and result is input else result

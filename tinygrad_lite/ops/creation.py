@@ -19,8 +19,9 @@ from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.ops.conversion import in_c_order, memory_format, preserve_format, to
 from tinygrad_lite.ops.promotions import LARGEST
+from tinygrad_lite.ops.conversion import to
+from tinygrad_lite.ops.formats import layout, memory_format, order_of, preserve_format, strided
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -38,6 +39,7 @@ class Options(TypedDict, total=False):
 
     dtype: dtypes.dtype | None
     device: Device
+    layout: layout | None
     requires_grad: bool
     pin_memory: bool  # a speed hint for transfers to a GPU
 
@@ -49,6 +51,8 @@ def element_type(options: Options, otherwise: np.dtype[Any] | None = None) -> np
     for name in options:
         if name not in Options.__optional_keys__:
             raise TypeError(f"got an unexpected keyword argument {name!r}")
+    if options.get("layout", strided) not in (strided, None):
+        raise TypeError(f"layout must be {strided}, got {options['layout']!r}")
     return dtypes.to_numpy(options.get("dtype"), otherwise)
 
 
@@ -141,10 +145,18 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     return new_leaf(quiet().run(copies.copy, array, element), options)
 
 
+class Borrowed(np.ndarray[Any, Any]):
+    """Marks a tensor's storage within some larger array of the user's."""
+
+
 def from_numpy(ndarray: Array) -> Tensor:
     """Return a tensor that shares the array's memory."""
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"expected np.ndarray, got {type(ndarray).__name__}")
+    if ndarray.base is not None:
+        # NumPy skips a view when it names the base of the next, unless that view's own base has
+        # another class. So it takes two.
+        ndarray = ndarray.view(Borrowed).view(Borrowed)
     # A view of our own, as reshaping theirs in place must not reach us.
     array = ndarray.view(dtypes.from_numpy(ndarray.dtype).numpy, np.ndarray)
     return wrap(constant(array, borrowed=True))
@@ -202,15 +214,14 @@ def full(size: Sequence[int], fill_value: float, **options: Unpack[Options]) -> 
     return _filled(new_shape([size]), element, _storable(value, element), options)
 
 
-def _made_like(input: Tensor, value: Any, layout: memory_format, options: Options) -> Tensor:
+def _made_like(input: Tensor, value: Any, wanted: memory_format, options: Options) -> Tensor:
     model = array_of(input)
     element = element_type(options, model.dtype) if options else model.dtype
     if value not in (None, 0, 1):
         value = _storable(value, element)
-    reordered = layout is not preserve_format and in_c_order(layout)
-    if reordered or model.flags.c_contiguous or 0 in model.strides:
+    if wanted is preserve_format and model.flags.c_contiguous:
         return _filled(model.shape, element, value, options, model)
-    order = memory.axis_order(model.strides)
+    order = order_of(wanted, model)
     shape = model.transpose(order).shape
     array = (
         meta_array(shape, element)
@@ -223,7 +234,16 @@ def _made_like(input: Tensor, value: Any, layout: memory_format, options: Option
 def _makers(name: str, value: int | None, what: str) -> tuple[Callable[..., Tensor], ...]:
     """Return three ways to make a tensor of one value: from sizes, like another, as a method."""
 
-    def sized(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+    def sized(
+        *sizes: Any,
+        size: Sequence[int] | None = None,
+        memory_format: memory_format | None = None,
+        **options: Unpack[Options],
+    ) -> Tensor:
+        if memory_format is not None:
+            model = wrap(meta_array(new_shape(sizes, size), element_type(options)))
+            options["device"] = options.get("device") or default.device
+            return _made_like(model, value, memory_format, options)
         return _filled(new_shape(sizes, size), element_type(options), value, options)
 
     def like(

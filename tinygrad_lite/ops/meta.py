@@ -19,8 +19,10 @@ from tinygrad_lite.core.plan import REDIRECTS, _parameters
 from tinygrad_lite.core.state import TensorState, wrap
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.runtime.buffers import Buffer, UnplannableError
+from tinygrad_lite.kernels.runtime.memory import inverse
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.ops.conversion import CLONE
+from tinygrad_lite.ops.formats import ARRANGE
 from tinygrad_lite.ops.generator import Generator
 from tinygrad_lite.ops.reshaping import REINTERPRET, RESHAPE
 
@@ -98,6 +100,8 @@ def _result(op: Op, arguments: Sequence[Any]) -> Any:
     x = getattr(arguments[0], "_array", None)
     if op is CAST:
         return MetaArray(x.shape, arguments[1])
+    if op is ARRANGE:
+        return MetaArray(x.transpose(arguments[1]).shape, x.dtype).transpose(inverse(arguments[1]))
     if op is CLONE:
         return meta_like(x, x.dtype)
     if op is REINTERPRET:

@@ -12,6 +12,7 @@ from tinygrad_lite.core.builtin_ops import unchanged as unchanged
 from tinygrad_lite.core.dtypes import promote
 from tinygrad_lite.core.op import Function, Op, Promotion, apply
 from tinygrad_lite.kernels.elementwise.formula import Formula
+from tinygrad_lite.ops.out import stored
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -48,7 +49,11 @@ def operation(call: Callable[Arguments, Call]) -> Callable[Arguments, Tensor]:
 
     @functools.wraps(call)
     def function(*args: Any, **kwargs: Any) -> Tensor:
-        return apply(*call(*args, **kwargs))
+        if not kwargs:
+            return apply(*call(*args))
+        out = kwargs.pop("out", None)
+        result = apply(*call(*args, **kwargs))
+        return result if out is None else stored(result, out)
 
     CALLS[function] = call
     return function
@@ -64,8 +69,8 @@ def published(function: Public, name: str, doc: str) -> Public:
 def unary(op: Op, doc: str) -> Callable[[Tensor], Tensor]:
     """Make the public function for an op of one tensor."""
 
-    def function(input: Tensor) -> Tensor:
-        return apply(op, input)
+    def function(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+        return apply(op, input) if out is None else stored(apply(op, input), out)
 
     CALLS[function] = lambda input: (op, input)
     return published(function, op.name, doc)
@@ -74,8 +79,8 @@ def unary(op: Op, doc: str) -> Callable[[Tensor], Tensor]:
 def binary(op: Op, doc: str) -> Callable[[Tensor, Tensor | float], Tensor]:
     """Make the public function for an op of two operands that broadcast."""
 
-    def function(input: Tensor, other: Tensor | float) -> Tensor:
-        return apply(op, input, other)
+    def function(input: Tensor, other: Tensor | float, *, out: Tensor | None = None) -> Tensor:
+        return apply(op, input, other) if out is None else stored(apply(op, input, other), out)
 
     CALLS[function] = lambda input, other: (op, input, other)
     return published(function, op.name, doc)

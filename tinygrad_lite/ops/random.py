@@ -16,7 +16,8 @@ from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import array_of, mark_written, wrap
 from tinygrad_lite.kernels.random import twister
-from tinygrad_lite.ops.creation import Options, element_type, on_meta
+from tinygrad_lite.ops.creation import Options, element_type, empty_like, on_meta
+from tinygrad_lite.ops.formats import memory_format, preserve_format
 from tinygrad_lite.ops.generator import Draw, Generator, memory_order
 from tinygrad_lite.ops.in_place import is_unwatched
 from tinygrad_lite.ops.pointwise import published
@@ -99,20 +100,33 @@ rand = _standard(UNIFORM, "rand", "Draw uniformly from [0, 1).")
 randn = _standard(NORMAL, "randn", "Draw from the standard normal distribution.")
 
 
+def _model(input: Tensor, wanted: memory_format) -> Any:
+    """Return an array whose layout and device a new tensor is to have."""
+    return array_of(input if wanted is preserve_format else empty_like(input, memory_format=wanted))
+
+
 def rand_like(
-    input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    memory_format: memory_format = preserve_format,
+    **options: Unpack[Options],
 ) -> Tensor:
     """Draw uniformly from [0, 1), in the same shape, dtype and order in memory."""
-    array = array_of(input)
+    array = _model(input, memory_format)
     dtype = floating(element_type(options, array.dtype), "rand_like")
     return draw(UNIFORM, generator, array, dtype, options, 0.0, 1.0)
 
 
 def randn_like(
-    input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    memory_format: memory_format = preserve_format,
+    **options: Unpack[Options],
 ) -> Tensor:
     """Draw standard normal values in the same shape, dtype and order in memory."""
-    array = array_of(input)
+    array = _model(input, memory_format)
     dtype = floating(element_type(options, array.dtype), "randn_like")
     order = memory_order(array)
     axes = order and [axis for axis in order if array.shape[axis] > 1]
@@ -184,10 +198,11 @@ def randint_like(
     high: Any = None,
     *,
     generator: Generator | None = None,
+    memory_format: memory_format = preserve_format,
     **options: Unpack[Options],
 ) -> Tensor:
     """Draw as `randint` does, in the same shape, dtype and order in memory."""
-    array, dtype = array_of(input), element_type(options, array_of(input).dtype)
+    array, dtype = _model(input, memory_format), element_type(options, array_of(input).dtype)
     bounds = (0, low) if high is None else (low, high)
     op, parameters = _integer_draw(*map(operator.index, bounds), dtype)
     return draw(op, generator, array, dtype, options, *parameters)

@@ -1,5 +1,5 @@
 """Tools around training."""
 
-from tinygrad_lite.utils import data
+from tinygrad_lite.utils import data, dlpack
 
-__all__ = ["data"]
+__all__ = ["data", "dlpack"]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler.guards.conditions import Guards
 from tinygrad_lite.compiler.trace.steps import Trace
-from tinygrad_lite.core import dtypes, trees
+from tinygrad_lite.core import devices, dtypes, trees
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.kernels import settings
 
@@ -44,6 +44,7 @@ class Externals:
         pin(f"{name(mode)}.grad_enabled", mode.grad_enabled, "the grad mode")
         pin(f"{name(settings)}.enabled", settings.enabled, "the use of kernels")
         pin(f"{name(dtypes)}._default", dtypes.get_default_dtype(), "the default dtype")
+        pin(f"{name(devices.default)}.device", devices.default.device, "the default device")
 
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """Guard the arguments, and return the other objects that are among them."""
@@ -73,7 +74,8 @@ class Externals:
             array = value._array
             require(f"type({expression}) is {name(type(value))}", subject)
             require(
-                f"((array := {expression}._array).shape == {name(array.shape)} and array.dtype == "
+                f"(type(array := {expression}._array) is {name(type(array))} and "
+                f"array.shape == {name(array.shape)} and array.dtype == "
                 f"{name(array.dtype)} and array.strides == {name(array.strides)})",
                 "an argument's shape, dtype or layout",
             )

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite._tensor.subclasses import DisableTorchFunctionSubclass
 from tinygrad_lite.compiler.guards.conditions import Guards
 from tinygrad_lite.compiler.guards.externals import Externals
 from tinygrad_lite.compiler.guards.purity import (
@@ -31,9 +32,12 @@ from tinygrad_lite.compiler.guards.purity import (
 from tinygrad_lite.compiler.guards.reach import Reach, UnguardableError
 from tinygrad_lite.compiler.guards.reads import TESTED_PYTHONS, Read, can_catch, reads_by_line
 from tinygrad_lite.core.anomaly import users_line
+from tinygrad_lite.core.devices import set_default_device
 from tinygrad_lite.core.dtypes import set_default_dtype
+from tinygrad_lite.core.meta import MetaArray
 from tinygrad_lite.kernels.runtime.settings import set_num_threads
 from tinygrad_lite.ops.generator import Generator
+from tinygrad_lite.ops.storage import UntypedStorage
 from tinygrad_lite.optim.optimizer import Optimizer
 from tinygrad_lite.optim.pointwise import PointwiseOptimizer
 
@@ -52,7 +56,12 @@ _REFUSED_CALLS = (
         [Generator.manual_seed, Generator.get_state, Generator.set_state],
         "seeds a generator, or handles its state",
     )
-    | _by_code([set_default_dtype, set_num_threads], "changes a setting")
+    | _by_code([set_default_dtype, set_default_device, set_num_threads], "changes a setting")
+    | _by_code([UntypedStorage.__init__, Tensor.set_], "reaches into a tensor's storage")
+    | _by_code([MetaArray.__init__], "uses the meta device")
+    | _by_code(
+        [Tensor.as_subclass, DisableTorchFunctionSubclass.__enter__], "uses a Tensor subclass"
+    )
 )
 _OPTIMIZER_CALLS = (Optimizer.zero_grad.__code__, PointwiseOptimizer.step.__code__)
 

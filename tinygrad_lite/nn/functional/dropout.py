@@ -33,7 +33,7 @@ def _drop(input: Tensor, p: float, training: bool, inplace: bool, spatial: int =
     check_probability(p)
     if not training or p == 0 or array.size == 0:
         return input
-    if p == 1:
+    if p == 1 or input.is_meta:
         return input.mul_(0) if inplace else input * 0
     dtype, keep = floating(array.dtype, "dropout"), 1 - float(p)
     if spatial:

@@ -1,0 +1,23 @@
+"""The `out=` argument."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tinygrad_lite.core import writes
+from tinygrad_lite.core.modes import mode
+from tinygrad_lite.core.state import array_of
+
+if TYPE_CHECKING:
+    from tinygrad_lite._tensor import Tensor
+
+
+def stored(result: Tensor, out: Tensor) -> Tensor:
+    """Copy a result into `out`, which takes its shape if it is empty."""
+    is_empty = not array_of(out, "out").size
+    if mode.grad_enabled and (result.requires_grad or out.requires_grad):
+        raise RuntimeError("functions with out= have no gradient, but an argument requires grad")
+    if is_empty and result.is_floating_point() <= out.is_floating_point():
+        out.resize_(result.shape)
+    writes.replace(out, result)
+    return out
