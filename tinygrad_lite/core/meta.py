@@ -54,7 +54,7 @@ class MetaArray:
             "Give a module memory with to_empty(device='cpu') or load_state_dict(assign=True)"
         )
 
-    __array__ = __bool__ = __getitem__ = __setitem__ = item = tolist = _refuse
+    __array__ = __array_ufunc__ = __bool__ = __getitem__ = __setitem__ = item = tolist = _refuse
     view = copy = astype = reshape = ravel = flatten = min = max = any = all = _refuse
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
 

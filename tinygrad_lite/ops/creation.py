@@ -19,9 +19,9 @@ from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.ops.promotions import LARGEST
 from tinygrad_lite.ops.conversion import to
 from tinygrad_lite.ops.formats import layout, memory_format, order_of, preserve_format, strided
+from tinygrad_lite.ops.promotions import LARGEST
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor

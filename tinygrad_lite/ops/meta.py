@@ -5,18 +5,20 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from tinygrad_lite.core.backward import edge_of
 from tinygrad_lite.core.builtin_ops import ASSIGN, CAST
 from tinygrad_lite.core.dtypes import FLOATING
+from tinygrad_lite.core.graph import Node
 from tinygrad_lite.core.meta import MetaArray, is_meta, meta_like
-from tinygrad_lite.core.modes import no_grad
-from tinygrad_lite.core.op import Function, Op, _mark_as_view, apply
-from tinygrad_lite.core.plan import REDIRECTS, _parameters
-from tinygrad_lite.core.state import TensorState, wrap
+from tinygrad_lite.core.modes import mode, no_grad
+from tinygrad_lite.core.op import Function, Op, _mark_as_view, _wrapped, apply
+from tinygrad_lite.core.plan import REDIRECTS, _parameters, _rules
+from tinygrad_lite.core.state import TensorState, layout_of, mark_written, wrap
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.runtime.buffers import Buffer, UnplannableError
 from tinygrad_lite.kernels.runtime.memory import inverse
@@ -27,25 +29,31 @@ from tinygrad_lite.ops.generator import Generator
 from tinygrad_lite.ops.reshaping import REINTERPRET, RESHAPE
 
 
-class _Known(Op):
-    """Records an op whose result, the last argument, was worked out already."""
+class _NoValues(NamedTuple):
+    """The derivative of an op on meta tensors. It is recorded, but cannot run."""
 
-    def __init__(self, op: Op, count: int) -> None:
-        rules = [*op.rules, *op.rules[-1:] * count] if op.definition is None else [True] * count
-        refusals = [_no_gradient if rule else None for rule in rules[:count]]
-        super().__init__(op.name, lambda *values: values[-1](), refusals, writes=op.writes)
+    name: str
+    differentiable: Sequence[bool]
 
-
-_known = functools.lru_cache(maxsize=1024)(_Known)
+    def pull_back(self, *arguments: Any) -> NoReturn:
+        raise NotImplementedError("backward needs values, and tensors on the meta device have none")
 
 
-def _no_gradient(grad: Any) -> NoReturn:
-    raise NotImplementedError("backward needs values, and tensors on the meta device have none")
+def _record(op: Op, arguments: Sequence[Any], outputs: Sequence[Any]) -> None:
+    rules = [True] * len(arguments) if op.definition else _rules(op, len(arguments))
+    pairs = zip(arguments, rules, strict=True)
+    edges = [edge_of(x) if rule and getattr(x, "requires_grad", 0) else None for x, rule in pairs]
+    if any(edge is not None for edge in edges):
+        derivative = _NoValues(f"{op.name.title().replace('_', '')}Backward0", rules)
+        node = Node(derivative, edges, [], [], layouts := list(map(layout_of, outputs)))
+        for position, out in enumerate(outputs):
+            if layouts[position].is_floating:
+                node.attach(out, position)
 
 
 def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     arrays = [x._array for x in arguments if isinstance(x, TensorState)]
-    if isinstance(op, _Known) or not any(map(is_meta, arrays)):
+    if not any(map(is_meta, arrays)):
         return None
     if op.writes and not is_meta(arguments[op.writes[0]]._array):
         next(filter(is_meta, arrays)).tolist()  # raises
@@ -66,15 +74,18 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
 
 
 def _run(op: Op, *arguments: Any) -> Any:
-    view = _view(op, arguments[0]._array, arguments[1:]) if op.view else None
-    result = view if op.view else None if op.writes else _result(op, arguments)
-    if op.view and view is None:
-        source = arguments[0]._array
-        flat = MetaArray(source.shape, source.dtype)
-        result = _view(op, flat, arguments[1:])
-    out = apply(_known(op, len(arguments)), *arguments, lambda: result)
-    if view is not None:
-        _mark_as_view(out, arguments[0])
+    if op.writes:
+        for position in op.writes:
+            mark_written(arguments[position])
+        out = arguments[op.writes[0]]
+    elif not op.view:
+        out = _wrapped(_result(op, arguments))
+    elif (view := _view(op, source := arguments[0]._array, arguments[1:])) is not None:
+        _mark_as_view(out := wrap(view), arguments[0])
+    else:
+        out = wrap(_view(op, MetaArray(source.shape, source.dtype), arguments[1:]))
+    if mode.grad_enabled and out is not None:
+        _record(op, arguments, out if type(out) is tuple else [out])
     return out
 
 
@@ -97,9 +108,11 @@ def _view(op: Op, x: MetaArray, options: Sequence[Any]) -> MetaArray | None:
 
 
 def _result(op: Op, arguments: Sequence[Any]) -> Any:
-    x = getattr(arguments[0], "_array", None)
+    x: Any = getattr(arguments[0], "_array", None)
     if op is CAST:
         return MetaArray(x.shape, arguments[1])
+    if op.name == "to_copy" and isinstance(arguments[-1], np.dtype):
+        return meta_like(x, arguments[-1])
     if op is ARRANGE:
         return MetaArray(x.transpose(arguments[1]).shape, x.dtype).transpose(inverse(arguments[1]))
     if op is CLONE:

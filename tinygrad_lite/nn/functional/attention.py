@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.plan import Wanted
@@ -18,7 +17,6 @@ from tinygrad_lite.kernels.attention.attention import attend
 from tinygrad_lite.kernels.attention.attention_loops import Arrays
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.planner import Planner
-from tinygrad_lite.ops.creation import zeros
 from tinygrad_lite.ops.half_precision import can_mix
 from tinygrad_lite.ops.planned import planned_op
 from tinygrad_lite.ops.repeating import repeat_interleave
@@ -47,15 +45,15 @@ def additive_mask(mask: Tensor, like: Tensor, hidden: bool, name: str) -> Tensor
     return mask.to(like.dtype)
 
 
-def dropout_factors(shape: Shape, dtype: np.dtype[Any], p: float) -> Tensor | None:
+def dropout_factors(shape: Shape, model: Tensor, p: float) -> Tensor | None:
     """Draw what `dropout` would multiply weights of this shape by, or None if it keeps them all."""
     if not 0 <= p <= 1:
         raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {p}")
     if p == 0:
         return None
-    if p == 1:
-        return zeros(shape, dtype=dtypes.from_numpy(dtype))
-    keep = 1 - float(p)
+    if p == 1 or model.is_meta:
+        return model.new_zeros(shape)
+    dtype, keep = model._array.dtype, 1 - float(p)
     return apply(COINS, None, shape, None, dtype, keep, 1 / float(dtype.type(keep)))
 
 
@@ -252,6 +250,6 @@ def scaled_dot_product_attention(
     if attn_mask is not None or dropout_p != 0:
         scores = _scores_shape(query, key, value)
         attn_mask = None if attn_mask is None else _checked_mask(attn_mask, query, scores)
-        factors = dropout_factors(scores, array.dtype, dropout_p)
+        factors = dropout_factors(scores, query, dropout_p)
     scale = max((*array.shape[-1:], 1)) ** -0.5 if scale is None else float(scale)
     return apply(_ATTENTION, query, key, value, attn_mask, factors, bool(is_causal), scale)

@@ -196,7 +196,7 @@ def multi_head_attention_forward(
         inputs = query.unsqueeze(1), key.unsqueeze(1), value.unsqueeze(1)
     packed = linear(inputs[0], projections[0], in_proj_bias) if one_product else None
     if packed is not None and not (need_weights or tokens or static):
-        factors = attention.dropout_factors(scores, packed._array.dtype, dropout_p)
+        factors = attention.dropout_factors(scores, packed, dropout_p)
         out = apply(attention.PACKED_ATTENTION, packed, mask, factors, causal, *layout)
     else:
         if packed is None:

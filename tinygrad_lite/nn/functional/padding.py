@@ -13,7 +13,7 @@ from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement.padding import Padding, extend, fold
 from tinygrad_lite.nn.functional.options import Ints, per_axis
-from tinygrad_lite.ops.conversion import contiguous_format
+from tinygrad_lite.ops.formats import contiguous_format
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor

@@ -9,8 +9,8 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.options import Ints, per_axis
 from tinygrad_lite.nn.functional.padding import unfold
-from tinygrad_lite.ops.conversion import contiguous_format
 from tinygrad_lite.ops.creation import arange
+from tinygrad_lite.ops.formats import contiguous_format
 
 __all__ = [
     "channel_shuffle", "fold", "max_unpool1d", "max_unpool2d", "max_unpool3d", "pixel_shuffle",
