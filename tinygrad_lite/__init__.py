@@ -69,13 +69,20 @@ from tinygrad_lite.kernels.runtime.settings import (
     set_num_threads as set_num_threads,
 )
 from tinygrad_lite.nn.functional import (
+    bilinear as bilinear,
+    channel_shuffle as channel_shuffle,
     conv1d as conv1d,
     conv2d as conv2d,
+    conv3d as conv3d,
     conv_transpose2d as conv_transpose2d,
+    conv_transpose3d as conv_transpose3d,
     cosine_similarity as cosine_similarity,
     dropout as dropout,
     layer_norm as layer_norm,
     max_pool2d as max_pool2d,
+    pdist as pdist,
+    pixel_shuffle as pixel_shuffle,
+    pixel_unshuffle as pixel_unshuffle,
 )
 from tinygrad_lite.ops import (
     half_precision as _half_precision,  # noqa: F401 (it adds its rule)

@@ -8,6 +8,7 @@ from tinygrad_lite.nn import (
     utils as utils,
 )
 from tinygrad_lite.nn.modules.activations import *
+from tinygrad_lite.nn.modules.adaptive_softmax import *
 from tinygrad_lite.nn.modules.attention import *
 from tinygrad_lite.nn.modules.bilinear import *
 from tinygrad_lite.nn.modules.containers import *

@@ -7,6 +7,7 @@ from hypothesis import given, strategies as st
 import tinygrad_lite as tl
 from tests.strategies import sample
 from tests.support import assert_same, check_expression, check_parity
+from tinygrad_lite.nn import functional as F
 
 VOLUME = (2, 4, 5, 4, 6)
 MODULES = {
@@ -20,11 +21,13 @@ MODULES = {
         "AdaptiveAvgPool3d((3, 2, 4))", "AdaptiveAvgPool3d(1)", "ZeroPad3d(1)",
         "ConstantPad3d((1, 0, 2, 1, 0, 1), 2.0)", "ReflectionPad3d(2)", "ReplicationPad3d(1)",
         "CircularPad3d(1)", "LPPool3d(2, 2)", "Upsample(None, 2)", "SyncBatchNorm(4)",
+        "FractionalMaxPool3d(2, (3, 2, 4), return_indices=True)",
     ],
     (2, 4, 4, 6): [
         "PixelShuffle(2)", "PixelUnshuffle(2)", "ChannelShuffle(2)", "Unfold(2, 1, 1, 2)",
         "LocalResponseNorm(2, 0.5)", "LPPool2d(4, 3, 2, True)", "AlphaDropout(0.3)", "RReLU()",
-        "FeatureAlphaDropout()", "Softmax2d()", "UpsamplingNearest2d(5)",
+        "FeatureAlphaDropout()", "Softmax2d()",
+        "FractionalMaxPool2d(2, None, 0.7, True)", "UpsamplingNearest2d(5)",
         "UpsamplingBilinear2d(None, 2)", "DataParallel(lib.nn.Linear(6, 2))",
     ],
     (2, 8, 9): ["Fold((4, 5), 2, 1, 1, 2)", "LPPool1d(2, 3)"],
@@ -53,6 +56,9 @@ def test_module(torch, source, shape):
         "nn.MaxUnpool3d(2)(*F.max_pool3d(x, 2, return_indices=True), x.shape[1:])",
         "F.max_pool3d(x.round(), 2, 1, return_indices=True)", "F.pdist(x[0, 0], 3)",
         "F.lp_pool2d(x.relu(), 2, 2)", "F.elu_(x * 1, 0.5)",
+        "nn.AdaptiveLogSoftmaxWithLoss(6, 5, [1, 3], 2).double()(x[0, 0], x[0, 0, :, 0].argsort())",
+        "nn.AdaptiveLogSoftmaxWithLoss(6, 5, [1, 3], 2).double().log_prob(x[0, 0])",
+        "nn.AdaptiveLogSoftmaxWithLoss(6, 5, [1, 3], 2).double().predict(x.flatten(0, 2))",
         "F.affine_grid(x[:, 0, :2, :3], (2, 1, 4, 1), False)",
         "F.affine_grid(x[:, 0, :3, :4], (2, 1, 4, 2, 3), True)",
         "nn.ConvTranspose3d(4, 2, 2).double()(nn.Conv3d(2, 4, 2).double()(x))",
@@ -114,3 +120,57 @@ def test_gumbel_softmax_draws_classes_by_their_probabilities():
     assert draws.unique().tolist() == [0, 1]
     assert (draws.mean(0) - chances).abs().max() < 0.02
     assert tl.autograd.grad(draws[:, 0].sum(), chances)[0].sign().tolist() == [1, -1, -1]
+
+
+@pytest.mark.parametrize("rows", [[0], [0, 1, 1, 2]])
+def test_euclidean_pdist_far_from_the_origin(torch, rows):
+    x = sample((3, 4), "float32")[rows] + 1000
+    check_parity(torch, lambda lib, x: lib.nn.functional.pdist(x), x)
+
+
+def test_second_derivative_of_pdist():
+    def curvature(x):
+        (slope,) = tl.autograd.grad(F.pdist(x.requires_grad_()).sum(), x, create_graph=True)
+        return tl.autograd.grad(slope.square().sum(), x)[0].float()
+
+    x = tl.tensor(sample((5, 3), "float32"))
+    assert_same(curvature(x.clone()), curvature(x.double()))
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest", "bicubic"])
+def test_grid_sample_at_points_that_are_not_finite(mode):
+    grid = tl.tensor([[[[np.inf, 0], [0, -1e30], [np.nan, 0]]]])
+    out = F.grid_sample(tl.ones(1, 1, 3, 3), grid, mode)
+    np.testing.assert_array_equal(out.flatten().numpy(), [0, 0, np.nan])
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["Conv3d(2, 2, 1", "Bilinear(2, 2, 2", "EmbeddingBag(2, 2", "SyncBatchNorm(2", "GRUCell(2, 2",
+     "AdaptiveLogSoftmaxWithLoss(8, 4, [2]", "TransformerEncoderLayer(2, 1, 2"],
+)  # fmt: skip
+def test_every_tensor_is_made_on_the_device(source):
+    module = eval(f"tl.nn.{source}, device='meta')")
+    assert all(tensor.is_meta for tensor in module.state_dict().values())
+
+
+def test_a_direct_subclass_of_the_convolutions_base():
+    layer = tl.nn.modules.convolution._ConvNd(2, 4, (3, 1), 1, (1, 0), 1, True, 0, 1, True, "zeros")
+    assert layer.weight.shape == (2, 4, 3, 1)
+    assert layer._reversed_padding_repeated_twice == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("F.grid_sample(x, x)", "grid_sample expects"),
+        ("F.fold(x[0], 4, 2)", "fold expects"),
+        ("F.pixel_shuffle(x, 2)", "pixel_shuffle expects"),
+        ("F.conv3d(x, x[None].double())", "dtype|type"),
+        ("F.max_unpool2d(x, x.long() * 99, 2)", "out of"),
+        ("F.embedding_bag(tl.arange(3), x[0, 0], tl.tensor([0, 2, 1]))", "offsets must rise"),
+    ],
+)
+def test_errors(source, message):
+    with pytest.raises((RuntimeError, IndexError), match=message):
+        eval(source, {"F": F, "tl": tl, "x": tl.ones(1, 1, 4, 4)})

@@ -25,6 +25,7 @@ from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.cosine import row_cosine
 from tinygrad_lite.ops.distances import cdist
 from tinygrad_lite.ops.norms import NORM, SAFE_SCALE, vector_norm
+from tinygrad_lite.ops.products import MATMUL
 from tinygrad_lite.ops.selection import where
 
 __all__ = ["cosine_similarity", "normalize", "pairwise_distance", "pdist"]
@@ -168,10 +169,36 @@ def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) 
     return apply(_NORMALIZE, input, float(p), axes_of(dim, array.ndim), float(eps))
 
 
+def _squared_distances(x: Array) -> Array:
+    from scipy.spatial import distance
+
+    squares: Array = distance.pdist(x, "sqeuclidean")
+    return squares
+
+
+def _squared_distances_rule(grad: Any, x: Any) -> Any:
+    upper = _UPPER(grad, x.shape[0])
+    weights = upper + upper.mT
+    return 2 * (weights.sum(1)[:, None] * x - MATMUL(weights, x))
+
+
+def _upper(pairs: Array, size: int) -> Array:
+    matrix = np.zeros((size, size), pairs.dtype)
+    matrix[np.triu_indices(size, 1)] = pairs
+    return matrix
+
+
+_UPPER = Op("pairs_to_matrix", _upper, [lambda grad, size: grad[np.triu_indices(size, 1)]])
+_SQUARED_DISTANCES = Op("squared_pdist", _squared_distances, [_squared_distances_rule])
+
+
 def pdist(input: Tensor, p: float = 2) -> Tensor:
     """Return the `p`-norm distance between rows i and j of a matrix, for each i < j in turn."""
-    shape = array_of(input).shape
-    if len(shape) != 2:
-        raise RuntimeError(f"pdist expects a matrix, got shape {shape}")
-    distances = cdist(input, input, p, "donot_use_mm_for_euclid_dist")
-    return distances[np.triu_indices(shape[0], 1)]
+    x = array_of(input)
+    if x.ndim != 2:
+        raise RuntimeError(f"pdist expects a matrix, got shape {x.shape}")
+    if p != 2 or x.dtype != np.float32:
+        return cdist(input, input, p, "donot_use_mm_for_euclid_dist")[np.triu_indices(len(x), 1)]
+    # The gradient is a matrix product that cancels for close rows, which float64 has room for.
+    squares = apply(_SQUARED_DISTANCES, input.double())
+    return where(squares == 0, 0, squares).sqrt().float()

@@ -90,7 +90,7 @@ def _grid(input_shape: tuple[int, ...], dtype: np.dtype[Any], *options: Any) -> 
     if min(shape) < 1 and mode != "area":
         raise RuntimeError(f"interpolate needs an output size above 0, got {shape} from {sizes}")
     axes: list[Any] = []
-    real = np.float64 if in_bytes or dtype == np.float64 else np.float32
+    real: Any = np.float64 if in_bytes or dtype == np.float64 else np.float32
     wide = antialias or in_bytes or mode == "bicubic"
     for at, (inputs, count) in enumerate(zip(sizes, shape, strict=True)):
         scale = real(1 / factors[at] if factors and count else inputs / max(count, 1))

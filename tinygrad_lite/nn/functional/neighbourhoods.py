@@ -1,18 +1,26 @@
-"""Norms over windows of neighbouring pixels or channels."""
+"""Norms and random maxima over windows of neighbouring pixels or channels."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional import pooling
 from tinygrad_lite.nn.functional.options import Ints, per_axis
 from tinygrad_lite.nn.functional.padding import pad
+from tinygrad_lite.ops.creation import arange
+from tinygrad_lite.ops.random import rand
 from tinygrad_lite.ops.selection import where
 
-__all__ = ["local_response_norm", "lp_pool1d", "lp_pool2d", "lp_pool3d"]
+__all__ = [
+    "fractional_max_pool2d", "fractional_max_pool3d", "local_response_norm", "lp_pool1d",
+    "lp_pool2d", "lp_pool3d",
+]  # fmt: skip
 
 
 def _power_pooling(rank: int, average: Any, maximum: Any) -> Any:
@@ -53,3 +61,61 @@ def local_response_norm(
         return input
     squares = pad((input * input).flatten(2), (0, 0, size // 2, (size - 1) // 2))
     return input / (pooling.avg_pool2d(squares, (size, 1), 1).reshape(shape) * alpha + k) ** beta
+
+
+def _fractional_maxima(
+    input: Tensor, taps: Sequence[int], sizes: Sequence[int], draws: Tensor
+) -> tuple[Tensor, Tensor]:
+    rank = len(taps)
+    places: Any = 0  # each window's inputs: a dimension for each axis, and then one for its taps
+    for axis, (size, count) in enumerate(zip(input.shape[-rank:], sizes, strict=True)):
+        last, shift = size - taps[axis], draws[..., axis, None]
+        step = last / max(count - 1, 1)
+        starts = ((arange(count) + shift) * step).long() - (shift * step).long()
+        starts[..., -1] = last
+        shape = [1] * (2 * rank)
+        shape[axis], shape[rank + axis] = count, taps[axis]
+        inputs = starts.unsqueeze(-1) + arange(taps[axis])
+        places = places * size + inputs.reshape(*input.shape[:-rank], *shape)
+    places = places.flatten(-rank)
+    windows = input.flatten(-rank).gather(-1, places.flatten(-rank - 1)).reshape(places.shape)
+    values, best = windows.max(-1)
+    return values, places.gather(-1, best.unsqueeze(-1)).squeeze(-1)
+
+
+def _fractional_pooling(rank: int) -> Any:
+    def pool(
+        input: Tensor,
+        kernel_size: Ints,
+        output_size: Ints | None = None,
+        output_ratio: Any = None,
+        return_indices: bool = False,
+        _random_samples: Tensor | None = None,
+    ) -> Any:
+        """Take maxima of windows at random strides (Graham, 2014), to a size or by a ratio."""
+        shape = array_of(input).shape
+        if (output_size is None) == (output_ratio is None):
+            raise ValueError(
+                f"give either output_size or output_ratio, got {output_size} and {output_ratio}"
+            )
+        if len(shape) - rank not in (1, 2):
+            raise RuntimeError(f"expected {rank + 1} or {rank + 2} dimensions, got shape {shape}")
+        if output_size is None:
+            output_size = np.multiply(shape[-rank:], output_ratio).astype(int).tolist()
+        taps, sizes = (
+            per_axis("kernel_size", kernel_size, rank, 1),
+            per_axis("output_size", output_size, rank, 1),
+        )
+        if any(np.add(taps, sizes) - 1 > shape[-rank:]):
+            raise RuntimeError(f"{sizes} windows of size {taps} do not fit in shape {shape}")
+        planes, draws = (*shape[:-rank], rank), _random_samples
+        draws = rand(planes, dtype=input.dtype) if draws is None else draws.reshape(planes)
+        # PyTorch gives an image's first draw to its width, and a volume's to its depth.
+        found = _fractional_maxima(input, taps, sizes, draws.flip(-1) if rank == 2 else draws)
+        return found if return_indices else found[0]
+
+    pool.__name__ = pool.__qualname__ = f"fractional_max_pool{rank}d"
+    return pool
+
+
+fractional_max_pool2d, fractional_max_pool3d = map(_fractional_pooling, (2, 3))

@@ -8,17 +8,30 @@ from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import require_same
+from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional.filters import cubic_weights
 from tinygrad_lite.nn.functional.padding import pad
 from tinygrad_lite.ops.creation import linspace
 from tinygrad_lite.ops.joining import stack
+from tinygrad_lite.ops.pointwise import pointwise
 from tinygrad_lite.ops.selection import where
 
 __all__ = ["affine_grid", "grid_sample"]
 
 _MODES, _PADDINGS = ("bilinear", "nearest", "bicubic"), ("zeros", "border", "reflection")
-Taps = list[tuple[Tensor, Any]]
+Taps = list[tuple[Tensor, Tensor]]
+
+_MIX = pointwise(
+    "mix",
+    lambda x, u, y, v: x * u + y * v,
+    [
+        lambda grad, u: grad * u,
+        lambda grad, x: grad * x,
+        lambda grad, v: grad * v,
+        lambda grad, y: grad * y,
+    ],
+)
 
 
 def _inside(position: Tensor, size: int, padding_mode: str, align_corners: bool) -> Tensor:
@@ -40,7 +53,8 @@ def _taps(coordinate: Tensor, size: int, mode: str, *edges: Any) -> Taps:
         position = _inside(position, size, *edges)
     if mode == "nearest":
         position = position.round()
-    first = position.detach().floor().nan_to_num(0.0)
+    first = position.detach().floor()
+    first = where(first == first, first, 0)  # a NaN is no index, and shows through its weights
     fraction = position - first
     if mode == "bicubic":
         places = [_inside(first + step, size, *edges).nan_to_num(0.0) for step in range(-1, 3)]
@@ -57,8 +71,11 @@ def _blend(planes: Tensor, axes: list[Taps], start: Any) -> Tensor:
     if not axes:
         return planes.gather(2, start.expand(-1, planes.shape[1], -1))
     first, *rest = axes
-    terms = (_blend(planes, rest, index + start) * weight for index, weight in first)
-    return sum(terms, next(terms))
+    factors = [x for index, weight in first for x in (_blend(planes, rest, index + start), weight)]
+    if len(first) == 1:
+        return factors[0] * factors[1]
+    out = apply(_MIX, *factors[:4])
+    return out if len(first) == 2 else out + apply(_MIX, *factors[4:])
 
 
 def grid_sample(
@@ -90,8 +107,9 @@ def grid_sample(
     require_same([x, points])
     if not input.is_floating_point():
         raise RuntimeError(f"grid_sample needs a floating point input, got {input.dtype}")
+    coordinates = grid.flatten(1, -2).unsqueeze(1).movedim(-1, 0).contiguous()
     rimmed, axes = pad(input, (1, 1) * rank), []
-    for axis, coordinate in enumerate(grid.flatten(1, -2).unsqueeze(1).unbind(-1)[::-1], 2):
+    for axis, coordinate in enumerate(coordinates.unbind()[::-1], 2):
         taps = _taps(coordinate, x.shape[axis], mode, padding_mode, bool(align_corners))
         stride = math.prod(rimmed.shape[axis + 1 :])
         axes.append([(index * stride, weight) for index, weight in taps])

@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
+import numpy as np
+
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device
@@ -22,10 +24,9 @@ __all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "
 
 
 class _ConvNd(Module):
-    _dims: ClassVar[int]
+    _dims: int
     _function: ClassVar[Callable[..., Tensor]]
     _padding_modes: ClassVar[tuple[str, ...]] = ("zeros", "reflect", "replicate", "circular")
-    transposed: ClassVar[bool] = False
     weight: Parameter
     bias: Parameter | None
 
@@ -34,12 +35,14 @@ class _ConvNd(Module):
         in_channels: int,
         out_channels: int,
         kernel_size: Ints,
-        stride: Ints = 1,
-        padding: Ints | str = 0,
-        dilation: Ints = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
+        stride: Ints,
+        padding: Ints | str,
+        dilation: Ints,
+        transposed: bool,
+        output_padding: Ints,
+        groups: int,
+        bias: bool,
+        padding_mode: str,
         device: Device = None,
         dtype: dtypes.dtype | None = None,
     ) -> None:
@@ -52,11 +55,14 @@ class _ConvNd(Module):
         if padding_mode not in self._padding_modes:
             wanted = self._padding_modes
             raise ValueError(f"padding_mode must be one of {wanted}, got {padding_mode!r}")
+        if not hasattr(self, "_dims"):  # a direct subclass gives a size for each axis
+            self._dims = np.size(kernel_size)
         self.in_channels, self.out_channels = in_channels, out_channels
         self.kernel_size = per_axis("kernel_size", kernel_size, self._dims)
         self.stride = per_axis("stride", stride, self._dims)
         self.dilation = per_axis("dilation", dilation, self._dims)
-        self.output_padding = (0,) * self._dims
+        self.output_padding = per_axis("output_padding", output_padding, self._dims)
+        self.transposed = transposed
         self.groups, self.padding_mode = groups, padding_mode
         if not isinstance(padding, str):
             padding = per_axis("padding", padding, self._dims)
@@ -65,6 +71,8 @@ class _ConvNd(Module):
         elif padding == "same" and max(self.stride) > 1:
             raise ValueError(f"padding='same' needs a stride of 1, got {stride}")
         self.padding = padding
+        sides = margins(padding, self.kernel_size, self.dilation)
+        self._reversed_padding_repeated_twice = [size for both in sides[::-1] for size in both]
 
         first, second = (in_channels, out_channels)[:: 1 if self.transposed else -1]
         shape = first, second // groups, *self.kernel_size
@@ -100,6 +108,23 @@ class _ConvNd(Module):
 
 
 class _Conv(_ConvNd):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: Ints | str = 0,
+        dilation: Ints = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Device = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        options = stride, padding, dilation, False, 0, groups, bias, padding_mode
+        super().__init__(in_channels, out_channels, kernel_size, *options, device, dtype)
+
     def forward(self, input: Tensor) -> Tensor:
         return self._conv_forward(input, self.weight, self.bias)
 
@@ -107,16 +132,13 @@ class _Conv(_ConvNd):
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding: Ints | str = self.padding
         if self.padding_mode != "zeros":
-            sides = margins(padding, self.kernel_size, self.dilation)
-            last_first = [size for both in reversed(sides) for size in both]
-            input, padding = pad(input, last_first, self.padding_mode), 0
+            input, padding = pad(input, self._reversed_padding_repeated_twice, self.padding_mode), 0
         options = self.stride, padding, self.dilation, self.groups
         return type(self)._function(input, weight, bias, *options)
 
 
-class _ConvTranspose(_ConvNd):
+class _ConvTransposeNd(_ConvNd):
     _padding_modes = ("zeros",)
-    transposed = True
     padding: tuple[int, ...]
 
     def __init__(
@@ -135,9 +157,8 @@ class _ConvTranspose(_ConvNd):
         dtype: dtypes.dtype | None = None,
     ) -> None:
         padding = per_axis("padding", padding, self._dims)
-        options = stride, padding, dilation, groups, bias, padding_mode
+        options = stride, padding, dilation, True, output_padding, groups, bias, padding_mode
         super().__init__(in_channels, out_channels, kernel_size, *options, device, dtype)
-        self.output_padding = per_axis("output_padding", output_padding, self._dims)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         extra = self.output_padding if output_size is None else self._reaching(output_size, input)
@@ -177,13 +198,13 @@ class Conv2d(_Conv):
     _dims, _function = 2, convolution.conv2d
 
 
-class ConvTranspose1d(_ConvTranspose):
+class ConvTranspose1d(_ConvTransposeNd):
     """Applies `conv_transpose1d` with a learnt weight and bias, like `ConvTranspose2d`."""
 
     _dims, _function = 1, convolution.conv_transpose1d
 
 
-class ConvTranspose2d(_ConvTranspose):
+class ConvTranspose2d(_ConvTransposeNd):
     """Applies `conv_transpose2d` with a learnt weight and bias.
 
     A call may name the `output_size`, which then takes the place of `output_padding`.
@@ -198,7 +219,7 @@ class Conv3d(_Conv):
     _dims, _function = 3, convolution.conv3d
 
 
-class ConvTranspose3d(_ConvTranspose):
+class ConvTranspose3d(_ConvTransposeNd):
     """Applies `conv_transpose3d` with a learnt weight and bias, like `ConvTranspose2d`."""
 
     _dims, _function = 3, convolution.conv_transpose3d

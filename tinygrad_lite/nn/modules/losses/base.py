@@ -33,3 +33,6 @@ class WeightedLoss(Loss):
     ) -> None:
         super().__init__(size_average, reduce, reduction)
         self.register_buffer("weight", weight)
+
+
+_Loss, _WeightedLoss = Loss, WeightedLoss  # the names under which libraries subclass them
