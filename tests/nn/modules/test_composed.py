@@ -174,3 +174,8 @@ def test_a_direct_subclass_of_the_convolutions_base():
 def test_errors(source, message):
     with pytest.raises((RuntimeError, IndexError), match=message):
         eval(source, {"F": F, "tl": tl, "x": tl.ones(1, 1, 4, 4)})
+
+
+def test_grid_sample_finds_the_pixel_in_half_precision():
+    stripes, point = (tl.arange(1025) % 2).reshape(1, 1, 1, -1), tl.tensor([[[[1 / 512, 0]]]])
+    assert F.grid_sample(stripes.bfloat16(), point.bfloat16(), align_corners=True).item() == 1

@@ -107,6 +107,9 @@ def grid_sample(
     require_same([x, points])
     if not input.is_floating_point():
         raise RuntimeError(f"grid_sample needs a floating point input, got {input.dtype}")
+    if input.element_size() < 4:  # half precision cannot tell neighbouring pixels apart
+        wide = grid_sample(input.float(), grid.float(), mode, padding_mode, align_corners)
+        return wide.to(input.dtype)
     coordinates = grid.flatten(1, -2).unsqueeze(1).movedim(-1, 0).contiguous()
     rimmed, axes = pad(input, (1, 1) * rank), []
     for axis, coordinate in enumerate(coordinates.unbind()[::-1], 2):
