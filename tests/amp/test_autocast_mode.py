@@ -52,6 +52,19 @@ def test_mixed_operands_need_it_and_give_float32(product):
         product(x, w)
 
 
+@pytest.mark.filterwarnings("error")
+def test_compile_follows_the_state():
+    @tl.compile
+    def forward(x):
+        doubled = x * (2 if tl.is_autocast_enabled("cpu") else 1)
+        with tl.autocast("cpu"):
+            return doubled @ x.bfloat16()
+
+    for enabled in [False, False, False, True, True, True, False]:
+        with tl.autocast("cpu", enabled=enabled):
+            assert forward(tl.ones(2)).item() == 2 + 2 * enabled
+
+
 def test_attention_and_class_weights_mix_too():
     x, w, labels = tl.randn(1, 4, 4).bfloat16(), tl.rand(1, 4, 4), tl.arange(4)
 

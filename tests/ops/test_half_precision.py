@@ -1,5 +1,7 @@
 """Half precision against its rule, "widen, run, round", and against PyTorch."""
 
+import copy
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -31,6 +33,7 @@ ROWS = [
     *(f"F.{name}(x)" for name in LAYERS.split()),
     *(f"F.{name}(x, p)" for name in LOSSES.split()),
     *"""x * 0.1; 3 - x; x ** 2; x ** 3; 2 ** x; 1 / p; x * i; x.clamp(-0.5, 0.5); x.topk(2)
+    x.round(decimals=1)
     x.addcmul(y, p, value=0.3); x.lerp(y, p); x.add(y, alpha=0.3); lib.where(x > 0, x, 0.1)
     x.masked_fill(y > 0, -1e4); x.log().nan_to_num(); x[i]; x[i, i]; x[y > 0]; x[1:, ::2]
     x.gather(1, i[None]); x.index_select(0, i); x.scatter_add(0, i[None], y[:1])
@@ -224,13 +227,15 @@ def test_optimizers_round_a_float32_step(kind, name):
 
 
 @halves
-def test_compile_gives_the_eager_results(name):
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("width", [16, 1024])
+def test_compile_gives_the_eager_results(name, width):
     def trained(wrap):
         tl.manual_seed(0)
         model = tl.nn.Sequential(
-            tl.nn.Embedding(9, 64), tl.nn.Linear(64, 64), tl.nn.BatchNorm1d(64), tl.nn.GELU()
+            tl.nn.Embedding(9, 8), tl.nn.Linear(8, width), tl.nn.BatchNorm1d(width), tl.nn.GELU()
         ).to(getattr(tl, name))
-        optimizer = tl.optim.Adam(model.parameters(), 0.01)
+        optimizer = tl.optim.Adam(model.parameters(), 0.01, eps=1e-3)
 
         @wrap
         def step(i):
@@ -251,6 +256,29 @@ def test_assert_close_has_the_dtypes_tolerance(name):
     tl.testing.assert_close(one + tl.finfo(one.dtype).eps, one)
     with pytest.raises(AssertionError, match="not close"):
         tl.testing.assert_close(one + 4 * tl.finfo(one.dtype).eps, one)
+
+
+@halves
+def test_lbfgs_finds_the_minimum(name):
+    x = tl.zeros(3, dtype=getattr(tl, name), requires_grad=True)
+    optimizer = tl.optim.LBFGS([x])
+
+    def closure():
+        optimizer.zero_grad()
+        (loss := (x - tl.arange(3)).square().sum()).backward()
+        return loss
+
+    optimizer.step(closure)
+    assert x.tolist() == pytest.approx([0, 1, 2], abs=0.02)
+
+
+@halves
+def test_copies_and_meta_tensors_keep_the_dtype(name):
+    x = tl.randn(3, 3).to(getattr(tl, name))
+    for copied in (copy.deepcopy([x, x[1:]]), pickle.loads(pickle.dumps([x, x[1:]]))):
+        assert_alike(copied, [x, x[1:]])
+    meta = x.to("meta")
+    assert {y.dtype for y in (meta @ meta, meta * 2, tl.addmm(meta, meta, meta))} == {x.dtype}
 
 
 def test_ml_dtypes_waits_for_bfloat16():

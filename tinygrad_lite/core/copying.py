@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from tinygrad_lite.core.dtypes import bfloat16
+from tinygrad_lite.core.dtypes import BY_NUMPY
 from tinygrad_lite.core.meta import is_meta, meta_array
 from tinygrad_lite.core.state import wrap
 from tinygrad_lite.kernels.runtime.memory import Array
@@ -48,8 +48,7 @@ def _layout_within(whole: Array, array: Array) -> Layout | None:
 
 def rebuild(kind: type[Tensor], whole: Array, layout: Layout | None, counter: list[int]) -> Tensor:
     """Make a tensor without history over part of `whole`, or with no `layout` over all of it."""
-    # An unpickled dtype is equal to NumPy's own, but is not it. No code spells bfloat16.
-    dtype = bfloat16.numpy if whole.dtype.name == "bfloat16" else np.dtype(whole.dtype.str)
+    dtype = BY_NUMPY[whole.dtype].numpy  # an unpickled dtype equals NumPy's own, but is not it
     if is_meta(whole):
         return wrap(meta_array(whole.shape, dtype, whole.strides), counter, kind)
     if layout is None:

@@ -55,7 +55,18 @@ uint16, uint32 = dtype("uint16", "UInt16"), dtype("uint32", "UInt32")
 float16, bfloat16 = dtype("float16", "Half"), dtype("bfloat16", "BFloat16")
 
 ALL = (float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, bool)
-BY_NUMPY: dict[Any, dtype] = {}  # bfloat16 joins it at first use
+
+
+class _ByNumpy(dict[Any, dtype]):
+    def __missing__(self, element: np.dtype[Any]) -> dtype:
+        """Let bfloat16 join at first use, which may be an array from elsewhere."""
+        if element.name == "bfloat16" and element == bfloat16.numpy:
+            return bfloat16
+        supported = ", ".join(each.name for each in ALL)
+        raise TypeError(f"can't make a tensor of {element}; the supported types are {supported}")
+
+
+BY_NUMPY = _ByNumpy()
 BY_NUMPY.update({each.numpy: each for each in ALL if each is not bfloat16})
 
 _default = float32
@@ -124,9 +135,6 @@ def to_numpy(wanted: Any, otherwise: np.dtype[Any] | None = None) -> np.dtype[An
 
 def from_numpy(element: np.dtype[Any]) -> dtype:
     """Return the dtype for NumPy's, or say that there is none."""
-    if element not in BY_NUMPY and (element.name != "bfloat16" or element != bfloat16.numpy):
-        supported = ", ".join(each.name for each in ALL)
-        raise TypeError(f"can't make a tensor of {element}; the supported types are {supported}")
     return BY_NUMPY[element]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from tinygrad_lite.core import dtypes, writes
 from tinygrad_lite.core.builtin_ops import ASSIGN, unchanged
 from tinygrad_lite.core.dtypes import FLOATING, is_half
+from tinygrad_lite.core.meta import is_meta
 from tinygrad_lite.core.modes import no_grad, quiet
 from tinygrad_lite.core.op import Function, Op, apply
 from tinygrad_lite.core.plan import REDIRECTS
@@ -87,7 +88,8 @@ def rounding_once(function: Callable[Arguments, Result]) -> Callable[Arguments, 
                 break
         else:
             return function(*args, **kwargs)
-        arrays = [x._array for x in given if isinstance(x, TensorState)]
+        tensors = [x._array for x in given if isinstance(x, TensorState)]
+        arrays = [np.empty([0] * x.ndim, x.dtype) for x in tensors]  # some may be meta
         asked = kwargs.get("dtype")
         dtype = dtypes.result_type(arrays) if asked is None else dtypes.to_numpy(asked)
         keywords = {name: widened(x) for name, x in kwargs.items()}
@@ -100,7 +102,7 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if op.view or op.name in _MOVES or op.name == "update":  # which widens a parameter at a time
         return None
     arrays = [x._array for x in arguments if isinstance(x, TensorState)]
-    if not arrays:  # a draw, which rounds by itself
+    if not arrays or any(map(is_meta, arrays)):  # a draw rounds by itself, and meta has no values
         return None
     asked = [x for x in arguments if isinstance(x, np.dtype) and is_half(x)]
     if not asked and not any(is_half(array.dtype) for array in arrays):

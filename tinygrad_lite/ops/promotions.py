@@ -33,8 +33,8 @@ def _promote_among(kinds: str, wanted: str) -> Promotion:
     return promotion
 
 
-promote_floats = _promote_among("f", "floating point")
-promote_numbers = _promote_among("fiu", "integer or floating point")
+promote_floats = _promote_among(FLOATING, "floating point")
+promote_numbers = _promote_among(FLOATING + "iu", "integer or floating point")
 promote_integers = _promote_among("iu", "integer")
 promote_bits = _promote_among("biu", "integer or bool")
 

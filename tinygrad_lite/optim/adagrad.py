@@ -16,6 +16,7 @@ from tinygrad_lite.optim.pointwise import (
     Update,
     count_step,
     descent_direction,
+    step_dtype,
 )
 
 
@@ -61,7 +62,10 @@ class Adagrad(PointwiseOptimizer):
     def _started_state(self, param: Tensor, group: Group) -> dict[str, Any]:
         state = self.state[param]
         if not state:
-            state.update(step=zeros(()), sum=full_like(param, group["initial_accumulator_value"]))
+            state.update(
+                step=zeros((), dtype=step_dtype()),
+                sum=full_like(param, group["initial_accumulator_value"]),
+            )
         return state
 
     def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:

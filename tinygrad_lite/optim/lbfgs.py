@@ -12,6 +12,7 @@ from tinygrad_lite.core import writes
 from tinygrad_lite.core.modes import enable_grad, no_grad
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import from_numpy
+from tinygrad_lite.ops.half_precision import widened
 from tinygrad_lite.optim.curvature import Curvature, dots
 from tinygrad_lite.optim.line_search import Trial, strong_wolfe
 from tinygrad_lite.optim.optimizer import Group, Optimizer, Params, check_at_least, options_of
@@ -30,7 +31,7 @@ class _Objective:
         self.evaluations = 0
 
     def position(self) -> Array:
-        return np.concatenate([param._array for param in self._params], axis=None)
+        return _vector([param._array for param in self._params])
 
     @np.errstate(all="ignore")
     def move(self, origin: Array, direction: Array, step: float) -> None:
@@ -55,7 +56,7 @@ class _Objective:
         grads = [
             np.zeros_like(p._array) if p._grad is None else p._grad._array for p in self._params
         ]
-        return loss, np.concatenate(grads, axis=None)
+        return loss, _vector(grads)
 
     def search(self, start: Trial, direction: Array, step: float, retries: int) -> Trial:
         """Move to the point that a line search picks. If the closure raises, go back."""
@@ -71,6 +72,15 @@ class _Objective:
         finally:
             self.move(origin, direction, chosen.step)
         return chosen
+
+
+def _dtype(arrays: list[Array]) -> np.dtype[Any]:
+    """Return the dtype of the long vectors, which is float32 for half precision."""
+    return np.result_type(*{widened(array.dtype) for array in arrays})
+
+
+def _vector(arrays: list[Array]) -> Array:
+    return np.concatenate(arrays, axis=None, dtype=_dtype(arrays))
 
 
 def _largest(vector: Array) -> float:
@@ -206,7 +216,7 @@ class LBFGS(Optimizer):
         if saved.get("d") is not None:
             params = self.param_groups[0]["params"]
             size = sum(param.numel() for param in params)
-            dtype = np.result_type(*{param._array.dtype for param in params})
+            dtype = _dtype([param._array for param in params])
 
             def vector(tensor: Tensor) -> Array:
                 if tensor.shape != (size,):

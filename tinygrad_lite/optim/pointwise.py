@@ -89,14 +89,15 @@ def flushed(average: Any) -> Any:
     return np.where(abs(average) < np.finfo(average.dtype).tiny, 0, average)
 
 
-def _step_dtype() -> Any:
-    return float32 if get_default_dtype().itemsize < 4 else None  # bfloat16 cannot count past 256
+def step_dtype() -> Any:
+    """Return the dtype of a step count. bfloat16 could not count past 256."""
+    return float32 if get_default_dtype().itemsize < 4 else None
 
 
 def count_step(state: dict[str, Any]) -> float:
     """Add one to the step count, which PyTorch's state dicts hold as a tensor, and return it."""
     if "step" not in state:
-        state["step"] = zeros((), dtype=_step_dtype())
+        state["step"] = zeros((), dtype=step_dtype())
     array = state["step"]._array
     count: float = array.item() + 1
     array[()] = count
@@ -128,7 +129,7 @@ class PointwiseOptimizer(Optimizer):
     def _adopt(self, name: str, value: Any, param: Tensor) -> Any:
         if name == "step":  # older checkpoints hold a plain number
             return (
-                value if isinstance(value, Tensor) else full((), float(value), dtype=_step_dtype())
+                value if isinstance(value, Tensor) else full((), float(value), dtype=step_dtype())
             )
         if not isinstance(value, Tensor):
             return value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from tinygrad_lite.compiler.trace.steps import Trace
 from tinygrad_lite.core import devices, dtypes, trees
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.kernels import settings
+from tinygrad_lite.ops.half_precision import autocasting
 
 
 class External(NamedTuple):
@@ -45,6 +47,9 @@ class Externals:
         pin(f"{name(settings)}.enabled", settings.enabled, "the use of kernels")
         pin(f"{name(dtypes)}._default", dtypes.get_default_dtype(), "the default dtype")
         pin(f"{name(devices.default)}.device", devices.default.device, "the default device")
+        for field in ("enabled", "dtypes", "cache_enabled"):
+            now = name(copy.copy(getattr(autocasting, field)))
+            self._guards.require(f"{name(autocasting)}.{field} == {now}", "the autocast state")
 
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """Guard the arguments, and return the other objects that are among them."""

@@ -19,6 +19,11 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite._tensor.subclasses import DisableTorchFunctionSubclass
+from tinygrad_lite.amp.autocast_mode import (
+    set_autocast_cache_enabled,
+    set_autocast_dtype,
+    set_autocast_enabled,
+)
 from tinygrad_lite.compiler.guards.conditions import Guards
 from tinygrad_lite.compiler.guards.externals import Externals
 from tinygrad_lite.compiler.guards.purity import (
@@ -62,6 +67,9 @@ _REFUSED_CALLS = (
     | _by_code(
         [Tensor.as_subclass, DisableTorchFunctionSubclass.__enter__], "uses a Tensor subclass"
     )
+    | _by_code(
+        [set_autocast_enabled, set_autocast_dtype, set_autocast_cache_enabled], "changes a setting"
+    )
 )
 _OPTIMIZER_CALLS = (Optimizer.zero_grad.__code__, PointwiseOptimizer.step.__code__)
 
@@ -73,7 +81,8 @@ _PARTS = (
         "watched",
     )
     | dict.fromkeys(  # they read nothing but their arguments, and the settings
-        words("""core ops kernels _tensor _typed_tensors nn.functional nn.init
+        words("""amp.autocast_mode compat.device_amp
+            core ops kernels _tensor _typed_tensors nn.functional nn.init
             nn.parameter autograd linalg special fft compiler compat.variable
             compat.not_planned compat.aliases compat.stand_ins"""),
         "pure",

@@ -68,7 +68,8 @@ class Arena(Planner):
         """Return a view that keeps the memory alive, but does not stop it being lent again."""
         if not self.holds(array):
             return array
-        return np.asarray(SimpleNamespace(__array_interface__=array.__array_interface__, of=self))
+        shown = SimpleNamespace(__array_interface__=array.__array_interface__, of=self)
+        return np.asarray(shown).view(array.dtype)  # the interface cannot name bfloat16
 
 
 def _stated(planner: Planner, step: Step, operands: list[Any], constants: Any) -> tuple[Any] | None:

@@ -34,7 +34,7 @@ from tinygrad_lite.core.builtin_ops import (
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.graph import Edge, Node, sequence_numbers
 from tinygrad_lite.core.modes import mode, quiet
-from tinygrad_lite.core.observers import CONSTANT, Observer, PullBack, observed_by
+from tinygrad_lite.core.observers import CONSTANT, Observer, PullBack, observed_by, observing
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.plan import OUT, Plan
 from tinygrad_lite.core.state import wrap
@@ -44,6 +44,7 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.generator import Generator, default_generator
+from tinygrad_lite.ops.half_precision import widened
 from tinygrad_lite.optim.pointwise import STEP
 
 _COPIES = (CAST.forward, COPY_LIKE.forward, copies.duplicate)
@@ -106,7 +107,7 @@ class Capture(Observer):
             given = [x._array if isinstance(x, Tensor) else x for x in arguments]
             plan, values = Plan(op, arguments), list(given)
         if plan.redirect is not None:  # its own calls are what gets noted
-            with observed_by(*mode.observers, self):
+            with observing(self):
                 return plan.redirect(*arguments)
         with self.muted():
             out = apply(op, *arguments)
@@ -326,7 +327,8 @@ def record_update(capture: Capture, optimizer: Any, work: Sequence[tuple[Tensor,
         taken = capture.steps_taken[id(count)]
         key = (id(group), step, taken, param.dtype)
         if key not in schedules:
-            schedule = schedules[key] = Schedule(optimizer, group, step, param._array.dtype)
+            dtype = widened(param._array.dtype)
+            schedule = schedules[key] = Schedule(optimizer, group, step, dtype)
             capture.schedules.append(schedule)
             schedule.steps_ahead += taken
             slots = tuple(trace.fix(number) for number in schedule.numbers if number is not None)
