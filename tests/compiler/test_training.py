@@ -22,6 +22,9 @@ OPTIMIZERS = {
     "RMSprop": lambda params: optim.RMSprop(params, 0.01, eps=1e-4, momentum=0.5),
     "Adagrad": lambda params: optim.Adagrad(params, 0.01, 0.1, eps=1e-4),
     "Adadelta": lambda params: optim.Adadelta(params),
+    "Adamax": lambda params: optim.Adamax(params, eps=1e-4),
+    "NAdam": lambda params: optim.NAdam(params, eps=1e-4),
+    "RAdam": lambda params: optim.RAdam(params, 0.01, (0.9, 0.9), eps=1e-4),
 }
 LOSSES = {
     "cross_entropy": F.cross_entropy,

@@ -23,6 +23,13 @@ RESUMABLE = [
     "OneCycleLR(optimizer, 1.0, epochs=2, steps_per_epoch=7, three_phase=True)",
     "OneCycleLR(optimizer, 1.0, 14, anneal_strategy='linear', base_momentum=[0.1, 0.2])",
     "OneCycleLR(optimizer, 1.0, 14, cycle_momentum=False, div_factor=3, final_div_factor=7)",
+    "PolynomialLR(optimizer, 9, 2.0)",
+    "MultiplicativeLR(optimizer, [lambda epoch: 0.9, Decay(0.99)])",
+    "CosineAnnealingWarmRestarts(optimizer, 3)",
+    "CosineAnnealingWarmRestarts(optimizer, 2, 2, 0.01)",
+    "CyclicLR(optimizer, 0.01, [1.0, 2.0], 2, 3, 'triangular2')",
+    "CyclicLR(optimizer, 0.01, 1.0, 3, mode='exp_range', gamma=0.9, cycle_momentum=False)",
+    "CyclicLR(optimizer, [0.01, 0.1], 1.0, 2, scale_fn=Decay(0.5), base_momentum=[0.1, 0.2])",
 ]
 SCHEDULES = [
     *RESUMABLE,
@@ -30,6 +37,13 @@ SCHEDULES = [
     "SequentialLR(optimizer, [ConstantLR(optimizer), Halving(optimizer), StepLR(optimizer, 2)], "
     "[2, 7])",
     "Halving(optimizer)",
+    "ChainedScheduler([ConstantLR(optimizer), ExponentialLR(optimizer, 0.9)])",
+    "SequentialLR(optimizer, [LinearLR(optimizer), CosineAnnealingWarmRestarts(optimizer, 3)], "
+    "[4])",
+    "SequentialLR(optimizer, [CosineAnnealingWarmRestarts(optimizer, 3), LinearLR(optimizer)], "
+    "[4])",
+    "SWALR(optimizer, [0.01, 0.9], 9)",
+    "SWALR(optimizer, 0.05, 0, 'linear')",
 ]
 
 
@@ -54,9 +68,8 @@ def build(library, source, optimizer=None):
             return [base / 2**self.last_epoch + self._step_count for base in self.base_lrs]
 
     optimizer = optimizer or new_optimizer(library)
-    return eval(
-        source, {**vars(schedules), "Decay": Decay, "Halving": Halving, "optimizer": optimizer}
-    )
+    names = {"Decay": Decay, "Halving": Halving, "SWALR": library.optim.swa_utils.SWALR}
+    return eval(source, {**vars(schedules), **names, "optimizer": optimizer})
 
 
 def levels(scheduler):

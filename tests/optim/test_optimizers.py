@@ -24,6 +24,12 @@ OPTIMIZERS = [
     ("RMSprop", {"alpha": 0.7, "eps": 1e-3, "momentum": 0.5, "centered": True} | DECAY_AND_ASCENT),
     ("Adagrad", {"lr_decay": 0.1, "initial_accumulator_value": 0.5} | DECAY_AND_ASCENT),
     ("Adadelta", {"rho": 0.6, "eps": 1e-2} | DECAY_AND_ASCENT),
+    ("Adamax", {"betas": (0.5, 0.6), "eps": 1e-3} | DECAY_AND_ASCENT),
+    ("NAdam", {"momentum_decay": 0.5} | DECAY_AND_ASCENT),
+    ("NAdam", {"weight_decay": 0.1, "decoupled_weight_decay": True}),
+    ("RAdam", {"betas": (0.5, 0.9), "eps": 1e-3} | DECAY_AND_ASCENT),
+    ("RAdam", {"weight_decay": 0.1, "decoupled_weight_decay": True}),
+    ("Rprop", {"step_sizes": (0.015, 0.06), "maximize": True}),
 ]
 each_optimizer = pytest.mark.parametrize(("name", "options"), OPTIMIZERS)
 

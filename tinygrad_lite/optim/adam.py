@@ -21,6 +21,12 @@ from tinygrad_lite.optim.pointwise import (
 )
 
 
+def averaged(mean: Any, grad: Any, rate: Any) -> Any:
+    """Move a running average towards the gradient."""
+    mean = flushed(mean)
+    return mean + rate * (grad - mean)
+
+
 @Update
 def _adam(
     param: Any,
@@ -39,14 +45,27 @@ def _adam(
     step_size: Any,
 ) -> tuple[Any, ...]:
     grad = descent_direction(param, grad, maximize, weight_decay)
-    mean = flushed(mean)
-    mean = mean + mean_rate * (grad - mean)
+    mean = averaged(mean, grad, mean_rate)
     square = beta2 * flushed(square) + square_rate * grad * grad
     if peak is not None:
         peak = np.maximum(peak, square)
     spread = np.sqrt(square if peak is None else peak) * correction + eps
     param = param if shrink is None else shrink * param
     return param - step_size * (mean / spread), mean, square, peak
+
+
+def check_betas(group: Group) -> None:
+    """Raise ValueError unless the two averages' decay rates are in range."""
+    if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
+        raise ValueError(f"betas must be two numbers in [0, 1), got {group['betas']}")
+
+
+def decay_and_shrink(group: Group) -> tuple[float | None, float | None]:
+    """Return the weight decay for the gradient, and the factor for the parameter. One is None."""
+    decay = group["weight_decay"]
+    if decay and group["decoupled_weight_decay"]:
+        return None, 1 - float(group["lr"]) * decay
+    return decay or None, None
 
 
 class Adam(PointwiseOptimizer):
@@ -76,8 +95,7 @@ class Adam(PointwiseOptimizer):
 
     def _check_options(self, group: Group) -> None:
         super()._check_options(group)
-        if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
-            raise ValueError(f"betas must be two numbers in [0, 1), got {group['betas']}")
+        check_betas(group)
 
     def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
         state = self.state[param]
@@ -89,19 +107,15 @@ class Adam(PointwiseOptimizer):
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         beta1, beta2 = map(float, group["betas"])
-        lr, decay, shrink = float(group["lr"]), group["weight_decay"], None
-        if decay and group["decoupled_weight_decay"]:
-            decay, shrink = 0, 1 - lr * decay
         return _adam.bind(
             group["maximize"] or None,
-            decay or None,
-            shrink,
+            *decay_and_shrink(group),
             1 - beta1,
             1 - beta2,
             beta2,
             1 / math.sqrt(1 - beta2**step),
             group["eps"],
-            lr / (1 - beta1**step),
+            float(group["lr"]) / (1 - beta1**step),
         )
 
 

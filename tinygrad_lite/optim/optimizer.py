@@ -10,8 +10,14 @@ from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.accumulation import clear_gradients
+from tinygrad_lite.optim.hooks import (
+    Hookable,
+    register_optimizer_step_post_hook as register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook as register_optimizer_step_pre_hook,
+)
 
 Params = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
+ParamsT = Params  # PyTorch's name
 Group = dict[str, Any]
 
 
@@ -39,7 +45,7 @@ def check_at_least(least: float, options: Group, *names: str) -> None:
             raise ValueError(f"{name} must be at least {least}, got {options[name]}")
 
 
-class Optimizer:
+class Optimizer(Hookable):
     """Holds parameters in groups, each with its own options. Subclasses write `step`."""
 
     # The groups as they were loaded, until a schedule moves on. Building one overwrites options.
@@ -48,6 +54,7 @@ class Optimizer:
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
             raise TypeError("params must be an iterable of Tensors or dicts, got one Tensor")
+        self._prepare_hooks()
         self.defaults = defaults
         # Keyed by parameter. A subclass may keep what belongs to no parameter under a string.
         self.state: defaultdict[Any, dict[str, Any]] = defaultdict(dict)
@@ -121,6 +128,7 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """Return the state and the groups, with each parameter replaced by its number."""
+        self._notify("_optimizer_state_dict_pre_hooks")
         numbers: dict[Tensor, int] = {}
         groups: list[Group] = []
         start = 0
@@ -133,10 +141,12 @@ class Optimizer:
             for key, entry in self.state.items()
             if key in numbers or isinstance(key, str)
         }
-        return {"state": state, "param_groups": groups}
+        packed = {"state": state, "param_groups": groups}
+        return self._amended("_optimizer_state_dict_post_hooks", packed)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Take a copy of what `state_dict` returned. On an error nothing has changed."""
+        state_dict = self._amended("_optimizer_load_state_dict_pre_hooks", dict(state_dict))
         saved = state_dict["param_groups"]
         sizes, wanted = (
             [len(g["params"]) for g in groups] for groups in (saved, self.param_groups)
@@ -163,10 +173,12 @@ class Optimizer:
                 )
         self.__setstate__({"param_groups": groups, "state": state})
         self._loaded_groups = [dict(group) for group in self.param_groups]
+        self._notify("_optimizer_load_state_dict_post_hooks")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Subclasses extend this to amend what was loaded or unpickled.
         vars(self).update(state)
+        self._prepare_hooks()
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]

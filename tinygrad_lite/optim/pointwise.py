@@ -25,17 +25,24 @@ _WIDE = float32.numpy
 BoundUpdate = tuple["Update", tuple[Any, ...]]
 
 
+class _Pass:
+    def __init__(self, formula: Callable[..., Any]) -> None:
+        self.formula, self.loop = formula, Loop(formula)
+
+
 class Update:
     """A NumPy formula `(param, grad, *states, *numbers)` that returns the new param and states.
 
     A state or number that is None stands for an option that is off, and stays None.
+    With `advance`, the last state is a single number, which the formula reads and does not return.
+    It becomes `advance(state, numbers[0])` first.
     """
 
-    def __init__(self, formula: Callable[..., Sequence[Any]]) -> None:
-        self._formula: Callable[..., Any] = lambda *operands: [
-            x for x in formula(*operands) if x is not None
-        ]
-        self._loop = Loop(self._formula)
+    def __init__(
+        self, formula: Callable[..., Sequence[Any]], advance: Callable[..., Any] | None = None
+    ) -> None:
+        self._main = _Pass(lambda *operands: [x for x in formula(*operands) if x is not None])
+        self._advance = advance and _Pass(lambda state, number: [advance(state, number)])
         self.op = functools.lru_cache(maxsize=64)(self._make_op)
 
     def bind(self, *numbers: Any) -> BoundUpdate:
@@ -46,32 +53,35 @@ class Update:
         """Make the op that takes each parameter with its gradient and states, then the numbers."""
         width = 2 + states
 
-        def each(operands: Sequence[Any]) -> Iterator[tuple[Any, list[Any]]]:
+        def each(operands: Sequence[Any]) -> Iterator[tuple[_Pass, Any, list[Any]]]:
             for start in range(0, params * width, width):
                 param, _, *kept = own = operands[start : start + width]
+                if self._advance:
+                    yield self._advance, (kept[-1], operands[params * width]), [kept.pop()]
                 yield (
+                    self._main,
                     (*own, *operands[params * width :]),
                     [x for x in (param, *kept) if x is not None],
                 )
 
         def plain(*operands: Any) -> Any:
-            for arguments, written in each(operands):
+            for part, arguments, written in each(operands):
                 if is_half(written[0].dtype):
                     wide = [x if x is None else copies.recast(x, _WIDE) for x in arguments[:width]]
                     self.op(1, states).forward(*wide, *arguments[width:])
                     results = [x for x in (wide[0], *wide[2:]) if x is not None]
                 else:
-                    results = [np.array(x) for x in self._formula(*arguments)]
+                    results = [np.array(x) for x in part.formula(*arguments)]
                 for array, result in zip(written, results, strict=True):
                     copies.write(array, result)
             return ()
 
         def plan(planner: Planner, *operands: Any) -> Any:
-            for arguments, written in each(operands):
+            for part, arguments, written in each(operands):
                 if written[0].size:
                     if not can_loop(arguments):
                         return None
-                    self._loop.plan(planner, arguments, written)
+                    part.loop.plan(planner, arguments, written)
             return ()
 
         routine = Routine(plain, plan=plan, numbers=True)
@@ -119,7 +129,7 @@ class PointwiseOptimizer(Optimizer):
     """
 
     def _check_options(self, group: Group) -> None:
-        check_at_least(0, group, "lr", "eps", "weight_decay", "momentum")
+        check_at_least(0, group, "lr", "eps", "weight_decay", "momentum", "momentum_decay")
 
     def _check_supported(self, group: Group) -> None:
         for name in ("capturable", "differentiable"):

@@ -1,6 +1,8 @@
 """Schedules for the learning rate."""
 
 from tinygrad_lite.optim.lr_scheduler.base import LRScheduler
+from tinygrad_lite.optim.lr_scheduler.combined import ChainedScheduler, SequentialLR
+from tinygrad_lite.optim.lr_scheduler.cyclic import CosineAnnealingWarmRestarts, CyclicLR
 from tinygrad_lite.optim.lr_scheduler.one_cycle import OneCycleLR
 from tinygrad_lite.optim.lr_scheduler.schedules import (
     ConstantLR,
@@ -8,15 +10,30 @@ from tinygrad_lite.optim.lr_scheduler.schedules import (
     ExponentialLR,
     LambdaLR,
     LinearLR,
+    MultiplicativeLR,
     MultiStepLR,
+    PolynomialLR,
     ReduceLROnPlateau,
-    SequentialLR,
     StepLR,
 )
 
 __all__ = [
-    "ConstantLR", "CosineAnnealingLR", "ExponentialLR", "LRScheduler", "LambdaLR", "LinearLR",
-    "MultiStepLR", "OneCycleLR", "ReduceLROnPlateau", "SequentialLR", "StepLR",
+    "ChainedScheduler",
+    "ConstantLR",
+    "CosineAnnealingLR",
+    "CosineAnnealingWarmRestarts",
+    "CyclicLR",
+    "ExponentialLR",
+    "LRScheduler",
+    "LambdaLR",
+    "LinearLR",
+    "MultiStepLR",
+    "MultiplicativeLR",
+    "OneCycleLR",
+    "PolynomialLR",
+    "ReduceLROnPlateau",
+    "SequentialLR",
+    "StepLR",
 ]  # fmt: skip
 
 _LRScheduler = LRScheduler

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import copy
+from types import FunctionType
 from typing import Any
 
 from tinygrad_lite.optim.optimizer import Group, Optimizer
@@ -30,6 +31,25 @@ def check_choice(name: str, value: str, *choices: str) -> None:
     """Raise ValueError unless the option is one of the choices."""
     if value not in choices:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, got {value!r}")
+
+
+def uses_betas(optimizer: Optimizer) -> bool:
+    """Tell whether the optimizer's momentum is its first beta, or raise if it has none."""
+    if not {"betas", "momentum"} & optimizer.defaults.keys():
+        raise ValueError(f"{type(optimizer).__name__} has no momentum; pass cycle_momentum=False")
+    return "betas" in optimizer.defaults
+
+
+def with_momentum(group: Group, momentum: float, use_beta1: bool) -> Group:
+    """Return the option that gives a group this momentum."""
+    return {"betas": (momentum, *group["betas"][1:])} if use_beta1 else {"momentum": momentum}
+
+
+def attributes_of(function: Any) -> dict[str, Any] | None:
+    """Return what a state dict holds of a callable: an object's attributes, or else None."""
+    if function is None or isinstance(function, FunctionType):
+        return None
+    return dict(getattr(function, "__dict__", {}))
 
 
 class LRScheduler:
@@ -61,6 +81,10 @@ class LRScheduler:
         self._step_count, self._is_initial = 0, True
         self.step()
         self._is_initial = False
+
+    def _rewind(self) -> None:
+        """Take back the count of the step that construction took."""
+        self.last_epoch -= 1
 
     def get_lr(self) -> list[float]:
         """Compute each group's rate for `last_epoch`. Only `step` should call this."""

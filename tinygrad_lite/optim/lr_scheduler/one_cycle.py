@@ -6,7 +6,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from tinygrad_lite.optim.lr_scheduler.base import LRScheduler, check_choice, per_group
+from tinygrad_lite.optim.lr_scheduler.base import (
+    LRScheduler,
+    check_choice,
+    per_group,
+    uses_betas,
+    with_momentum,
+)
 from tinygrad_lite.optim.optimizer import Group, Optimizer
 
 # The keys in a group of the rate and momentum at each turning point.
@@ -84,11 +90,7 @@ class OneCycleLR(LRScheduler):
             "min_lr": [peak / div_factor / final_div_factor for peak in peaks],
         }
         if cycle_momentum:
-            self.use_beta1 = "betas" in optimizer.defaults
-            if not self.use_beta1 and "momentum" not in optimizer.defaults:
-                raise ValueError(
-                    f"{type(optimizer).__name__} has no momentum; pass cycle_momentum=False"
-                )
+            self.use_beta1 = uses_betas(optimizer)
             levels["max_momentum"] = per_group(optimizer, "max_momentum", max_momentum)
             levels["base_momentum"] = per_group(optimizer, "base_momentum", base_momentum)
         if last_epoch == -1:
@@ -110,10 +112,7 @@ class OneCycleLR(LRScheduler):
     def _momentum(self, group: Group) -> Group:
         if not self.cycle_momentum:
             return {}
-        momentum = self._level(group, "momentum")
-        if self.use_beta1:
-            return {"betas": (momentum, *group["betas"][1:])}
-        return {"momentum": momentum}
+        return with_momentum(group, self._level(group, "momentum"), self.use_beta1)
 
     def _options_set(self) -> list[str]:
         momentum = ["betas", "momentum"] if self.cycle_momentum else []

@@ -1,15 +1,18 @@
-"""Schedules that follow a formula in the epoch, other schedules, or a metric."""
+"""Schedules that follow a formula in the epoch, or a metric."""
 
 from __future__ import annotations
 
 import math
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from types import FunctionType
 from typing import Any, SupportsFloat
 
-from tinygrad_lite.optim.lr_scheduler.base import LRScheduler, check_choice, per_group
+from tinygrad_lite.optim.lr_scheduler.base import (
+    LRScheduler,
+    attributes_of,
+    check_choice,
+    per_group,
+)
 from tinygrad_lite.optim.optimizer import Optimizer, check_at_least
 
 
@@ -145,6 +148,23 @@ class LinearLR(_Relative):
         return 1 + rise / (self.total_iters * self.start_factor + (epoch - 1) * rise)
 
 
+class PolynomialLR(_Relative):
+    """Scales the rate by the share of `total_iters` that is left, raised to `power`."""
+
+    def __init__(
+        self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
+    ) -> None:
+        self.total_iters, self.power = total_iters, power
+        super().__init__(optimizer, last_epoch)
+
+    def _factor(self, epoch: int) -> float:
+        return math.pow(1 - min(epoch, self.total_iters) / self.total_iters, self.power)
+
+    def _ratio(self, epoch: int) -> float:
+        left = self.total_iters - epoch
+        return 1 if self._is_initial or left < 0 else math.pow(left / (left + 1), self.power)
+
+
 class CosineAnnealingLR(LRScheduler):
     """Follows a cosine down to `eta_min` at epoch `T_max`, and then up again."""
 
@@ -192,10 +212,7 @@ class LambdaLR(LRScheduler):
 
     def state_dict(self) -> dict[str, Any]:
         """Return the state. Of a callable object it holds the attributes, of a function nothing."""
-        attributes = [
-            None if isinstance(factor, FunctionType) else dict(getattr(factor, "__dict__", {}))
-            for factor in self.lr_lambdas
-        ]
+        attributes = list(map(attributes_of, self.lr_lambdas))
         return super().state_dict() | {"lr_lambdas": attributes}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -207,64 +224,15 @@ class LambdaLR(LRScheduler):
                 vars(factor).update(attributes)
 
 
-class SequentialLR(LRScheduler):
-    """Hands over to the next of `schedulers` at each milestone. Each starts from its epoch 0."""
+class MultiplicativeLR(LambdaLR):
+    """Multiplies the rate by `lr_lambda(epoch)` every epoch."""
 
-    def __init__(
-        self,
-        optimizer: Optimizer,
-        schedulers: Sequence[LRScheduler],
-        milestones: Sequence[int],
-        last_epoch: int = -1,
-    ) -> None:
-        if len(milestones) != len(schedulers) - 1:
-            raise ValueError(
-                "there must be one milestone fewer than schedulers, "
-                f"got {len(milestones)} and {len(schedulers)}"
-            )
-        for scheduler in schedulers:
-            if not isinstance(scheduler, LRScheduler):
-                raise TypeError(f"schedulers must be LRSchedulers, got {type(scheduler).__name__}")
-            if isinstance(scheduler, ReduceLROnPlateau | SequentialLR):
-                raise ValueError(f"SequentialLR cannot hold a {type(scheduler).__name__}")
-            if scheduler.optimizer is not optimizer:
-                raise ValueError(
-                    "all schedulers must belong to the optimizer given to SequentialLR"
-                )
-        self.optimizer, self.last_epoch = optimizer, last_epoch + 1
-        self._schedulers, self._milestones = list(schedulers), list(milestones)
-        # Each scheduler took a step when it was made. Only that of the first should stand.
-        self._set_rates([group["initial_lr"] for group in optimizer.param_groups])
-        for scheduler in schedulers:
-            scheduler.last_epoch -= 1
-        schedulers[0]._initial_step()
-        self._last_lr = self._rates()
-
-    def step(self) -> None:  # type: ignore[override]
-        """Step the scheduler whose turn it is."""
-        self.last_epoch += 1
-        scheduler = self._schedulers[bisect_right(self._milestones, self.last_epoch)]
-        if self.last_epoch in self._milestones:
-            scheduler._advance(0)
-        else:
-            scheduler.step()
-        self._last_lr = self._rates()
-
-    def state_dict(self) -> dict[str, Any]:
-        """Return the state, with that of each scheduler."""
-        states = [scheduler.state_dict() for scheduler in self._schedulers]
-        return super().state_dict() | {"_schedulers": states}
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Restore what `state_dict` returned."""
-        states = state_dict["_schedulers"]
-        if len(states) != len(self._schedulers):
-            raise ValueError(
-                f"the loaded state has {len(states)} schedulers, not {len(self._schedulers)}"
-            )
-        for scheduler, state in zip(self._schedulers, states, strict=True):
-            scheduler.load_state_dict(state)
-        super().load_state_dict(state_dict | {"_schedulers": self._schedulers})
+    def get_lr(self) -> list[float]:
+        """Scale each group's current rate."""
+        pairs = zip(self._rates(), self.lr_lambdas, strict=True)
+        return [
+            rate if self._is_initial else rate * factor(self.last_epoch) for rate, factor in pairs
+        ]
 
 
 class ReduceLROnPlateau(LRScheduler):
