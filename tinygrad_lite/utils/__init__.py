@@ -1,5 +1,5 @@
 """Tools around training."""
 
-from tinygrad_lite.utils import data, dlpack
+from tinygrad_lite.utils import checkpoint, data, dlpack
 
-__all__ = ["data", "dlpack"]
+__all__ = ["checkpoint", "data", "dlpack"]
