@@ -26,7 +26,6 @@ RESUMABLE = [
     "PolynomialLR(optimizer, 9, 2.0)",
     "MultiplicativeLR(optimizer, [lambda epoch: 0.9, Decay(0.99)])",
     "CosineAnnealingWarmRestarts(optimizer, 3)",
-    "CosineAnnealingWarmRestarts(optimizer, 2, 2, 0.01)",
     "CyclicLR(optimizer, 0.01, [1.0, 2.0], 2, 3, 'triangular2')",
     "CyclicLR(optimizer, 0.01, 1.0, 3, mode='exp_range', gamma=0.9, cycle_momentum=False)",
     "CyclicLR(optimizer, [0.01, 0.1], 1.0, 2, scale_fn=Decay(0.5), base_momentum=[0.1, 0.2])",
@@ -37,6 +36,7 @@ SCHEDULES = [
     "SequentialLR(optimizer, [ConstantLR(optimizer), Halving(optimizer), StepLR(optimizer, 2)], "
     "[2, 7])",
     "Halving(optimizer)",
+    "CosineAnnealingWarmRestarts(optimizer, 2, 2, 0.01)",
     "ChainedScheduler([ConstantLR(optimizer), ExponentialLR(optimizer, 0.9)])",
     "SequentialLR(optimizer, [LinearLR(optimizer), CosineAnnealingWarmRestarts(optimizer, 3)], "
     "[4])",
@@ -272,3 +272,24 @@ def test_a_finished_linear_cycle_loads(kind):
     fresh.load_state_dict(scheduler.optimizer.state_dict())
     assert fresh.state_dict() == scheduler.optimizer.state_dict()
     assert fresh.param_groups[0]["lr"] < 0
+
+
+def test_warm_restarts_take_fractional_epochs(torch):
+    def outcome(library):
+        schedule = build(library, "CosineAnnealingWarmRestarts(optimizer, 2, 3)")
+        return [schedule.step(epoch) or levels(schedule) for epoch in (0.5, 2, 9.25, 3.5, None)]
+
+    assert_close(outcome(tl), outcome(torch))
+
+
+def test_warm_restarts_resume_in_the_right_descent():
+    whole = build(tl, "CosineAnnealingWarmRestarts(optimizer, 2, 2)")
+    history = run(whole, 20)
+    resumed = build(tl, "CosineAnnealingWarmRestarts(optimizer, 2, 2, 0, 7)", whole.optimizer)
+    assert_close(run(resumed, 12), history[8:])
+
+
+def test_a_chain_may_follow_a_warm_up():
+    chain = "ChainedScheduler([ConstantLR(optimizer, 0.5, 2), ExponentialLR(optimizer, 0.1)])"
+    schedule = build(tl, f"SequentialLR(optimizer, [ConstantLR(optimizer, 0.2), {chain}], [2])")
+    assert_close([rates[0] for rates in run(schedule, 4)], [0.02, 0.02, 0.05, 0.005, 0.001])

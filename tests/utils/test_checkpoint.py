@@ -31,7 +31,8 @@ def test_two_orders_of_gradients_and_the_generator_are_unchanged(use_reentrant, 
     def outcome(run):
         tl.manual_seed(0)
         net = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.ReLU(True), nn.Dropout())
-        x, params = tl.randn(6, 4, requires_grad=input_has_grad), list(net.parameters())
+        x = tl.randn(6, 4, dtype=tl.float64, requires_grad=input_has_grad)
+        params = list(net.double().parameters())
 
         def block(x, *, scale):
             hidden = run(net, x)
@@ -96,6 +97,13 @@ def test_a_function_that_cannot_repeat_itself_is_refused():
     with pytest.raises(CheckpointError, match="inplace"):
         out.sum().backward()
     assert x.grad is None
+
+
+def test_the_second_run_is_under_the_same_autocast():
+    net, x = nn.Linear(4, 4), tl.randn(2, 4).bfloat16()
+    with tl.autocast("cpu"):
+        outs = [run(lambda x: net(x).sin(), x).sum() for run in (checkpoint, plainly)]
+    assert_close(*[tl.autograd.grad(out, net.weight) for out in outs])
 
 
 @pytest.mark.filterwarnings("ignore")

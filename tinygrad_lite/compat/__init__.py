@@ -3,7 +3,7 @@
 import sys
 
 from tinygrad_lite import autograd, distributed
-from tinygrad_lite.compat import accelerator, backends, cpu, cuda, moved, variable
+from tinygrad_lite.compat import accelerator, backends, cpu, cuda, foreach, moved, variable
 
 
 def publish() -> None:
@@ -13,6 +13,7 @@ def publish() -> None:
         sys.modules[module.__name__.replace(".compat.", ".")] = module
     sys.modules[f"{autograd.__name__}.variable"] = variable
     vars(autograd).update(variable=variable, Variable=variable.Variable)
+    vars(sys.modules["tinygrad_lite"]).update(foreach.FUNCTIONS)
     distributed.ReduceOp.RedOpType = distributed.ReduceOp  # type: ignore[attr-defined]
     for module, names in moved.FORMER_NAMES.items():
         sys.modules.update({f"tinygrad_lite.{name}": module for name in names.split()})

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.amp.autocast_mode import autocast, get_autocast_dtype, is_autocast_enabled
 from tinygrad_lite.core.backward import edge_of
 from tinygrad_lite.core.graph import Derivative, Edge, Node, sequence_numbers
 from tinygrad_lite.core.modes import enable_grad, mode
@@ -42,6 +43,7 @@ class _Region:
         self._function, self._args, self._kwargs, self._again = function, args, kwargs, again
         self._versions = [(x, x._version_counter[0]) for x in tensors_in((args, kwargs))]
         self._rng = get_rng_state() if keep_rng else None
+        self._autocast = autocast("cpu", get_autocast_dtype("cpu"), is_autocast_enabled("cpu"))
         self._recomputed: dict[int, Any] = {}
         self.outline: list[str] = []
 
@@ -71,7 +73,7 @@ class _Region:
                 "an input of a checkpointed function has been modified by an inplace operation, "
                 "so the function cannot run again; change a clone of it"
             )
-        with fork_rng(enabled=self._rng is not None), enable_grad(), self._again:
+        with fork_rng(enabled=self._rng is not None), enable_grad(), self._autocast, self._again:
             if self._rng is not None:
                 set_rng_state(self._rng)
             twins = self.run()[1]
