@@ -4,6 +4,8 @@ import sys
 
 from tinygrad_lite import autograd, distributed
 from tinygrad_lite.compat import accelerator, backends, cpu, cuda, foreach, moved, variable
+from tinygrad_lite.compat.stored_file import StoredFile
+from tinygrad_lite.ops.storage import UntypedStorage
 
 
 def publish() -> None:
@@ -15,6 +17,7 @@ def publish() -> None:
     vars(autograd).update(variable=variable, Variable=variable.Variable)
     vars(sys.modules["tinygrad_lite"]).update(foreach.FUNCTIONS)
     distributed.ReduceOp.RedOpType = distributed.ReduceOp  # type: ignore[attr-defined]
+    UntypedStorage.from_file = StoredFile  # type: ignore[attr-defined]
     for module, names in moved.FORMER_NAMES.items():
         sys.modules.update({f"tinygrad_lite.{name}": module for name in names.split()})
     for module, members in moved.FORMER_MEMBERS.items():

@@ -1,0 +1,99 @@
+"""PyTorch programs for test_libraries.py: `library_cases.py LIBRARY FOLDER` prints numbers."""
+
+import pickle
+import sys
+from pathlib import Path
+
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+
+
+def safetensors(folder):
+    from safetensors import safe_open
+    from safetensors.torch import load_model, save_model
+
+    model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2), nn.Linear(2, 2))
+    model[2].weight = nn.Parameter(model[2].weight.detach().bfloat16())
+    model[1].weight = model[0].weight
+    save_model(model, path := str(folder / "model"))
+    nn.init.zeros_(model[0].weight)
+    load_model(model, path)
+    with safe_open(path, framework="pt") as file:
+        rows = [file.get_tensor("0.bias"), file.get_slice("2.weight")[1], model[1].weight[0]]
+        return [len(file.keys()), *(x for row in rows for x in row.tolist())]
+
+
+def torchdiffeq(folder):
+    from torchdiffeq import odeint, odeint_adjoint
+
+    class Field(nn.Linear):
+        def forward(self, t, y):
+            return super().forward(y).tanh()
+
+    for solve, method in ((odeint, "dopri5"), (odeint, "rk4"), (odeint_adjoint, "dopri5")):
+        field = Field(2, 2).double()
+        path = solve(field, torch.ones(2).double(), torch.linspace(0, 1, 3).double(), method=method)
+        path.sum().backward()
+        yield from path[-1].tolist() + field.bias.grad.tolist()
+
+
+def skorch(folder):
+    from skorch import NeuralNetClassifier
+
+    x = torch.randn(40, 4)
+    model = nn.Sequential(nn.Linear(4, 2), nn.Softmax(-1))
+    net = NeuralNetClassifier(model, max_epochs=2, batch_size=8, iterator_train__shuffle=True)
+    net.fit(x.numpy(), (x[:, 0] > 0).long().numpy())
+    return pickle.loads(pickle.dumps(net)).predict_proba(x.numpy())[:4, 0]
+
+
+def torchmetrics(folder):
+    import torchmetrics as tm
+
+    scores, labels = torch.randn(30, 3).softmax(1), torch.randint(3, (30,))
+    kinds = tm.Accuracy, tm.F1Score, tm.AUROC, tm.AveragePrecision, tm.CalibrationError
+    metrics = tm.MetricCollection([kind(task="multiclass", num_classes=3) for kind in kinds])
+    metrics.to("cpu")(scores[:20], labels[:20])
+    metrics.update(scores[20:], labels[20:])
+    yield from metrics.clone().compute().values()
+    for kind in (tm.MeanSquaredError, tm.R2Score, tm.PearsonCorrCoef, tm.SpearmanCorrCoef):
+        yield kind()(scores[:, 0], scores[:, 1])
+
+
+def lightning(folder):
+    import lightning as pl
+
+    class Model(pl.LightningModule):
+        def __init__(self, lr=0.1):
+            super().__init__()
+            self.save_hyperparameters()
+            self.layer, self.example_input_array = nn.Linear(4, 1), torch.ones(1, 4)
+
+        def forward(self, x):
+            return self.layer(x)
+
+        def training_step(self, batch):
+            return nn.functional.mse_loss(self(batch[0]), batch[1])
+
+        def validation_step(self, batch):
+            self.log("loss", self.training_step(batch))
+
+        def configure_optimizers(self):
+            optimizer = torch.optim.Adam(self.parameters(), self.hparams.lr)
+            return [optimizer], [torch.optim.lr_scheduler.StepLR(optimizer, 1)]
+
+    data = DataLoader(TensorDataset(torch.randn(16, 4), torch.randn(16, 1)), 4, shuffle=True)
+    options = {"default_root_dir": folder, "accelerator": "cpu", "gradient_clip_val": 1.0}
+    (trainer := pl.Trainer(max_epochs=1, **options)).fit(Model(), data, data)
+    path = trainer.checkpoint_callback.best_model_path
+    model = Model.load_from_checkpoint(path)
+    (trainer := pl.Trainer(max_epochs=2, **options)).fit(model, data, data, ckpt_path=path)
+    return [*model.layer.weight[0].tolist(), trainer.validate(model, data)[0]["loss"]]
+
+
+if __name__ == "__main__":
+    sys.modules["torchvision"] = None  # no case needs it, and it is slow to import
+    (folder := Path(sys.argv[2])).mkdir()
+    torch.manual_seed(0)
+    print("\n", *map(float, globals()[sys.argv[1]](folder)))
