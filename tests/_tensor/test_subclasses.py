@@ -4,7 +4,7 @@ import tinygrad_lite as lite
 
 EXPRESSIONS = """
 x + 1, 1 - x, plain * x, x[0], x.T, x.data, x.detach(), x.sum(), x.max(0).values, x.split(1)[0]
-t.cat([plain, x]), t.exp(x), t.nn.functional.linear(x, plain), plain.matmul(x)
+t.cat([plain, x]), t.exp(x), t.nn.functional.linear(x, plain), plain.matmul(x), t.split(x, 1)[1]
 x.as_subclass(t.Tensor) + 1, t.nn.Parameter(plain) + 1, x.add_(1), x
 t.Tensor._make_subclass(type(x), plain, True) * 2,
 """.strip().splitlines()
@@ -17,7 +17,9 @@ def test_results_keep_the_subclass(real_torch, expression):
             pass
 
         names = {"t": t, "x": t.zeros(2, 2).as_subclass(Marked), "plain": t.ones(2, 2)}
-        return [(type(y).__name__, y.tolist(), y.requires_grad) for y in eval(expression, names)]
+        return [
+            (type(y).__name__, repr(y.detach()), y.requires_grad) for y in eval(expression, names)
+        ]
 
     assert run(lite) == run(real_torch)
 

@@ -63,6 +63,11 @@ x.long().add_(1).zero_()
 x.normal_().mul_(2).clamp_(0, 1).fill_(1)
 x.copy_(t.ones(6, device="cpu"))
 x[:, [0, 2]]
+x.chunk(3, 1)[2]
+x.__setitem__(x > 0, 1.0)
+x[:, :4].inverse().shape
+x.bool().cumsum(1)
+t.ones(99999, 99999).tril()
 x @ x.t()
 x.sum(1, keepdim=True)
 x.max(1).indices

@@ -16,8 +16,6 @@ from tinygrad_lite.kernels.runtime.memory import Array
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-_PREFIX = "tensor("
-
 
 @dataclass(frozen=True)
 class _Options:
@@ -82,7 +80,7 @@ def _notation(shown: Array) -> tuple[Callable[[Any], str], int]:
     return write, max(map(len, map(write, values.tolist())), default=1)
 
 
-def _values(array: Array) -> str:
+def _values(array: Array, prefix: str) -> str:
     edge = _options.edgeitems
     elided = [array.size > _options.threshold and size > 2 * edge for size in array.shape]
     for axis in np.flatnonzero(elided):
@@ -94,7 +92,7 @@ def _values(array: Array) -> str:
     def nested(part: Any, depth: int) -> str:
         if depth == array.ndim:
             return write(part).rjust(width)
-        items, indent = [nested(item, depth + 1) for item in part], len(_PREFIX) + depth
+        items, indent = [nested(item, depth + 1) for item in part], len(prefix) + depth
         innermost = depth == array.ndim - 1
         if elided[depth]:
             items.insert(edge, " ..." if innermost and edge else "...")
@@ -109,11 +107,12 @@ def _values(array: Array) -> str:
 
 def describe(tensor: Tensor) -> str:
     """Show the values, and whatever else cannot be inferred from them."""
-    array, notes = tensor._array, []
+    array, notes, kind = tensor._array, [], type(tensor)
+    prefix = "tensor(" if kind.__module__.startswith("tinygrad_lite.") else f"{kind.__name__}("
     if tensor.is_meta:
         notes += ["device='meta'", f"size={array.shape}"]
     elif not isinstance(array, np.ndarray):
-        return f"{_PREFIX}<every element in turn>)"
+        return f"{prefix}<every element in turn>)"
     elif not array.size and array.ndim != 1:
         notes.append(f"size={array.shape}")
     shown = array.size and not tensor.is_meta
@@ -125,12 +124,12 @@ def describe(tensor: Tensor) -> str:
     elif tensor.requires_grad:
         notes.append("requires_grad=True")
 
-    text = _PREFIX + (_values(array) if shown else "..." if tensor.is_meta else "[]")
+    text = prefix + (_values(array, prefix) if shown else "..." if tensor.is_meta else "[]")
     used = len(text) - text.rfind("\n") + 1
     for note in notes:
         used += len(note) + 2
         if used > _options.linewidth:
-            text, used = f"{text},\n{' ' * len(_PREFIX)}{note}", len(_PREFIX) + len(note)
+            text, used = f"{text},\n{' ' * len(prefix)}{note}", len(prefix) + len(note)
         else:
             text = f"{text}, {note}"
     return f"{text})"

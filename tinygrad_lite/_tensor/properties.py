@@ -16,7 +16,7 @@ from tinygrad_lite.core.backward import backward, edge_of
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.gradient_hooks import hooks_at, retain
 from tinygrad_lite.core.hooks import RETAIN, RemovableHandle, require_callable
-from tinygrad_lite.core.meta import MetaArray
+from tinygrad_lite.core.meta import is_meta
 from tinygrad_lite.core.modes import mode, no_grad
 from tinygrad_lite.core.shapes import Size, axis_of
 from tinygrad_lite.core.state import TensorState, array_of, layout_of, set_array, wrap
@@ -69,12 +69,12 @@ class TensorBase(TensorState):
     @property
     def device(self) -> devices.device:
         """The CPU, or the meta device."""
-        return devices.META if type(self._array) is MetaArray else devices.CPU
+        return devices.META if is_meta(self._array) else devices.CPU
 
     @property
     def is_meta(self) -> bool:
         """Whether this has only a shape and a dtype, and no values."""
-        return type(self._array) is MetaArray
+        return is_meta(self._array)
 
     @property
     def is_cpu(self) -> bool:

@@ -60,7 +60,7 @@ class Subclassing:
         if Subclassing in cls.__bases__:  # `Tensor` itself
             return
         if cls.__module__.startswith("tinygrad_lite.") and "__torch_function__" not in vars(cls):
-            cls.__torch_function__ = _disabled_torch_function_impl  # type: ignore[assignment]
+            cls.__torch_function__ = _disabled_torch_function_impl  # type: ignore[method-assign, assignment]
         if cls.__torch_function__ is _disabled_torch_function_impl:
             cls._dispatches = False  # type: ignore[attr-defined]
         else:
@@ -78,7 +78,7 @@ class Subclassing:
         if not (isinstance(cls, type) and issubclass(cls, TensorState)):
             raise TypeError(f"as_subclass expects a subclass of Tensor, got {cls!r}")
         with DisableTorchFunctionSubclass():
-            alias = apply(ALIAS, self)
+            alias: Any = apply(ALIAS, self)
         alias.__class__, alias._layout = cls, None
         return alias
 

@@ -42,6 +42,14 @@ class MetaArray:
         view = self.outline().transpose(order)
         return MetaArray(view.shape, self.dtype, view.strides)
 
+    def __getitem__(self, key: Any) -> MetaArray:
+        view = self.outline()[key]
+        return MetaArray(view.shape, self.dtype, view.strides)
+
+    def copy(self) -> MetaArray:
+        """Return a contiguous one of the same shape."""
+        return MetaArray(self.shape, self.dtype)
+
     def __len__(self) -> int:
         return len(self.outline())
 
@@ -54,9 +62,10 @@ class MetaArray:
             "Give a module memory with to_empty(device='cpu') or load_state_dict(assign=True)"
         )
 
-    __array__ = __array_ufunc__ = __bool__ = __getitem__ = __setitem__ = item = tolist = _refuse
-    view = copy = astype = reshape = ravel = flatten = min = max = any = all = _refuse
+    __array__ = __array_ufunc__ = __bool__ = __setitem__ = item = tolist = _refuse
+    view = astype = reshape = ravel = flatten = min = max = any = all = _refuse
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    ctypes = data = property(_refuse)
 
 
 def meta_array(

@@ -196,7 +196,9 @@ def _views(tensor: Tensor, axis: int, items: Iterable[int | slice]) -> tuple[Ten
     for item in items:
         if unrecorded is None:
             view = apply(INDEX, tensor, (*before, item, ...))
-            unrecorded = None if view._requires_grad or mode.observers else view._view
+            unrecorded = (
+                None if view._requires_grad or view._dispatches or mode.observers else view._view
+            )
         else:
             view = wrap(tensor._array[*before, item, ...], tensor._version_counter)
             view._view = unrecorded if view._array.size else None

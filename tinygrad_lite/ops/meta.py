@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from tinygrad_lite.core.backward import edge_of
 from tinygrad_lite.core.builtin_ops import ASSIGN, CAST
-from tinygrad_lite.core.dtypes import FLOATING
+from tinygrad_lite.core.dtypes import FLOATING, is_half
 from tinygrad_lite.core.graph import Node
 from tinygrad_lite.core.meta import MetaArray, is_meta, meta_like
 from tinygrad_lite.core.modes import mode, no_grad
@@ -26,7 +26,11 @@ from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.ops.conversion import CLONE
 from tinygrad_lite.ops.formats import ARRANGE
 from tinygrad_lite.ops.generator import Generator
+from tinygrad_lite.ops.half_precision import widened
 from tinygrad_lite.ops.reshaping import REINTERPRET, RESHAPE
+
+_SAME_SHAPE = frozenset({"cumprod", "cumsum", "flip", "roll", "tril", "triu"})
+_MOST_REHEARSED = 1 << 26  # elements in an input
 
 
 class _NoValues(NamedTuple):
@@ -119,7 +123,7 @@ def _result(op: Op, arguments: Sequence[Any]) -> Any:
         return meta_like(x, x.dtype)
     if op is REINTERPRET:
         return _hollowed(wrap(np.empty(x.shape[-1:], x.dtype).view(arguments[1])), x.shape[:-1])
-    if isinstance(op.forward, Formula):
+    if isinstance(op.forward, Formula) or op.name in _SAME_SHAPE:
         shapes = [x._array.shape for x in arguments if isinstance(x, TensorState)]
         try:
             shape = np.broadcast_shapes(*shapes)
@@ -149,27 +153,24 @@ class _Sketcher(Planner):
 
 def _planned(op: Op, arguments: Sequence[Any]) -> Any:
     """Ask an op's kernels what they would return. They see half precision as float32."""
-    sketcher, values, floats = _Sketcher(), list(arguments), set()
-    for position, x in enumerate(arguments):
-        if isinstance(x, TensorState):
-            dtype = x._array.dtype
-            if dtype.kind in FLOATING:
-                floats.add(dtype)
-                dtype = dtype if dtype.itemsize >= 4 else np.dtype(np.float32)
-            elif op.promotion is not None:
-                raise UnplannableError("the operands have to be cast")
-            values[position] = sketcher.empty(x._array.shape, dtype)
-    if len(floats) != 1:
+    sketcher, values = _Sketcher(), [getattr(x, "_array", x) for x in arguments]
+    held = [at for at, x in enumerate(arguments) if isinstance(x, TensorState)]
+    halves = {values[at].dtype for at in held if is_half(values[at].dtype)}
+    if halves and len({values[at].dtype for at in held if values[at].dtype.kind in FLOATING}) > 1:
         raise UnplannableError("the result's dtype is not evident")
+    for at in held:
+        values[at] = np.zeros((1,) * values[at].ndim, widened(values[at].dtype))
+    if op.promotion is not None:
+        op.promotion(values)
+    for at in held:
+        values[at] = sketcher.empty(arguments[at]._array.shape, values[at].dtype)
     if op.definition is None:
         result = op.routine._stated(sketcher, values)
     else:
         result = op.routine._stated(sketcher, [(False,) * len(values), *values])[0]
-    (given,) = floats
 
     def hollowed(x: Any) -> Any:
-        narrowed = given.itemsize < 4 and x.dtype == np.float32
-        return MetaArray(x.shape, given if narrowed else x.dtype)
+        return MetaArray(x.shape, min(halves) if halves and x.dtype == np.float32 else x.dtype)
 
     return tuple(map(hollowed, result)) if type(result) is tuple else hollowed(result)
 
@@ -187,6 +188,12 @@ def _rehearse(op: Op, arguments: Sequence[Any], shrunk: bool = False) -> Any:
         if not isinstance(x, TensorState):
             return x
         array = x._array
+        if not shrunk and array.size > _MOST_REHEARSED:
+            raise NotImplementedError(
+                f"{op.name} takes meta tensors of up to {_MOST_REHEARSED} elements, got {array.size}"
+            )
+        if op.name.startswith("linalg") and array.ndim > 1:  # so that it is not singular
+            return wrap(np.broadcast_to(np.eye(*array.shape[-2:], dtype=array.dtype), array.shape))
         value = np.array(shrunk or array.dtype.kind in FLOATING, array.dtype)  # 0 is a valid index
         return wrap(np.broadcast_to(value, (1,) * array.ndim if shrunk else array.shape))
 

@@ -50,7 +50,7 @@ def operation(call: Callable[Arguments, Call]) -> Callable[Arguments, Tensor]:
     @functools.wraps(call)
     def function(*args: Any, **kwargs: Any) -> Tensor:
         if not kwargs:
-            return apply(*call(*args))
+            return apply(*call(*args))  # type: ignore[call-arg]
         out = kwargs.pop("out", None)
         result = apply(*call(*args, **kwargs))
         return result if out is None else stored(result, out)
