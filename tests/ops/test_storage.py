@@ -36,6 +36,7 @@ t.frombuffer(bytearray(range(12)), dtype=t.int16, count=3, offset=2)
 t.asarray(bytearray(8)), t.asarray([1, 2]), t.asarray(np.ones(2), dtype=t.float32)
 t.asarray(x).data_ptr() == x.data_ptr() != t.asarray(x, copy=True).data_ptr()
 t.from_dlpack(t.utils.dlpack.to_dlpack(x[0])).add_(1), x
+t.tensor_split(x, indices=(-1,), dim=1), t.tensor_split(x, sections=2)
 t.add(x, 1, alpha=2, out=x), x
 t.neg(x, out=t.empty(0))
 t.mul(x[0], x[1], out=x[1]), x

@@ -236,11 +236,19 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
 
 
 def tensor_split(
-    input: Tensor, indices_or_sections: int | Sequence[int] | Tensor, dim: int = 0
+    input: Tensor,
+    indices_or_sections: int | Sequence[int] | Tensor | None = None,
+    dim: int = 0,
+    *,
+    indices: Sequence[int] | None = None,
+    sections: int | None = None,
 ) -> tuple[Tensor, ...]:
     """Cut into this many views of nearly equal size, or at the positions listed."""
     axis, length = _axis_to_cut("tensor_split", input, dim)
-    given: Any = indices_or_sections
+    named = [x for x in (indices_or_sections, indices, sections) if x is not None]
+    if len(named) != 1:
+        raise TypeError(f"tensor_split expects either indices or sections, got {named}")
+    given: Any = named[0]
     if isinstance(given, TensorState):
         given = given.tolist()  # type: ignore[attr-defined]
     if isinstance(given, Sequence):

@@ -190,7 +190,7 @@ def _rehearse(op: Op, arguments: Sequence[Any], shrunk: bool = False) -> Any:
         array = x._array
         if not shrunk and array.size > _MOST_REHEARSED:
             raise NotImplementedError(
-                f"{op.name} takes meta tensors of up to {_MOST_REHEARSED} elements, got {array.size}"
+                f"{op.name} takes up to {_MOST_REHEARSED} elements on meta, got {array.size}"
             )
         if op.name.startswith("linalg") and array.ndim > 1:  # so that it is not singular
             return wrap(np.broadcast_to(np.eye(*array.shape[-2:], dtype=array.dtype), array.shape))
