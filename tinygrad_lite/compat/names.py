@@ -169,6 +169,7 @@ TABLE = {
     "distributed.fsdp": Row(
         refused="CPUOffloadPolicy FSDPModule FullyShardedDataParallel MixedPrecisionPolicy",
     ),
+    "distributed.fsdp.fully_sharded_data_parallel": Row(refused="FullyShardedDataParallel"),
     "distributed._tensor": Row(refused="DTensor"),
     "distributed.tensor._utils": Row(refused="compute_local_shape_and_global_offset"),
     "distributed.tensor.placement_types": Row(unmarked="Partial Replicate Shard _StridedShard"),

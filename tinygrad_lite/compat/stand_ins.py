@@ -30,7 +30,14 @@ class Unmarked(contextlib.ContextDecorator, contextlib.nullcontext[None]):
         super().__init__()
 
 
-class _Refused:
+class _SaysWhy(type):
+    def __repr__(cls) -> str:
+        # It is all that an error shows when one is passed on, as in `dtype=torch.complex64`.
+        path = vars(cls).get("_path")
+        return f"<{explain(path)}>" if path else super().__repr__()
+
+
+class _Refused(metaclass=_SaysWhy):
     _path: str
 
     def __new__(cls, *args: Any, **kwargs: Any) -> NoReturn:
