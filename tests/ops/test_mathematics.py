@@ -3,6 +3,7 @@
 import mpmath
 import numpy as np
 import pytest
+from scipy import special
 
 import tinygrad_lite as tl
 from tests.ops.table import check_row
@@ -93,3 +94,21 @@ def test_derivatives_of_lgamma(point):  # PyTorch's trigamma has only nine digit
     for order in range(3):
         (value,) = tl.autograd.grad(value, x, create_graph=True)
         assert value.item() == pytest.approx(float(mpmath.psi(order, point)), rel=1e-11)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["erfinv", "entr", "trigamma"])
+def test_compiled_formulas_against_scipy(name, dtype):
+    small = np.geomspace(1e-18, 1, 300)
+    edges = [0, -1, -2.5, 3, 1e6, np.inf, np.nan]
+    x = np.concatenate([small, -small, 1 - small, np.linspace(-0.99, 0.99, 300), edges]).astype(
+        dtype
+    )
+    if name == "trigamma":
+        got, want = tl.from_numpy(x).polygamma(1), special.polygamma(1, x.astype(float))
+    else:
+        got, want = (
+            getattr(tl.special, name)(tl.from_numpy(x)),
+            getattr(special, name)(x.astype(float)),
+        )
+    np.testing.assert_allclose(got.numpy(), want, rtol=16 * np.finfo(dtype).eps)

@@ -76,7 +76,7 @@ def _slopes(y: Tensor, axis: int, spacing: Any, edge_order: int) -> Tensor:
         share = before / (before + after)
         first_share, last_share = share[:1], 1 - share[-1:]
     else:
-        chords = y.diff(dim=axis) / spacing
+        chords = y.diff(dim=axis) / (1 if spacing is None else spacing)
         share = first_share = last_share = 0.5  # type: ignore[assignment]
     left, right = _ends(chords, axis)
     first, last = chords.narrow(axis, 0, 1), chords.narrow(axis, -1, 1)
@@ -87,7 +87,7 @@ def _slopes(y: Tensor, axis: int, spacing: Any, edge_order: int) -> Tensor:
 
 
 def gradient(
-    input: Tensor, *, spacing: Any = 1, dim: Dims = None, edge_order: int = 1
+    input: Tensor, *, spacing: Any = None, dim: Dims = None, edge_order: int = 1
 ) -> tuple[Tensor, ...]:
     """Estimate slopes along each `dim`. `spacing` is a step, or a step or coordinates for each."""
     ndim = array_of(input).ndim

@@ -1,4 +1,4 @@
-"""SciPy's special functions, with their derivatives. Integers become the default float."""
+"""Special functions, mostly SciPy's, and their derivatives. Integers become the default float."""
 
 from __future__ import annotations
 
@@ -10,10 +10,11 @@ import numpy as np
 
 from tinygrad_lite.core.dtypes import promote_to_float
 from tinygrad_lite.core.op import Function, Op, apply
+from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.pointwise import binary, unary
 from tinygrad_lite.ops.selection import WHERE
-from tinygrad_lite.ops.transcendental import EXP, LOG
+from tinygrad_lite.ops.transcendental import ERF, ERFC, EXP, LOG, floating
 from tinygrad_lite.ops.trigonometry import COS
 
 if TYPE_CHECKING:
@@ -55,10 +56,38 @@ def _polygamma(x: Array, n: Array) -> Any:
     special = _scipy()
     if n == 0:
         return special.psi(x)
-    if n == 1 and (negative := x < 0).any():  # reflected, as zeta takes |x| steps below 0
-        right = special.zeta(2, np.where(negative, 1 - x, x))
-        return np.where(negative, (np.pi / np.sin(np.pi * (x - np.round(x)))) ** 2 - right, right)
     return (-1) ** (n + 1) * special.gamma(n + 1) * special.zeta(n + 1, x)
+
+
+def _trigamma(x: Any) -> Any:
+    """Sum ten terms of 1 / (x + k)², and the rest by Euler and Maclaurin. Reflect if x < 0."""
+    z, total = np.where(x < 0, 1 - x, x), 0
+    for _ in range(10):
+        z, total = z + 1, total + 1 / (z * z)
+    series = 0
+    for bernoulli in (7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6):
+        series = (series + bernoulli) * (1 / (z * z))
+    total = total + (1 + 0.5 / z + series) / z
+    sine = np.sin(math.pi * (x - np.rint(x)))
+    return np.where(x < 0, math.pi**2 / (sine * sine) - total, total)
+
+
+def _erfinv(x: Any) -> Any:
+    """Improve Winitzki's estimate, which has three digits, by two of Halley's steps."""
+    size = abs(x)
+    w = -np.log1p(-size * size)
+    t = 2 / (math.pi * 0.147) - w / 2
+    y = np.sqrt(w / 0.147 / (np.sqrt(t * t + w / 0.147) + t))
+    for _ in range(2):
+        error = np.where(size < 0.5, ERF(y) - size, (1 - size) - ERFC(y))
+        step = error * (_ROOT_PI / 2) * np.exp(y * y)
+        y = y - step / (1 + y * step)
+    y = np.where(size == 1, np.inf, y)
+    return np.where(x < 0, -y, y)
+
+
+def _entr(x: Any) -> Any:
+    return np.where(x < 0, -np.inf, np.where(x == 0, 0, -x * np.log(x)))
 
 
 def _promote_first(values: list[Any]) -> Any:
@@ -100,9 +129,15 @@ POLYGAMMA: Op = Op(
     [lambda grad, x, n: grad * POLYGAMMA(x, n + 1)],
     _promote_first,
 )
-DIGAMMA = _op("digamma", "psi", lambda grad, x: grad * POLYGAMMA(x, 1))
+# SciPy takes over ten times as long as a compiled formula for these three.
+TRIGAMMA = Op(
+    "trigamma", Formula(_trigamma), [lambda grad, x: grad * POLYGAMMA(x, 2)], promote_to_float
+)
+ERFINV = floating("erfinv", _erfinv, lambda grad, out: grad * (_ROOT_PI / 2 * EXP(out * out)))
+ENTR = floating("entr", _entr, lambda grad, x: grad * (-1 - LOG(x)))
+
+DIGAMMA = _op("digamma", "psi", lambda grad, x: grad * TRIGAMMA(x))
 LGAMMA = _op("lgamma", "gammaln", lambda grad, x: grad * DIGAMMA(x))
-ERFINV = _op("erfinv", "erfinv", lambda grad, out: grad * (_ROOT_PI / 2 * EXP(out * out)))
 ERFCX = _op("erfcx", "erfcx", lambda grad, x, out: grad * (2 * x * out - 2 / _ROOT_PI))
 NDTR = _op("ndtr", "ndtr", lambda grad, x: grad * EXP(-0.5 * x * x) / (_ROOT_2 * _ROOT_PI))
 NDTRI = _op("ndtri", "ndtri", lambda grad, out: grad * EXP(0.5 * out * out) * (_ROOT_2 * _ROOT_PI))
@@ -110,7 +145,6 @@ NDTRI = _op("ndtri", "ndtri", lambda grad, out: grad * EXP(0.5 * out * out) * (_
 LOG_NDTR = _op(
     "log_ndtr", "log_ndtr", lambda grad, x: grad * (_ROOT_2 / _ROOT_PI) / ERFCX(-x / _ROOT_2)
 )
-ENTR = _op("entr", "entr", lambda grad, x: grad * (-1 - LOG(x)))
 I0: Op = _op("i0", "i0", lambda grad, x: grad * I1(x))
 I1: Op = _op("i1", "i1", lambda grad, x, out: grad * (I0(x) - _over(out, x)))
 I0E: Op = _op("i0e", "i0e", lambda grad, x, out: grad * (I1E(x) - _signed(out, x)))
@@ -151,7 +185,7 @@ def polygamma(n: int, input: Tensor) -> Tensor:
     """Return the `n`-th derivative of `digamma`."""
     if operator.index(n) < 0:
         raise RuntimeError(f"polygamma needs n >= 0, got {n}")
-    return apply(POLYGAMMA, input, operator.index(n))
+    return apply(TRIGAMMA, input) if n == 1 else apply(POLYGAMMA, input, operator.index(n))
 
 
 def polygamma_of(self: Tensor, n: int) -> Tensor:
