@@ -32,6 +32,7 @@ NUMBERS = [
     "x.fmax(holes.detach())", "x.fmin(y)", "x.frexp()", "x.ldexp(y)", "x.detach().ldexp(i)",
     "i.ldexp(i)", "p.float_power(y)", "x.logaddexp2(y)", "(i * 6).gcd(i + 2)", "i.lcm(i + 2)",
     "lib.isin(i, i[0, :2])", "lib.isin(i, 2, invert=True)", "lib.isin(2, i)",
+    "holes.angle(), x.angle(), x.isreal(), x.is_signed(), i[0, 0].is_nonzero()",
     raises("i.nextafter(i)"), raises("x.heaviside(i)"),
 ]  # fmt: skip
 ALONG_A_DIMENSION = [
@@ -63,6 +64,7 @@ ARRANGEMENTS = [
     "lib.unravel_index(i * 5, (3, 4))", "x.clone().masked_scatter_(i[0] > 0, y)",
     raises("x.masked_scatter(i >= 0, y[0])"), "x.put(i, y, True)", "x.select_scatter(y[0], 0, 1)",
     "x.slice_scatter(y[:, :2], 1, 1, 4, 2)", "x.diagonal_scatter(y[:, 0])", "x.sum_to_size(3, 1)",
+    "x.adjoint(), x.mH, x.narrow_copy(1, 1, 2), x.is_same_size(y)",
     "x.cov()", "x.cov(fweights=i[0], aweights=p[0])", "x.corrcoef()", "x.renorm(2, 0, 1.5)",
     "x.detach().histc(5)", "x.detach().histogram(3, weight=p.detach(), density=True)",
     *(f"lib.{name}_window(6)" for name in ("hann", "hamming", "blackman", "bartlett", "kaiser")),
@@ -112,3 +114,23 @@ def test_compiled_formulas_against_scipy(name, dtype):
             getattr(special, name)(x.astype(float)),
         )
     np.testing.assert_allclose(got.numpy(), want, rtol=16 * np.finfo(dtype).eps)
+
+
+def test_poisson_and_binomial_have_their_moments_and_follow_the_seed():
+    ones = tl.ones(20_000)
+
+    def draw():
+        generator = tl.Generator().manual_seed(0)
+        return tl.poisson(4 * ones, generator), tl.binomial(10 * ones, 0.3 * ones, generator)
+
+    for drawn, again, moments in zip(draw(), draw(), [(4, 4), (2.1, 3)], strict=True):
+        assert drawn.equal(again)
+        assert [x.item() for x in tl.var_mean(drawn)] == pytest.approx(moments, rel=0.05)
+    with pytest.raises(RuntimeError, match="rates"):
+        tl.poisson(-ones)
+
+
+def test_a_value_left_out_of_scatter_reduce_takes_no_share_of_the_gradient():
+    src = tl.ones(1, requires_grad=True)
+    tl.ones(1).scatter_reduce(0, tl.tensor([0]), src, "amax", include_self=False).backward()
+    assert src.grad.item() == 1

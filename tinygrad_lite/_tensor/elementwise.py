@@ -94,6 +94,10 @@ class ElementwiseMethods:
     gcd_ = in_place(gcd)
     lcm = numbers.lcm
     lcm_ = in_place(lcm)
+    angle = numbers.angle
+    isreal = numbers.isreal
+    is_signed = numbers.is_signed
+    is_nonzero = numbers.is_nonzero
 
     # Exponentials and logarithms
     exp = transcendental.exp

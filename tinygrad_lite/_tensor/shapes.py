@@ -127,6 +127,10 @@ class ShapeMethods:
     slice_scatter = arranging.slice_scatter
     diagonal_scatter = arranging.diagonal_scatter
     sum_to_size = arranging.sum_to_size
+    adjoint = arranging.adjoint
+    mH = property(adjoint)
+    narrow_copy = arranging.narrow_copy
+    is_same_size = arranging.is_same_size
 
     # Finding and counting
     nonzero = counting.nonzero

@@ -24,9 +24,10 @@ if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "block_diag", "cartesian_prod", "combinations", "diagonal_scatter", "dsplit", "hsplit",
-    "masked_scatter", "put", "rot90", "select_scatter", "slice_scatter", "split_with_sizes",
-    "tril_indices", "triu_indices", "unravel_index", "vander", "vsplit",
+    "adjoint", "block_diag", "cartesian_prod", "combinations", "diagonal_scatter", "dsplit",
+    "hsplit", "is_same_size", "masked_scatter", "narrow_copy", "put", "rot90", "select_scatter",
+    "slice_scatter", "split_with_sizes", "tril_indices", "triu_indices", "unravel_index", "vander",
+    "vsplit",
 ]  # fmt: skip
 
 
@@ -202,3 +203,18 @@ def sum_to_size(self: Tensor, *size: Any) -> Tensor:
     if not broadcasts(shape, self.shape):
         raise RuntimeError(f"size {shape} does not expand to shape {tuple(self.shape)}")
     return apply(SUM_TO, for_accumulating(self, None), shape)
+
+
+def adjoint(input: Tensor) -> Tensor:
+    """Return a view with the last two dimensions swapped."""
+    return input.mT
+
+
+def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """Return a copy of `narrow`."""
+    return input.narrow(dim, start, length).clone()
+
+
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Tell whether two tensors have one shape."""
+    return array_of(input).shape == array_of(other, "other").shape

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.dtypes import FLOATING, promote, promote_to_float
 from tinygrad_lite.core.op import Function, Op, apply
-from tinygrad_lite.core.state import TensorState, array_of
+from tinygrad_lite.core.state import array_of
 from tinygrad_lite.ops.pointwise import binary, flat, unary
 from tinygrad_lite.ops.powers import pow
 from tinygrad_lite.ops.promotions import promote_floats, promote_integers
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "copysign", "float_power", "fmax", "fmin", "frexp", "gcd", "heaviside", "lcm", "ldexp",
-    "logaddexp2", "nextafter", "signbit",
+    "angle", "copysign", "float_power", "fmax", "fmin", "frexp", "gcd", "heaviside", "is_nonzero",
+    "is_signed", "isreal", "lcm", "ldexp", "logaddexp2", "nextafter", "signbit",
 ]  # fmt: skip
 
 
@@ -61,6 +62,9 @@ LOGADDEXP2 = _ufunc(
 )
 HEAVISIDE = Op("heaviside", lambda x, y: np.where(x == 0, y, x > 0), [flat, flat], promote)
 LDEXP: Op = Op("ldexp", _scaled, [lambda grad, n: LDEXP(grad, n)])
+ANGLE = Op(
+    "angle", lambda x: np.where(x != x, x, (x < 0) * x.dtype.type(np.pi)), [flat], promote_to_float
+)
 EXPONENT = Op("frexp", lambda x: np.frexp(x)[1], promotion=promote_floats)
 
 nextafter = binary(NEXTAFTER, "Return the float next to `input` in the direction of `other`.")
@@ -103,5 +107,26 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
 def float_power(input: Tensor | float, exponent: Tensor | float) -> Tensor:
     """Return `input ** exponent`, worked out and returned in float64."""
     operands: list[Any] = [input, exponent]
-    base, power = (x.double() if isinstance(x, TensorState) else x for x in operands)
+    base, power = (x.double() if hasattr(x, "double") else x for x in operands)
     return pow(base, power)
+
+
+def angle(input: Tensor) -> Tensor:
+    """Return pi for negative numbers, NaN for NaN, and 0 for the rest."""
+    return apply(ANGLE, input)
+
+
+def isreal(input: Tensor) -> Tensor:
+    """Return True for each element, as no dtype is complex."""
+    return input.new_ones(array_of(input).shape, dtype=dtypes.bool)
+
+
+def is_signed(input: Tensor) -> bool:
+    """Tell whether the dtype holds negative numbers."""
+    return array_of(input).dtype.kind not in "bu"
+
+
+def is_nonzero(input: Tensor) -> bool:
+    """Tell whether a tensor's only element is not 0."""
+    array_of(input)
+    return bool(input)

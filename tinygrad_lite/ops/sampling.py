@@ -22,6 +22,7 @@ from tinygrad_lite.ops.creation import Options, element_type
 from tinygrad_lite.ops.generator import Draw, Generator, Order, memory_order, twister_of
 from tinygrad_lite.ops.random import (
     EXPONENTIAL,
+    INTEGERS,
     NORMAL,
     checked_std,
     draw,
@@ -32,7 +33,9 @@ from tinygrad_lite.ops.random import (
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = ["bernoulli", "multinomial", "normal"]
+__all__ = [
+    "bernoulli", "binomial", "multinomial", "normal", "poisson",
+]  # fmt: skip
 
 COINS = Draw("bernoulli", twister.coins)
 
@@ -196,3 +199,42 @@ def multinomial(
     if count > categories and not replacement:
         raise RuntimeError(f"cannot sample {count} of {categories} categories without replacement")
     return apply(MULTINOMIAL, input, count, replacement, generator)
+
+
+def _numpy_generator(generator: Generator | None) -> np.random.Generator:
+    """Seed one of NumPy's generators from ours, for the distributions that it has ready."""
+    seed = INTEGERS.forward(generator, (8,), None, np.dtype(np.int64), 0, 1 << 24)
+    return np.random.default_rng(seed)
+
+
+def _poisson(rates: Array, generator: Generator | None) -> Array:
+    floating(rates.dtype, "poisson")
+    least, most = _bounds(rates)
+    if not 0 <= least <= most < 2**62:
+        raise RuntimeError(f"poisson expects rates from 0 to 2**62, got {least} to {most}")
+    return np.asarray(_numpy_generator(generator).poisson(rates), rates.dtype)
+
+
+def _binomial(counts: Array, chances: Array, generator: Generator | None) -> Array:
+    floating(counts.dtype, "binomial")
+    (fewest, most), (low, high) = _bounds(counts), _bounds(chances)
+    if not (0 <= fewest <= most < 2**62 and 0 <= low <= high <= 1):
+        raise RuntimeError(
+            "binomial expects counts from 0 to 2**62 and probabilities in [0, 1], "
+            f"got {fewest} to {most} and {low} to {high}"
+        )
+    drawn = _numpy_generator(generator).binomial(counts.astype(np.int64), chances)
+    return np.asarray(drawn, counts.dtype)
+
+
+POISSON, BINOMIAL = Op("poisson", _poisson, draws=True), Op("binomial", _binomial, draws=True)
+
+
+def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """Draw a count for each rate in `input`."""
+    return apply(POISSON, input, generator)
+
+
+def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
+    """Draw the numbers of successes in `count` trials, each with the chance `prob`."""
+    return apply(BINOMIAL, count, prob, generator)

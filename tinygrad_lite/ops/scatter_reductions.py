@@ -38,7 +38,7 @@ def _combining(name: str, ufunc: np.ufunc, *rules: Function | None) -> Op:
 
 def _count_ties(x: Array, places: Array, values: Array, out: Array) -> Array:
     ties = np.bincount(places, values == out[places], x.size) + (x == out)
-    return np.maximum(ties, 1).astype(x.dtype)
+    return np.asarray(np.maximum(ties, 1), x.dtype)
 
 
 _TIES = Op("count_ties", _count_ties)
