@@ -21,6 +21,11 @@ class RemovableHandle:
             if prepend or key is RETAIN:  # what is retained is what the last hook returned
                 hooks[key] = hooks.pop(key)
 
+    @property
+    def id(self) -> object:
+        """The hook's key in its table."""
+        return self._key
+
     def remove(self) -> None:
         """Remove the hook, if it is still there."""
         self._hooks.pop(self._key, None)

@@ -17,6 +17,7 @@ from tinygrad_lite.nn.modules.distances import *
 from tinygrad_lite.nn.modules.dropout import *
 from tinygrad_lite.nn.modules.embeddings import *
 from tinygrad_lite.nn.modules.interpolation import *
+from tinygrad_lite.nn.modules.lazy import *
 from tinygrad_lite.nn.modules.linear import *
 from tinygrad_lite.nn.modules.losses.classification import *
 from tinygrad_lite.nn.modules.losses.margin import *

@@ -248,6 +248,16 @@ READ: dict[str, Any] = {
 trusted: dict[str, Any] = {}
 
 
+def is_trusted(thing: Any) -> bool:
+    """Tell whether this was passed to `add_safe_globals`."""
+    return any(thing is each for each in trusted.values())
+
+
+def get_safe_globals() -> list[Any]:
+    """Return what has been passed to `add_safe_globals`."""
+    return list(trusted.values())
+
+
 def add_safe_globals(safe_globals: Iterable[Any]) -> None:
     """Let checkpoints hold these classes or functions, which a file can then call as it likes.
 

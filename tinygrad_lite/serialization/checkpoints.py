@@ -53,7 +53,7 @@ def save(
     """Write tensors and plain values, nested in any way, to a path or an open binary file.
 
     PyTorch can load the result. A path is replaced atomically, so a failure or a kill leaves
-    the old file whole. Anything that `load` would refuse, such as a whole module, raises
+    the old file whole. Anything that `load` would refuse, such as a lambda, raises
     `TypeError` before a byte is written. `pickle_protocol` is only a hint: every file uses 2.
     """
     _require_pickle(pickle_module)
@@ -80,7 +80,9 @@ def load(
     """Read what `save` or PyTorch wrote, from a path or an open binary file.
 
     No code from the file runs, whatever `weights_only` says: it can name only what is on the
-    allow-list. Tensors arrive on the CPU, and `map_location` may not send them elsewhere. Half
+    allow-list. `weights_only=False` adds the modules, dataclasses and enums that are already
+    imported, which are not called. Tensors arrive on the CPU, unless `map_location` is "meta".
+    Half
     precision is widened to float32. `mmap` is only a hint. `pickle_load_args` are the `encoding`
     and `errors` for strings from Python 2.
 
@@ -91,10 +93,17 @@ def load(
     if unknown := set(pickle_load_args) - {"encoding", "errors"}:
         raise TypeError(f"load() got an unexpected keyword argument {min(unknown)!r}")
     if isinstance(map_location, str | device):
-        require_cpu(map_location)
+        map_location = str(map_location)
+        if map_location != "meta":
+            require_cpu(map_location)
     elif not (map_location is None or isinstance(map_location, dict) or callable(map_location)):
         raise TypeError(f"map_location must be a device, dict or function, got {map_location!r}")
-    unpickler = partial(Unpickler, map_location=map_location, **pickle_load_args)
+    unpickler = partial(
+        Unpickler,
+        map_location=map_location,
+        weights_only=weights_only is not False,
+        **pickle_load_args,
+    )
     if isinstance(f, str | os.PathLike):
         with open(f, "rb") as file:
             return _read(file, unpickler)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import enum
 import io
 import pickle
 from collections.abc import Callable, Iterable
@@ -17,8 +18,8 @@ from tinygrad_lite.core.shapes import Size
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn.modules.module import Module
-from tinygrad_lite.nn.parameter import Parameter
-from tinygrad_lite.serialization import allowed
+from tinygrad_lite.nn.parameter import Parameter, is_lazy
+from tinygrad_lite.serialization import allowed, objects
 from tinygrad_lite.serialization.limits import MOST_LEVELS
 from tinygrad_lite.serialization.storages import UNTYPED, storage_class
 
@@ -129,6 +130,17 @@ def _flag_and_hooks(requires_grad: bool) -> bytes:
     return flag + _global("collections.OrderedDict") + pickle.EMPTY_TUPLE + pickle.REDUCE
 
 
+def _is_plain(obj: Any) -> bool:
+    kind = type(obj)
+    is_named = "<locals>" not in kind.__qualname__
+    return (
+        is_named
+        and not callable(obj)
+        and kind.__new__ is object.__new__
+        and hasattr(obj, "__dict__")
+    )
+
+
 # The pickler in C cannot be used: it imports every name that it writes.
 class _Pickler(pickle._Pickler):
     """Writes only what `load` accepts, and leaves a gap for the layout of each tensor."""
@@ -145,6 +157,8 @@ class _Pickler(pickle._Pickler):
         self.gaps: list[int] = []
         self._depth = 0
         self._names = {id(thing): n for n, thing in (allowed.trusted | allowed.WRITTEN).items()}
+        self._functions = {id(function): name for name, function in objects.functions().items()}
+        self._in_dataclass = False
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
         kind = type(obj)
@@ -155,6 +169,8 @@ class _Pickler(pickle._Pickler):
             super().save(obj)  # type: ignore[misc]
         elif isinstance(obj, Tensor):
             self._save_tensor(obj)
+        elif id(obj) in self._functions:
+            self.write(_global(f"torch.nn.functional.{self._functions[id(obj)]}"))
         elif id(obj) in self._names:
             self.write(_global(self._names[id(obj)]))
             self.memoize(obj)
@@ -164,17 +180,47 @@ class _Pickler(pickle._Pickler):
             self.save_reduce(Size, (tuple(obj),), obj=obj)
         elif kind is devices.device:
             self.save_reduce(kind, (str(obj),), obj=obj)
+        elif isinstance(obj, Module) or (id(kind) not in self._names and objects.is_rebuilt(kind)):
+            self._save_object(obj)
+        elif objects.is_rebuilt(obj) or objects.is_enum(obj):
+            self._save_class(obj)
+        elif isinstance(obj, enum.Enum):
+            self.save_reduce(kind, (obj.value,), obj=obj)
+        elif self._in_dataclass and id(kind) not in self._names and _is_plain(obj):
+            # Trainers save their arguments, helper objects and all, and seldom load them again.
+            self._names[id(kind)] = f"{kind.__module__}.{kind.__qualname__}"
+            super().save(obj)  # type: ignore[misc]
         else:
             self._check(obj)
             super().save(obj)  # type: ignore[misc]
         self._depth -= 1
 
+    def _save_class(self, kind: type) -> None:
+        module, name = objects.name_of(kind)
+        if objects.find(module, name) is not kind:
+            raise TypeError(
+                f"cannot save a {name}, because load could not find that class in {module}; "
+                "define it at the top level, or save a state_dict()"
+            )
+        self.write(pickle.GLOBAL + f"{module}\n{name}\n".encode())
+        self.memoize(kind)
+
+    def _save_object(self, obj: Any) -> None:
+        kind, outer = type(obj), self._in_dataclass
+        if reason := objects.obstacle(kind):
+            raise TypeError(f"cannot save a {kind.__name__}, which {reason}")
+        is_module = isinstance(obj, Module)
+        state = objects.module_state(obj) if is_module else obj.__getstate__() or {}
+        self.save(kind)
+        self.write(pickle.EMPTY_TUPLE + pickle.NEWOBJ)
+        self.memoize(obj)
+        self._in_dataclass = not is_module
+        self.save(state)
+        self._in_dataclass = outer
+        self.write(pickle.BUILD)
+
     def _check(self, obj: Any) -> None:
         name = type(obj).__name__
-        if isinstance(obj, Module):
-            raise TypeError(
-                f"saving whole modules is not supported, and got a {name}; save its state_dict()"
-            )
         if isinstance(obj, np.dtype | np.generic) or type(obj) is np.ndarray:
             dtype = obj if isinstance(obj, np.dtype) else obj.dtype
             if dtype.kind not in allowed.PLAIN_NUMPY_KINDS or dtype.metadata or not dtype.itemsize:
@@ -188,6 +234,8 @@ class _Pickler(pickle._Pickler):
             )
 
     def _save_tensor(self, tensor: Tensor) -> None:
+        if is_lazy(tensor):
+            raise TypeError(f"cannot save an {type(tensor).__name__}; call its module first")
         attributes = allowed.own_attributes(tensor, vars(tensor))
         rebuild = _global(f"torch._utils._rebuild_tensor_v{3 if tensor.dtype in UNTYPED else 2}")
         if isinstance(tensor, Parameter):

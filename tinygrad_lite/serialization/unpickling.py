@@ -9,13 +9,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.devices import device, require_cpu
-from tinygrad_lite.serialization import allowed, limits
+from tinygrad_lite.nn.modules.module import Module
+from tinygrad_lite.serialization import allowed, limits, objects
 from tinygrad_lite.serialization.storages import CheckpointError, Element, Storage, Window, shown
 
 MapLocation = str | device | dict[str, str] | Callable[[Storage, str], Any] | None
 
-_WHOLE_MODULE = "it holds a whole module, which is not supported; save its state_dict()"
+_OLD_MODULE = (
+    "it holds a whole module as TorchScript or from before PyTorch 1.6, which is not supported"
+)
+# Pickle looks these up on an object and calls them, so a file must not set them.
+_FILLERS = frozenset({"append", "extend", "add"})
+_SPECIAL = frozenset({"__setstate__", "__class__", "__dict__"})
 _UNSUPPORTED = {
     "complex": "complex tensors",
     "sparse": "sparse tensors",
@@ -56,7 +63,10 @@ def _filling(opcode: bytes, kind: type, count: int | None = None) -> _Step:
 
     def step(self: Unpickler) -> None:
         target = self.stack[-count - 1] if count else self.metastack[-1][-1]
-        if not (isinstance(target, kind) or self._is_trusted(type(target))):
+        is_trusted = allowed.is_trusted(type(target))
+        if not (is_trusted or isinstance(target, kind)) or (
+            is_trusted and kind is not dict and _FILLERS & getattr(target, "__dict__", {}).keys()
+        ):
             raise CheckpointError(f"it puts items into a {type(target).__name__}")
         if kind is not list:
             items = self.stack[-count:] if count else self.stack
@@ -86,12 +96,14 @@ class Unpickler(pickle._Unpickler):
         fetch: Callable[[Storage], None],
         file_size: int,
         map_location: MapLocation,
+        weights_only: bool = True,
         **text: str,
     ) -> None:
         super().__init__(file, **{"encoding": "utf-8", **text})  # type: ignore[arg-type]
         self.storages: dict[str, Storage] = {}
         self.budget = limits.Budget(file_size)
         self._fetch, self._map_location = fetch, map_location
+        self._weights_only, self._rebuilder = weights_only, objects.Rebuilder()
 
     def load(self) -> Any:
         """Return the next object in the file."""
@@ -99,6 +111,9 @@ class Unpickler(pickle._Unpickler):
         if any(storage.values is None for storage in self.storages.values()):
             raise CheckpointError("it holds a storage outside any tensor, which is not supported")
         limits.check_nesting(result)
+        limits.check_nesting(self._rebuilder.contents())
+        self._rebuilder.finish()
+        self._rebuilder = objects.Rebuilder()
         return result
 
     def find_class(self, module: str, name: str) -> Any:
@@ -106,14 +121,21 @@ class Unpickler(pickle._Unpickler):
         dotted = f"{module}.{name}"
         if found := allowed.READ.get(dotted) or allowed.trusted.get(dotted):
             return found
-        if dotted.startswith(("torch.nn.modules.", "__torch__")):
-            raise CheckpointError(_WHOLE_MODULE)
+        if (found := objects.find(module, name)) is not None:
+            if self._weights_only and not allowed.is_trusted(found):
+                raise CheckpointError(
+                    f"it names {dotted}, which is not on the allow-list. Pass weights_only=False "
+                    "to rebuild whole modules, dataclasses and enums"
+                )
+            return found
+        if dotted.startswith("__torch__"):
+            raise CheckpointError(_OLD_MODULE)
         for mark, feature in _UNSUPPORTED.items():
             if dotted.startswith("torch.") and mark in name.lower():
                 raise CheckpointError(f"it holds {feature}, which are not supported")
         raise CheckpointError(
             f"it names {dotted}, which is not on the allow-list. Loading runs no code from a "
-            "file, even with weights_only=False. If that is a module, save its state_dict(); "
+            "file, even with weights_only=False. If that is a module, import or define it first; "
             "if it is a class that you trust, pass it to serialization.add_safe_globals"
         )
 
@@ -122,7 +144,7 @@ class Unpickler(pickle._Unpickler):
         self.budget.spend_on_call(saved)
         label = saved[0] if type(saved) is tuple and type(saved[0]) is str else None
         if label == "module":
-            raise CheckpointError(_WHOLE_MODULE)
+            raise CheckpointError(_OLD_MODULE)
         if label != "storage" or [*map(type, saved[1:5])] != [Element, str, str, int]:
             raise CheckpointError("it refers to something that is not a storage")
         _, element, key, location, count, *window = saved
@@ -147,20 +169,30 @@ class Unpickler(pickle._Unpickler):
             if self._map_location(storage, location) not in (storage, None):
                 raise CheckpointError("a map_location function must return its storage, or None")
 
-    def _is_trusted(self, thing: Any) -> bool:
-        return any(thing is each for each in allowed.trusted.values())
-
     def _reduce(self) -> None:
         arguments, called = self.stack.pop(), self.stack[-1]
+        if objects.is_enum(called) and type(arguments) is tuple and not allowed.is_trusted(called):
+            self.budget.spend_on_keys(arguments)
+            self.stack[-1] = objects.member(called, arguments)
+            return
         builder = allowed.BUILDERS.get(called) if callable(called) else None
-        if type(arguments) is not tuple or not (builder or self._is_trusted(called)):
+        if type(arguments) is not tuple or not (builder or allowed.is_trusted(called)):
             raise CheckpointError(f"it calls {shown(called)} in a way that is not allowed")
         self.budget.spend_on_call(arguments)
         self.budget.spend_on_keys(allowed.keys_hashed(called, arguments))
-        self.stack[-1] = (builder or called)(*arguments)
+        result = self.stack[-1] = (builder or called)(*arguments)
+        if type(result) is Tensor and self._map_location == "meta":
+            self.stack[-1] = result.detach().to("meta").requires_grad_(result.requires_grad)
+            allowed.set_attributes(self.stack[-1], vars(result))
 
     def _new_object(self) -> None:
-        if type(self.stack[-1]) is not tuple or not self._is_trusted(self.stack[-2]):
+        kind = self.stack[-2]
+        # A dataclass that the user has vouched for is made as pickle ordinarily does it.
+        if objects.is_rebuilt(kind) and (issubclass(kind, Module) or not allowed.is_trusted(kind)):
+            self.budget.spend(2048)
+            self.stack[-2:] = [self._rebuilder.new(kind)]
+            return
+        if type(self.stack[-1]) is not tuple or not allowed.is_trusted(kind):
             raise CheckpointError(
                 f"it creates {shown(self.stack[-2])} in a way that is not allowed"
             )
@@ -172,11 +204,17 @@ class Unpickler(pickle._Unpickler):
         self.budget.spend_on_call(state)
         for part in state if type(state) is tuple else [state]:
             self.budget.spend_on_keys(part if isinstance(part, dict) else ())
-        if type(target) is OrderedDict:
+            if isinstance(part, dict) and not _SPECIAL.isdisjoint(part):
+                raise CheckpointError(f"it sets a special attribute of a {type(target).__name__}")
+        if isinstance(target, objects.Shell):
+            for part in state.values() if type(state) is dict else ():  # a module's are copied
+                self.budget.spend_on_keys(part if isinstance(part, dict) else ())
+            self._rebuilder.build(target, self.stack.pop())
+        elif type(target) is OrderedDict:
             allowed.set_attributes(target, self.stack.pop())
         elif isinstance(target, np.ndarray | np.dtype):
             allowed.set_numpy_state(target, self.stack.pop())
-        elif self._is_trusted(type(target)):
+        elif allowed.is_trusted(type(target)):
             _STANDARD[pickle.BUILD[0]](self)
         else:
             raise CheckpointError(f"it sets the state of a {type(target).__name__}")

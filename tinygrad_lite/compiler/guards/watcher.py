@@ -88,7 +88,7 @@ _PARTS = (
         "pure",
     )
     | dict.fromkeys(words("autograd.anomaly_mode autograd.checks optim.lbfgs"), "refused")
-    | {"nn.modules.registry": "registry"}
+    | {"nn.modules.registry": "registry", "nn.modules.global_hooks": "refused"}
 )
 # Given a tensor, only these may answer with Python's values, as do the predicates named `is_...`.
 _METADATA = words("""shape size dim ndim ndimension numel nelement stride element_size itemsize

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from tinygrad_lite._tensor import Tensor
@@ -14,12 +14,78 @@ from tinygrad_lite.ops.creation import zeros
 Callback = Callable[..., Any]
 Grads = tuple[Any, ...]
 
+COMPILED = "compiled"  # the key of what `Module.compile` runs instead of `forward`
+
 
 class _Hook(NamedTuple):
-    moment: Literal["forward_pre", "forward", "backward_pre", "backward"]
+    moment: Literal["forward_pre", "forward", "backward_pre", "backward", "instead"]
     callback: Callback
     with_kwargs: bool = False
     always_call: bool = False
+
+
+class HookView(MutableMapping[Any, Any]):
+    """One field of the hooks of one moment, as the dict that PyTorch keeps of it."""
+
+    def __init__(self, hooks: Hooks, moment: Any, field: str = "callback") -> None:
+        self.hooks, self.moment, self.field = hooks, moment, field
+
+    def copy(self) -> dict[Any, Any]:
+        """Return the entries as they are now."""
+        found = {
+            k: getattr(x, self.field) for k, x in self.hooks.items() if x.moment == self.moment
+        }
+        return {key: value for key, value in found.items() if value is not False}
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.copy()[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.copy())
+
+    def __len__(self) -> int:
+        return len(self.copy())
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if self.field == "callback" and key not in self:
+            self.hooks[key] = _Hook(self.moment, value)
+        else:
+            self.hooks[key] = self.hooks[key]._replace(**{self.field: value})
+
+    def __delitem__(self, key: Any) -> None:
+        if self.field == "callback" and key in self:
+            del self.hooks[key]
+        elif self[key]:
+            self[key] = False
+
+    def move_to_end(self, key: Any, last: bool = True) -> None:
+        """Make a hook run last, or first."""
+        for moved in [key] if last else [other for other in self.hooks if other != key]:
+            self.hooks[moved] = self.hooks.pop(moved)
+
+
+def _view(moment: str, field: str = "callback") -> Any:
+    """Return a property by which libraries read, change and swap a module's hooks."""
+
+    def get(module: Any) -> HookView:
+        views = vars(module).setdefault("_hook_views", {})  # kept, as handles refer to them weakly
+        view: HookView = views.setdefault(
+            (moment, field), HookView(module._call_hooks, moment, field)
+        )
+        return view
+
+    def replace(module: Any, entries: Any) -> None:
+        old, given = get(module), dict(entries)
+        old.hooks = dict(old.hooks)  # whoever holds it may put it back later
+        del module._hook_views[moment, field]
+        new = get(module)
+        new.clear()
+        if isinstance(entries, HookView):
+            new.hooks.update({key: entries.hooks[key] for key in given})
+        else:
+            new.update(given)
+
+    return property(get, replace)
 
 
 class Hookable:
@@ -27,6 +93,20 @@ class Hookable:
 
     # One table for all kinds, so that a call without hooks tests a single attribute.
     _call_hooks: Hooks
+    _any_global_hooks = False
+
+    _forward_pre_hooks, _forward_hooks = _view("forward_pre"), _view("forward")
+    _backward_pre_hooks, _backward_hooks = _view("backward_pre"), _view("backward")
+    _forward_pre_hooks_with_kwargs = _view("forward_pre", "with_kwargs")
+    _forward_hooks_with_kwargs = _view("forward", "with_kwargs")
+    _forward_hooks_always_called = _view("forward", "always_call")
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        state.pop("_hook_views", None)
+        if COMPILED in state.get("_call_hooks", ()):
+            state["_call_hooks"] = {k: x for k, x in self._call_hooks.items() if k != COMPILED}
+        return state
 
     def _add_hook(self, hook: _Hook, prepend: bool) -> RemovableHandle:
         require_callable(hook.callback)
@@ -69,11 +149,13 @@ class Hookable:
         return self._add_hook(_Hook("backward", hook), prepend)
 
 
-def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Run `module.forward`, and its hooks round it."""
+def call_with_hooks(
+    module: Any, args: tuple[Any, ...], kwargs: dict[str, Any], first: Sequence[_Hook] = ()
+) -> Any:
+    """Run `module.forward`, and round it the hooks `first` and its own."""
 
     def hooks(moment: str) -> list[_Hook]:
-        return [hook for hook in module._call_hooks.values() if hook.moment == moment]
+        return [hook for hook in (*first, *module._call_hooks.values()) if hook.moment == moment]
 
     def after(hook: _Hook) -> Any:
         return hook.callback(module, args, *[kwargs] * hook.with_kwargs, output)
@@ -93,7 +175,10 @@ def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
                 )
         backward = _BackwardHooks(module, hooks("backward_pre"), hooks("backward"))
         args = backward.watch_inputs(args)
-        output = module.forward(*args, **kwargs)
+        if instead := hooks("instead"):
+            output = instead[0].callback(module, *args, **kwargs)
+        else:
+            output = module.forward(*args, **kwargs)
         pending = hooks("forward")  # the pre-hooks may have changed them
         while pending:
             result = after(pending.pop(0))

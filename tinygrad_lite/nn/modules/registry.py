@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterable, Iterator
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, cast
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.nn.parameter import Parameter
+from tinygrad_lite.nn.parameter import Buffer, Parameter
 
 if TYPE_CHECKING:
     from tinygrad_lite.nn.modules.module import Module
@@ -71,6 +72,20 @@ class Table(dict[str, Any]):
     update, setdefault, __ior__ = map(_then_shown, (dict.update, dict.setdefault, dict.__ior__))
 
 
+def _member(module: Registry, name: str) -> Any:
+    attributes = module.__dict__
+    for table_name in _TABLES:
+        if name in attributes.get(table_name, ()):
+            return attributes[table_name][name]
+    raise AttributeError(f"{type(module).__name__!r} object has no attribute {name!r}")
+
+
+def _mentions_getattr(kind: type) -> bool:
+    functions = [x for x in vars(kind).values() if isinstance(x, FunctionType)]
+    named = any("__getattr__" in function.__code__.co_names for function in functions)
+    return named or hasattr(kind, "__getattr__")
+
+
 class Registry:
     """Sorts assigned attributes into tables."""
 
@@ -95,18 +110,34 @@ class Registry:
         table.owners[id(self)] = self
         table.show([*old, *table])
 
+    def _put(self, table_name: str, name: str, value: Any) -> None:
+        # A subclass's `__setstate__` may have filled `__dict__` without telling the table.
+        vars(self)[table_name][name] = vars(self)[name] = value
+
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        # Merely having `__getattr__` slows every attribute of a class on Python 3.11. Members
+        # are found without it, so it is added once a user's class may call it.
+        super().__init_subclass__(**options)
+        if not cls.__module__.startswith("tinygrad_lite.") and _mentions_getattr(cls):
+            Registry.__getattr__ = _member  # type: ignore[method-assign, assignment]
 
     def __setattr__(self, name: str, value: Any) -> None:
         attributes = vars(self)
         if name in _TABLES:
             self._own(name, value)
         elif isinstance(value, Parameter) or name in attributes.get("_parameters", ()):
-            self._store("_parameters", Parameter, name, value)
+            if name in attributes.get("_parameters", ()) or name not in attributes:
+                self.register_parameter(name, value)  # which libraries patch
+            else:
+                self._store("_parameters", Parameter, name, value)
         elif isinstance(value, Registry) or name in attributes.get("_modules", ()):
             self._store("_modules", Registry, name, value)
+        elif isinstance(value, Tensor) and isinstance(value, Buffer):
+            self.register_buffer(name, value, value.persistent)
         elif name in attributes.get("_buffers", ()):
             self._store("_buffers", Tensor, name, value)
         else:
@@ -115,6 +146,7 @@ class Registry:
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
         self._forget(name)
+        self._non_persistent_buffers_set.discard(name)
 
     def _forget(self, name: str, unless_in: object = None) -> None:
         for table in (self._parameters, self._buffers, self._modules):
@@ -127,11 +159,10 @@ class Registry:
         if value is not None and not isinstance(value, kind):
             wanted = "Module" if kind is Registry else kind.__name__
             raise TypeError(f"{name!r} must be a {wanted} or None, got {type(value).__name__}")
-        if hasattr(type(self), name) and getattr(type(self), name) is not None:
+        if not isinstance(getattr(type(self), name, None), property | None):
             raise KeyError(f"attribute {name!r} already exists in class {type(self).__name__}")
-        table = vars(self)[table_name]
-        self._forget(name, unless_in=table)
-        table[name] = vars(self)[name] = value
+        self._forget(name, unless_in=vars(self)[table_name])
+        self._put(table_name, name, value)
 
     def _register(self, table_name: str, kind: type, name: str, value: Any) -> None:
         if not isinstance(name, str):
@@ -219,11 +250,21 @@ class Registry:
         """Return the module at a dotted path."""
         module = cast("Module", self)
         for name in filter(None, target.split(".")):
-            child = module._modules.get(name)
-            if child is None:
+            child = getattr(module, name, None)  # a wrapper may pass the name on
+            if not isinstance(child, Registry):
                 raise AttributeError(f"{type(module).__name__} has no child module {name!r}")
-            module = child
+            module = cast("Module", child)
         return module
+
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Put a module at a dotted path. If `strict`, there must be one there already."""
+        if not target or not isinstance(module, Registry):
+            raise ValueError(f"expected a path and a Module, got {target!r} and {type(module)}")
+        path, _, name = target.rpartition(".")
+        parent = self.get_submodule(path)
+        if strict or hasattr(parent, name):
+            parent.get_submodule(name)
+        setattr(parent, name, module)
 
     def _member_at(self, target: str, table_name: str) -> Any:
         path, _, name = target.rpartition(".")
