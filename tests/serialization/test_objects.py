@@ -80,7 +80,7 @@ LAYERS = """Linear(4,2) Conv1d(4,2,2) Conv2d(2,2,3,padding=1,padding_mode='refle
     Sequential(nn.ReLU(),nn.Dropout(),nn.Flatten(),nn.GELU(),nn.Softmax(1),nn.PReLU())
     MaxPool2d(2) AvgPool2d(2) AdaptiveAvgPool2d(1) Upsample(scale_factor=2) LeakyReLU(0.3)
     ZeroPad2d(1) LSTM(4,3,2) GRU(4,3,bidirectional=True) RNN(4,3,nonlinearity='relu')
-    TransformerEncoderLayer(4,2,8,activation='gelu') ReLU6() Hardtanh() Dropout2d()
+    TransformerEncoderLayer(4,2,8,activation='gelu') ReLU6() Hardtanh() Dropout1d()
     TransformerEncoder(nn.TransformerEncoderLayer(4,2,8,batch_first=True),2)""".split()  # noqa: SIM905
 
 

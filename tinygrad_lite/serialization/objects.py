@@ -114,6 +114,12 @@ def module_state(module: nn.Module) -> dict[str, Any]:
     tables = {name: dict(state[name]) for name in _TABLES}
     hidden = {*_HOOK_STATE, *(name for table in tables.values() for name in table)}
     own = {name: value for name, value in state.items() if name not in hidden}
+    # What PyTorch's versions of these layers need and ours do not.
+    if isinstance(module, nn.RNN | nn.LSTM | nn.GRU):
+        weights = {name: x for name, x in tables["_parameters"].items() if x is not None}
+        own |= {"_flat_weights": [*weights.values()], "_flat_weights_names": [*weights]}
+    elif isinstance(module, nn.TransformerEncoderLayer):
+        own.setdefault("activation_relu_or_gelu", 0)
     return own | tables | {name: OrderedDict() for name in _HOOK_TABLES}
 
 

@@ -33,7 +33,7 @@ def overriding(lib):
     model = lib.nn.Sequential(layer := Layer(1, 1))
     layer.scale = lib.nn.Buffer(lib.ones(1), persistent=False)
     layer.register_state_dict_pre_hook(lambda _, *rest: log.append(rest))
-    layer.register_state_dict_post_hook(lambda _, state, *rest: log.append((list(state), rest)))
+    layer.register_state_dict_post_hook(lambda _, state, *rest: log.append([*state, rest[0]]))
     layer._register_load_state_dict_pre_hook(lambda state, prefix, *_: log.append(prefix))
     layer.register_load_state_dict_pre_hook(lambda module, *_: log.append(module is layer))
     model.register_load_state_dict_post_hook(lambda _, keys: keys.unexpected_keys.clear())
@@ -79,6 +79,7 @@ def test_a_failed_load_changes_nothing(assign, hooked):
     assert all(tl.equal(value, before[key]) for key, value in model.state_dict().items())
 
 
+@pytest.mark.filterwarnings("ignore:compile.*global_hooks")
 def test_a_module_compiled_in_place_notices_changes():
     model, x = nn.Sequential(nn.Identity()), tl.ones(1)
     model.compile(fullgraph=False)
