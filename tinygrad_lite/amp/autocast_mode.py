@@ -45,8 +45,9 @@ def is_autocast_enabled(device_type: str = "cuda") -> bool:
 def set_autocast_enabled(device_type: str | bool, enabled: bool = False, /) -> None:
     """Turn autocast on or off for this thread. A lone truth value is meant for "cuda"."""
     if isinstance(device_type, bool):
-        device_type, enabled = "cuda", device_type
-    autocasting.enabled[_known(device_type)] = enabled
+        autocasting.enabled["cuda"] = device_type
+    else:
+        autocasting.enabled[_known(device_type)] = enabled
 
 
 def get_autocast_dtype(device_type: str) -> dtypes.dtype:

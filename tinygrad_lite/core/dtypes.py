@@ -96,7 +96,7 @@ def limits(element: np.dtype[Any]) -> Any:
         return np.finfo(element)
     import ml_dtypes
 
-    return ml_dtypes.finfo(element)
+    return ml_dtypes.finfo(element)  # type: ignore[no-untyped-call]
 
 
 class finfo:

@@ -93,7 +93,7 @@ def rounding_once(function: Callable[Arguments, Result]) -> Callable[Arguments, 
         asked = kwargs.get("dtype")
         dtype = dtypes.result_type(arrays) if asked is None else dtypes.to_numpy(asked)
         keywords = {name: widened(x) for name, x in kwargs.items()}
-        return rounded(function(*map(widened, args), **keywords), dtype)  # type: ignore[arg-type]
+        return rounded(function(*map(widened, args), **keywords), dtype)
 
     return call
 
