@@ -1,22 +1,20 @@
-"""PyTorch programs for test_libraries.py: `library_cases.py LIBRARY FOLDER` prints numbers."""
+"""Small programs that use skorch, torchdiffeq, torchmetrics, Lightning and safetensors."""
 
 import pickle
-import sys
-from pathlib import Path
 
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 
-def safetensors(folder):
+def case_safetensors():
     from safetensors import safe_open
     from safetensors.torch import load_model, save_model
 
     model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2), nn.Linear(2, 2))
     model[2].weight = nn.Parameter(model[2].weight.detach().bfloat16())
     model[1].weight = model[0].weight
-    save_model(model, path := str(folder / "model"))
+    save_model(model, path := "model")
     nn.init.zeros_(model[0].weight)
     load_model(model, path)
     with safe_open(path, framework="pt") as file:
@@ -24,21 +22,23 @@ def safetensors(folder):
         return [len(file.keys()), *(x for row in rows for x in row.tolist())]
 
 
-def torchdiffeq(folder):
+def case_torchdiffeq():
     from torchdiffeq import odeint, odeint_adjoint
 
     class Field(nn.Linear):
         def forward(self, t, y):
             return super().forward(y).tanh()
 
+    results = []
     for solve, method in ((odeint, "dopri5"), (odeint, "rk4"), (odeint_adjoint, "dopri5")):
         field = Field(2, 2).double()
         path = solve(field, torch.ones(2).double(), torch.linspace(0, 1, 3).double(), method=method)
         path.sum().backward()
-        yield from path[-1].tolist() + field.bias.grad.tolist()
+        results += [path, field.bias.grad]
+    return results
 
 
-def skorch(folder):
+def case_skorch():
     from skorch import NeuralNetClassifier
 
     x = torch.randn(40, 4)
@@ -48,7 +48,7 @@ def skorch(folder):
     return pickle.loads(pickle.dumps(net)).predict_proba(x.numpy())[:4, 0]
 
 
-def torchmetrics(folder):
+def case_torchmetrics():
     import torchmetrics as tm
 
     scores, labels = torch.randn(30, 3).softmax(1), torch.randint(3, (30,))
@@ -56,12 +56,11 @@ def torchmetrics(folder):
     metrics = tm.MetricCollection([kind(task="multiclass", num_classes=3) for kind in kinds])
     metrics.to("cpu")(scores[:20], labels[:20])
     metrics.update(scores[20:], labels[20:])
-    yield from metrics.clone().compute().values()
-    for kind in (tm.MeanSquaredError, tm.R2Score, tm.PearsonCorrCoef, tm.SpearmanCorrCoef):
-        yield kind()(scores[:, 0], scores[:, 1])
+    pairwise = tm.MeanSquaredError, tm.R2Score, tm.PearsonCorrCoef, tm.SpearmanCorrCoef
+    return metrics.clone().compute(), [kind()(scores[:, 0], scores[:, 1]) for kind in pairwise]
 
 
-def lightning(folder):
+def case_lightning():
     import lightning as pl
 
     class Model(pl.LightningModule):
@@ -84,16 +83,9 @@ def lightning(folder):
             return [optimizer], [torch.optim.lr_scheduler.StepLR(optimizer, 1)]
 
     data = DataLoader(TensorDataset(torch.randn(16, 4), torch.randn(16, 1)), 4, shuffle=True)
-    options = {"default_root_dir": folder, "accelerator": "cpu", "gradient_clip_val": 1.0}
+    options = {"accelerator": "cpu", "gradient_clip_val": 1.0}
     (trainer := pl.Trainer(max_epochs=1, **options)).fit(Model(), data, data)
     path = trainer.checkpoint_callback.best_model_path
     model = Model.load_from_checkpoint(path)
     (trainer := pl.Trainer(max_epochs=2, **options)).fit(model, data, data, ckpt_path=path)
     return [*model.layer.weight[0].tolist(), trainer.validate(model, data)[0]["loss"]]
-
-
-if __name__ == "__main__":
-    sys.modules["torchvision"] = None  # no case needs it, and it is slow to import
-    (folder := Path(sys.argv[2])).mkdir()
-    torch.manual_seed(0)
-    print("\n", *map(float, globals()[sys.argv[1]](folder)))
