@@ -22,6 +22,7 @@ __all__ = ["Module"]
 
 
 _IncompatibleKeys = IncompatibleKeys
+_EXTRA_STATE_KEY_SUFFIX = "_extra_state"
 
 
 def _forward(module: Module, /, *args: Any, **kwargs: Any) -> Any:
