@@ -148,7 +148,7 @@ def test_foreign_files_are_named_and_described(tmp_path, data, message):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("torch.nn.Linear(1, 1)", "whole module"),
+        ("torch.nn.Linear(1, 1)", "weights_only=False"),
         ("torch.ones(2).to_sparse()", "sparse tensors"),
         ("torch.ones(2) * 1j", "complex tensors"),
         ("torch.ones(2, device='meta')", "meta tensors"),

@@ -246,22 +246,20 @@ class Config:
     width: int
 
 
-def test_a_class_of_ones_own_must_be_allowed_on_both_sides():
+def test_a_dataclass_loads_by_default_only_if_allowed():
     with safe_globals([Config]):
         data = saved(Config(3))
         assert loaded(data) == Config(3)
-    with pytest.raises(TypeError, match="cannot save a Config"):
-        saved(Config(3))
-    with pytest.raises(CheckpointError, match=r"Config.*add_safe_globals"):
+    with pytest.raises(CheckpointError, match=r"Config.*weights_only=False"):
         loaded(data)
 
 
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        (nn.Linear(1, 1), "whole modules.*state_dict"),
+        (nn.LazyLinear(1), "still lazy.*state_dict"),
         (optim.SGD([tl.ones(1, requires_grad=True)]), "a SGD.*state_dict"),
-        (nn.Linear(1, 1).state_dict, "Module.state_dict"),
+        (nn.Linear(1, 1).state_dict, "cannot save .*state_dict"),
         (defaultdict(lambda: 0), "lambda"),
         (np.array([None]), "type object"),
         (np.ma.array([1]), "MaskedArray"),

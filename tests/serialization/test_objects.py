@@ -96,6 +96,11 @@ def test_layers_cross_between_the_libraries(real_torch, layer, ours_writes):
     np.testing.assert_allclose(first, second, atol=1e-5)
 
 
+def test_loading_onto_the_meta_device():
+    weight = tl.load(saved(Net()), "meta", weights_only=False).first.weight
+    assert (weight.is_meta, weight.shape, weight.requires_grad) == (True, (2, 2), True)
+
+
 def test_setstate_runs_only_if_allowed():
     with pytest.raises(TypeError, match="__setstate__"):
         saved(Restoring())
@@ -126,12 +131,12 @@ def test_other_objects_in_a_dataclass_load_once_allowed():
 
 
 @pytest.mark.parametrize(
-    ("name", "then"), [("__setstate__", pickle.EMPTY_DICT + pickle.BUILD), ("append", b"Na")]
+    ("name", "then"), [("__setstate__", b"}b"), ("append", b"Na"), ("items", b"2b")]
 )
 def test_a_file_cannot_plant_a_class_where_pickle_calls(name, then):
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         pickled = pickle.dumps(argparse.Namespace(**{name: Net}), 2)
         archive.writestr("archive/data.pkl", pickled[:-1] + then + pickle.STOP)
     file.seek(0)
-    with pytest.raises(CheckpointError, match=r"special attribute|puts items"):
+    with pytest.raises(CheckpointError, match=r"special attribute|puts items|attributes belong"):
         tl.load(file, weights_only=False)

@@ -34,7 +34,10 @@ class Shell(Registry):
 
 
 class _UnhashableShell(Shell):
-    __hash__ = None  # type: ignore[assignment]  # as its class will hash it differently
+    def __hash__(self) -> int:
+        raise CheckpointError(
+            "it has a key that only its own class can hash; see serialization.add_safe_globals"
+        )
 
 
 def functions() -> dict[str, Any]:

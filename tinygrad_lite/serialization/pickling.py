@@ -131,7 +131,7 @@ def _flag_and_hooks(requires_grad: bool) -> bytes:
 
 
 def _is_plain(obj: Any) -> bool:
-    kind = type(obj)
+    kind: Any = type(obj)
     is_named = "<locals>" not in kind.__qualname__
     return (
         is_named

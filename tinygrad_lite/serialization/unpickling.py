@@ -215,6 +215,10 @@ class Unpickler(pickle._Unpickler):
         elif isinstance(target, np.ndarray | np.dtype):
             allowed.set_numpy_state(target, self.stack.pop())
         elif allowed.is_trusted(type(target)):
+            parts = state if type(state) is tuple else [state]
+            if not hasattr(type(target), "__setstate__"):  # then pickle calls `items` on each
+                if not all(isinstance(part, dict | None) for part in parts):
+                    raise CheckpointError(f"it has {shown(state)} where attributes belong")
             _STANDARD[pickle.BUILD[0]](self)
         else:
             raise CheckpointError(f"it sets the state of a {type(target).__name__}")

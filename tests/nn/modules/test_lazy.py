@@ -36,6 +36,7 @@ def network():
     return nn.Sequential(nn.LazyLinear(3), nn.LazyBatchNorm1d())
 
 
+@pytest.mark.filterwarnings("ignore:compile.*changes a class")
 @pytest.mark.parametrize("wrap", [lambda model: model, tl.compile])
 def test_an_optimizer_may_be_made_first(wrap):
     model = copy.deepcopy(network()).double()

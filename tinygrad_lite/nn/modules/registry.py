@@ -123,7 +123,7 @@ class Registry:
         # are found without it, so it is added once a user's class may call it.
         super().__init_subclass__(**options)
         if not cls.__module__.startswith("tinygrad_lite.") and _mentions_getattr(cls):
-            Registry.__getattr__ = _member  # type: ignore[method-assign, assignment]
+            Registry.__getattr__ = _member  # type: ignore[method-assign]
 
     def __setattr__(self, name: str, value: Any) -> None:
         attributes = vars(self)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -191,6 +192,10 @@ class Stateful(Registry):
         """Raise if a member cannot be given a value, or return a function that does it."""
         if not assign:
             writes.check_writable(tensor, recorded=False)
+            if tensor.is_meta and not given.is_meta:
+                warnings.warn(
+                    "copying into a meta tensor does nothing; pass assign=True", stacklevel=2
+                )
             if given.device != tensor.device:
                 given = given.to(tensor.device)
             return functools.partial(no_grad()(tensor.copy_), given)
@@ -258,7 +263,7 @@ def _has_custom_loading(module: Any) -> bool:
 @contextlib.contextmanager
 def _undone_on_error(root: Registry) -> Iterator[None]:
     """Put back every module's attributes, and its tensors' values, if the block raises."""
-    tables = [
+    tables: list[tuple[Any, Any]] = [
         (table, dict(table))
         for module in root.modules()
         for table in (module._parameters, module._buffers, module._modules, vars(module))
