@@ -27,3 +27,12 @@ def test_lists_of_other_lengths_are_refused():
     with pytest.raises(RuntimeError, match="one length"):
         tl._foreach_add_(tensors, [1])
     assert tensors[0] == 1
+
+
+def test_grouping_matches_pytorch(torch):
+    def outcome(library):
+        tensors = [library.ones(1), library.ones(2).double(), library.ones(3)]
+        groups = library.optim.Optimizer._group_tensors_by_device_and_dtype([tensors, []], True)
+        return [groups[tensor.device, tensor.dtype] for tensor in tensors[:2]]
+
+    assert_same(outcome(tl), outcome(torch))

@@ -40,3 +40,14 @@ FUNCTIONS = {
     for name in ["copy_", "zero_", "max", "norm"]
     + [name + suffix for name in _WITH_IN_PLACE.split() for suffix in ("", "_")]
 }
+
+
+def group_tensors(lists: Sequence[Sequence[Any]], with_indices: bool = False) -> dict[Any, Any]:
+    """Split parallel lists by the device and dtype of the first one's tensors."""
+    places: dict[Any, list[int]] = {}
+    for at, tensor in enumerate(lists[0]):
+        places.setdefault((tensor.device, tensor.dtype), []).append(at)
+    return {
+        key: ([[x[at] for at in own] if x else [] for x in lists], own if with_indices else [])
+        for key, own in places.items()
+    }
