@@ -317,3 +317,15 @@ def test_a_required_option_must_be_given_by_each_group():
     with pytest.raises(ValueError, match="needs a value for lr"):
         optimizer.add_param_group({"params": tl.ones(1)})
     assert len(optimizer.param_groups) == 1
+
+
+def test_nadam_in_half_precision_matches_pytorch(torch):
+    def outcome(library):
+        param = library.ones(3, dtype=library.bfloat16)
+        optimizer = library.optim.NAdam([param], lr=0.1)
+        for _ in range(3):
+            param.grad = library.ones_like(param)
+            optimizer.step()
+        return param.float(), optimizer.state[param]["mu_product"]
+
+    assert_same(outcome(tl), outcome(torch))

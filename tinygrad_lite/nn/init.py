@@ -13,7 +13,7 @@ from tinygrad_lite.core.modes import no_grad
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.kernels.matmul.blas import serially
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.ops.creation import eye
+from tinygrad_lite.ops.creation import eye as _identity
 from tinygrad_lite.ops.random import Generator, rand_like, randn, randn_like, randperm
 from tinygrad_lite.ops.selection import where
 
@@ -139,7 +139,7 @@ def _require_ndim(name: str, tensor: Tensor, *allowed: int) -> None:
 def eye_(tensor: Tensor) -> Tensor:
     """Fill a matrix with the identity."""
     _require_ndim("eye_", tensor, 2)
-    return tensor.copy_(eye(*tensor.shape, dtype=tensor.dtype, device=tensor.device))
+    return tensor.copy_(_identity(*tensor.shape, dtype=tensor.dtype, device=tensor.device))
 
 
 @no_grad()
@@ -240,3 +240,11 @@ def trunc_normal_(
     return tensor.copy_(
         _until_accepted(normal_within_bounds if mass > 0.3 else uniform_under_curve)
     )
+
+
+# Older and private spellings, which programs still use.
+constant, uniform, normal, eye, dirac = constant_, uniform_, normal_, eye_, dirac_
+xavier_uniform, xavier_normal, orthogonal = xavier_uniform_, xavier_normal_, orthogonal_
+kaiming_uniform, kaiming_normal, sparse = kaiming_uniform_, kaiming_normal_, sparse_
+_no_grad_fill_, _no_grad_uniform_, _no_grad_normal_ = constant_, uniform_, normal_
+_no_grad_zero_, _no_grad_trunc_normal_ = zeros_, trunc_normal_

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.ops.creation import ones
+from tinygrad_lite.ops.creation import full, ones
+from tinygrad_lite.ops.half_precision import widened
 from tinygrad_lite.optim.adam import averaged, check_betas, decay_and_shrink
 from tinygrad_lite.optim.optimizer import Group, Params, options_of
 from tinygrad_lite.optim.pointwise import (
@@ -137,7 +138,7 @@ class NAdam(_TwoAverages):
 
     def _adopt(self, name: str, value: Any, param: Tensor) -> Any:
         if name == "mu_product":
-            return param.new_full((), float(value))
+            return full((), float(value), dtype=widened(param.dtype))
         return super()._adopt(name, value, param)
 
     def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:

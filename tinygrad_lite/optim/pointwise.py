@@ -53,35 +53,38 @@ class Update:
         """Make the op that takes each parameter with its gradient and states, then the numbers."""
         width = 2 + states
 
-        def each(operands: Sequence[Any]) -> Iterator[tuple[_Pass, Any, list[Any]]]:
+        def each(operands: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
             for start in range(0, params * width, width):
-                param, _, *kept = own = operands[start : start + width]
-                if self._advance:
-                    yield self._advance, (kept[-1], operands[params * width]), [kept.pop()]
-                yield (
-                    self._main,
-                    (*own, *operands[params * width :]),
-                    [x for x in (param, *kept) if x is not None],
-                )
+                yield (*operands[start : start + width], *operands[params * width :])
+
+        def passes(own: Sequence[Any]) -> Iterator[tuple[_Pass, Any, list[Any]]]:
+            written = [x for x in (own[0], *own[2:width]) if x is not None]
+            if self._advance:
+                yield self._advance, own[width - 1 : width + 1], [written.pop()]
+            yield self._main, own, written
 
         def plain(*operands: Any) -> Any:
-            for part, arguments, written in each(operands):
-                if is_half(written[0].dtype):
-                    wide = [x if x is None else copies.recast(x, _WIDE) for x in arguments[:width]]
-                    self.op(1, states).forward(*wide, *arguments[width:])
-                    results = [x for x in (wide[0], *wide[2:]) if x is not None]
-                else:
+            for own in each(operands):
+                if is_half(own[0].dtype):
+                    wide = [x if x is None else copies.recast(x, _WIDE) for x in own[:width]]
+                    self.op(1, states).forward(*wide, *own[width:])
+                    for at in (0, *range(2, width)):
+                        if own[at] is not None:
+                            copies.write(own[at], wide[at])
+                    continue
+                for part, arguments, written in passes(own):
                     results = [np.array(x) for x in part.formula(*arguments)]
-                for array, result in zip(written, results, strict=True):
-                    copies.write(array, result)
+                    for array, result in zip(written, results, strict=True):
+                        copies.write(array, result)
             return ()
 
         def plan(planner: Planner, *operands: Any) -> Any:
-            for part, arguments, written in each(operands):
-                if written[0].size:
-                    if not can_loop(arguments):
-                        return None
-                    part.loop.plan(planner, arguments, written)
+            for own in each(operands):
+                for part, arguments, written in passes(own):
+                    if written[0].size:
+                        if not can_loop(arguments):
+                            return None
+                        part.loop.plan(planner, arguments, written)
             return ()
 
         routine = Routine(plain, plan=plan, numbers=True)
