@@ -319,13 +319,15 @@ def test_a_required_option_must_be_given_by_each_group():
     assert len(optimizer.param_groups) == 1
 
 
-def test_nadam_in_half_precision_matches_pytorch(torch):
-    def outcome(library):
-        param = library.ones(3, dtype=library.bfloat16)
+def test_nadam_in_half_precision_rounds_once_a_step(torch):
+    def outcome(library, dtype):
+        param = library.ones(3, dtype=dtype)
         optimizer = library.optim.NAdam([param], lr=0.1)
         for _ in range(3):
             param.grad = library.ones_like(param)
             optimizer.step()
+            for tensor in (param, *map(optimizer.state[param].get, ("exp_avg", "exp_avg_sq"))):
+                tensor.copy_(tensor.bfloat16())
         return param.float(), optimizer.state[param]["mu_product"]
 
-    assert_same(outcome(tl), outcome(torch))
+    assert_same(outcome(tl, tl.bfloat16), outcome(torch, torch.float32))

@@ -87,6 +87,20 @@ def test_under_compile(add):
     assert_close(outcome(tl.compile), outcome(lambda step: step))
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_compiled_call_follows_the_cache():
+    layer = parametrize.register_parametrization(nn.Linear(1, 1, False), "weight", nn.ReLU())
+    original, compiled = layer.parametrizations.weight.original, tl.compile(layer)
+    with tl.no_grad():
+        for value in range(1, 5):
+            original.fill_(value)
+            assert compiled(tl.ones(1)) == value
+            with parametrize.cached():
+                for _ in range(3):
+                    assert compiled(tl.ones(1)) == value
+                    original.add_(10)
+
+
 def test_skip_init_draws_nothing():
     state = tl.get_rng_state()
     layer = nn.utils.skip_init(nn.Linear, 2, 3)
