@@ -60,7 +60,7 @@ class Subclassing:
         if Subclassing in cls.__bases__:  # `Tensor` itself
             return
         if cls.__module__.startswith("tinygrad_lite.") and "__torch_function__" not in vars(cls):
-            cls.__torch_function__ = _disabled_torch_function_impl  # type: ignore[method-assign, assignment]
+            cls.__torch_function__ = _disabled_torch_function_impl  # type: ignore[method-assign]
         if cls.__torch_function__ is _disabled_torch_function_impl:
             cls._dispatches = False  # type: ignore[attr-defined]
         else:
