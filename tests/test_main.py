@@ -116,7 +116,7 @@ def test_libraries_that_look_for_pytorch_work(run):
         ("torch.nn.Absent", "AttributeError", "'nn.Absent': it covers only part"),
         ("torch.ones(1).absent", "AttributeError", "'Tensor.absent'"),
         ("import torch.sparse", "ModuleNotFoundError", "'sparse': it does not support sparse"),
-        ("from torch.nn import LazyLinear", "ImportError", "'nn.LazyLinear': it does not"),
+        ("from torch.nn import quantized", "ImportError", "'nn.quantized': it does not"),
     ],
 )
 def test_a_missing_name_is_explained(run, line, kind, message):

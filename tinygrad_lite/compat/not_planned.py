@@ -7,7 +7,7 @@ from typing import NoReturn
 _LEFT_OUT = {
     "complex tensors": "complex complex32 complex64 complex128 cfloat cdouble polar fft",
     "sparse tensors": "sparse sparse_coo sparse_coo_tensor sparse_csr_tensor to_sparse",
-    "quantised tensors": "quantization quantize_per_tensor qint8 quint8 ao",
+    "quantised tensors": "quantization quantized quantize_per_tensor qint8 quint8 ao",
     "TorchScript or ONNX": "jit onnx export",
     "lazy modules": "LazyLinear LazyConv1d LazyConv2d LazyBatchNorm1d LazyBatchNorm2d",
 }

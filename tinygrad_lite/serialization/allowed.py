@@ -258,6 +258,11 @@ def get_safe_globals() -> list[Any]:
     return list(trusted.values())
 
 
+def clear_safe_globals() -> None:
+    """Undo every call of `add_safe_globals`."""
+    trusted.clear()
+
+
 def add_safe_globals(safe_globals: Iterable[Any]) -> None:
     """Let checkpoints hold these classes or functions, which a file can then call as it likes.
 
