@@ -5,6 +5,8 @@ import sys
 from tests.support import ROOT
 
 SCRIPT = """
+import tinygrad_lite.compat.aliases
+tinygrad_lite.compat.aliases._has_torchvision = lambda: False
 import torch, torchvision, torchvision.transforms as transforms
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.writer import SummaryWriter as Same

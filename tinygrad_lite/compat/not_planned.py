@@ -9,7 +9,6 @@ _LEFT_OUT = {
     "sparse tensors": "sparse sparse_coo sparse_coo_tensor sparse_csr_tensor to_sparse",
     "quantised tensors": "quantization quantized quantize_per_tensor qint8 quint8 ao",
     "TorchScript or ONNX": "jit onnx export",
-    "lazy modules": "LazyLinear LazyConv1d LazyConv2d LazyBatchNorm1d LazyBatchNorm2d",
 }
 _FEATURES = {name: feature for feature, names in _LEFT_OUT.items() for name in names.split()}
 
