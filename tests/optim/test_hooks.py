@@ -3,6 +3,7 @@ import copy
 import pytest
 
 import tinygrad_lite as tl
+from tinygrad_lite.optim.optimizer import register_optimizer_step_post_hook
 
 
 def test_hooks_run_as_in_pytorch(real_torch):
@@ -35,9 +36,12 @@ def test_hooks_run_as_in_pytorch(real_torch):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_hook_added_after_compiling_runs_once_a_step():
+@pytest.mark.parametrize("kind", [tl.optim.SGD, type("Own", (tl.optim.SGD,), {})])
+@pytest.mark.parametrize("is_global", [False, True])
+def test_a_hook_added_after_compiling_runs_once_a_step(kind, is_global):
     param, calls = tl.ones(2, requires_grad=True), []
-    optimizer = type("Own", (tl.optim.SGD,), {})([param], lr=1)
+    optimizer = kind([param], lr=1)
+    register = register_optimizer_step_post_hook if is_global else optimizer.register_step_post_hook
 
     @tl.compile
     def step():
@@ -48,7 +52,7 @@ def test_a_hook_added_after_compiling_runs_once_a_step():
     for count in (1, 2):
         for _ in range(4):
             step()
-        with optimizer.register_step_post_hook(lambda *_: calls.append(1)):
+        with register(lambda *_: calls.append(1)):
             for _ in range(4):
                 step()
         assert (len(calls), param[0].item()) == (4 * count, 1 - 8 * count)

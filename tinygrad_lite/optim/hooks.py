@@ -80,6 +80,10 @@ class Hookable:
             _wrap_step(type(self))
         _wrapped.setdefault(type(self), False)
 
+    def _step_hook_tables(self) -> list[Hooks]:
+        own = [getattr(self, name) for name in _TABLES[:2] if hasattr(self, name)]
+        return [self._global_pre_hooks, self._global_post_hooks, *own]
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _TABLES}
 

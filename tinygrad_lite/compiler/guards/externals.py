@@ -168,6 +168,8 @@ class Externals:
         groups, pin = optimizer.param_groups, self._guards.pin
         pin(f"{name(optimizer)}.param_groups", groups, subject)
         self._guards.contents(groups, subject)
+        for hooks in optimizer._step_hook_tables():
+            self._guards.contents(hooks, "an optimizer's hooks")
         for group in groups:
             self._guards.entry(group, "params", subject)
             self._guards.contents(group["params"], subject)

@@ -41,6 +41,7 @@ from tinygrad_lite.core.devices import set_default_device
 from tinygrad_lite.core.dtypes import set_default_dtype
 from tinygrad_lite.core.meta import MetaArray
 from tinygrad_lite.kernels.runtime.settings import set_num_threads
+from tinygrad_lite.nn.utils.parametrize import ParametrizationList
 from tinygrad_lite.ops.generator import Generator
 from tinygrad_lite.ops.storage import UntypedStorage
 from tinygrad_lite.optim.optimizer import Optimizer
@@ -62,6 +63,7 @@ _REFUSED_CALLS = (
         "seeds a generator, or handles its state",
     )
     | _by_code([set_default_dtype, set_default_device, set_num_threads], "changes a setting")
+    | _by_code([ParametrizationList._cached], "reads a cached parametrization")
     | _by_code([UntypedStorage.__init__, Tensor.set_], "reaches into a tensor's storage")
     | _by_code([MetaArray.__init__], "uses the meta device")
     | _by_code(
@@ -234,6 +236,8 @@ class Watcher:
         elif code in _OPTIMIZER_CALLS:
             if id(optimizer := frame.f_locals["self"]) not in self.reach.old:
                 self.refuse("makes its own optimizer")
+            if optimizer._global_pre_hooks or optimizer._global_post_hooks:
+                self.refuse("uses an optimizer while global step hooks are registered")
             with self.guarding():
                 for param in self._externals.optimizer(optimizer):
                     self.reach.visit(param, "a parameter")

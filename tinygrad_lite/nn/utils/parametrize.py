@@ -39,7 +39,8 @@ def _check_alike(source: str, made: Any, like: Tensor) -> None:
 class ParametrizationList(ModuleList):
     """A chain of parametrizations, with its input: `original`, or `original0`, `original1`, ..."""
 
-    _cache: ClassVar[dict[Module, Tensor] | None] = None
+    _caching = False  # a truth value, which `compile` guards
+    _cache: ClassVar[dict[Module, Tensor]] = {}
 
     def __init__(self, modules: Sequence[Module], original: Tensor, unsafe: bool = False) -> None:
         if not modules:
@@ -89,6 +90,11 @@ class ParametrizationList(ModuleList):
             values = [module(*values)]
         return values[0]
 
+    def _cached(self) -> Any:
+        if self not in self._cache:
+            self._cache[self] = self()
+        return self._cache[self]
+
     @no_grad()
     def right_inverse(self, value: Any) -> None:
         """Set the originals to what gives `value`."""
@@ -107,22 +113,19 @@ class ParametrizationList(ModuleList):
 @contextlib.contextmanager
 def cached() -> Iterator[None]:
     """Compute each parametrized tensor only once in this block."""
-    outer = ParametrizationList._cache
-    ParametrizationList._cache = {} if outer is None else outer
+    outer, ParametrizationList._caching = ParametrizationList._caching, True
     try:
         yield
     finally:
-        ParametrizationList._cache = outer
+        ParametrizationList._caching = outer
+        if not outer:
+            ParametrizationList._cache.clear()
 
 
 def _property(name: str) -> property:
     def read(module: Module) -> Any:
         chain = module.parametrizations[name]
-        if chain._cache is None:
-            return chain()
-        if chain not in chain._cache:
-            chain._cache[chain] = chain()
-        return chain._cache[chain]
+        return chain._cached() if chain._caching else chain()
 
     return property(read, lambda module, value: module.parametrizations[name].right_inverse(value))
 
