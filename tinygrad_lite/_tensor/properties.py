@@ -85,6 +85,10 @@ class TensorBase(TensorState):
     is_sparse = is_sparse_csr = is_nested = is_quantized = False
     layout = strided
 
+    def to_dense(self) -> Self:
+        """Return the tensor, as none is sparse."""
+        return self
+
     def get_device(self) -> int:
         """Return -1, as only accelerators are numbered."""
         return -1
