@@ -286,3 +286,15 @@ def test_ml_dtypes_waits_for_bfloat16():
         "import sys, tinygrad_lite as t; t.ones(1).half() * 2; exit('ml_dtypes' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@halves
+@pytest.mark.parametrize("rows", [(), (1, 1), (3,)], ids=str)
+def test_a_few_rows_times_a_weight_that_is_widened_as_it_is_read(name, rows):
+    tl.manual_seed(0)
+    shapes = (*rows, 301), (403, 301), (403,)
+    x, weight, bias = (tl.randint(-4, 5, shape).to(getattr(tl, name)) for shape in shapes)
+    want = tl.nn.functional.linear(x.float(), weight.float(), bias.float()).to(x.dtype)
+    assert tl.equal(tl.nn.functional.linear(x, weight, bias), want)
+    tl.nn.functional.linear(x, weight.requires_grad_(), bias).sum().backward()
+    assert tl.equal(weight.grad[0], x.reshape(-1, 301).sum(0))

@@ -13,10 +13,11 @@ from tinygrad_lite.core import dtypes, writes
 from tinygrad_lite.core.builtin_ops import ASSIGN, unchanged
 from tinygrad_lite.core.dtypes import FLOATING, is_half
 from tinygrad_lite.core.meta import is_meta
-from tinygrad_lite.core.modes import no_grad, quiet
+from tinygrad_lite.core.modes import mode, no_grad, quiet
 from tinygrad_lite.core.op import Function, Op, apply
 from tinygrad_lite.core.plan import REDIRECTS
 from tinygrad_lite.core.state import TensorState
+from tinygrad_lite.kernels.matmul.products import is_thin
 from tinygrad_lite.kernels.movement import copies
 
 Arguments = ParamSpec("Arguments")
@@ -39,6 +40,9 @@ _LIKE_INPUT = frozenset({
 })  # fmt: skip
 # Outside `autocast`, these refuse operands of different dtypes.
 _PRODUCTS = frozenset({"addmm", "convolution", "convolution_transposed", "mm", "mv"})
+# Forms of layers, without rules, that widen a weight as they read it. For a few rows, a widened
+# copy would cost several times as much as the product.
+THIN_FORMS: dict[Op, Op] = {}
 
 
 class _Autocasting(threading.local):
@@ -101,6 +105,8 @@ def rounding_once(function: Callable[Arguments, Result]) -> Callable[Arguments, 
 def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if op.view or op.name in _MOVES or op.name == "update":  # which widens a parameter at a time
         return None
+    if op in THIN_FORMS.values():
+        return None
     arrays = [x._array for x in arguments if isinstance(x, TensorState)]
     if not arrays or any(map(is_meta, arrays)):  # a draw rounds by itself, and meta has no values
         return None
@@ -115,6 +121,11 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if op.name in _COMPARISONS and is_half(dtype):
         return lambda *given: apply(op, *[_comparable(x, dtype) for x in given])
     mixed = op.name in _PRODUCTS and len({array.dtype for array in arrays}) > 1
+    if op in THIN_FORMS and not mixed and _is_thin_inference(*arguments):
+        thin = THIN_FORMS[op]
+        return lambda x, weight, bias: rounded(
+            apply(thin, widened(x), weight, widened(bias)), dtype
+        )
 
     def run(*given: Any) -> Any:
         if mixed and not autocasting.enabled.get("cpu"):
@@ -122,6 +133,12 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
         return rounded(apply(op, *map(widened, given)), dtype)
 
     return run
+
+
+def _is_thin_inference(x: Any, weight: Any, bias: Any) -> bool:
+    if mode.grad_enabled and any(t is not None and t._requires_grad for t in (x, weight, bias)):
+        return False
+    return weight._array.flags.c_contiguous and is_thin(x._array, weight._array)
 
 
 def _write(op: Op, *arguments: Any) -> Any:

@@ -14,7 +14,7 @@ from tinygrad_lite.kernels.matmul import products as kernel
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.arithmetic import MUL
-from tinygrad_lite.ops.half_precision import rounding_once
+from tinygrad_lite.ops.half_precision import THIN_FORMS, rounding_once
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 
 if TYPE_CHECKING:
@@ -116,6 +116,7 @@ OUTER: Op = Op(
     [lambda grad, v: MATVEC(grad, v), lambda grad, u: _vector_rule(u, grad)],
 )
 LINEAR = Op("addmm", composed(_linear), [_input_rule, _weight_rule, unchanged], require_same)
+THIN_FORMS[LINEAR] = Op("thin_linear", LINEAR.forward)
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:

@@ -11,23 +11,25 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.matmul import products_loops as loops
+from tinygrad_lite.kernels.matmul import products_loops as loops, vectors_loops
 from tinygrad_lite.kernels.matmul.blas import serially
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
-from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.kernels.runtime.routine import Routine, is_half
 
 _WORTH_A_THREAD = 1 << 19  # multiply-adds
+_OUT_OF_CACHE = 1 << 16  # elements of a weight that is unlikely to be still in the cache
 _TILE_BYTES = 24 * 64  # a column of a tile, which the kernel's scratch space must hold
 
 
 def _matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None = None) -> Array:
     """Return a @ b, for stacks of matrices too, plus a row of biases.
 
-    With `add_to`, a C-contiguous array, the result is added to it in place.
+    With `add_to`, a C-contiguous array, the result is added to it in place. Without it, where
+    `is_thin` and `b` is a transpose, `b` may be in half precision beside an `a` in float32.
     """
     return _finished(serially(np.matmul, a, b), bias, add_to)
 
@@ -40,7 +42,10 @@ def _finished(product: Any, bias: Any, add_to: Any) -> Array:
 def _plan_matmul(
     planner: Planner, a: Any, b: Any, bias: Buffer | None = None, add_to: Buffer | None = None
 ) -> Any:
-    if a.dtype.kind != "f" or a.dtype != b.dtype or not a.size or not b.size:
+    if a.dtype.kind != "f" or is_half(a.dtype) or not a.size or not b.size:
+        return None
+    narrow = a.dtype == np.float32 and is_half(b.dtype) and is_thin(a, b) and b.flags.f_contiguous
+    if a.dtype != b.dtype and not (narrow and add_to is None):
         return None
     (m, k), n, batch = a.shape[-2:], b.shape[-1], a.shape[:-2]
     if batch != b.shape[:-2]:
@@ -58,12 +63,13 @@ def _plan_matmul(
 
     out = planner.empty((*batch, m, n), a.dtype) if add_to is None else add_to
     bias, simple = copies.contiguous(bias), not batch and add_to is None
-    if simple and m == 1 and b.flags.f_contiguous:
+    thin = simple and is_thin(a, b)
+    if thin and b.flags.f_contiguous:
         _plan_dots(planner, b.T, a, out)
-    elif simple and m == 1 and b.flags.c_contiguous:
+    elif thin and b.flags.c_contiguous:
         # One wide tile for each thread, since memory is read fastest in long runs.
         grain = _share(n, settings.threads if b.size > _WORTH_A_THREAD // 8 else 1, 64)
-        kernel = loops.vector_times_matrix(a.dtype)
+        kernel = vectors_loops.weighted_rows(a.dtype, m)
         planner.launch(kernel, n, grain, copies.contiguous(a), b, out, k, n)
     elif simple and n == 1 and a.flags.c_contiguous:
         _plan_dots(planner, a, b, out)
@@ -79,16 +85,23 @@ def _plan_matmul(
     return _finished(out, bias, None)
 
 
-matmul = Routine(_matmul, plan=_plan_matmul)
+matmul = Routine(_matmul, plan=_plan_matmul, halves=True)
 
 
 def _repeats(stack: Buffer) -> bool:
     return 0 in stack.strides[:-2] and memory.distinct(stack, -2).size < stack.size
 
 
-def _plan_dots(planner: Planner, matrix: Buffer, vector: Buffer, out: Buffer) -> None:
-    kernel, grain = loops.matrix_times_vector(out.dtype), (1 << 16) // vector.size + 1
-    planner.launch(kernel, out.size, grain, matrix, copies.contiguous(vector), out, vector.size)
+def is_thin(a: Any, b: Any) -> bool:
+    """Tell whether `a` has so few rows that copying the matrix `b` into panels would not pay."""
+    rows = math.prod(a.shape[:-1])
+    return b.ndim == 2 and (rows == 1 or (rows <= vectors_loops.FEW and b.size >= _OUT_OF_CACHE))
+
+
+def _plan_dots(planner: Planner, matrix: Buffer, vectors: Buffer, out: Buffer) -> None:
+    n, k = matrix.shape
+    kernel = vectors_loops.dots(out.dtype, vectors.size // k, matrix.dtype)
+    planner.launch(kernel, n, (1 << 16) // k + 1, copies.contiguous(vectors), matrix, out, k, n)
 
 
 def _as_operand(planner: Planner, x: Buffer, batch: tuple[int, ...]) -> tuple[Buffer, bool, Any]:

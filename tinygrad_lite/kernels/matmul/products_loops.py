@@ -1,4 +1,4 @@
-"""Matrix products, a tile of the result at a time, and products with a single vector.
+"""Matrix products, a tile of the result at a time.
 
 Each element of the result is added up in the same order however the work is divided.
 """
@@ -19,27 +19,16 @@ from tinygrad_lite.kernels.matmul.panels import (
     panel_room,
 )
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.simd.elementary import multiply_add
 from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline
-from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
 from tinygrad_lite.kernels.simd.vectors import (
-    clear,
-    filled,
     given,
     lane_count,
-    lane_sum,
-    load,
-    prefetch,
     reserve,
-    store,
 )
 
 # Scratch for a transposed left operand's rows. The odd length puts them in different cache sets.
 _LEFT_VECTORS = 25
-# A product with a vector waits for memory. It asks this many vectors ahead, or reads this many
-# rows side by side.
-_AHEAD, _STREAMS = 64, 8
 
 _left_scratch = reserve(DEPTH * _LEFT_VECTORS)
 
@@ -110,57 +99,6 @@ def _tiles(
             sizes,
         )
     return 0.0
-
-
-@inline
-def _dots(start: int, stop: int, matrix: Pointer, vector: Pointer, out: Pointer, k: int) -> float:
-    lanes, zero = lane_count(out), filled(out, 0)
-    for row in range(start, stop):
-        running = empty_sum()
-        for chunk in range(0, k, DEPTH):
-            partial = zero
-            for at in range(chunk, min(chunk + DEPTH, k), lanes):
-                prefetch(matrix + (row * k + at + _AHEAD * lanes))
-                terms = load(matrix + (row * k + at), k - at, 0.0)
-                partial = multiply_add(terms, load(vector + at, k - at, 0.0), partial)
-            running = added(running, partial)
-        out[row] = lane_sum(finished(running, zero))
-    return 0.0
-
-
-@inline
-def _weighted_rows(
-    start: int, stop: int, vector: Pointer, matrix: Pointer, out: Pointer, k: int, n: int
-) -> float:
-    lanes, partial = lane_count(out), panel_room(out)
-    for column in range(start, stop, DEPTH * lanes):
-        count = min(DEPTH * lanes, stop - column)
-        for chunk in range(0, k, DEPTH):
-            end = min(chunk + DEPTH, k)
-            clear(partial, count)
-            for first in range(chunk, end, _STREAMS):
-                for at in range(0, count, lanes):
-                    total = load(partial + at, count - at, 0.0)
-                    for term in range(first, min(first + _STREAMS, end)):
-                        terms = load(matrix + (term * n + column + at), count - at, 0.0)
-                        total = multiply_add(terms, vector[term], total)
-                    store(partial + at, count - at, total)
-            for at in range(0, count, lanes):
-                earlier = load(out + (column + at), count - at if chunk else 0, 0.0)
-                store(out + (column + at), count - at, earlier + load(partial + at, lanes, 0.0))
-    return 0.0
-
-
-@functools.cache
-def vector_times_matrix(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(columns, grain, vector, matrix, out, rows, columns)`, which needs no panels."""
-    return kernel(_weighted_rows, [dtype, dtype, dtype, int, int])
-
-
-@functools.cache
-def matrix_times_vector(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(rows, grain, matrix, vector, out, columns)`, which needs no panels."""
-    return kernel(_dots, [dtype, dtype, dtype, int])
 
 
 @functools.cache

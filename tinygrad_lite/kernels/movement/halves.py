@@ -50,11 +50,14 @@ def _to_float16(x: Any) -> Any:
     return (where(size > _INFINITY, half.like(0x7E00), half) | ((bits >> 16) & 0x8000)).to("i16")
 
 
+WIDEN = {"float16": _from_float16, "bfloat16": _from_bfloat16}
+_ROUND = {"float16": _to_float16, "bfloat16": _to_bfloat16}
+
+
 @functools.cache
 def convert_rows(half: str, widening: bool) -> Kernel:
     """Build the kernel that converts rows of consecutive elements, a run at a time."""
-    forms = (_to_float16, _from_float16) if half == "float16" else (_to_bfloat16, _from_bfloat16)
-    convert = forms[widening]
+    convert = (WIDEN if widening else _ROUND)[half]
 
     @inline
     def convert_runs(

@@ -1,0 +1,107 @@
+"""Products of a few vectors with a matrix, as in generating text a token at a time.
+
+They wait for memory, so the matrix is read once, where it lies, and is asked for ahead of its use.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from tinygrad_lite.kernels.matmul.panels import DEPTH
+from tinygrad_lite.kernels.movement.halves import WIDEN
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.simd.elementary import multiply_add
+from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
+from tinygrad_lite.kernels.simd.vectors import (
+    clear,
+    filled,
+    lane_count,
+    lane_sum,
+    load,
+    prefetch,
+    reserve,
+    store,
+)
+
+FEW = 6  # the most vectors
+_AHEAD = 64  # how many SIMD vectors ahead a dot product asks for
+_ROWS_AHEAD = 4  # and how many rows ahead a weighted sum does
+
+_partial_room = reserve(FEW * DEPTH)
+
+
+def _accumulated(totals: Any, terms: Any, factors: Any) -> tuple[Any, ...]:
+    return tuple(multiply_add(terms, x, total) for total, x in zip(totals, factors, strict=True))
+
+
+@functools.cache
+def dots(dtype: np.dtype[Any], count: int, stored: np.dtype[Any]) -> Kernel:
+    """Build `launch(n, grain, vectors, matrix, out, k, n)`, for `vectors @ matrix.T`.
+
+    The matrix may be `stored` in half precision, and is then widened as it is read.
+    """
+    each, widen = tuple(range(count)), WIDEN.get(stored.name)
+
+    @inline
+    def dot_rows(
+        start: int, stop: int, vectors: Pointer, matrix: Pointer, out: Pointer, k: int, n: int
+    ) -> float:
+        lanes, zero = lane_count(out), filled(out, 0)
+        for row in range(start, stop):
+            running = (empty_sum(),) * count
+            for chunk in range(0, k, DEPTH):
+                partial = (zero,) * count
+                for at in range(chunk, min(chunk + DEPTH, k), lanes):
+                    prefetch(matrix + (row * k + at + _AHEAD * lane_count(matrix)))
+                    terms = load(matrix + (row * k + at), k - at, zero)
+                    factors = [load(vectors + (i * k + at), k - at, 0.0) for i in each]
+                    partial = _accumulated(partial, widen(terms) if widen else terms, factors)
+                running = tuple(map(added, running, partial))
+            for i in each:
+                out[i * n + row] = lane_sum(finished(running[i], zero))
+        return 0.0
+
+    return kernel(dot_rows, [dtype, np.dtype(np.int16) if widen else dtype, dtype, int, int])
+
+
+@functools.cache
+def weighted_rows(dtype: np.dtype[Any], count: int) -> Kernel:
+    """Build `launch(n, grain, vectors, matrix, out, k, n)`, for `vectors @ matrix`."""
+    # Memory is read fastest a row at a time, but several rows share the loads of many totals.
+    each, streams = tuple(range(count)), 1 if count == 1 else 4
+
+    @inline
+    def weigh_rows(
+        start: int, stop: int, vectors: Pointer, matrix: Pointer, out: Pointer, k: int, n: int
+    ) -> float:
+        lanes, room = lane_count(out), _partial_room(out)
+        for column in range(start, stop, DEPTH * lanes):
+            width = min(DEPTH * lanes, stop - column)
+            pitch = (width + lanes - 1) // lanes * lanes
+            for chunk in range(0, k, DEPTH):
+                end = min(chunk + DEPTH, k)
+                clear(room, count * pitch)
+                for first in range(chunk, end, streams):
+                    for at in range(0, width, lanes):
+                        totals = tuple([load(room + (i * pitch + at), lanes, 0.0) for i in each])
+                        for term in range(first, min(first + streams, end)):
+                            here = matrix + (term * n + column + at)
+                            prefetch(here + _ROWS_AHEAD * n)
+                            factors = [vectors[i * k + term] for i in each]
+                            totals = _accumulated(totals, load(here, width - at, 0.0), factors)
+                        for i in each:
+                            store(room + (i * pitch + at), lanes, totals[i])
+                for i in each:
+                    for at in range(0, width, lanes):
+                        there = out + (i * n + column + at)
+                        earlier = load(there, width - at if chunk else 0, 0.0)
+                        latest = load(room + (i * pitch + at), lanes, 0.0)
+                        store(there, width - at, earlier + latest)
+        return 0.0
+
+    return kernel(weigh_rows, [dtype, dtype, dtype, int, int])
