@@ -12,6 +12,7 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
+from tokenizers.decoders import DecodeStream
 
 import tinygrad_lite as torch
 from tinygrad_lite import nn
@@ -110,7 +111,7 @@ def load():
         # The checkpoint holds the blocks' matrices as (in, out), and nn.Linear as (out, in).
         weights[name] = tensor.t() if name.startswith("h.") else tensor
     model.load_state_dict(weights)
-    return model.eval(), Tokenizer.from_file(download("tokenizer.json")).compile()
+    return model.eval(), Tokenizer.from_file(download("tokenizer.json"))
 
 
 @torch.no_grad()
@@ -150,9 +151,9 @@ def main():
         )
     torch.manual_seed(options.seed)
     print(options.prompt, end="", flush=True)
-    stream = tokenizer.decode_stream()  # holds back a token that ends in mid-character
+    stream = DecodeStream()  # holds back a token that ends in mid-character
     for token in generate(model, prompt, options.tokens, options.temperature):
-        print(stream.step(token) or "", end="", flush=True)
+        print(stream.step(tokenizer, token) or "", end="", flush=True)
     print()
 
 

@@ -22,7 +22,7 @@ def imported(source):
 def gpt2():
     errors = pytest.importorskip("huggingface_hub.errors")
     pytest.importorskip("safetensors")
-    pytest.importorskip("tokenizers", minversion="1.0")
+    pytest.importorskip("tokenizers")
     example = imported(SOURCE)
     try:
         loaded = example.load()
