@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import re
 import subprocess
@@ -9,9 +10,9 @@ from matplotlib.image import imread
 from tests.support import ROOT
 
 
-def run_example(name, folder, *arguments, status=0):
+def run_example(name, folder, *arguments, status=0, runner=()):
     finished = subprocess.run(
-        [sys.executable, ROOT / "examples" / name, *arguments],
+        [sys.executable, *runner, ROOT / "examples" / name, *arguments],
         cwd=folder,
         env=os.environ | {"PYTHONPATH": str(ROOT)},
         capture_output=True,
@@ -73,3 +74,12 @@ def test_names_beats_letter_frequencies_and_invents_words(tmp_path):
     baseline, loss, invented = run_example("names.py", tmp_path).stdout.splitlines()
     assert float(loss.split()[-1]) < float(baseline.split()[-1]) - 0.2
     assert len(set(invented.split()[1:])) >= 10
+
+
+@pytest.mark.slow
+def test_finetune_learns_to_tell_topics_apart(tmp_path):
+    if importlib.util.find_spec("accelerate") is None:
+        pytest.skip("the ecosystem extra is not installed")
+    printed = run_example("finetune.py", tmp_path, runner=["-m", "tinygrad_lite"]).stdout
+    assert accuracy(printed) >= 0.8
+    assert (tmp_path / "finetuned" / "model.safetensors").exists()
