@@ -233,3 +233,8 @@ def test_a_replaced_weight_of_the_wrong_shape_never_reaches_the_kernel():
 def test_check_module(build, shape):
     tl.manual_seed(0)
     check_module(build(), shape)
+
+
+def test_the_flat_names_list_every_parameter_in_order():
+    layer = nn.LSTM(2, 3, num_layers=2, bidirectional=True, proj_size=1)
+    assert layer._flat_weights_names == [name for name, _ in layer.named_parameters()]

@@ -234,6 +234,11 @@ class RNNBase(_Recurrent):
         """The parameters of each direction of each layer."""
         return [[getattr(self, name) for name in names] for names in self._all_weights]
 
+    @property
+    def _flat_weights_names(self) -> list[str]:
+        # Private in PyTorch too, but programs initialise their layers through it.
+        return [name for names in self._all_weights for name in names]
+
     def flatten_parameters(self) -> None:
         """Do nothing. In PyTorch this is a speed hint that matters only on a GPU."""
 
