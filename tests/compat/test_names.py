@@ -102,3 +102,18 @@ def test_the_version_compares_as_one():
     assert "2.13.0.dev1" < VERSION < "2.14.0a0"
     assert VERSION not in ("2.13.0", "unknown", None)
     assert VERSION.split("+") == ["2.13.0", "lite"]
+
+
+def test_each_layer_is_in_the_module_where_pytorch_has_it(run, real_torch):
+    layers = vars(real_torch.nn).items()
+    homes = [(kind.__module__, name) for name, kind in layers if isinstance(kind, type)]
+    run(f"""
+        from importlib import import_module
+        from torch import nn
+
+        for home, name in {homes}:
+            if hasattr(nn, name):
+                assert getattr(import_module(home), name) is getattr(nn, name), name
+        projection = nn.MultiheadAttention(2, 1).out_proj
+        assert type(projection) is nn.modules.linear.NonDynamicallyQuantizableLinear
+    """)
