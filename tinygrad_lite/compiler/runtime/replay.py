@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import threading
+import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -91,6 +94,7 @@ class Replay:
     def __init__(self, capture: Capture, function: Callable[..., Any], result: Any) -> None:
         self.guards, self._schedules = capture.guards, capture.schedules
         self._function, self._lock = function, threading.Lock()
+        _REPLAYS.add(self)
         trace, refuse = capture.trace, capture.watcher.refuse
         self._expressions: dict[str, int] = {}
         capture.externals.keep_apart()
@@ -283,3 +287,16 @@ class Replay:
                 grad = self._lent[slot] = wrap(array)
                 grad._lent = True
             loaded[index]._grad = grad
+
+
+_REPLAYS: weakref.WeakSet[Replay] = weakref.WeakSet()
+
+
+def _renew_locks() -> None:
+    # If another thread was replaying at a fork, the child has a lock that nobody will release.
+    for replay in _REPLAYS:
+        replay._lock = threading.Lock()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_renew_locks)
