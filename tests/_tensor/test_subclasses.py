@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import tinygrad_lite as lite
@@ -34,14 +37,28 @@ def test_gradients_pass_through_a_subclass():
     assert (plain.grad.tolist(), leaf.grad.tolist()) == ([3, 3], [1, 1])
 
 
-def test_an_override_is_called_or_the_call_is_refused():
-    class Doubling(lite.Tensor):
-        @classmethod
-        def __torch_function__(cls, func, types, args=(), kwargs=None):
-            result = super().__torch_function__(func, types, args, kwargs)
-            return result * 2 if func is lite.Tensor.sum else result
+OVERRIDE = """
+import tinygrad_lite as t
+from tinygrad_lite import cat
+doubled, seen = {t.sum, t.Tensor.sum, t.nn.functional.linear}, []
 
-    x = lite.ones(3).as_subclass(Doubling)
-    assert x.sum().item() == 6
-    with pytest.raises(NotImplementedError, match="Doubling"):
-        lite.sum(x)
+class Doubling(t.Tensor):
+    @classmethod
+    def __torch_function__(cls, func, types, args=(), kwargs=None):
+        seen.append(func)
+        result = super().__torch_function__(func, types, args, kwargs)
+        return result.as_subclass(t.Tensor) * 2 if func in doubled else result
+
+plain, layer = t.ones(3, requires_grad=True), t.nn.Linear(3, 2)
+for x in t.Tensor._make_subclass(Doubling, t.ones(3)), plain.as_subclass(Doubling):
+    assert t.sum(x).item() == x.sum().item() == 6 and t.sum(plain).item() == 3
+    assert t.equal(layer(x), 2 * layer(plain))
+    seen.clear()
+    assert type(cat([plain, x], dim=0)) is type(t.exp(x)) is Doubling and seen == [t.cat, t.exp]
+t.sum(t.mul(x, 3)).backward()
+assert plain.grad.tolist() == [6, 6, 6]
+"""
+
+
+def test_an_override_sees_methods_functions_and_layers():
+    subprocess.run([sys.executable, "-c", OVERRIDE], check=True)  # it changes the whole process

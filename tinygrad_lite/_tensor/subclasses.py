@@ -1,7 +1,8 @@
 """Subclasses of `Tensor`, and their `__torch_function__`.
 
 Plain tensors pay nothing for it. A subclass gets its own copy of each method, which calls the
-override. Functions such as `torch.add` are not wrapped, so they meet a subclass only in their ops.
+override. Functions such as `torch.add` meet a subclass only in their ops, until a
+tensor is made whose class has an override of its own.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from tinygrad_lite._tensor.interception import intercept
 from tinygrad_lite.core.builtin_ops import ALIAS, COPY_LIKE
 from tinygrad_lite.core.op import Function, Op, apply
 from tinygrad_lite.core.plan import REDIRECTS
@@ -100,7 +102,8 @@ def _converted(result: Any, cls: Any) -> Any:
 def _wrap_methods(cls: Any) -> None:
     base = next(kind for kind in cls.__mro__ if Subclassing in kind.__bases__)
     # No layout is remembered, as it has to tell `apply` whether the override is active just now.
-    cls._layout = property(lambda self: None, lambda self, layout: None)
+    # Every new tensor clears its layout, which is how the first one of this class is noticed.
+    cls._layout = property(lambda self: None, lambda self, layout: _prepare_for(type(self)))
     cls._dispatches = property(lambda self: not _state.depth)
     for name in dir(base):
         member = inspect.getattr_static(base, name)
@@ -110,6 +113,23 @@ def _wrap_methods(cls: Any) -> None:
             setattr(cls, name, member.getter(_overridable(member.__get__)))
         elif inspect.isfunction(member) and (_OPERATOR.match(name) or not name.startswith("_")):
             setattr(cls, name, _overridable(member))
+
+
+def _sees_functions(cls: Any) -> bool:
+    # These two only choose the class of a result, so they may see ops in place of functions.
+    homes = __name__, "torchvision.tv_tensors._tv_tensor"
+    return cls.__torch_function__.__module__ not in homes
+
+
+def _prepare_for(cls: Any) -> None:
+    if _sees_functions(cls):
+        intercept(_offer)
+
+
+def _offer(func: Function, original: Function, args: Any, kwargs: dict[str, Any]) -> Any:
+    if any(map(_sees_functions, _subclasses([*args, *kwargs.values()]))):
+        return _dispatch(func, args, kwargs)
+    return original(*args, **kwargs)
 
 
 def _overridable(func: Function) -> Function:
@@ -147,14 +167,10 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if not types or op is COPY_LIKE:  # which lays out a gradient
         return None
     for kind in types:
-        # These two only choose the class of a result, so they may see ops in place of functions.
-        if kind.__torch_function__.__module__ not in (
-            __name__,
-            "torchvision.tv_tensors._tv_tensor",
-        ):
+        if _sees_functions(kind):
             raise NotImplementedError(
-                f"{op.name}: the __torch_function__ of {kind.__name__} is called only for its own "
-                "methods and operators; use one of those, or pass x.as_subclass(Tensor)"
+                f"{op.name} was reached by no public function that the __torch_function__ of "
+                f"{kind.__name__} could be given; pass x.as_subclass(Tensor)"
             )
     if op.writes:
         return lambda *given: _disabled_torch_function_impl(op, types, given)
