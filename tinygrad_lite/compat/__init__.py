@@ -3,7 +3,16 @@
 import sys
 
 from tinygrad_lite import autograd, distributed, optim
-from tinygrad_lite.compat import accelerator, backends, cpu, cuda, foreach, moved, variable
+from tinygrad_lite.compat import (
+    accelerator,
+    backends,
+    cpu,
+    cuda,
+    foreach,
+    moved,
+    out_arguments,
+    variable,
+)
 from tinygrad_lite.compat.stored_file import StoredFile
 from tinygrad_lite.ops.storage import UntypedStorage
 
@@ -16,6 +25,7 @@ def publish() -> None:
     sys.modules[f"{autograd.__name__}.variable"] = variable
     vars(autograd).update(variable=variable, Variable=variable.Variable)
     vars(sys.modules["tinygrad_lite"]).update(foreach.FUNCTIONS)
+    out_arguments.publish()
     optim.Optimizer._group_tensors_by_device_and_dtype = staticmethod(foreach.group_tensors)  # type: ignore[attr-defined]
     distributed.ReduceOp.RedOpType = distributed.ReduceOp  # type: ignore[attr-defined]
     UntypedStorage.from_file = StoredFile  # type: ignore[attr-defined]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tinygrad_lite.core import writes
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.ops.dtype_queries import can_cast
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -17,7 +18,9 @@ def stored(result: Tensor, out: Tensor) -> Tensor:
     is_empty = not array_of(out, "out").size
     if mode.grad_enabled and (result.requires_grad or out.requires_grad):
         raise RuntimeError("functions with out= have no gradient, but an argument requires grad")
-    if is_empty and result.is_floating_point() <= out.is_floating_point():
+    if not can_cast(result.dtype, out.dtype):
+        raise RuntimeError(f"result type {result.dtype} can't be cast to out's type {out.dtype}")
+    if is_empty:
         out.resize_(result.shape)
     writes.replace(out, result)
     return out

@@ -1,0 +1,55 @@
+"""`out=` for the functions that are not elementwise. Methods and the library's calls skip this."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from tinygrad_lite.ops.out import stored
+
+_FACTORIES = """arange empty eye full linspace logspace ones rand randint randn randperm zeros"""
+_NAMES = {
+    "tinygrad_lite": f"""{_FACTORIES} addbmm addmm addmv addr all amax amin aminmax any argmax
+        argmin baddbmm bmm bucketize cat column_stack concat concatenate cross cummax cummin
+        cumprod cumsum diag diff dot dstack float_power frexp gather ger heaviside histc hstack
+        index_select inner inverse kron kthvalue ldexp logcumsumexp logsumexp masked_select matmul
+        max mean median min mm mode multinomial mv mvlgamma nanmean nanmedian nanquantile nansum
+        narrow_copy nonzero norm normal outer polygamma prod quantile renorm row_stack searchsorted
+        sort stack std sum take take_along_dim topk tril triu var vdot vstack where""",
+    "tinygrad_lite.linalg": "cholesky det inv matmul matrix_norm norm slogdet solve vector_norm",
+    "tinygrad_lite.special": "logsumexp multigammaln polygamma",
+}
+# These compute in the dtype of `out`, unless they are given another.
+_FOLLOW_OUT = {*_FACTORIES.split(), "cumprod", "cumsum", "mean", "nansum", "prod", "sum"}
+
+
+def _fill(name: str, result: Any, out: Any) -> Any:
+    if not isinstance(result, tuple):
+        return stored(result, out)
+    if not isinstance(out, tuple | list) or len(out) != len(result):
+        raise TypeError(f"{name}: out must be a tuple of {len(result)} tensors")
+    return getattr(result, "_make", tuple)(map(stored, result, out))
+
+
+def _with_out(function: Callable[..., Any], module: str, name: str) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def public(*args: Any, **kwargs: Any) -> Any:
+        if not kwargs:
+            return function(*args)
+        if (out := kwargs.pop("out", None)) is None:
+            return function(*args, **kwargs)
+        if name in _FOLLOW_OUT and kwargs.get("dtype") is None:
+            kwargs["dtype"] = getattr(out, "dtype", None)
+        return _fill(name, function(*args, **kwargs), out)
+
+    public.__module__, public.__qualname__ = module, name  # where pickle will find it
+    return public
+
+
+def publish() -> None:
+    """Replace each of these functions in its namespace."""
+    for module, names in _NAMES.items():
+        space = vars(sys.modules[module])
+        space.update({name: _with_out(space[name], module, name) for name in names.split()})
