@@ -107,6 +107,8 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
         return None
     if op in THIN_FORMS.values():
         return None
+    if op.name == "nextafter":  # a step in float32 would be rounded away
+        return None
     arrays = [x._array for x in arguments if isinstance(x, TensorState)]
     if not arrays or any(map(is_meta, arrays)):  # a draw rounds by itself, and meta has no values
         return None

@@ -47,7 +47,21 @@ def _scaled(x: Any, n: Any) -> Any:
     return np.ldexp(x, np.clip(n, np.int16(-4096), np.int16(4096)))
 
 
-NEXTAFTER = _ufunc(np.nextafter, promote_floats, lambda grad, x, y: WHERE(x != y, grad, 0), flat)
+def _next_after(x: Any, y: Any) -> Any:
+    if np.size(x) < 1024 or np.shape(y) not in ((), x.shape):
+        out = np.asarray(np.nextafter(x, y))
+    else:  # NumPy's loop is not vectorised, but neighbours of one sign have neighbouring bits
+        up, down = x < y, x > y
+        outwards = (up == (x > 0)).view(np.int8)
+        out = (x.view(f"i{x.itemsize}") + (outwards + outwards - 1)).view(x.dtype)
+        np.nextafter(x, y, out=out, where=(up == down) | (x == 0))
+    np.copyto(out, y, where=x == y)  # in float16, NumPy keeps the sign of the wrong zero
+    return out
+
+
+NEXTAFTER = Op(
+    "nextafter", _next_after, [lambda grad, x, y: WHERE(x != y, grad, 0), flat], promote_floats
+)
 COPYSIGN = _ufunc(
     np.copysign,
     promote_to_float,
