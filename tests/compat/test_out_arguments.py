@@ -46,3 +46,5 @@ def test_a_refused_out_stays_as_it_was():
     with pytest.raises(RuntimeError, match="can't be cast"):
         lite.cat([lite.arange(2)], out=out)
     assert out.shape == (0,)
+    with pytest.raises(RuntimeError, match="but out has"):
+        lite.zeros(2, dtype=lite.int64, out=lite.empty(2))

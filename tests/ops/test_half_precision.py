@@ -298,3 +298,10 @@ def test_a_few_rows_times_a_weight_that_is_widened_as_it_is_read(name, rows):
     assert tl.equal(tl.nn.functional.linear(x, weight, bias), want)
     tl.nn.functional.linear(x, weight.requires_grad_(), bias).sum().backward()
     assert tl.equal(weight.grad[0], x.reshape(-1, 301).sum(0))
+
+
+@halves
+def test_a_number_is_rounded_before_it_is_searched_for(name):
+    x = tl.tensor([0.1, 0.2], dtype=getattr(tl, name))
+    assert tl.isin(x, 0.1).tolist() == [True, False]
+    assert [tl.searchsorted(x, 0.1, right=right).item() for right in (False, True)] == [0, 1]

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from tinygrad_lite.core.dtypes import from_numpy
+from tinygrad_lite.core.state import TensorState
 from tinygrad_lite.ops.out import stored
 
 _FACTORIES = """arange empty eye full linspace logspace ones rand randint randn randperm zeros"""
@@ -21,7 +23,7 @@ _NAMES = {
     "tinygrad_lite.linalg": "cholesky det inv matmul matrix_norm norm slogdet solve vector_norm",
     "tinygrad_lite.special": "logsumexp multigammaln polygamma",
 }
-# These compute in the dtype of `out`, unless they are given another.
+# These compute in the dtype of `out`.
 _FOLLOW_OUT = {*_FACTORIES.split(), "cumprod", "cumsum", "mean", "nansum", "prod", "sum"}
 
 
@@ -40,8 +42,11 @@ def _with_out(function: Callable[..., Any], module: str, name: str) -> Callable[
             return function(*args)
         if (out := kwargs.pop("out", None)) is None:
             return function(*args, **kwargs)
-        if name in _FOLLOW_OUT and kwargs.get("dtype") is None:
-            kwargs["dtype"] = getattr(out, "dtype", None)
+        if name in _FOLLOW_OUT and isinstance(out, TensorState):
+            dtype = from_numpy(out._array.dtype)
+            if kwargs.get("dtype") not in (None, dtype):
+                raise RuntimeError(f"{name}: dtype is {kwargs['dtype']}, but out has {dtype}")
+            kwargs["dtype"] = dtype
         return _fill(name, function(*args, **kwargs), out)
 
     public.__module__, public.__qualname__ = module, name  # where pickle will find it

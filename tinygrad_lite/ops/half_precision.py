@@ -32,7 +32,7 @@ _MOVES = frozenset({
     "index_select", "positions", "roll", "stack", "to_copy", "view_dtype",
 })  # fmt: skip
 # These round a number first, so that `tensor(0.1).half() == 0.1`.
-_COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
+_COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge", "isin", "searchsorted"})
 # These give the dtype of their input, even with float32 parameters.
 _LIKE_INPUT = frozenset({
     "batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm",
@@ -121,7 +121,7 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
         asked[0] if asked else dtypes.result_type(arrays[: 1 if op.name in _LIKE_INPUT else None])
     )
     if op.name in _COMPARISONS and is_half(dtype):
-        return lambda *given: apply(op, *[_comparable(x, dtype) for x in given])
+        return lambda x, y, *rest: apply(op, _comparable(x, dtype), _comparable(y, dtype), *rest)
     mixed = op.name in _PRODUCTS and len({array.dtype for array in arrays}) > 1
     if op in THIN_FORMS and not mixed and _is_thin_inference(*arguments):
         thin = THIN_FORMS[op]
