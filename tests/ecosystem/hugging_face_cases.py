@@ -62,6 +62,11 @@ def case_llama():
     return step(model, **BATCH, labels=LABELS), generations(model, **BATCH)
 
 
+def case_mixture_of_experts():
+    config = hf.MixtralConfig(num_key_value_heads=1, num_local_experts=4, **SIZES, **SPECIAL)
+    return step(reloaded(hf.MixtralForCausalLM(config)), **BATCH, labels=LABELS)
+
+
 def case_bfloat16():
     model = reloaded(llama().to(torch.bfloat16))
     assert model.dtype == torch.bfloat16

@@ -124,6 +124,7 @@ TABLE = {
         hint="custom_op register_fake", idle="register_autograd", refused="Library",
     ),
     "_custom_ops": Row(),
+    "_higher_order_ops.associative_scan": Row(refused="associative_scan"),
     "utils.cpp_extension": Row(refused="load load_inline", values={"CUDA_HOME": None}),
     "ops": Row("compat.internals.extensions"),
     "overrides": Row(no="has_torch_function has_torch_function_unary has_torch_function_variadic",

@@ -9,6 +9,7 @@ from tinygrad_lite.nn.functional.distances import *
 from tinygrad_lite.nn.functional.dropout import *
 from tinygrad_lite.nn.functional.embeddings import *
 from tinygrad_lite.nn.functional.gated import *
+from tinygrad_lite.nn.functional.grouped import *
 from tinygrad_lite.nn.functional.interpolation import *
 from tinygrad_lite.nn.functional.losses.binary import *
 from tinygrad_lite.nn.functional.losses.classification import *
