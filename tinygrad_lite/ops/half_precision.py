@@ -40,8 +40,8 @@ _LIKE_INPUT = frozenset({
 })  # fmt: skip
 # Outside `autocast`, these refuse operands of different dtypes.
 _PRODUCTS = frozenset({"addmm", "convolution", "convolution_transposed", "mm", "mv"})
-# Forms of layers, without rules, that widen a weight as they read it. For a few rows, a widened
-# copy would cost several times as much as the product.
+# Forms of layers, without rules, that take half precision and widen a weight as they read it.
+# For a few rows, a widened copy would cost several times as much as the product.
 THIN_FORMS: dict[Op, Op] = {}
 
 
@@ -124,10 +124,7 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
         return lambda x, y, *rest: apply(op, _comparable(x, dtype), _comparable(y, dtype), *rest)
     mixed = op.name in _PRODUCTS and len({array.dtype for array in arrays}) > 1
     if op in THIN_FORMS and not mixed and _is_thin_inference(*arguments):
-        thin = THIN_FORMS[op]
-        return lambda x, weight, bias: rounded(
-            apply(thin, widened(x), weight, widened(bias)), dtype
-        )
+        return functools.partial(apply, THIN_FORMS[op])
 
     def run(*given: Any) -> Any:
         if mixed and not autocasting.enabled.get("cpu"):

@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO, unchanged
-from tinygrad_lite.core.dtypes import FLOATING, require_same
+from tinygrad_lite.core.dtypes import FLOATING, float32, require_same
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of
@@ -88,6 +88,11 @@ def _linear(x: Any, weight: Any, bias: Any) -> Any:
     return kernel.matmul(x, weight.T, bias) if x.ndim > 1 else _linear(x[None], weight, bias)[0]
 
 
+def _thin_linear(x: Any, weight: Any, bias: Any) -> Any:
+    wide, bias = (t if t is None else copies.recast(t, float32.numpy) for t in (x, bias))
+    return copies.recast(_linear(wide, weight, bias), x.dtype)
+
+
 def _check_product(left: Tensor, right: Tensor) -> None:
     first, second = array_of(left).shape, array_of(right, "other").shape
     if not first or not second or first[-1] != second[-2 if len(second) > 1 else 0]:
@@ -116,7 +121,7 @@ OUTER: Op = Op(
     [lambda grad, v: MATVEC(grad, v), lambda grad, u: _vector_rule(u, grad)],
 )
 LINEAR = Op("addmm", composed(_linear), [_input_rule, _weight_rule, unchanged], require_same)
-THIN_FORMS[LINEAR] = Op("thin_linear", LINEAR.forward)
+THIN_FORMS[LINEAR] = Op("thin_linear", composed(_thin_linear))
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
