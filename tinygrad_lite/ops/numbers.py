@@ -48,13 +48,19 @@ def _scaled(x: Any, n: Any) -> Any:
 
 
 def _next_after(x: Any, y: Any) -> Any:
-    if np.size(x) < 1024 or np.shape(y) not in ((), x.shape):
-        out = np.asarray(np.nextafter(x, y))
-    else:  # NumPy's loop is not vectorised, but neighbours of one sign have neighbouring bits
-        up, down = x < y, x > y
+    if np.size(x) >= 1024 and np.shape(y) in ((), x.shape):
+        # NumPy's loop is not vectorised, but neighbours of one sign have neighbouring bits.
+        up, down, y = x < y, x > y, np.broadcast_to(np.asarray(y, x.dtype), x.shape)
         outwards = (up == (x > 0)).view(np.int8)
         out = (x.view(f"i{x.itemsize}") + (outwards + outwards - 1)).view(x.dtype)
-        np.nextafter(x, y, out=out, where=(up == down) | (x == 0))
+        if (special := (up == down) | (x == 0)).any():
+            out[special] = _one_by_one(x[special], y[special])
+        return out
+    return _one_by_one(x, y)
+
+
+def _one_by_one(x: Any, y: Any) -> Any:
+    out = np.asarray(np.nextafter(x, y))
     np.copyto(out, y, where=x == y)  # in float16, NumPy keeps the sign of the wrong zero
     return out
 

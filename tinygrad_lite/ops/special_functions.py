@@ -114,6 +114,9 @@ def _signed(values: Any, x: Any) -> Any:
     return WHERE(x == 0, 0, WHERE(x < 0, -values, values))
 
 
+_sinc = Formula(lambda x: np.where(x == 0, 1, np.sin(math.pi * x) / (math.pi * x)))
+
+
 def _sinc_rule(grad: Any, x: Any, out: Any) -> Any:
     # Near 0 the quotient would lose its digits, so the series serves there.
     near = abs(x) < 0.05
@@ -149,7 +152,7 @@ I0: Op = _op("i0", "i0", lambda grad, x: grad * I1(x))
 I1: Op = _op("i1", "i1", lambda grad, x, out: grad * (I0(x) - _over(out, x)))
 I0E: Op = _op("i0e", "i0e", lambda grad, x, out: grad * (I1E(x) - _signed(out, x)))
 I1E: Op = _op("i1e", "i1e", lambda grad, x, out: grad * (I0E(x) - _signed(out, x) - _over(out, x)))
-SINC = _op("sinc", np.sinc, _sinc_rule)
+SINC = _op("sinc", _sinc, _sinc_rule)
 IGAMMA = _op("igamma", "gammainc", _no_derivative, lambda grad, x, y: grad * _gamma_density(x, y))
 IGAMMAC = _op(
     "igammac", "gammaincc", _no_derivative, lambda grad, x, y: -grad * _gamma_density(x, y)
