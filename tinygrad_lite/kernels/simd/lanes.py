@@ -243,7 +243,7 @@ class Pointer:
         return Lanes(code.compute(f"ptrtoint {self} to i64"), INT64)
 
     def __repr__(self) -> str:
-        return f"ptr {self.name}"
+        return f"{self.type} {self.name}"
 
     def named(self, name: str) -> Pointer:
         """Return another pointer to such elements."""

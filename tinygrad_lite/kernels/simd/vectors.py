@@ -87,6 +87,15 @@ def read(source: Pointer, mask: Any = None, fill: Any = None) -> Any:
     return call(f"llvm.masked.load.{fill.suffix}.p0", fill, source, _ONE, mask, fill)
 
 
+def gather(source: Pointer, indices: Lanes, mask: Lanes) -> Any:
+    """Read each lane from its own index. Lanes outside the mask are 0."""
+    fill = source.blank()
+    addresses = source.named(code.compute(f"getelementptr {source.element}, {source}, {indices}"))
+    addresses.type = f"<{fill.count} x ptr>"
+    name = f"llvm.masked.gather.{fill.suffix}.v{fill.count}p0"
+    return call(name, fill, addresses, _ONE, mask, fill)
+
+
 def write(target: Pointer, vector: Lanes, mask: Any = None) -> None:
     """Write a vector, or only its lanes within the mask, without a branch."""
     if mask is None:

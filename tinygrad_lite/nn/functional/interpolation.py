@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinygrad_lite.core.dtypes import FLOATING
-from tinygrad_lite.core.op import apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement.lookups import Lookup
+from tinygrad_lite.kernels.pooling import images
 from tinygrad_lite.kernels.pooling.axes import Axis, Pooling, Resampling
 from tinygrad_lite.kernels.pooling.pooling import Grid
 from tinygrad_lite.kernels.runtime import plans
+from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.nn.functional.filters import Filter, FilterGrid
 from tinygrad_lite.nn.functional.options import Ints, cached, per_axis
 from tinygrad_lite.nn.functional.pooling import adaptive_averages, over_windows, summing
@@ -36,6 +39,21 @@ _SHAPES = {1: "(N, C, L)", 2: "(N, C, H, W)", 3: "(N, C, D, H, W)"}
 _FEWEST_PLANES_FOR_SUMS, _SMALL_IMAGE = 6, 1 << 10
 
 INTERPOLATE = summing("interpolate")
+
+
+def _resized(input: Tensor, grid: FilterGrid) -> Tensor:
+    if input.is_floating_point():
+        return apply(INTERPOLATE, input, grid)
+    for one_axis in grid.passes:
+        input = (apply(INTERPOLATE, input.double(), one_axis) + 0.5).clamp(0, 255).byte()
+    return input
+
+
+def _resize(wanted: Sequence[bool], x: Array, grid: FilterGrid) -> Any:
+    return None if any(wanted) else (images.resize(x, *grid.tables(np.dtype(float))), None)
+
+
+_RESIZE = Op("resize", Routine(driver=_resize), definition=_resized)
 
 
 def _axis(size: int, count: int, scale: Any, mode: str, align_corners: bool | None) -> Axis:
@@ -145,11 +163,9 @@ def interpolate(
     grid = _grid(x.shape, x.dtype, *options)
     if mode == "area":
         return adaptive_averages(input, grid.rank, grid.shape)
-    if isinstance(grid, FilterGrid) and x.dtype == np.uint8:
-        for one_axis in grid.passes:
-            input = (apply(INTERPOLATE, input.double(), one_axis) + 0.5).clamp(0, 255).byte()
-        return input
     few = grid.rank == 2 and x.shape[0] * x.shape[1] < _FEWEST_PLANES_FOR_SUMS
+    if isinstance(grid, FilterGrid) and (x.dtype == np.uint8 or (few and not input.requires_grad)):
+        return apply(_RESIZE, input, grid)
     if x.dtype.kind not in FLOATING or (
         few and grid.size > _SMALL_IMAGE and mode.startswith("nearest")
     ):

@@ -8,8 +8,11 @@ from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import require_same
-from tinygrad_lite.core.op import apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.pooling import images
+from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.nn.functional.filters import cubic_weights
 from tinygrad_lite.nn.functional.padding import pad
 from tinygrad_lite.ops.creation import linspace
@@ -78,6 +81,28 @@ def _blend(planes: Tensor, axes: list[Taps], start: Any) -> Tensor:
     return out if len(first) == 2 else out + apply(_MIX, *factors[4:])
 
 
+def _sampled(input: Tensor, grid: Tensor, *options: Any) -> Tensor:
+    coordinates = grid.flatten(1, -2).unsqueeze(1).movedim(-1, 0).contiguous()
+    rimmed, axes = pad(input, (1, 1) * grid.shape[-1]), []
+    for axis, coordinate in enumerate(coordinates.unbind()[::-1], 2):
+        taps = _taps(coordinate, input.shape[axis], *options)
+        stride = math.prod(rimmed.shape[axis + 1 :])
+        axes.append([(index * stride, weight) for index, weight in taps])
+    return _blend(rimmed.flatten(2), axes, 0).unflatten(2, grid.shape[1:-1])
+
+
+def _sample(wanted: Sequence[bool], x: Array, grid: Array, mode: str, *edges: Any) -> Any:
+    padding_mode, align_corners = edges
+    if any(wanted) or x.ndim != 4 or mode == "bicubic" or padding_mode != "zeros":
+        return None
+    if not (x.size and grid.size and x[0, 0].size < 1 << 30):  # the kernel's indices have 32 bits
+        return None
+    return images.sample(x, grid, mode == "nearest", align_corners), None
+
+
+_GRID_SAMPLE = Op("grid_sample", Routine(driver=_sample), definition=_sampled)
+
+
 def grid_sample(
     input: Tensor,
     grid: Tensor,
@@ -110,13 +135,10 @@ def grid_sample(
     if input.element_size() < 4:  # half precision cannot tell neighbouring pixels apart
         wide = grid_sample(input.float(), grid.float(), mode, padding_mode, align_corners)
         return wide.to(input.dtype)
-    coordinates = grid.flatten(1, -2).unsqueeze(1).movedim(-1, 0).contiguous()
-    rimmed, axes = pad(input, (1, 1) * rank), []
-    for axis, coordinate in enumerate(coordinates.unbind()[::-1], 2):
-        taps = _taps(coordinate, x.shape[axis], mode, padding_mode, bool(align_corners))
-        stride = math.prod(rimmed.shape[axis + 1 :])
-        axes.append([(index * stride, weight) for index, weight in taps])
-    return _blend(rimmed.flatten(2), axes, 0).unflatten(2, points.shape[1:-1])
+    options = mode, padding_mode, bool(align_corners)
+    if input.requires_grad or grid.requires_grad:
+        return _sampled(input, grid, *options)
+    return apply(_GRID_SAMPLE, input, grid, *options)
 
 
 def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
