@@ -17,6 +17,10 @@ from tinygrad_lite.compat.version import VERSION, TorchVersion
 from tinygrad_lite.core.devices import device
 from tinygrad_lite.core.dtypes import dtype
 from tinygrad_lite.core.shapes import Size
+from tinygrad_lite.kernels.simd.lanes import HAS_AVX2, HAS_AVX512
+
+# torchvision chooses by this whether to resize bytes as they are, which rounds differently.
+_CAPABILITY = "AVX512" if HAS_AVX512 else "AVX2" if HAS_AVX2 else "DEFAULT"
 
 _ABSENT_DEVICE = Row(
     no="is_available is_initialized is_bf16_supported is_current_stream_capturing _is_in_bad_fork",
@@ -105,7 +109,7 @@ TABLE = {
     ),
     "_dynamo.config": Row(values={"cache_size_limit": 8, "suppress_errors": False}),
     "_dynamo.eval_frame": Row(refused="OptimizedModule"),
-    "_dynamo.utils": Row(no="is_compile_supported"),
+    "_dynamo.utils": Row(values={"is_compile_supported": lambda device: device == "cpu"}),
     "_dynamo._trace_wrapped_higher_order_op": Row(refused="TransformGetItemToIndex"),
     "_inductor.config": Row(),
     "fx": Row(hint="wrap", refused="Graph GraphModule Node Proxy Tracer symbolic_trace"),
@@ -162,7 +166,7 @@ TABLE = {
     "backends.cudnn": Row(idle="version", unmarked="flags"),
     "backends.mkl": Row(no="is_available"),
     "backends.mkldnn": Row(no="is_available"),
-    "backends.cpu": Row(values={"get_cpu_capability": lambda: "DEFAULT"}),
+    "backends.cpu": Row(values={"get_cpu_capability": lambda: _CAPABILITY}),
 
     # Training on many devices.
     "distributed": Row(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core import writes
 from tinygrad_lite.core.modes import mode
@@ -24,3 +26,14 @@ def stored(result: Tensor, out: Tensor) -> Tensor:
         out.resize_(result.shape)
     writes.replace(out, result)
     return out
+
+
+def with_out(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Give a function the keyword `out`."""
+
+    @functools.wraps(function)
+    def call(*args: Any, out: Tensor | None = None, **kwargs: Any) -> Tensor:
+        result = function(*args, **kwargs)
+        return result if out is None else stored(result, out)
+
+    return call

@@ -15,6 +15,7 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.arithmetic import MUL
 from tinygrad_lite.ops.half_precision import THIN_FORMS, rounding_once
+from tinygrad_lite.ops.out import stored, with_out
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 
 if TYPE_CHECKING:
@@ -163,14 +164,16 @@ def mv(input: Tensor, vec: Tensor) -> Tensor:
     return apply(_MV, input, vec)
 
 
-def mm(input: Tensor, mat2: Tensor) -> Tensor:
+def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Multiply two matrices."""
-    return apply(_MM, input, mat2)
+    product = apply(_MM, input, mat2)
+    return product if out is None else stored(product, out)
 
 
-def bmm(input: Tensor, mat2: Tensor) -> Tensor:
+def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Multiply two stacks of matrices, pair by pair."""
-    return apply(_BMM, input, mat2)
+    product = apply(_BMM, input, mat2)
+    return product if out is None else stored(product, out)
 
 
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
@@ -196,6 +199,7 @@ def added_to(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tenso
     return input.add(product, alpha=alpha)
 
 
+@with_out
 @rounding_once
 def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
@@ -204,12 +208,14 @@ def addmm(
     return added_to(input, mm(mat1, mat2), beta, alpha)
 
 
+@with_out
 @rounding_once
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """Return `beta * input + alpha * mv(mat, vec)`."""
     return added_to(input, mv(mat, vec), beta, alpha)
 
 
+@with_out
 @rounding_once
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1

@@ -99,3 +99,18 @@ def test_bicubic_factors(torch, antialias, factor):
     out = F.interpolate(x, **options)
     total = (out * out.detach().cos()).sum()
     assert (tl.autograd.grad(total, x)[0] * x).sum().item() == pytest.approx(total.item(), 1e-9)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("interleaved", [False, True])
+@pytest.mark.parametrize("size", [(150, 33), (17, 400), (1, 1), (197, 16)])
+def test_a_crop_of_a_decoded_image(torch, dtype, interleaved, size):
+    pixels = np.random.default_rng(0).integers(256, size=(1, 200, 190, 3))
+    pixels = (pixels if dtype == "uint8" else pixels / 255).astype(dtype)
+
+    def resized(lib):
+        x = lib.from_numpy(pixels).permute(0, 3, 1, 2)
+        crop = (x if interleaved else x.contiguous())[..., 3:, :-5]
+        return lib.nn.functional.interpolate(crop, size, mode="bicubic", antialias=True)
+
+    check_parity(torch, resized)

@@ -87,6 +87,18 @@ def test_grid_sample(torch, mode, rank, padding, sizes, corners):
     check_parity(torch, lambda lib, *xs: lib.nn.functional.grid_sample(*xs, *options), x, grid)
 
 
+@pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@given(sizes=st.tuples(*[st.integers(1, 9)] * 4), corners=st.booleans())
+def test_grid_sample_without_gradients(torch, mode, dtype, sizes, corners):
+    arrays = sample((2, 3, *sizes[:2]), dtype), sample((2, *sizes[2:], 2), dtype)
+
+    def sampled(lib):
+        return lib.nn.functional.grid_sample(*map(lib.tensor, arrays), mode, "zeros", corners)
+
+    check_parity(torch, sampled)
+
+
 @pytest.mark.parametrize("mode", ["sum", "mean", "max"])
 @given(
     bags=st.lists(st.lists(st.integers(0, 4), max_size=4), min_size=1, max_size=4),

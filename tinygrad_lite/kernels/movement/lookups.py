@@ -231,14 +231,14 @@ def _geometry(table: Any, index: Any, lookup: Lookup) -> tuple[Any, tuple[int, .
 def _plan_take(planner: Planner, table: Any, index: Any, lookup: Lookup) -> Any:
     table, shape, sizes = _geometry(table, index, lookup)
     out, carrier = planner.empty(shape, table.dtype), copies.CARRIERS.get(table.itemsize)
-    if carrier is None or not out.size or index.itemsize < 4:
+    if not out.size or index.itemsize < 4 or (carrier is None and table.dtype != np.uint8):
         return None
     if not table.flags.c_contiguous and table.size > _WORTH_COPYING * out.size:
         return None
     lines, grain = out.size // sizes.inner, _ELEMENTS_PER_BLOCK // sizes.inner + 1
     arguments = copies.contiguous(table), copies.contiguous(index), out, sizes
-    loop = _take_kernel(carrier, index.dtype)
-    planner.launch(loop, lines, grain, *arguments, total=planner.empty((), carrier))
+    loop = _take_kernel(table.dtype if carrier is None else carrier, index.dtype)
+    planner.launch(loop, lines, grain, *arguments, total=planner.empty((), np.dtype(float)))
     return out
 
 
@@ -249,7 +249,7 @@ def _plan_put(
     size, carrier = math.prod(shape), copies.CARRIERS.get(table.itemsize)
     if carrier is None or not size or index.itemsize < 4 or reached.shape != table.shape:
         return None
-    if not table.flags.c_contiguous or (add and table.dtype.kind != "f"):
+    if not table.flags.c_contiguous or (add and table.dtype.kind not in "fi"):
         return None
     if isinstance(values, int | float):
         values = planner.constant(values, table.dtype)
@@ -260,7 +260,7 @@ def _plan_put(
         shares = min(-(-settings.threads // outer), sizes.inner // _NARROWEST_SHARE + 1)
     tasks, grain = outer * shares, _ELEMENTS_PER_BLOCK * shares * outer // size + 1
     arguments = table, copies.contiguous(index), values, sizes, shares, add
-    loop = _put_kernel(carrier, index.dtype)
+    loop = _put_kernel(table.dtype if add else carrier, index.dtype)
     planner.launch(loop, tasks, grain, *arguments, total=planner.empty((), carrier))
     return table
 

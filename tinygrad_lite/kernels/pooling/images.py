@@ -30,6 +30,8 @@ from tinygrad_lite.kernels.simd.vectors import (
     write,
 )
 
+Table = tuple[Array, ...]  # each output's first input, their count and first weight; the weights
+
 _INDEX, _FIXED = np.dtype(np.int64), np.dtype(np.int32)
 _FRACTION_BITS = 22  # bytes are summed in fixed point, which leaves a bit for overshoot and a sign
 _ELEMENTS_PER_BLOCK = 1 << 15
@@ -51,20 +53,24 @@ def _window_sum(x: Pointer, step: Any, table: Any, output: Any) -> Any:
 def _across(
     start: int, stop: int, arrays: Any, shape: Any, pitch: int, splits: int, table: Any
 ) -> float:
-    (x, out, spare), (rows, width, outputs) = arrays, shape
-    lanes = lane_count(x)
-    bands, columns = -(-rows // lanes), spare + start * (width + lanes + pitch) * lanes
-    sums = columns + (width + lanes) * lanes
-    for band in range(start * bands // splits, stop * bands // splits):
+    """Take (images, height, width, channels) to planes whose rows are `pitch` apart."""
+    (x, out, spare), (images, height, width, channels, outputs) = arrays, shape
+    lanes, length = lane_count(out), width * channels
+    bands, columns = -(-height // lanes), spare + start * (length + lanes + pitch) * lanes
+    sums = columns + (length + lanes) * lanes
+    for task in range(start * images * bands // splits, stop * images * bands // splits):
+        image, band = divmod(task, bands)
         top = band * lanes
-        for at in range(0, width, lanes):
-            source = x + (top * width + at)
-            transpose(source, width, rows - top, width - at, columns + at * lanes, lanes)
-        for output in range(outputs):
-            write(sums + output * lanes, _window_sum(columns, lanes, table, output))
-        for at in range(0, outputs, lanes):
-            target = out + (top * pitch + at)
-            transpose(sums + at * lanes, lanes, outputs - at, lanes, target, pitch)
+        for at in range(0, length, lanes):
+            source = x + ((image * height + top) * length + at)
+            transpose(source, length, height - top, length - at, columns + at * lanes, lanes)
+        for channel in range(channels):
+            for output in range(outputs):
+                total = _window_sum(columns + channel * lanes, channels * lanes, table, output)
+                write(sums + output * lanes, total)
+            rows = out + ((image * channels + channel) * bands * lanes + top) * pitch
+            for at in range(0, outputs, lanes):
+                transpose(sums + at * lanes, lanes, outputs - at, lanes, rows + at, pitch)
     return 0.0
 
 
@@ -84,31 +90,34 @@ def _down(
 @functools.cache
 def _resizers(work: np.dtype[Any], dtype: np.dtype[Any]) -> tuple[Kernel, Kernel]:
     table = [_INDEX, _INDEX, _INDEX, work]
-    across = kernel(_across, [[work] * 3, [int] * 3, int, int, table])
+    across = kernel(_across, [[dtype, work, work], [int] * 5, int, int, table])
     return across, kernel(_down, [work, dtype, [int] * 3, int, table])
 
 
-def _table(windows: Windows, work: np.dtype[Any]) -> tuple[Array, ...]:
-    weights = windows.weights * 2**_FRACTION_BITS if work == _FIXED else windows.weights
-    indices = windows.firsts, windows.counts, windows.offsets
-    return *(np.ascontiguousarray(x, _INDEX) for x in indices), weights.astype(work)
+def table_of(windows: Windows, dtype: np.dtype[Any]) -> Table:
+    """Lay out windows of adjacent inputs, for resizing images of this dtype."""
+    weights, indices = windows.weights, (windows.firsts, windows.counts, windows.offsets)
+    if dtype == np.uint8:
+        weights, dtype = weights * 2**_FRACTION_BITS, _FIXED
+    return *(np.ascontiguousarray(x, _INDEX) for x in indices), weights.astype(dtype)
 
 
-def resize(x: Array, down: Windows, across: Windows) -> Array:
-    """Sum windows of adjacent inputs across, and then down. Bytes are rounded after each."""
-    work = _FIXED if x.dtype == np.uint8 else x.dtype
+def resize(x: Array, down: Table, across: Table) -> Array:
+    """Sum the windows of (N, C, H, W) across, and then down. Bytes are rounded after each."""
+    work, height, width = down[-1].dtype, len(down[0]), len(across[0])
     first, second = _resizers(work, x.dtype)
-    lanes, height, width = VECTOR_BYTES // work.itemsize, len(down.firsts), len(across.firsts)
-    rows, pitch = x.size // across.size, width + -width % lanes
-    out = memory.empty((*x.shape[:-2], height, width), x.dtype)
-    source = copies.contiguous(x) if work == x.dtype else copies.copy(x, work)
-    splits = min(settings.threads, -(-rows // lanes), x.size // _ELEMENTS_PER_BLOCK + 1)
-    narrow = memory.empty((rows + -rows % lanes, pitch), work)
-    spare = memory.empty((splits, across.size + lanes + pitch, lanes), work)
-    shape = rows, across.size, width
-    first(splits, 1, (source, narrow, spare), shape, pitch, splits, _table(across, work))
-    grain, shape = _ELEMENTS_PER_BLOCK // width + 1, (down.size, height, width)
-    second(out.size // width, grain, narrow, out, shape, pitch, _table(down, work))
+    out = memory.empty((*x.shape[:2], height, width), x.dtype)
+    interleaved = x.strides[1] == x.itemsize  # as a decoded image is
+    source = x.transpose(0, 2, 3, 1) if interleaved else x[..., None]
+    source = np.ascontiguousarray(source).reshape(-1, *source.shape[-3:])
+    lanes = VECTOR_BYTES // work.itemsize
+    rows, pitch = (size + -size % lanes for size in (x.shape[2], width))
+    splits = min(settings.threads, x.size // _ELEMENTS_PER_BLOCK + 1, len(source) * rows // lanes)
+    narrow = memory.empty((*x.shape[:2], rows, pitch), work)
+    spare = memory.empty((splits, source[0, 0].size + lanes + pitch, lanes), work)
+    first(splits, 1, (source, narrow, spare), (*source.shape, width), pitch, splits, across)
+    grain = _ELEMENTS_PER_BLOCK // width + 1
+    second(out.size // width, grain, narrow, out, (rows, height, width), pitch, down)
     return out
 
 

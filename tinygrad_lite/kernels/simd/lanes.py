@@ -25,9 +25,9 @@ BIT, BYTE, INT32, INT64, FLOAT32, FLOAT64 = "i1", "i8", "i32", "i64", "float", "
 AVX512_ALLOWED = os.environ.get("TINYGRAD_LITE_AVX512") != "0"
 # This only sizes blocks of registers. NumPy is asked because it is loaded already, and LLVM is not.
 _SIMD: Any = np.show_config("dicts").get("SIMD Extensions", {})
-HAS_AVX512 = AVX512_ALLOWED and bool(
-    {"AVX512F", "X86_V4"} & {*_SIMD.get("baseline", ()), *_SIMD.get("found", ())}
-)
+_EXTENSIONS = {*_SIMD.get("baseline", ()), *_SIMD.get("found", ())}
+HAS_AVX2 = bool({"AVX2", "X86_V3"} & _EXTENSIONS)
+HAS_AVX512 = AVX512_ALLOWED and bool({"AVX512F", "X86_V4"} & _EXTENSIONS)
 
 
 def _bits(element: str) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.lanes import BYTE, Pointer
 from tinygrad_lite.kernels.simd.vectors import load, where, write
 
 
@@ -14,14 +14,17 @@ def transpose(
     """Write the first columns of the first rows of `source`, a vector's worth each, as rows.
 
     A whole square is written, row after row. Beyond `rows` and `columns` it holds filler.
+    Bytes may be widened on the way, and are taken as unsigned.
     """
-    blank = source.blank()
+    blank = (target if source.element == BYTE else source).blank()
     size = blank.count
     last = rows - 1
     vectors = [
         load(source + where(last < row, last, row) * source_step, columns, blank)
         for row in range(size)
     ]
+    if source.element != blank.element:
+        vectors = [vector.to(blank.element) & 255 for vector in vectors]
     # Swapping the off-diagonal blocks of every size, from 1 upwards, transposes the square.
     for block in (1 << power for power in range(size.bit_length() - 1)):
         upper = [size + lane - block if lane & block else lane for lane in range(size)]

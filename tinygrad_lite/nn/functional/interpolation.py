@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -49,8 +50,15 @@ def _resized(input: Tensor, grid: FilterGrid) -> Tensor:
     return input
 
 
+@functools.lru_cache(512, typed=True)  # random crops repeat an axis long before they repeat a shape
+def _table(axis: Any, dtype: np.dtype[Any]) -> images.Table:
+    return images.table_of(FilterGrid([axis]).tables(np.dtype(float))[0], dtype)
+
+
 def _resize(wanted: Sequence[bool], x: Array, grid: FilterGrid) -> Any:
-    return None if any(wanted) else (images.resize(x, *grid.tables(np.dtype(float))), None)
+    if any(wanted):
+        return None
+    return images.resize(x, *(_table(axis, x.dtype) for axis in grid.axes)), None
 
 
 _RESIZE = Op("resize", Routine(driver=_resize), definition=_resized)
