@@ -39,13 +39,15 @@ def case_torchdiffeq():
 
 
 def case_skorch():
+    from sklearn.model_selection import GridSearchCV
     from skorch import NeuralNetClassifier
 
     x = torch.randn(40, 4)
     model = nn.Sequential(nn.Linear(4, 2), nn.Softmax(-1))
     net = NeuralNetClassifier(model, max_epochs=2, batch_size=8, iterator_train__shuffle=True)
-    net.fit(x.numpy(), (x[:, 0] > 0).long().numpy())
-    return pickle.loads(pickle.dumps(net)).predict_proba(x.numpy())[:4, 0]
+    search = GridSearchCV(net, {"lr": [0.01, 1]}, cv=2, error_score="raise")
+    net = search.fit(x.numpy(), (x[:, 0] > 0).long().numpy()).best_estimator_
+    return search.best_score_, pickle.loads(pickle.dumps(net)).predict_proba(x.numpy())
 
 
 def case_torchmetrics():
@@ -57,7 +59,9 @@ def case_torchmetrics():
     metrics.to("cpu")(scores[:20], labels[:20])
     metrics.update(scores[20:], labels[20:])
     pairwise = tm.MeanSquaredError, tm.R2Score, tm.PearsonCorrCoef, tm.SpearmanCorrCoef
-    return metrics.clone().compute(), [kind()(scores[:, 0], scores[:, 1]) for kind in pairwise]
+    errors = [kind()(scores[:, 0], scores[:, 1]) for kind in pairwise]
+    similarity = tm.image.StructuralSimilarityIndexMeasure()(*torch.rand(2, 1, 3, 16, 16))
+    return metrics.clone().compute(), errors, similarity
 
 
 def case_lightning():
@@ -78,14 +82,16 @@ def case_lightning():
         def validation_step(self, batch):
             self.log("loss", self.training_step(batch))
 
+        test_step = validation_step
+
         def configure_optimizers(self):
             optimizer = torch.optim.Adam(self.parameters(), self.hparams.lr)
             return [optimizer], [torch.optim.lr_scheduler.StepLR(optimizer, 1)]
 
     data = DataLoader(TensorDataset(torch.randn(16, 4), torch.randn(16, 1)), 4, shuffle=True)
-    options = {"accelerator": "cpu", "gradient_clip_val": 1.0}
+    options = {"accelerator": "cpu", "gradient_clip_val": 1.0, "accumulate_grad_batches": 2}
     (trainer := pl.Trainer(max_epochs=1, **options)).fit(Model(), data, data)
     path = trainer.checkpoint_callback.best_model_path
     model = Model.load_from_checkpoint(path)
     (trainer := pl.Trainer(max_epochs=2, **options)).fit(model, data, data, ckpt_path=path)
-    return [*model.layer.weight[0].tolist(), trainer.validate(model, data)[0]["loss"]]
+    return model.layer.weight, trainer.test(model, data), trainer.predict(model, [torch.eye(4)])

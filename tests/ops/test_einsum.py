@@ -20,6 +20,7 @@ def test_random_equations(torch, terms, data):
     [
         "einsum('...ij, ...jk', x, y)", "einsum('...i,...i->', [x, y])", "einsum('ii', y)",
         "einsum('ii->i', y)", "einsum('ij', y)", "einsum('ij,jk', y[:, :1], y)",
+        "einsum('bij,bj->ib', x, x[:, 0])", "einsum('bj,bij->bi', x[:, 0], x)",
         "einsum('bij,jk->kb', x[:0], y)", "einsum(x, [..., 0, 1], y, [1, 2], [2, ...])",
         "einsum('ij,jk', y.long(), y.long())", raises("einsum('ij,jk', y, y.float())"),
         raises("einsum('ij', x)"),

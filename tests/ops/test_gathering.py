@@ -5,7 +5,7 @@ from hypothesis import given, strategies as st
 import tinygrad_lite as tl
 from tests.ops.table import check_row, with_dims
 from tests.strategies import sample
-from tests.support import no_slopes, raises
+from tests.support import check_parity, no_slopes, raises
 
 # `i` has a position for each element of `s`, and `j` one for each slice of `t`.
 ROWS = [
@@ -92,3 +92,13 @@ def test_a_write_is_noticed_by_backward():
     x.scatter_(0, tl.tensor([0]), 5)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+def test_a_histogram_of_integers_and_a_table_of_bytes(torch):
+    def equalized(lib):
+        pixels = (lib.arange(3000) ** 2 % 251).reshape(3, -1)
+        counts = lib.zeros(3, 256, dtype=lib.int32).scatter_add_(1, pixels, pixels.int() - 9)
+        table = counts.to(lib.uint8)
+        return counts, table.gather(1, pixels), table[pixels[0] % 3]
+
+    check_parity(torch, equalized)

@@ -40,7 +40,7 @@ t.tensor_split(x, indices=(-1,), dim=1), t.tensor_split(x, sections=2)
 t.add(x, 1, alpha=2, out=x), x
 t.neg(x, out=t.empty(0))
 t.mm(t.eye(2), t.ones(2, 3), out=t.empty(2, 3))
-(y := t.ones(2, 2).half()), t.addmm(y, y, y, beta=2, out=y)
+(y := t.ones(2, 2).half()), t.addmm(y, y + 1, y + 2, beta=2, out=y)
 t.mul(x[0], x[1], out=x[1]), x
 """.strip().splitlines()
 

@@ -33,6 +33,8 @@ Step = tuple[Any, tuple[int, ...], tuple[Any, ...]]  # a function, its operands'
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 
+_TINY_MATRIX = 32  # elements
+
 
 def _labels(term: str, ndim: int | None, covered: int = 0) -> list[Label]:
     """Label each dimension of an operand, or of the result, whose ellipsis spans `covered`."""
@@ -140,16 +142,20 @@ class _Plan:
         rows = [label for label in left if label not in right]
         columns = [label for label in right if label not in left]
         stack = [[label] for label in batch]
-        if batch and inner and not rows + columns:  # many short products would waste the kernel
-            a, b = self._arrange(a, left, [*stack, inner]), self._arrange(b, right, [*stack, inner])
-            terms = self._add(MUL, (a, b), self._shapes[a])
-            self._live[self._add(_total, (terms,), self._shape(batch), (len(batch),))] = batch
+        free, labels = rows + columns, batch + rows + columns
+        tiny = not (rows and columns) and math.prod(self._shape(free + inner)) <= _TINY_MATRIX
+        if batch and inner and (tiny or not free):  # many short products would waste the kernel
+            a = self._arrange(a, left, [*stack, rows, inner])
+            b = self._arrange(b, right, [*stack, columns, inner])
+            shape = self._shapes[a if rows else b]
+            terms = self._add(MUL, (a, b), shape)
+            sums = self._add(_total, (terms,), shape[:-1], (len(shape) - 1,))
+            self._live[self._reshape(sums, self._shape(labels))] = labels
             return
         a = self._arrange(a, left, [*stack, rows, inner])
         b = self._arrange(b, right, [*stack, inner, columns])
         shape = (*self._shapes[a][:-1], self._shapes[b][-1])
         product = self._add(MATMUL if inner else MUL, (a, b), shape)
-        labels = batch + rows + columns
         self._live[self._reshape(product, self._shape(labels))] = labels
 
 
