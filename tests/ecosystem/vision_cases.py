@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
-import timm
+import timm.optim
 import torch
 from PIL import Image
 from torch import nn
@@ -28,7 +28,6 @@ def augmentations(module):
         module.RandomAffine(20, (0.1, 0.1), (0.9, 1.1), 5),
         module.RandomRotation(30, module.InterpolationMode.BILINEAR, expand=True),
         module.ColorJitter(0.4, 0.4, 0.4, 0.1),
-        module.GaussianBlur(3),
     ]
 
 
@@ -37,7 +36,7 @@ def case_transforms():
     for module in (transforms, v2):
         for transform in augmentations(module):
             results += [np.asarray(transform(PICTURE)), transform(floats)]
-        results.append(module.RandomErasing(1, value="random")(floats))
+        results += [module.GaussianBlur(3)(floats), module.RandomErasing(1, value="random")(floats)]
     return results
 
 
