@@ -23,8 +23,8 @@ These names work as in PyTorch, for dense tensors on a CPU, with the exceptions 
 [Differences from PyTorch](differences.md). `help()` describes each. `python docs/supported.py`
 writes this page from the code.
 
-Sparse, complex and quantised tensors, half-precision arithmetic, `out=` arguments, lazy modules,
-autocast, saving whole modules, TorchScript, ONNX and GPUs are left out on purpose.
+Sparse, complex and quantised tensors, TorchScript, ONNX export, memory shared between processes
+and GPUs are left out on purpose.
 """
 
 
