@@ -6,6 +6,7 @@ They wait for memory, so the matrix is read once, where it lies, and is asked fo
 from __future__ import annotations
 
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,8 @@ _partial_room = reserve(FEW * DEPTH)
 
 
 def _accumulated(totals: Any, terms: Any, factors: Any) -> tuple[Any, ...]:
-    return tuple(multiply_add(terms, x, total) for total, x in zip(totals, factors, strict=True))
+    pairs = itertools.product(terms, factors)
+    return tuple(multiply_add(*pair, total) for total, pair in zip(totals, pairs, strict=True))
 
 
 @functools.cache
@@ -46,24 +48,29 @@ def dots(dtype: np.dtype[Any], count: int, stored: np.dtype[Any]) -> Kernel:
     The matrix may be `stored` in half precision, and is then widened as it is read.
     """
     each, widen = tuple(range(count)), WIDEN.get(stored.name)
+    height = 1 if count == 1 else 3  # rows that share each load from the vectors
+    down = tuple(range(height))
 
     @inline
     def dot_rows(
         start: int, stop: int, vectors: Pointer, matrix: Pointer, out: Pointer, k: int, n: int
     ) -> float:
         lanes, zero = lane_count(out), filled(out, 0)
-        for row in range(start, stop):
-            running = (empty_sum(),) * count
+        ahead = _AHEAD * lane_count(matrix) if height == 1 else height * k
+        for first in range(start, stop, height):
+            rows = tuple([min(first + j, stop - 1) for j in down])  # the last may repeat
+            running = (empty_sum(),) * (height * count)
             for chunk in range(0, k, DEPTH):
-                partial = (zero,) * count
+                partial = (zero,) * (height * count)
                 for at in range(chunk, min(chunk + DEPTH, k), lanes):
-                    prefetch(matrix + (row * k + at + _AHEAD * lane_count(matrix)))
-                    terms = load(matrix + (row * k + at), k - at, zero)
+                    for row in rows:
+                        prefetch(matrix + (row * k + at + ahead))
+                    terms = [load(matrix + (row * k + at), k - at, zero) for row in rows]
                     factors = [load(vectors + (i * k + at), k - at, 0.0) for i in each]
-                    partial = _accumulated(partial, widen(terms) if widen else terms, factors)
+                    partial = _accumulated(partial, map(widen, terms) if widen else terms, factors)
                 running = tuple(map(added, running, partial))
-            for i in each:
-                out[i * n + row] = lane_sum(finished(running[i], zero))
+            for place, (row, i) in enumerate(itertools.product(rows, each)):
+                out[i * n + row] = lane_sum(finished(running[place], zero))
         return 0.0
 
     return kernel(dot_rows, [dtype, np.dtype(np.int16) if widen else dtype, dtype, int, int])
@@ -93,7 +100,7 @@ def weighted_rows(dtype: np.dtype[Any], count: int) -> Kernel:
                             here = matrix + (term * n + column + at)
                             prefetch(here + _ROWS_AHEAD * n)
                             factors = [vectors[i * k + term] for i in each]
-                            totals = _accumulated(totals, load(here, width - at, 0.0), factors)
+                            totals = _accumulated(totals, [load(here, width - at, 0.0)], factors)
                         for i in each:
                             store(room + (i * pitch + at), lanes, totals[i])
                 for i in each:
