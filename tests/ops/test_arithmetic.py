@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
+import tinygrad_lite as tl
 from tests.strategies import (
     DTYPES,
     FLOATS,
@@ -85,3 +86,8 @@ def test_negative_integer_exponents(torch):
 @pytest.mark.parametrize("row", [*UNARY, "x / 0", "0 / x", "x * 0", "x - x"])
 def test_special_values(torch, row):
     check_expression(torch, row, order=0, x=np.array([0, np.inf, -np.inf, np.nan]))
+
+
+def test_two_numbers_divide_to_a_tensor():
+    whole, real = tl.div(-7, 2, rounding_mode="trunc"), tl.div(7.0, 2)
+    assert (whole.item(), whole.dtype, real.item(), real.dtype) == (-3, tl.int64, 3.5, tl.float32)

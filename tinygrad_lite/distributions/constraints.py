@@ -10,6 +10,8 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.op import BadValueError, Op, apply
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.ops.creation import tensor
+from tinygrad_lite.ops.solving import cholesky
 
 
 def _require(values: Array, test: Callable[..., Any], demand: str, *bounds: Any) -> Array:
@@ -86,6 +88,18 @@ def _is_lower_cholesky(x: Any) -> Any:
     return (upper == 0).all((-2, -1)) & (x.diagonal(0, -2, -1) > 0).all(-1)
 
 
+def _is_positive_definite(x: Any) -> Any:
+    """Try the factorisation itself, as eigenvalues near 0 could disagree with it."""
+    matrices = x.detach() if isinstance(x, Tensor) else tensor(x)
+    passed = np.array(symmetric.check(matrices))
+    for index in np.ndindex(passed.shape):
+        try:
+            cholesky(matrices[index])
+        except RuntimeError:
+            passed[index] = False
+    return tensor(passed) if isinstance(x, Tensor) else passed
+
+
 real = Constraint("Real", lambda x: x == x)
 real_vector = independent(real, 1)
 positive = greater_than(0.0)
@@ -94,3 +108,4 @@ boolean = Constraint("Boolean", lambda x: (x == 0) | (x == 1))
 simplex = Constraint("Simplex", lambda x: (x >= 0).all(-1) & (abs(x.sum(-1) - 1) < 1e-6))
 symmetric = Constraint("Symmetric", lambda x: (abs(x - x.mT) <= 1e-6 + 1e-5 * abs(x)).all((-2, -1)))
 lower_cholesky = Constraint("LowerCholesky", _is_lower_cholesky)
+positive_definite = Constraint("PositiveDefinite", _is_positive_definite)

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import ADD
-from tinygrad_lite.core.dtypes import promote, promote_to_float
+from tinygrad_lite.core.dtypes import promote, promote_to_float, to_numpy
 from tinygrad_lite.core.op import Op, Promotion, apply
-from tinygrad_lite.core.state import array_of
+from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.ops.conversion import CLONE
 from tinygrad_lite.ops.pointwise import Call, binary, flat, operation, pointwise, unary, unchanged
 from tinygrad_lite.ops.promotions import promote_numbers, with_coefficient
@@ -135,11 +135,16 @@ _DIVISIONS = {None: DIV, "floor": FLOOR_DIVIDE, "trunc": TRUNC_DIVIDE}
 
 @operation
 def div(
-    input: Tensor, other: Tensor | float, *, rounding_mode: Literal["floor", "trunc"] | None = None
+    input: Tensor | float,
+    other: Tensor | float,
+    *,
+    rounding_mode: Literal["floor", "trunc"] | None = None,
 ) -> Call:
     """Return `input / other`. Integers give the default floating type, unless it is rounded."""
     if rounding_mode not in _DIVISIONS:
         raise RuntimeError(f"rounding_mode must be None, 'trunc' or 'floor', got {rounding_mode!r}")
+    if type(input) in (int, float) and type(other) in (int, float):  # as in dividing two sizes
+        input = wrap(np.asarray(input, to_numpy(None) if type(input) is float else np.int64))
     return _DIVISIONS[rounding_mode], input, other
 
 
