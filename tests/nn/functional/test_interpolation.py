@@ -70,6 +70,7 @@ def test_nearest_keeps_integers(torch):
         ({"scale_factor": 0.1}, RuntimeError, "above 0"),
         ({"size": 2, "mode": "cubic"}, NotImplementedError, "supports the modes"),
         ({"size": 2, "mode": "linear"}, NotImplementedError, "N, C, L"),
+        ({"size": 2, "mode": "lanczos"}, ValueError, "needs antialias"),
         ({"size": 2, "antialias": True}, ValueError, "antialias"),
     ],
 )
@@ -84,6 +85,14 @@ def test_errors(options, error, message):
 def test_filters(torch, mode, dtype, sizes, antialias, corners):
     x = np.random.default_rng(0).uniform(0, 256 if dtype == "uint8" else 1, (1, 3, *sizes[:2]))
     options = sizes[2:], None, mode, corners, None, antialias
+    check_parity(torch, lambda lib, x: lib.nn.functional.interpolate(x, *options), x.astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "uint8"])
+@given(sizes=st.tuples(*[st.integers(2, 20)] * 4))
+def test_lanczos(torch, dtype, sizes):
+    x = np.random.default_rng(0).uniform(0, 256 if dtype == "uint8" else 1, (1, 3, *sizes[:2]))
+    options = sizes[2:], None, "lanczos", False, None, True
     check_parity(torch, lambda lib, x: lib.nn.functional.interpolate(x, *options), x.astype(dtype))
 
 

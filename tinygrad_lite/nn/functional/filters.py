@@ -20,12 +20,12 @@ def cubic_weights(fraction: Any, a: float = -0.75) -> list[Any]:
 
 
 class Filter(NamedTuple):
-    """A linear or cubic filter along an axis, with `scale` inputs to each output."""
+    """A filter along an axis, with `scale` inputs to each output."""
 
     size: int
     outputs: int
     scale: Any
-    cubic: bool
+    radius: int  # 1 for a linear filter, 2 for a cubic one, and 3 for Lanczos's
     align_corners: bool
     antialias: bool
     fixed_point: bool = False
@@ -35,20 +35,22 @@ class Filter(NamedTuple):
         position = ((np.arange(self.outputs) + shift) * float(self.scale) - shift).astype(real)
         first = np.floor(position)
         fraction = (position - first).astype(float)
-        weights = cubic_weights(fraction) if self.cubic else [1 - fraction, fraction]
-        inputs = first.astype(int)[:, None] + np.arange(len(weights)) - self.cubic
+        weights = cubic_weights(fraction) if self.radius == 2 else [1 - fraction, fraction]
+        inputs = first.astype(int)[:, None] + np.arange(len(weights)) - (self.radius - 1)
         return inputs, np.stack(weights, 1)
 
     def _stretched(self) -> tuple[Array, Array]:
         """Pillow's filter: it widens with the scale, and what falls outside is shared out."""
         width = max(float(self.scale), 1)
-        reach = width * (1 + self.cubic)
+        reach = width * self.radius
         centres = ((np.arange(self.outputs)[:, None] + 0.5) * self.scale).astype(type(self.scale))
         firsts = np.maximum((centres - reach + 0.5).astype(int), 0)
         ends = np.minimum((centres + reach + 0.5).astype(int), self.size)
         inputs = firsts + np.arange((ends - firsts).max())
         distance = abs(inputs - centres + 0.5) / width
-        if self.cubic:
+        if self.radius == 3:
+            weights = np.sinc(distance) * np.sinc(distance / 3) * (distance < 3)
+        elif self.radius == 2:
             outer, inner, *_ = cubic_weights(distance % 1, -0.5)
             weights = np.select([distance < 1, distance < 2], [inner, outer])
         else:

@@ -33,8 +33,9 @@ Factors = float | Sequence[float]
 
 _RANKS = {
     "nearest": (1, 2, 3), "nearest-exact": (1, 2, 3), "area": (1, 2, 3), "linear": (1,),
-    "bilinear": (2,), "bicubic": (2,), "trilinear": (3,),
+    "bilinear": (2,), "bicubic": (2,), "lanczos": (2,), "trilinear": (3,),
 }  # fmt: skip
+_RADII = {"bilinear": 1, "bicubic": 2, "lanczos": 3}
 _SHAPES = {1: "(N, C, L)", 2: "(N, C, H, W)", 3: "(N, C, D, H, W)"}
 # The sums give each plane a lane of a vector. With most lanes idle, a lookup is faster.
 _FEWEST_PLANES_FOR_SUMS, _SMALL_IMAGE = 6, 1 << 10
@@ -78,7 +79,7 @@ def _check_mode(mode: str, shape: tuple[int, ...], align_corners: bool | None) -
     if len(shape) - 2 not in _RANKS[mode]:
         wanted = " or ".join(_SHAPES[rank] for rank in _RANKS[mode])
         raise NotImplementedError(f"mode {mode!r} takes an input of shape {wanted}, got {shape}")
-    if align_corners is not None and not mode.endswith(("linear", "cubic")):
+    if align_corners is not None and not mode.endswith(("linear", "cubic", "lanczos")):
         raise ValueError(f"align_corners is for the linear and cubic modes, got mode {mode!r}")
     if 0 in shape[1:]:
         raise RuntimeError(f"interpolate allows only the batch to be empty, got shape {shape}")
@@ -96,9 +97,14 @@ def _one_each(name: str, option: Any, rank: int) -> Sequence[Any]:
 def _grid(input_shape: tuple[int, ...], dtype: np.dtype[Any], *options: Any) -> Grid:
     size, scale_factor, mode, align_corners, recompute_scale_factor, antialias = options
     _check_mode(mode, input_shape, align_corners)
-    filters = mode in ("bilinear", "bicubic")
+    filters = mode in _RADII
+    if mode == "lanczos" and (align_corners or not antialias):
+        raise ValueError(
+            "mode 'lanczos' needs antialias and no align_corners, "
+            f"got antialias={antialias} and align_corners={align_corners}"
+        )
     if antialias and not filters:
-        raise ValueError(f"antialias is for the modes bilinear and bicubic, got mode {mode!r}")
+        raise ValueError(f"antialias is for the modes {list(_RADII)}, got mode {mode!r}")
     if (size is None) == (scale_factor is None):
         raise ValueError(f"give either size or scale_factor, got {size} and {scale_factor}")
     sizes, rank, factors = input_shape[2:], len(input_shape) - 2, None
@@ -111,7 +117,7 @@ def _grid(input_shape: tuple[int, ...], dtype: np.dtype[Any], *options: Any) -> 
     else:
         shape = per_axis("size", _one_each("size", size, rank), rank)
     in_bytes = filters and dtype == np.uint8
-    if dtype.kind not in FLOATING and mode.endswith(("linear", "cubic")) and not in_bytes:
+    if dtype.kind not in FLOATING and (filters or mode.endswith("linear")) and not in_bytes:
         raise RuntimeError(f"mode {mode!r} needs a floating point input, got {dtype}")
     if min(shape) < 1 and mode != "area":
         raise RuntimeError(f"interpolate needs an output size above 0, got {shape} from {sizes}")
@@ -125,7 +131,7 @@ def _grid(input_shape: tuple[int, ...], dtype: np.dtype[Any], *options: Any) -> 
         if align_corners:
             scale = real(inputs - 1) / real(count - 1) if count > 1 else real(0)
         if wide and (count != inputs or not (antialias or in_bytes)):
-            kind = mode == "bicubic", bool(align_corners), antialias, in_bytes
+            kind = _RADII[mode], bool(align_corners), antialias, in_bytes
             axes.append(Filter(inputs, count, scale, *kind))
         else:
             axes.append(_axis(inputs, count, scale, mode, align_corners))
@@ -159,12 +165,13 @@ def interpolate(
         linear, bilinear    (i + 1/2) s - 1/2, between its two neighbours along each axis
         trilinear           the same, in a volume
         bicubic             the same, among its four neighbours along each axis
+        lanczos             the same, among six, and only with `antialias`
         area                i s to (i + 1) s, averaged as in adaptive pooling
 
     `align_corners` instead puts the first and last outputs on the first and last inputs.
     s is 1 / `scale_factor`, or with `size` or `recompute_scale_factor` the ratio of the sizes.
-    `antialias` widens a bilinear or bicubic filter by s, so that every input counts. These two
-    modes also take uint8, which is rounded after each axis.
+    `antialias` widens a bilinear, bicubic or Lanczos filter by s, so that every input counts.
+    These modes also take uint8, which is rounded after each axis.
     """
     x = array_of(input)
     options = size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
