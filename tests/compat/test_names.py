@@ -39,6 +39,12 @@ def test_every_row_is_served_as_torch_alone(run):
         assert importlib.util.find_spec("torch")
         assert not importlib.util.find_spec("torch.unheard_of")
 
+        from torch.distributed import nn
+        from torch.nn.grad import conv2d_input
+        from torch.nn.parallel._functions import Broadcast
+        assert torch.cuda.OutOfMemoryError is torch.OutOfMemoryError
+        assert not torch.utils.backcompat.broadcast_warning.enabled
+
         layer = torch.nn.modules.conv.Conv2d(1, 1, 1)
         assert torch.jit.script(layer) is torch.compiler.disable(recursive=False)(layer) is layer
         assert not isinstance(layer, torch.jit.ScriptModule) and not torch.xpu.is_available()

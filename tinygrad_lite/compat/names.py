@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import typing
 from datetime import timedelta
+from types import SimpleNamespace
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compat.internals import top
@@ -79,6 +80,8 @@ TABLE = {
     "nn.modules.utils": Row("compat.internals.layers"),
     "nn.utils.fusion": Row("compat.internals.fusion"),
     "nn.parallel.data_parallel": Row("nn.parallel"),
+    "nn.grad": Row("compat.convolution_gradients"),
+    "nn.parallel._functions": Row(refused="Broadcast Gather ReduceAddCoalesced Scatter"),
     "nn.parallel.distributed": Row("nn.parallel"),
     "distributed.distributed_c10d": Row("distributed", refused="ProcessGroup"),
 
@@ -149,7 +152,7 @@ TABLE = {
         refused="""CUDAGraph Event FloatTensor LongTensor Stream StreamContext current_device device
             get_device_capability get_device_name get_device_properties graph set_device stream
             synchronize""",
-        values={"get_rng_state_all": list},
+        values={"get_rng_state_all": list, "OutOfMemoryError": top.OutOfMemoryError},
     ),
     "cpu": Row(
         idle="synchronize", values={"is_available": lambda: True, "device_count": lambda: 1},
@@ -177,6 +180,7 @@ TABLE = {
     "distributed.algorithms.join": Row(refused="Join Joinable JoinHook"),
     "distributed.device_mesh": Row(refused="DeviceMesh init_device_mesh"),
     "distributed.constants": Row(values={"default_pg_timeout": timedelta(minutes=30)}),
+    "distributed.nn": Row(refused="all_gather all_reduce broadcast"),
     "distributed.group": Row(values={"WORLD": None}),
     "distributed._functional_collectives": Row(refused="all_to_all_single_autograd wait_tensor"),
     "distributed._composable.fsdp": Row(refused="FSDPModule fully_shard"),
@@ -192,6 +196,9 @@ TABLE = {
     ),
 
     # Other parts that are left out.
+    "utils.backcompat": Row(values={  # switches for warnings about the rules of PyTorch 0.1
+        name: SimpleNamespace(enabled=False) for name in ("broadcast_warning", "keepdim_warning")
+    }),
     "ao.quantization": Row(refused="DeQuantStub QuantStub"),
     "nn.utils.prune": Row(
         refused="""BasePruningMethod L1Unstructured LnStructured RandomStructured RandomUnstructured

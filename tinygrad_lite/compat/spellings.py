@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from tinygrad_lite import _typed_tensors
 from tinygrad_lite._tensor import Tensor
+from tinygrad_lite.core.dtypes import get_default_dtype, set_default_dtype
 from tinygrad_lite.nn import functional as F
 from tinygrad_lite.nn.functional import (
     adaptive_avg_pool1d,
@@ -12,12 +16,15 @@ from tinygrad_lite.nn.functional import (
     group_norm,
     hardshrink,
     max_pool1d,
+    max_pool3d,
     pairwise_distance,
     prelu,
     rms_norm,
+    rrelu,
     selu,
     threshold,
 )
+from tinygrad_lite.ops.creation import full
 
 __all__ = [
     "abs_",
@@ -55,6 +62,7 @@ __all__ = [
     "exp2_",
     "exp_",
     "expm1_",
+    "fill",
     "fill_",
     "fix_",
     "floor_",
@@ -73,6 +81,7 @@ __all__ = [
     "log_",
     "logit_",
     "max_pool1d",
+    "max_pool3d",
     "nan_to_num_",
     "neg_",
     "negative_",
@@ -83,8 +92,11 @@ __all__ = [
     "relu_",
     "rms_norm",
     "round_",
+    "rrelu",
     "rsqrt_",
+    "scalar_tensor",
     "selu",
+    "set_default_tensor_type",
     "sigmoid_",
     "sin_",
     "sinc_",
@@ -169,3 +181,22 @@ def embedding(
 def constant_pad_nd(input: Tensor, pad: list[int], value: float = 0) -> Tensor:
     """Do `F.pad` with a constant."""
     return F.pad(input, pad, value=value)
+
+
+def scalar_tensor(s: float, *, dtype: Any = None, **options: Any) -> Tensor:
+    """Make a 0-d tensor. It has the default floating dtype even if `s` is whole."""
+    return full((), s, dtype=dtype or get_default_dtype(), **options)
+
+
+def fill(input: Tensor, value: Tensor | float) -> Tensor:
+    """Do `fill_` on a copy."""
+    return input.clone().fill_(value)
+
+
+def set_default_tensor_type(t: Any) -> None:
+    """Do `set_default_dtype`, given a class such as `DoubleTensor` or its name."""
+    for name in _typed_tensors.__all__:
+        kind = getattr(_typed_tensors, name)
+        if t in (kind, f"torch.{name}"):
+            return set_default_dtype(kind.dtype)
+    raise TypeError(f"expected a CPU tensor type such as 'torch.FloatTensor', got {t!r}")

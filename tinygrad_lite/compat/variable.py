@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
@@ -16,6 +17,10 @@ class _AnyTensor(type):
 class Variable(metaclass=_AnyTensor):
     """Return a plain leaf that shares the memory of `data`. Every tensor counts as an instance."""
 
-    def __new__(cls, data: Tensor, requires_grad: bool = False) -> Any:
-        """Detach `data`."""
+    def __new__(cls, data: Tensor, requires_grad: bool = False, volatile: bool = False) -> Any:
+        """Detach `data`. As in PyTorch, `volatile` only warns."""
+        if volatile and requires_grad:
+            raise ValueError("a Variable cannot be both volatile and require a gradient")
+        if volatile:
+            warnings.warn("volatile has no effect; use `with no_grad():`", stacklevel=2)
         return detach(data).requires_grad_(requires_grad)

@@ -16,7 +16,16 @@ from tinygrad_lite.core.dtypes import promote, promote_to_float, to_numpy
 from tinygrad_lite.core.op import Op, Promotion, apply
 from tinygrad_lite.core.state import array_of, wrap
 from tinygrad_lite.ops.conversion import CLONE
-from tinygrad_lite.ops.pointwise import Call, binary, flat, operation, pointwise, unary, unchanged
+from tinygrad_lite.ops.pointwise import (
+    Call,
+    binary,
+    flat,
+    leading_factor,
+    operation,
+    pointwise,
+    unary,
+    unchanged,
+)
 from tinygrad_lite.ops.promotions import promote_numbers, with_coefficient
 from tinygrad_lite.ops.rounding import FLOOR_DIVIDE, TRUNC_DIVIDE
 from tinygrad_lite.ops.selection import ISINF, WHERE
@@ -110,16 +119,20 @@ def weighted(weight: Tensor | float | None, value: Tensor) -> Tensor:
 
 
 @operation
-def add(input: Tensor, other: Tensor | float, *, alpha: float = 1) -> Call:
-    """Return `input + alpha * other`."""
+def add(input: Tensor, other: Any, last: Tensor | None = None, *, alpha: float = 1) -> Call:
+    """Return `input + alpha * other`. The older order is `add(input, alpha, other)`."""
+    if last is not None:
+        alpha, other = leading_factor(other, alpha), last
     if type(alpha) is int and alpha == 1:
         return ADD, input, other
     return _ADD_SCALED, input, other, alpha
 
 
 @operation
-def sub(input: Tensor | float, other: Tensor | float, *, alpha: float = 1) -> Call:
-    """Return `input - alpha * other`."""
+def sub(input: Tensor | float, other: Any, last: Tensor | None = None, *, alpha: float = 1) -> Call:
+    """Return `input - alpha * other`. The older order is `sub(input, alpha, other)`."""
+    if last is not None:
+        alpha, other = leading_factor(other, alpha), last
     if type(alpha) is int and alpha == 1:
         return SUB, input, other
     return _SUB_SCALED, input, other, alpha

@@ -59,6 +59,16 @@ def operation(call: Callable[Arguments, Call]) -> Callable[Arguments, Tensor]:
     return function
 
 
+def leading_factor(factor: Any, named: float) -> Any:
+    """Check a factor that comes before the tensors it scales, as older programs write it."""
+    if getattr(factor, "ndim", 0) or named != 1:
+        raise TypeError(
+            f"expected one number as the factor, before the tensors or by name, got {factor!r} "
+            f"and {named!r}"
+        )
+    return factor
+
+
 def published(function: Public, name: str, doc: str) -> Public:
     """Name and document one of several public functions that share their code."""
     function.__name__ = function.__qualname__ = name

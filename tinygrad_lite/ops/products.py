@@ -16,6 +16,7 @@ from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.arithmetic import MUL
 from tinygrad_lite.ops.half_precision import THIN_FORMS, rounding_once
 from tinygrad_lite.ops.out import stored, with_out
+from tinygrad_lite.ops.pointwise import leading_factor
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 
 if TYPE_CHECKING:
@@ -202,9 +203,12 @@ def added_to(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tenso
 @with_out
 @rounding_once
 def addmm(
-    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
+    input: Tensor, mat1: Any, mat2: Any, *last: Tensor, beta: float = 1, alpha: float = 1
 ) -> Tensor:
-    """Return `beta * input + alpha * mm(mat1, mat2)`."""
+    """Return `beta * input + alpha * mm(mat1, mat2)`. The older order has the factors second."""
+    if last:
+        beta, alpha = leading_factor(mat1, beta), leading_factor(mat2, alpha)
+        mat1, mat2 = last
     return added_to(input, mm(mat1, mat2), beta, alpha)
 
 

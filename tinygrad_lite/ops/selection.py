@@ -112,7 +112,9 @@ def where(condition: Any, input: Any = None, other: Any = None) -> Any:
             raise TypeError("where takes both 'input' and 'other', or neither")
         return condition.nonzero(as_tuple=True)
     if kind != "b":
-        raise RuntimeError(f"where expected a boolean condition, got {condition.dtype}")
+        if condition._array.dtype != np.uint8:  # the masks of older programs
+            raise RuntimeError(f"where expected a boolean condition, got {condition.dtype}")
+        condition = condition != 0
     return apply(WHERE, condition, input, other)
 
 

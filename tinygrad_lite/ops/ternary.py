@@ -9,7 +9,7 @@ import numpy as np
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.elementwise.symbols import Symbol
-from tinygrad_lite.ops.pointwise import Call, operation, pointwise, unchanged
+from tinygrad_lite.ops.pointwise import Call, leading_factor, operation, pointwise, unchanged
 from tinygrad_lite.ops.promotions import promote_floats, promote_numbers, with_coefficient
 
 if TYPE_CHECKING:
@@ -44,14 +44,22 @@ _ADDCDIV = pointwise(
 
 
 @operation
-def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Call:
-    """Return `input + value * tensor1 * tensor2`."""
+def addcmul(
+    input: Tensor, tensor1: Any, tensor2: Tensor, last: Tensor | None = None, *, value: float = 1
+) -> Call:
+    """Return `input + value * tensor1 * tensor2`. In the older order, `value` is second."""
+    if last is not None:
+        value, tensor1, tensor2 = leading_factor(tensor1, value), tensor2, last
     return _ADDCMUL, input, tensor1, tensor2, value
 
 
 @operation
-def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Call:
-    """Return `input + value * tensor1 / tensor2`."""
+def addcdiv(
+    input: Tensor, tensor1: Any, tensor2: Tensor, last: Tensor | None = None, *, value: float = 1
+) -> Call:
+    """Return `input + value * tensor1 / tensor2`. In the older order, `value` is second."""
+    if last is not None:
+        value, tensor1, tensor2 = leading_factor(tensor1, value), tensor2, last
     if (
         array_of(tensor1, "tensor1").dtype.kind
         not in FLOATING

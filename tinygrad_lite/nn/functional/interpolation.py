@@ -27,7 +27,7 @@ from tinygrad_lite.ops.gathering import INDEX_SELECT
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = ["interpolate", "upsample"]
+__all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
 
 Factors = float | Sequence[float]
 
@@ -199,3 +199,17 @@ def upsample(
 ) -> Tensor:
     """Call `interpolate`, by its older name."""
     return interpolate(input, size, scale_factor, mode, align_corners)
+
+
+def upsample_nearest(
+    input: Tensor, size: Ints | None = None, scale_factor: Factors | None = None
+) -> Tensor:
+    """Call `interpolate` in its nearest mode."""
+    return interpolate(input, size, scale_factor)
+
+
+def upsample_bilinear(
+    input: Tensor, size: Ints | None = None, scale_factor: Factors | None = None
+) -> Tensor:
+    """Call `interpolate` in its bilinear mode, with the corners aligned."""
+    return interpolate(input, size, scale_factor, "bilinear", True)

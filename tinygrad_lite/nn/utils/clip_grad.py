@@ -24,7 +24,13 @@ from tinygrad_lite.ops.creation import zeros
 from tinygrad_lite.ops.joining import stack
 from tinygrad_lite.ops.norms import vector_norm
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
+__all__ = [
+    "clip_grad_norm",
+    "clip_grad_norm_",
+    "clip_grad_value_",
+    "clip_grads_with_norm_",
+    "get_total_norm",
+]
 
 Tensors = Tensor | Iterable[Tensor]
 
@@ -138,3 +144,6 @@ def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | Non
     limit = float(clip_value)
     for grad in _grads_to_clip(parameters, "clip_value", limit):
         grad.clamp_(-limit, limit)
+
+
+clip_grad_norm = clip_grad_norm_  # its older name
