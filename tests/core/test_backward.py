@@ -105,3 +105,14 @@ def test_a_gradient_passes_through_views_without_sharing_memory():
     ((x + y).view(6) * 2).sum().backward()
     x.grad.zero_()
     assert (y.grad.tolist(), upstream.tolist()) == ([[3.0] * 3] * 2, [1.0] * 6)
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 3, 3), (2, 320, 3, 3), (4, 64, 16, 16)])
+@pytest.mark.parametrize("reduction", [tl.mean, tl.sum])
+def test_no_gradient_is_added_into_the_repeated_one_of_a_reduction(shape, reduction):
+    x, weight = tl.randn(shape, requires_grad=True), tl.randn(shape)
+    share = 1 if reduction is tl.sum else 1 / (shape[2] * shape[3])
+    for _ in range(3):  # a rule may be planned only when it comes again
+        x.grad = None
+        ((x * weight).sum() + (reduction(x, (2, 3), keepdim=True) * 2).sum()).backward()
+        tl.testing.assert_close(x.grad, weight + 2 * share)

@@ -69,7 +69,7 @@ def summed(known: Sum | None, part: Any, like: Layout, source: Any) -> Sum:
     for each in source if type(source) is list else [source]:
         if type(each) is ndarray and overlaps(part, each):
             return part, False
-    return part, part.flags.writeable
+    return part, part.flags.writeable and 0 not in part.strides  # or elements share memory
 
 
 def own_copy(grad: Any) -> Tensor:
