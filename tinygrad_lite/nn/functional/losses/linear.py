@@ -199,6 +199,12 @@ def _checked_row_shape(input: Tensor, matrix: Tensor, bias: Tensor | None) -> tu
     return row_shape
 
 
+def check_no_options(options: object) -> None:
+    """Refuse PyTorch's settings for chunks, which are chosen automatically here."""
+    if options is not None:
+        raise NotImplementedError(f"linear_cross_entropy takes only options=None, got {options!r}")
+
+
 def linear_cross_entropy(
     input: Tensor,
     linear_weight: Tensor,
@@ -209,6 +215,7 @@ def linear_cross_entropy(
     reduction: str = "mean",
     ignore_index: int | None = None,
     label_smoothing: float = 0.0,
+    options: None = None,
 ) -> Tensor:
     """Return `cross_entropy(linear(input, linear_weight, linear_bias), target)` in little memory.
 
@@ -222,6 +229,7 @@ def linear_cross_entropy(
     >>> linear_cross_entropy(tensor([[2.0]]), tensor([[0.0], [1.0], [0.0]]), tensor([1]))
     tensor(0.2395)
     """
+    check_no_options(options)
     how = read_reduction(reduction)
     row_shape = _checked_row_shape(input, linear_weight, linear_bias)
     ignored = -100 if ignore_index is None else checked_ignore_index(ignore_index)

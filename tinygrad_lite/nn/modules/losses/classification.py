@@ -10,6 +10,7 @@ from tinygrad_lite.core.devices import Device
 from tinygrad_lite.nn import functional as F
 from tinygrad_lite.nn.functional.losses.class_targets import check_class_weight, check_smoothing
 from tinygrad_lite.nn.functional.losses.ctc import Lengths
+from tinygrad_lite.nn.functional.losses.linear import check_no_options
 from tinygrad_lite.nn.modules.linear import Linear
 from tinygrad_lite.nn.modules.losses.base import Loss, WeightedLoss
 
@@ -167,7 +168,9 @@ class LinearCrossEntropyLoss(WeightedLoss):
         weight: Tensor | None = None,
         ignore_index: int | None = None,
         label_smoothing: float = 0.0,
+        options: None = None,
     ) -> None:
+        check_no_options(options)
         if weight is not None:
             check_class_weight(weight, num_classes)
         check_smoothing(label_smoothing)
@@ -175,6 +178,7 @@ class LinearCrossEntropyLoss(WeightedLoss):
         self.num_classes, self.out_features = num_classes, out_features
         self.ignore_index = ignore_index
         self.label_smoothing = label_smoothing
+        self.options = options
         outputs = num_classes * math.prod(out_features)
         self.linear = Linear(in_features, outputs, bias, device, dtype)
 
