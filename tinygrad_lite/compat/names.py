@@ -208,7 +208,6 @@ TABLE = {
         refused="AuxRequest BlockMask create_block_mask flex_attention",
         values={"_DEFAULT_SPARSE_BLOCK_SIZE": 128},
     ),
-    "distributions.relaxed_bernoulli": Row(refused="RelaxedBernoulli"),
     "distributions.wishart": Row(refused="Wishart"),
     "fft": Row(refused="fft ifft"),
     "autograd.graph": Row(unmarked="save_on_cpu"),

@@ -20,12 +20,10 @@ from tinygrad_lite.nn.functional import binary_cross_entropy_with_logits
 from tinygrad_lite.ops.creation import arange
 
 
-class Bernoulli(Distribution):
-    """1 with probability `probs`, or with log odds `logits`, and otherwise 0."""
+class Trials(Distribution):
+    """A distribution of trials that succeed with probability `probs`, or log odds `logits`."""
 
-    has_enumerate_support = True
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}  # noqa: RUF012
-    support = constraints.boolean
 
     def __init__(
         self,
@@ -38,7 +36,7 @@ class Bernoulli(Distribution):
         elif probs is None and logits is not None:
             given = self.logits = broadcast_all(logits)[0]
         else:
-            raise ValueError("Bernoulli needs either probs or logits, and not both")
+            raise ValueError(f"{type(self).__name__} needs either probs or logits, and not both")
         super().__init__(given.shape, (), validate_args)
 
     @lazy_property
@@ -50,6 +48,13 @@ class Bernoulli(Distribution):
     def logits(self) -> Tensor:
         """The log odds of 1."""
         return probs_to_logits(self.probs, is_binary=True)
+
+
+class Bernoulli(Trials):
+    """1 with probability `probs`, or with log odds `logits`, and otherwise 0."""
+
+    has_enumerate_support = True
+    support = constraints.boolean
 
     @property
     def mean(self) -> Tensor:

@@ -29,6 +29,8 @@ _REQUIRE = Op("constraint", _require)
 class Constraint:
     """The set where `test(value, *bounds)` holds. The test must suit arrays and tensors alike."""
 
+    event_dim = 0  # how many of the last dimensions make one member
+
     def __init__(self, name: str, test: Callable[..., Any], *bounds: Any) -> None:
         self._name, self._test, self._bounds = name, test, bounds
         self._test_all = test  # passes everywhere just when `test` does, and may be cheaper
@@ -54,7 +56,7 @@ def interval(lower_bound: Tensor | float, upper_bound: Tensor | float) -> Constr
     )
 
 
-def integer_interval(lower_bound: int, upper_bound: int) -> Constraint:
+def integer_interval(lower_bound: Tensor | int, upper_bound: Tensor | int) -> Constraint:
     """Return the whole numbers between two bounds, both included."""
     return Constraint(
         "IntegerInterval",
@@ -69,6 +71,20 @@ def greater_than(lower_bound: Tensor | float) -> Constraint:
     return Constraint("GreaterThan", lambda x, low: x > low, lower_bound)
 
 
+def greater_than_eq(lower_bound: Tensor | float) -> Constraint:
+    """Return the numbers from a bound upwards."""
+    return Constraint("GreaterThanEq", lambda x, low: x >= low, lower_bound)
+
+
+def multinomial(upper_bound: int) -> Constraint:
+    """Return the vectors of counts that add up to a bound at most."""
+    counts = Constraint(
+        "Multinomial", lambda x, most: (x >= 0).all(-1) & (x.sum(-1) <= most), upper_bound
+    )
+    counts.event_dim = 1
+    return counts
+
+
 def independent(base_constraint: Constraint, reinterpreted_batch_ndims: int) -> Constraint:
     """Return the events whose last dimensions hold only members of `base_constraint`."""
 
@@ -80,6 +96,7 @@ def independent(base_constraint: Constraint, reinterpreted_batch_ndims: int) -> 
 
     events = Constraint(f"Independent{base_constraint._name}", test, *base_constraint._bounds)
     events._test_all = base_constraint._test_all
+    events.event_dim = base_constraint.event_dim + reinterpreted_batch_ndims
     return events
 
 
@@ -103,9 +120,14 @@ def _is_positive_definite(x: Any) -> Any:
 real = Constraint("Real", lambda x: x == x)
 real_vector = independent(real, 1)
 positive = greater_than(0.0)
+nonnegative = greater_than_eq(0.0)
+nonnegative_integer = Constraint("IntegerGreaterThan", lambda x, low: (x % 1 == 0) & (x >= low), 0)
+one_hot = Constraint("OneHot", lambda x: ((x == 0) | (x == 1)).all(-1) & (x.sum(-1) == 1))
 unit_interval = interval(0.0, 1.0)
 boolean = Constraint("Boolean", lambda x: (x == 0) | (x == 1))
 simplex = Constraint("Simplex", lambda x: (x >= 0).all(-1) & (abs(x.sum(-1) - 1) < 1e-6))
 symmetric = Constraint("Symmetric", lambda x: (abs(x - x.mT) <= 1e-6 + 1e-5 * abs(x)).all((-2, -1)))
 lower_cholesky = Constraint("LowerCholesky", _is_lower_cholesky)
 positive_definite = Constraint("PositiveDefinite", _is_positive_definite)
+simplex.event_dim = one_hot.event_dim = 1
+symmetric.event_dim = lower_cholesky.event_dim = positive_definite.event_dim = 2

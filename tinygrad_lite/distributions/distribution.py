@@ -91,6 +91,18 @@ class Distribution:
         """Return the logarithm of the density or the probability of `value`."""
         raise self._missing("log_prob")
 
+    def cdf(self, value: Tensor) -> Tensor:
+        """Return the probability of a draw below `value`."""
+        raise self._missing("cdf")
+
+    def icdf(self, value: Tensor) -> Tensor:
+        """Return the point below which a draw falls with probability `value`."""
+        raise self._missing("icdf")
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        """Return every possible value, along a dimension ahead of the batch."""
+        raise self._missing("enumerate_support")
+
     def entropy(self) -> Tensor:
         """Return the entropy, in nats."""
         raise self._missing("entropy")

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.distribution import Distribution
+from tinygrad_lite.distributions.utils import sum_last
 
 
 class Independent(Distribution):
@@ -53,8 +54,7 @@ class Independent(Distribution):
         return self.base_dist.rsample(sample_shape)
 
     def _joint(self, terms: Tensor) -> Tensor:
-        count = self.reinterpreted_batch_ndims
-        return terms.sum(tuple(range(-count, 0))) if count else terms
+        return sum_last(terms, self.reinterpreted_batch_ndims)
 
     def log_prob(self, value: Tensor) -> Tensor:
         return self._joint(self.base_dist.log_prob(value))

@@ -9,13 +9,30 @@ from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.op import Function
-from tinygrad_lite.distributions.bernoulli import Bernoulli
+from tinygrad_lite.distributions.bernoulli import Bernoulli, Trials
+from tinygrad_lite.distributions.beta import Beta
+from tinygrad_lite.distributions.binomial import Binomial
 from tinygrad_lite.distributions.categorical import Categorical
+from tinygrad_lite.distributions.cauchy import Cauchy
+from tinygrad_lite.distributions.dirichlet import Dirichlet
 from tinygrad_lite.distributions.distribution import Distribution
+from tinygrad_lite.distributions.exponential import Exponential
+from tinygrad_lite.distributions.gamma import Gamma
+from tinygrad_lite.distributions.geometric import Geometric
+from tinygrad_lite.distributions.gumbel import EULER, Gumbel
+from tinygrad_lite.distributions.half_normal import Folded
 from tinygrad_lite.distributions.independent import Independent
+from tinygrad_lite.distributions.laplace import Laplace
+from tinygrad_lite.distributions.multivariate_normal import MultivariateNormal
 from tinygrad_lite.distributions.normal import Normal
+from tinygrad_lite.distributions.one_hot_categorical import OneHotCategorical
+from tinygrad_lite.distributions.poisson import Poisson
+from tinygrad_lite.distributions.transformed_distribution import TransformedDistribution
 from tinygrad_lite.distributions.uniform import Uniform
+from tinygrad_lite.distributions.utils import broadcast_all
 from tinygrad_lite.nn.functional import logsigmoid
+from tinygrad_lite.ops.creation import full_like
+from tinygrad_lite.ops.solving import inv
 
 Formula = Callable[[Any, Any], Tensor]
 
@@ -49,12 +66,13 @@ def _term(p: Tensor, q: Tensor, log_ratio: Tensor) -> Tensor:
 
 
 @register_kl(Bernoulli, Bernoulli)
-def _bernoulli(p: Bernoulli, q: Bernoulli) -> Tensor:
+def _bernoulli(p: Trials, q: Trials) -> Tensor:
     ones = _term(p.probs, q.probs, logsigmoid(p.logits) - logsigmoid(q.logits))
     return ones + _term(1 - p.probs, 1 - q.probs, logsigmoid(-p.logits) - logsigmoid(-q.logits))
 
 
 @register_kl(Categorical, Categorical)
+@register_kl(OneHotCategorical, OneHotCategorical)
 def _categorical(p: Categorical, q: Categorical) -> Tensor:
     return _term(p.probs, q.probs, p.logits - q.logits).sum(-1)
 
@@ -75,3 +93,151 @@ def _independent(p: Independent, q: Independent) -> Tensor:
     if p.reinterpreted_batch_ndims != q.reinterpreted_batch_ndims:
         raise NotImplementedError(f"no KL(p || q) is known for events of unlike rank: {p} and {q}")
     return p._joint(kl_divergence(p.base_dist, q.base_dist))
+
+
+@register_kl(Binomial, Binomial)
+def _binomial(p: Binomial, q: Binomial) -> Tensor:
+    if (p.total_count < q.total_count).any():
+        raise NotImplementedError("no KL(p || q) is known for Binomials where q has more trials")
+    return (p.total_count * _bernoulli(p, q)).masked_fill(p.total_count > q.total_count, math.inf)
+
+
+@register_kl(Geometric, Geometric)
+def _geometric(p: Geometric, q: Geometric) -> Tensor:
+    return _bernoulli(p, q) / p.probs
+
+
+@register_kl(Poisson, Poisson)
+def _poisson(p: Poisson, q: Poisson) -> Tensor:
+    return p.rate.xlogy(p.rate) - p.rate.xlogy(q.rate) - p.rate + q.rate
+
+
+@register_kl(Bernoulli, Poisson)
+def _bernoulli_poisson(p: Bernoulli, q: Poisson) -> Tensor:
+    return q.rate - p.probs.xlogy(q.rate) - p.entropy()
+
+
+@register_kl(Dirichlet, Dirichlet)
+def _dirichlet(p: Dirichlet, q: Dirichlet) -> Tensor:
+    excess = ((p.concentration - q.concentration) * p._mean_log()).sum(-1)
+    return excess + q._log_normaliser() - p._log_normaliser()
+
+
+@register_kl(Beta, Beta)
+def _beta(p: Beta, q: Beta) -> Tensor:
+    return _dirichlet(p._dirichlet, q._dirichlet)
+
+
+@register_kl(Cauchy, Cauchy)
+def _cauchy(p: Cauchy, q: Cauchy) -> Tensor:
+    return (((p.scale - q.scale) ** 2 + (p.loc - q.loc) ** 2) / (4 * p.scale * q.scale)).log1p()
+
+
+@register_kl(Folded, Folded)
+def _folded(p: Folded, q: Folded) -> Tensor:
+    return kl_divergence(p.base_dist, q.base_dist)
+
+
+@register_kl(MultivariateNormal, MultivariateNormal)
+def _multivariate_normal(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
+    if p.event_shape != q.event_shape:
+        raise ValueError(f"expected one event shape, got {p.event_shape} and {q.event_shape}")
+    spread = (inv(q._factor.tril()) @ p._factor).square().sum((-2, -1))
+    return spread / 2 - q.log_prob(p.loc) - p.entropy()
+
+
+@register_kl(TransformedDistribution, TransformedDistribution)
+def _transformed(p: TransformedDistribution, q: TransformedDistribution) -> Tensor:
+    if p.transforms != q.transforms or p.event_shape != q.event_shape:
+        raise NotImplementedError(f"no KL(p || q) is known for unlike transforms: {p} and {q}")
+    return kl_divergence(p.base_dist, q.base_dist)
+
+
+# The rest are a cross-entropy, for which q needs only a few expectations under p, less p's entropy.
+
+
+def _register_each(types_p: tuple[type, ...], type_q: type) -> Callable[[Formula], Formula]:
+    def register(formula: Formula) -> Formula:
+        _FORMULAS.update({(type_p, type_q): formula for type_p in types_p})
+        return formula
+
+    return register
+
+
+@_register_each((Beta, Exponential, Gamma, Gumbel, Laplace, Uniform), Normal)
+def _from_normal(p: Distribution, q: Normal) -> Tensor:
+    return p.variance / (2 * q.variance) - q.log_prob(p.mean) - p.entropy()
+
+
+def _mean_log(p: Beta | Exponential | Gamma | Uniform) -> Tensor:
+    if isinstance(p, Beta):
+        return p._dirichlet._mean_log()[..., 0]
+    if isinstance(p, Uniform):
+        return (p.high.xlogy(p.high) - p.low.xlogy(p.low)) / (p.high - p.low) - 1
+    return (p.concentration.digamma() if isinstance(p, Gamma) else -EULER) - p.rate.log()
+
+
+@_register_each((Beta, Exponential, Gamma, Uniform), Exponential)
+@_register_each((Beta, Exponential, Gamma, Uniform), Gamma)
+def _from_gamma(p: Beta | Exponential | Gamma | Uniform, q: Exponential | Gamma) -> Tensor:
+    cross = q.rate * p.mean - q.rate.log()
+    if isinstance(q, Gamma):
+        power = q.concentration - 1
+        cross = cross + q.concentration.lgamma() - power * (_mean_log(p) + q.rate.log())
+    divergence = cross - p.entropy()
+    return divergence.masked_fill(p.low < 0, math.inf) if isinstance(p, Uniform) else divergence
+
+
+@register_kl(Uniform, Beta)
+def _uniform_beta(p: Uniform, q: Beta) -> Tensor:
+    mirrored = Uniform(1 - p.high, 1 - p.low, validate_args=False)
+    logs = (q.concentration1 - 1) * _mean_log(p) + (q.concentration0 - 1) * _mean_log(mirrored)
+    divergence = q._dirichlet._log_normaliser() - logs - p.entropy()
+    return divergence.masked_fill((p.low < 0) | (p.high > 1), math.inf)
+
+
+@register_kl(Beta, Uniform)
+def _beta_uniform(p: Beta, q: Uniform) -> Tensor:
+    return (q.entropy() - p.entropy()).masked_fill((q.low > 0) | (q.high < 1), math.inf)
+
+
+@_register_each((Laplace, Normal), Laplace)
+def _from_laplace(p: Laplace | Normal, q: Laplace) -> Tensor:
+    gap = (p.loc - q.loc).abs() / p.scale
+    if isinstance(p, Laplace):
+        distance = gap + (-gap).exp()
+    else:
+        distance = gap * (gap / 2**0.5).erf() + (-gap * gap / 2).exp() * (2 / math.pi) ** 0.5
+    return distance * p.scale / q.scale + (2 * q.scale).log() - p.entropy()
+
+
+@_register_each((Exponential, Gamma, Gumbel, Normal, Uniform), Gumbel)
+def _from_gumbel(p: Exponential | Gamma | Gumbel | Normal | Uniform, q: Gumbel) -> Tensor:
+    t = 1 / q.scale  # `log_moment` is the logarithm of the mean of exp(-t x)
+    if isinstance(p, Normal):
+        log_moment = (t * p.scale) ** 2 / 2 - t * p.loc
+    elif isinstance(p, Gumbel):
+        log_moment = (1 + t * p.scale).lgamma() - t * p.loc
+    elif isinstance(p, Uniform):
+        width = t * (p.high - p.low)
+        log_moment = (-(-width).expm1() / width).log() - t * p.low
+    else:
+        log_moment = -(t / p.rate).log1p() * (p.concentration if isinstance(p, Gamma) else 1)
+    return t * (p.mean - q.loc) + (log_moment + t * q.loc).exp() - t.log() - p.entropy()
+
+
+def _infinite(p: Distribution, q: Distribution) -> Tensor:
+    """Serve where p has values that q cannot draw."""
+    return full_like(broadcast_all(p.mean, q.mean)[0], math.inf)
+
+
+_FORMULAS.update(
+    dict.fromkeys(
+        [
+            *itertools.product((Gumbel, Laplace, Normal), (Beta, Exponential, Gamma, Uniform)),
+            *itertools.product((Exponential, Gamma), (Beta, Uniform)),
+            *itertools.product((Poisson,), (Bernoulli, Binomial)),
+        ],
+        _infinite,
+    )
+)

@@ -17,6 +17,7 @@ from tinygrad_lite.distributions.distribution import Distribution
 from tinygrad_lite.distributions.utils import broadcast_all
 from tinygrad_lite.ops.pointwise import pointwise
 from tinygrad_lite.ops.random import randn
+from tinygrad_lite.ops.special_functions import ndtri
 
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 # Each is one op, since a policy makes a tiny distribution at every step.
@@ -74,9 +75,11 @@ class Normal(Distribution):
         return apply(_LOG_DENSITY, value, self.loc, self.scale)
 
     def cdf(self, value: Tensor) -> Tensor:
-        """Return the probability of a draw below `value`."""
         self._validate_sample(value)
         return 0.5 * (1 + ((value - self.loc) / self.scale / math.sqrt(2)).erf())
+
+    def icdf(self, value: Tensor) -> Tensor:
+        return self.loc + self.scale * ndtri(value)
 
     def entropy(self) -> Tensor:
         return apply(_ENTROPY, self.scale)

@@ -53,12 +53,10 @@ class Uniform(Distribution):
         return inside.to(self.low.dtype).log() - self.entropy()
 
     def cdf(self, value: Tensor) -> Tensor:
-        """Return the probability of a draw below `value`."""
         self._validate_sample(value)
         return ((value - self.low) / (self.high - self.low)).clamp(0, 1)
 
     def icdf(self, value: Tensor) -> Tensor:
-        """Return the point below which a draw falls with probability `value`."""
         return self.low + value * (self.high - self.low)
 
     def entropy(self) -> Tensor:

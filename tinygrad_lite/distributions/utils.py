@@ -46,13 +46,23 @@ def broadcast_all(*values: Tensor | float) -> tuple[Tensor, ...]:
     return broadcast_tensors(*tensors)
 
 
+def sum_last(terms: Tensor, count: int) -> Tensor:
+    """Add up over the last `count` dimensions."""
+    return terms.sum(tuple(range(-count, 0))) if count else terms
+
+
 def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
     """Return probabilities from log odds if `is_binary`, or else along the last dimension."""
     return logits.sigmoid() if is_binary else logits.softmax(-1)
 
 
+def clamp_probs(probs: Tensor) -> Tensor:
+    """Keep probabilities an epsilon away from 0 and 1."""
+    eps = finfo(probs.dtype).eps
+    return probs.clamp(eps, 1 - eps)
+
+
 def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
     """Undo `logits_to_probs`, keeping the probabilities an epsilon away from 0 and 1."""
-    eps = finfo(probs.dtype).eps
-    logs = apply(_CLAMPED_LOG, probs, eps)
-    return logs - (-probs.clamp(eps, 1 - eps)).log1p() if is_binary else logs
+    logs = apply(_CLAMPED_LOG, probs, finfo(probs.dtype).eps)
+    return logs - (-clamp_probs(probs)).log1p() if is_binary else logs

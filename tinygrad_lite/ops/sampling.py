@@ -201,7 +201,7 @@ def multinomial(
     return apply(MULTINOMIAL, input, count, replacement, generator)
 
 
-def _numpy_generator(generator: Generator | None) -> np.random.Generator:
+def numpy_generator(generator: Generator | None) -> np.random.Generator:
     """Seed one of NumPy's generators from ours, for the distributions that it has ready."""
     seed = INTEGERS.forward(generator, (8,), None, np.dtype(np.int64), 0, 1 << 24)
     return np.random.default_rng(seed)
@@ -212,7 +212,7 @@ def _poisson(rates: Array, generator: Generator | None) -> Array:
     least, most = _bounds(rates)
     if not 0 <= least <= most < 2**62:
         raise RuntimeError(f"poisson expects rates from 0 to 2**62, got {least} to {most}")
-    return np.asarray(_numpy_generator(generator).poisson(rates), rates.dtype)
+    return np.asarray(numpy_generator(generator).poisson(rates), rates.dtype)
 
 
 def _binomial(counts: Array, chances: Array, generator: Generator | None) -> Array:
@@ -223,7 +223,7 @@ def _binomial(counts: Array, chances: Array, generator: Generator | None) -> Arr
             "binomial expects counts from 0 to 2**62 and probabilities in [0, 1], "
             f"got {fewest} to {most} and {low} to {high}"
         )
-    drawn = _numpy_generator(generator).binomial(counts.astype(np.int64), chances)
+    drawn = numpy_generator(generator).binomial(counts.astype(np.int64), chances)
     return np.asarray(drawn, counts.dtype)
 
 
