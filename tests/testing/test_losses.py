@@ -8,7 +8,7 @@ import tinygrad_lite as tl
 import tinygrad_lite.nn.functional as F
 from tests.testing.faults import AddRow, naive_softmax, report, steeper
 from tinygrad_lite import nn
-from tinygrad_lite.testing import check_loss
+from tinygrad_lite.testing import check_loss, check_module
 
 OURS = [
     ("classification", nn.CrossEntropyLoss, F.cross_entropy),
@@ -130,6 +130,49 @@ def test_a_gradient_one_percent_off_is_caught(kind, function):
     claimed, measured = map(float, re.findall(r"gives? (\S+)", problem))
     assert math.isclose(claimed / measured, 1.01, rel_tol=1e-4)
     assert found["input"].numel() <= 2
+
+
+def contrastive(x, y):
+    return F.cross_entropy(x @ y.T, tl.arange(len(x)))
+
+
+@pytest.mark.parametrize(
+    ("loss", "kind", "options"),
+    [
+        (contrastive, "regression", {"skip": ["finite", "precision"]}),
+        (F.binary_cross_entropy, "binary", {}),
+        (lambda x, y: F.softplus(-x * y).mean(), "binary", {"target": "signs"}),
+        (F.cross_entropy, "classification", {"target": "probabilities"}),
+    ],
+)
+def test_a_wrong_gradient_of_the_target_is_caught(loss, kind, options):
+    problem, _ = report(check_loss, lambda x, y: loss(x, y + 4 * (y - y.detach())), kind, **options)
+    assert "the gradient of target is wrong" in problem
+    claimed, measured = map(float, re.findall(r"gives? (\S+)", problem))
+    assert math.isclose(claimed / measured, 5, rel_tol=1e-4)
+
+
+def test_a_nan_gradient_of_the_target_is_caught():
+    problem, _ = report(check_loss, lambda x, y: (x - y + (0 * y).sqrt()).sum(), "regression")
+    assert "the gradient of target is not finite" in problem
+
+
+@pytest.mark.parametrize("constant", [tl.Tensor.detach, lambda y: tl.from_numpy(y.numpy())])
+def test_a_target_may_be_a_constant(constant):
+    check_loss(lambda x, y: F.l1_loss(x, constant(y)), "regression")
+
+
+def test_a_module_may_detach_its_target_but_not_get_its_gradient_wrong():
+    class Loss(nn.Module):
+        def forward(self, input, target):
+            return F.l1_loss(input, self.treat(target))
+
+    loss = Loss()
+    loss.treat = tl.Tensor.detach
+    check_module(loss, (3, 2))
+    loss.treat = steeper
+    assert "the gradient of input2 is wrong" in report(check_module, loss, (3, 2))[0]
+    check_module(loss, (3, 2), skip=["target_gradient"])
 
 
 @pytest.mark.parametrize(

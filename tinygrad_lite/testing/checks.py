@@ -66,6 +66,8 @@ def check_loss(
     - "inputs_unchanged": neither the call nor its backward pass modifies an argument.
     - "finite": on extreme inputs, results are finite wherever the true answer is.
     - "gradients": those of the input and of any parameters match finite differences.
+    - "target_gradient": a floating target's is finite, right and precise too, unless `fn` gives
+      it none.
     - "precision": float32 agrees with float64.
     - "batch_order": the order of the rows does not matter.
 
@@ -95,7 +97,7 @@ def check_loss(
         wanted = f"at least {fewest_dims} sizes, each a positive integer or None"
         raise ValueError(f"shape must have {wanted}, got {shape!r}")
 
-    def prepare() -> Trial:
+    def prepare(with_target: bool) -> Iterator[Trial]:
         subject = Subject(fn, differentiated=lambda name: name == "input")
         candidates = (
             Trial(subject, {"input": given, "target": wanted}, _shapes(template), smallest=smallest)
@@ -106,9 +108,26 @@ def check_loss(
         advice = f"fn(input, target) must be a {kind} loss; if it needs one shape, pass shape="
         trial = first_accepted(candidates, advice)
         trial.batch = trial.find_batch(0)
-        return trial
+        yield trial
+        if with_target:
+            yield from _for_target(trial, "target")
 
     search.check(prepare, skip)
+
+
+def _for_target(trial: Trial, name: str) -> Iterator[Trial]:
+    """Yield a trial of a target's gradient, if it gets one.
+
+    It is a second trial, as a gradient that is rightly infinite would hide faults in the first.
+    """
+    subject = Subject(trial.subject.function, differentiated=lambda each: each == name)
+    trial = replace(trial, subject=subject, only=["finite", "gradients", "precision"])
+    if trial.domains[name] in (domains.LABELS, domains.SIGNS):
+        # Finite differences need room on either side.
+        soft = {**trial.domains, name: replace(domains.PROBABILITIES, extreme=())}
+        trial = replace(trial, domains=soft, only=["gradients"])
+    if trial.accepts(trial.shapes[0]) and trial.differentiates(name):
+        yield trial
 
 
 def _narrowed(options: list[Domain], key: str | None, name: str) -> list[Domain]:
@@ -163,6 +182,7 @@ def check_module(
 
     `input_shape` includes the batch dimension, if any. It serves for each required argument of
     `forward`, or may be a list with a shape for each. The output may be a nest of tensors.
+    Every floating argument must get the right gradient, though a `target` may get none.
 
     `input` is "real", "positive", "probabilities" or a `range` of integers. By default it is the
     first that the module accepts, with the range taken from any `num_embeddings` in it.
@@ -180,8 +200,11 @@ def check_module(
     if batch_dim is not None and batch_dim != "auto":
         batch_dim = axis_of(batch_dim, min(map(len, shapes)))
 
-    def prepare() -> Trial:
-        subject = Subject(module, differentiated=lambda name: True)
+    declared = dict(zip(inspect.signature(module.forward).parameters, names, strict=False))
+    target = declared.get("target") if declared.get("target") != names[0] else None
+
+    def prepare(with_target: bool) -> Iterator[Trial]:
+        subject = Subject(module, differentiated=lambda name: name != target)
         candidates = (Trial(subject, dict.fromkeys(names, each), [shapes]) for each in options)
         advice = f"the module must take inputs of shape {input_shape}; for integers, pass input="
         trial = first_accepted(candidates, advice)
@@ -190,7 +213,9 @@ def check_module(
         # A batch of one would hide a gradient that is not summed over the batch.
         if trial.batch is not None and shapes[0][trial.batch.dim] < 3:
             trial.shapes = [resized(shapes, trial.batch.dim, 3), shapes]
-        return trial
+        yield trial
+        if with_target and target:
+            yield from _for_target(trial, target)
 
     search.check(prepare, skip)
 

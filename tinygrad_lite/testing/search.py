@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 from tinygrad_lite.testing import cases
 from tinygrad_lite.testing.cases import Case
@@ -34,14 +34,20 @@ _ORDINARY_CASES, _EXTREME_CASES, _FEWEST_CASES = 15, 60, 2
 _SEARCH_TIME, _SHRINK_TIME = 3e5, 1.5e6
 
 
-def check(prepare: Callable[[], Trial], skip: Collection[str]) -> None:
-    """Raise AssertionError if the trial that `prepare` returns breaks a property."""
+def check(prepare: Callable[[bool], Iterator[Trial]], skip: Collection[str]) -> None:
+    """Raise AssertionError if a trial breaks a property.
+
+    `prepare` yields the trials, given whether a target's gradient is to be checked.
+    """
     __tracebackhide__ = True
     skip = [skip] if isinstance(skip, str) else skip
-    skipped = [chosen(_PROPERTIES, name, "each name in skip") for name in skip]
+    for name in skip:
+        chosen(dict.fromkeys([*_PROPERTIES, "target_gradient"]), name, "each name in skip")
     with isolated():
-        trial = prepare()
-        found = _smallest_failure(trial, [p for p in _PROPERTIES.values() if p not in skipped])
+        for trial in prepare("target_gradient" not in skip):
+            names = [name for name in trial.only or _PROPERTIES if name not in skip]
+            if found := _smallest_failure(trial, [_PROPERTIES[name] for name in names]):
+                break
     function = trial.subject.function
     name = getattr(function, "__name__", type(function).__name__)
     if found is not None:
@@ -49,7 +55,7 @@ def check(prepare: Callable[[], Trial], skip: Collection[str]) -> None:
         drawn = ", ".join(f"{key}: {domain.name}" for key, domain in trial.domains.items())
         heading = f"Smallest failing input found ({drawn}):"
         raise AssertionError(f"{name}: {problem}\n\n{heading}\n\n{case.code(dtype)}") from error
-    if len(trial.dtypes) < 2 and precisions_agree not in skipped:
+    if len(trial.dtypes) < 2 and "precision" not in skip:
         warnings.warn(
             f"{name} runs only in {trial.dtypes[0]}, so float32 was not compared with float64; "
             "convert the tensors that it uses with .to(input.dtype), or pass skip=['precision']",

@@ -7,7 +7,7 @@ import copy
 import functools
 import random
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -23,7 +23,15 @@ from tinygrad_lite.core.trees import tensors_in
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Module
 from tinygrad_lite.ops.generator import Generator, manual_seed
-from tinygrad_lite.testing.cases import Arrays, Case, Dtype, Shape, cast, ordinary_case
+from tinygrad_lite.testing.cases import (
+    Arrays,
+    Case,
+    Dtype,
+    Shape,
+    cast,
+    ordinary_case,
+    ordinary_cases,
+)
 from tinygrad_lite.testing.domains import Domain
 from tinygrad_lite.utils._snapshot import Snapshot
 
@@ -90,7 +98,7 @@ class Subject:
 
     def __init__(self, function: Callable[..., Any], differentiated: Callable[[str], bool]) -> None:
         self.function, self.differentiated = function, differentiated
-        self.calls, self.last_dtype = 0, FLOAT32
+        self.calls, self.last_dtype, self.forward_returned = 0, FLOAT32, False
         self.parameters: Arrays = {}
         self.layers: list[Module] = []
         self._copies: dict[Dtype, _Copy] = {}
@@ -114,7 +122,7 @@ class Subject:
         Layers with `inplace=True` get a copy of the arguments, or without `allow_in_place` have
         that option turned off, so that any other write shows.
         """
-        self.calls, self.last_dtype = self.calls + 1, dtype
+        self.calls, self.last_dtype, self.forward_returned = self.calls + 1, dtype, False
         function, parameters = self.function, {}
         if own := self._copies.get(dtype):
             own.reset(self.parameters | point, seed)
@@ -134,7 +142,7 @@ class Subject:
         np.random.seed(seed)  # noqa: NPY002
         spare = self.works_in_place and allow_in_place  # a leaf cannot be written to
         result = function(*(x.clone() if spare else x for x in tensors.values()))
-        outputs = _named_outputs(result)
+        outputs, self.forward_returned = _named_outputs(result), True
         arrays = {name: output._array.copy() for name, output in outputs.items()}
         weights = {name: _weights(array.shape) for name, array in arrays.items()}
         leaves = {n: x for n, x in (tensors | parameters).items() if backward and x.requires_grad}
@@ -212,6 +220,7 @@ class Trial:
     smallest: Shape = ()  # the leading sizes below which a failing input is not cut
     # For some parameters, 0 where the gradient is by design not the derivative, and 1 elsewhere.
     masks: Arrays = field(default_factory=dict)
+    only: Collection[str] | None = None  # the properties to try, if not all
 
     def probe(self, shapes: Sequence[Shape], dtype: Dtype, seed: int = 0) -> Arrays | Exception:
         """Return the outputs for ordinary arguments of these shapes, or what the call raised."""
@@ -227,6 +236,21 @@ class Trial:
             return False
         outputs = self.probe(shapes, self.dtypes[-1])
         return not isinstance(outputs, Exception) and all_finite(outputs)
+
+    def differentiates(self, name: str) -> bool:
+        """Tell whether an argument gets a gradient, rather than being detached or refused one."""
+        dtype = self.dtypes[-1]
+        for case in ordinary_cases(self.domains, self.shapes, 6):
+            try:
+                gradients = self.subject.run(case.arguments(dtype), dtype, backward=True).gradients
+            except Exception as error:
+                # A backward pass that breaks is a fault, which the properties will report.
+                if self.subject.forward_returned and not isinstance(error, NotImplementedError):
+                    return True
+            else:
+                if name in gradients and gradients[name].any():
+                    return True
+        return False
 
     def point(self, case: Case, dtype: Dtype) -> Arrays:
         """Return the arguments and parameters, as `dtype` rounds them."""
