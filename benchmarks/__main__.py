@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import argparse
 import pkgutil
-from pathlib import Path
 
-from tqdm import tqdm
-
-from benchmarks import report, runner, suites, worker
-from benchmarks.suites import own_loss
+from benchmarks import suites
+from tinygrad_lite.benchmark import command, report
+from tinygrad_lite.benchmark.worker import Suite, load_cases
 
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
@@ -19,37 +17,33 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=main.__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: all)")
     parser.add_argument("--match", default="", help="only cases whose group or name contains this")
-    parser.add_argument("--rounds", type=int, default=7, help="rounds, of which the best counts")
-    parser.add_argument("--output", type=Path, default=Path("benchmark-results"), help="a folder")
-    parser.add_argument(
-        "--loss", help="time your own loss(input, target): file.py:name or module:name"
-    )
-    parser.add_argument("--kind", choices=own_loss.KINDS, default="regression", help="its inputs")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.suites) - set(SUITES):
+    parser.add_argument("--loss", help="your own loss(input, target): file.py:name or module:name")
+    command.add_options(parser)
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no suite is called {', '.join(unknown)}; choose from {', '.join(SUITES)}")
-    if arguments.rounds < 1:
-        parser.error(f"--rounds must be at least 1, got {arguments.rounds}")
+    if (options.kind or options.size) and not options.loss:
+        parser.error("--kind and --size describe a --loss, and none was given")
 
-    chosen = {suite: {} for suite in arguments.suites or ([] if arguments.loss else SUITES)}
-    if arguments.loss:
+    jobs = []
+    for name in options.suites or ([] if options.loss else SUITES):
+        suite = Suite(f"{suites.__name__}.{name}")
         try:
-            own_loss.find(arguments.loss)
-        except (OSError, ImportError, AttributeError, ValueError) as error:
-            parser.error(f"cannot load --loss {arguments.loss}: {error}")
-        chosen["own_loss"] = {"where": arguments.loss, "kind": arguments.kind}
-    jobs = [
-        (suite, options, number, case)
-        for suite, options in chosen.items()
-        for number, case in enumerate(worker.load_cases(suite, options))
-        if arguments.match in f"{case.group} {case.name}"
-    ]
-    if not jobs:
-        parser.error(f"no case matches {arguments.match!r}")
-    results = [runner.measure(*job, arguments.rounds) for job in tqdm(jobs, disable=None)]
-    report.write(results, arguments.output)
-    print(report.table(results))
-    print(f"Wrote results.md, results.json and results.png to {arguments.output}")
+            jobs += [(suite, number) for number in range(len(load_cases(suite)))]
+        except ModuleNotFoundError as error:
+            print(f"Skipped the suite {name}: {error.name} is not installed")
+    with command.runner_for(options) as runner:
+        # Last, as a user's loss changes what imports mean in the peers' processes.
+        jobs += command.loss_jobs(parser, options, runner) if options.loss else []
+        cases = {(suite, number): load_cases(suite)[number] for suite, number in jobs}
+        jobs = [job for job, case in cases.items() if options.match in f"{case.group} {case.name}"]
+        if not jobs:
+            parser.error(f"no case matches {options.match!r}")
+        results = command.measure(parser, options, runner, jobs)
+    only_a_loss = options.loss and not options.suites
+    report.publish(
+        results, options.output, report.draw_sizes if only_a_loss else report.draw_speedups
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """A loss of your own, compiled into the same loop as the built-in ones.
 
-Time it with `python -m benchmarks --loss examples/own_loss.py:pinball`.
+Time it with `python -m tinygrad_lite.benchmark examples/own_loss.py:pinball`.
 """
 
 import tinygrad_lite as torch

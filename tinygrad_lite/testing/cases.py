@@ -1,7 +1,8 @@
 """The inputs that a check tries, smaller versions of them, and their source code.
 
-The checks do not search with Hypothesis. Its examples depend on its version and on which modules
-are loaded, it writes to the working directory, and it refuses to run inside another of its tests.
+The checks do not search with Hypothesis. With it, as many cases take 1.1 to 2.4 times as long, and
+the first check a second more. Its examples also depend on its version and on which modules are
+loaded, it writes to the working directory, and it refuses to run inside another of its tests.
 """
 
 from __future__ import annotations

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.case import OURS, Case
-from benchmarks.runner import Result, check_agreement
+from tinygrad_lite.benchmark.case import OURS, Case
+from tinygrad_lite.benchmark.runner import Result, check_agreement
 
 CASE = Case("group", "name", {OURS: None, "torch": None})
 
