@@ -30,6 +30,12 @@ from tinygrad_lite.nn.modules.registry import Table
 from tinygrad_lite.ops.generator import Generator, default_generator
 
 _KINDS = Tensor | Module | Generator
+_LIBRARIES = {"tinygrad_lite", "numpy", "scipy", *sys.stdlib_module_names}
+
+
+def _is_library(definition: Any) -> bool:
+    """Tell whether a class or a function is from code whose globals hold none of the user's."""
+    return str(definition.__module__).partition(".")[0] in _LIBRARIES
 
 
 def _named(code: CodeType, scopes: list[dict[str, Any]]) -> list[Any]:
@@ -55,13 +61,13 @@ def _reached(roots: list[Any]) -> Iterable[Any]:
         seen[id(item)], kind = item, type(item)  # `isinstance` would run the code of proxies
         if kind is FunctionType:
             roots += item.__closure__, item.__defaults__, item.__kwdefaults__, vars(item)
-            if str(item.__module__).partition(".")[0] not in ("tinygrad_lite", "numpy", "scipy"):
+            if not _is_library(item):
                 roots += _named(item.__code__, [item.__globals__, sys.modules])
         elif kind is weakref.ref:
             roots.append(item())
         elif issubclass(kind, ModuleType):  # which may hold settings that are passed around
             roots += [each for each in list(vars(item).values()) if issubclass(type(each), _KINDS)]
-        elif kind is not FrameType:
+        elif kind is not FrameType and not (issubclass(kind, type) and _is_library(item)):
             roots += filter(gc.is_tracked, gc.get_referents(item))
     return seen.values()
 
