@@ -100,13 +100,16 @@ from tinygrad_lite.ops.distances import *
 from tinygrad_lite.ops.dtype_queries import *
 from tinygrad_lite.ops.einsum import *
 from tinygrad_lite.ops.exchange import *
+from tinygrad_lite.ops.factorisations import *
 from tinygrad_lite.ops.formats import *
 from tinygrad_lite.ops.gathering import *
 from tinygrad_lite.ops.generator import *
 from tinygrad_lite.ops.histograms import *
 from tinygrad_lite.ops.indexing import *
 from tinygrad_lite.ops.joining import *
+from tinygrad_lite.ops.least_squares import *
 from tinygrad_lite.ops.logic import *
+from tinygrad_lite.ops.matrix_functions import *
 from tinygrad_lite.ops.norms import *
 from tinygrad_lite.ops.numbers import *
 from tinygrad_lite.ops.order_statistics import *

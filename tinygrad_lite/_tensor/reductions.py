@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from tinygrad_lite._tensor.operators import operator
 from tinygrad_lite.ops import (
+    factorisations,
+    least_squares,
+    matrix_functions,
     norms,
     order_statistics,
     products,
@@ -110,3 +113,9 @@ class ReductionMethods:
     det = solving.det
     logdet = solving.logdet
     slogdet = solving.slogdet
+    cholesky_inverse = solving.cholesky_inverse
+    cholesky_solve = solving.cholesky_solve
+    svd = factorisations.svd
+    pinverse = least_squares.pinverse
+    matrix_exp = matrix_functions.matrix_exp
+    matrix_power = matrix_functions.matrix_power

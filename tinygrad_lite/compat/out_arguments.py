@@ -19,8 +19,11 @@ _NAMES = {
         index_select inner inverse kron kthvalue ldexp logcumsumexp logsumexp masked_select matmul
         max mean median min mm mode multinomial mv mvlgamma nanmean nanmedian nanquantile nansum
         narrow_copy nonzero norm normal outer polygamma prod quantile renorm row_stack searchsorted
-        sort stack std sum take take_along_dim topk tril triu var vdot vstack where""",
-    "tinygrad_lite.linalg": "cholesky det inv matmul matrix_norm norm slogdet solve vector_norm",
+        sort stack std sum take take_along_dim topk tril triu var vdot vstack where
+        cholesky_inverse cholesky_solve matrix_power svd""",
+    "tinygrad_lite.linalg": """cholesky cond cross det eigh eigvalsh inv lstsq matmul matrix_norm
+        matrix_power matrix_rank multi_dot norm pinv qr slogdet solve solve_triangular svd svdvals
+        vecdot vector_norm""",
     "tinygrad_lite.special": "logsumexp multigammaln polygamma",
 }
 # These compute in the dtype of `out`.

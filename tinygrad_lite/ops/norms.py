@@ -13,13 +13,13 @@ from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
 from tinygrad_lite.core.state import array_of
-from tinygrad_lite.kernels.matmul.blas import serially
 from tinygrad_lite.kernels.rows import statistics, sums
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.arithmetic import ABS, MUL, SIGN
 from tinygrad_lite.ops.conversion import cast
+from tinygrad_lite.ops.factorisations import svdvals
 from tinygrad_lite.ops.reductions import Axes, restore_axes
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.transcendental import SQRT
@@ -185,16 +185,6 @@ def _matrix_dims(input: Tensor, dim: Dims) -> Any:
     return tuple(range(array_of(input).ndim)) if dim is None else dim
 
 
-def _singular_values_rule(grad: Any, x: Any) -> Any:
-    if type(x) is not np.ndarray:
-        raise NotImplementedError("singular values have first derivatives only; drop create_graph")
-    left, _, right = serially(np.linalg.svd, x, full_matrices=False)
-    return serially(np.matmul, left * grad[..., None, :], right)
-
-
-SINGULAR_VALUES = Op("svdvals", lambda x: serially(np.linalg.svdvals, x), [_singular_values_rule])
-
-
 def matrix_norm(
     input: Tensor,
     ord: float | str = "fro",
@@ -218,7 +208,7 @@ def matrix_norm(
         return vector_norm(input, 2, axes, keepdim, dtype=dtype)
     if ord in ("nuc", 2, -2):
         _check_floating(input, dtype)
-        sizes = apply(SINGULAR_VALUES, cast(input, dtype or input.dtype).movedim(axes, (-2, -1)))
+        sizes = svdvals(cast(input, dtype or input.dtype).movedim(axes, (-2, -1)))
         result = vector_norm(sizes, 1 if isinstance(ord, str) else ord * math.inf, -1)
         return result.unsqueeze(axes[0]).unsqueeze(axes[1]) if keepdim else result
     sizes = vector_norm(input, 1, dim[ord not in (1, -1)], True, dtype=dtype)

@@ -17,7 +17,7 @@ from tinygrad_lite.ops.products import MATMUL, summed_product
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = ["det", "inverse", "logdet", "slogdet"]
+__all__ = ["cholesky_inverse", "cholesky_solve", "det", "inverse", "logdet", "slogdet"]
 
 
 class SignAndLog(NamedTuple):
@@ -31,18 +31,19 @@ class LinAlgError(RuntimeError):
     """A matrix is singular, or is not positive definite where it has to be."""
 
 
-def _lapack(routine: Callable[..., Any], *arrays: Array) -> Any:
+def lapack(routine: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a routine of `numpy.linalg` on one thread, and raise our error for its own."""
     try:
-        return serially(routine, *arrays)
+        return serially(routine, *arguments)
     except np.linalg.LinAlgError as error:
         raise LinAlgError(f"linalg.{routine.__name__}: {error}") from None
 
 
 def _solve(a: Array, b: Array) -> Any:
     if b.ndim == 2 or a.ndim > b.ndim or not b.size or a.size != a.shape[-1] ** 2:
-        return _lapack(np.linalg.solve, a, b)
+        return lapack(np.linalg.solve, a, b)
     columns = np.moveaxis(b, -2, 0)  # side by side, so that the one matrix is factored once
-    found = _lapack(np.linalg.solve, a.reshape(a.shape[-2:]), columns.reshape(len(columns), -1))
+    found = lapack(np.linalg.solve, a.reshape(a.shape[-2:]), columns.reshape(len(columns), -1))
     return np.moveaxis(found.reshape(columns.shape), 0, -2).copy()
 
 
@@ -58,7 +59,7 @@ _HALVED_TRIANGLE: Op = Op(
 )
 INVERSE = Op(
     "linalg_inv",
-    lambda a: _lapack(np.linalg.inv, a),
+    lambda a: lapack(np.linalg.inv, a),
     [lambda grad, out: -MATMUL(out.mT, MATMUL(grad, out.mT))],
 )
 SOLVE: Op = Op(
@@ -70,14 +71,44 @@ SOLVE: Op = Op(
     ],
     require_same,
 )
-CHOLESKY = Op("linalg_cholesky", lambda a: _lapack(np.linalg.cholesky, a), [_cholesky_rule])
+CHOLESKY = Op("linalg_cholesky", lambda a: lapack(np.linalg.cholesky, a), [_cholesky_rule])
+
+
+def _substitute(a: Array, b: Array, upper: bool) -> Array:
+    from scipy.linalg import get_blas_funcs  # BLAS divides by a zero that LAPACK would refuse
+
+    routine = get_blas_funcs("trsm", (a, b))
+    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    a, found = np.broadcast_to(a, batch + a.shape[-2:]), np.empty(batch + b.shape[-2:], b.dtype)
+    found[...] = b
+
+    def substitute() -> None:
+        for index in np.ndindex(batch):
+            found[index] = routine(1.0, a[index], found[index], lower=not upper)
+
+    if found.size:
+        serially(substitute)
+    return found
+
+
+TRIANGULAR_SOLVE: Op = Op(
+    "linalg_solve_triangular",
+    _substitute,
+    [
+        lambda grad, a, upper, out: summed_product(
+            TRIANGULAR_SOLVE(a.mT, -grad, not upper), out.mT, a.shape
+        ),
+        lambda grad, a, upper: TRIANGULAR_SOLVE(a.mT, grad, not upper),
+    ],
+    lambda values: require_same(values[:2]),
+)
 
 
 def _cofactors(a: Array) -> Any:
     """Return the gradient of the determinant, which singular matrices have too."""
     if (determinant := np.linalg.det(a)).all():
         return determinant[..., None, None] * np.linalg.inv(a).mT
-    u, values, v = _lapack(np.linalg.svd, a)
+    u, values, v = lapack(np.linalg.svd, a)
     others = np.where(np.eye(a.shape[-1], dtype=bool), 1, values[..., None, :]).prod(-1)
     return np.linalg.det(u @ v)[..., None, None] * (u * others[..., None, :]) @ v
 
@@ -101,7 +132,18 @@ _LOG_ABS_DET = Op(
 )
 
 
-def _square(name: str, matrices: Tensor) -> Tensor:
+def checked_matrices(name: str, matrices: Tensor) -> Tensor:
+    """Return `matrices`, which the function called `name` needs to be floating."""
+    array = array_of(matrices, "A")
+    if array.ndim < 2 or array.dtype.kind not in FLOATING:
+        raise RuntimeError(
+            f"{name} expects float matrices, got {array.dtype} of shape {array.shape}"
+        )
+    return matrices
+
+
+def square(name: str, matrices: Tensor) -> Tensor:
+    """Return `matrices`, which the function called `name` needs to be square and floating."""
     array = array_of(matrices, "A")
     if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.dtype.kind not in FLOATING:
         raise RuntimeError(
@@ -112,7 +154,7 @@ def _square(name: str, matrices: Tensor) -> Tensor:
 
 def inv(A: Tensor) -> Tensor:
     """Return the inverse of each matrix. A singular one raises `LinAlgError`."""
-    return apply(INVERSE, _square("inv", A))
+    return apply(INVERSE, square("inv", A))
 
 
 inverse = inv
@@ -120,12 +162,12 @@ inverse = inv
 
 def det(A: Tensor) -> Tensor:
     """Return the determinant of each matrix."""
-    return apply(_DET, _square("det", A))
+    return apply(_DET, square("det", A))
 
 
 def slogdet(A: Tensor) -> SignAndLog:
     """Return each determinant's sign and the logarithm of its magnitude, without overflow."""
-    return SignAndLog(apply(_DET_SIGN, _square("slogdet", A)), apply(_LOG_ABS_DET, A))
+    return SignAndLog(apply(_DET_SIGN, square("slogdet", A)), apply(_LOG_ABS_DET, A))
 
 
 def logdet(input: Tensor) -> Tensor:
@@ -136,7 +178,7 @@ def logdet(input: Tensor) -> Tensor:
 
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     """Return X with `A @ X == B`, or `X @ A == B` if not `left`. `B` may hold vectors."""
-    shape, given = _square("solve", A)._array.shape, array_of(B, "B").shape
+    shape, given = square("solve", A)._array.shape, array_of(B, "B").shape
     if len(given) > 1 and given != shape[:-1]:
         return apply(SOLVE, A, B) if left else apply(SOLVE, A.mT, B.mT).mT
     if not left or not given:
@@ -148,5 +190,37 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
 
 def cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
     """Return the lower triangular L with `L @ L.mT == input`, or its transpose if `upper`."""
-    matrices = _square("cholesky", input)
+    matrices = square("cholesky", input)
     return apply(CHOLESKY, matrices.mT).mT if upper else apply(CHOLESKY, matrices)
+
+
+def solve_triangular(
+    A: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Tensor:
+    """Do as `solve`, reading one triangle of `A`, with ones for its diagonal if `unitriangular`."""
+    size = square("solve_triangular", A).shape[-1]
+    if checked_matrices("solve_triangular", B).shape[-2 if left else -1] != size:
+        raise RuntimeError(
+            f"solve_triangular with left={left} cannot take B of shape {B.shape} for A of {A.shape}"
+        )
+    if not left:
+        return solve_triangular(A.mT, B.mT, upper=not upper, unitriangular=unitriangular).mT
+    triangle = A.triu(int(unitriangular)) if upper else A.tril(-int(unitriangular))
+    if unitriangular:
+        triangle = triangle + A.new_ones(size).diag()
+    return apply(TRIANGULAR_SOLVE, triangle, B, bool(upper))
+
+
+def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
+    """Return X with `A @ X == input`, given the Cholesky factor of A as `input2`."""
+    lower = square("cholesky_solve", input2).mT if upper else input2
+    halfway = solve_triangular(lower, input, upper=False)
+    return solve_triangular(lower.mT, halfway, upper=True)
+
+
+def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
+    """Return the inverse of the matrix whose Cholesky factor is `input`."""
+    size = square("cholesky_inverse", input).shape[-1]
+    if not input.is_meta and not input.diagonal(0, -2, -1).all():
+        raise LinAlgError("cholesky_inverse: the factor has a zero on its diagonal")
+    return cholesky_solve(input.new_ones(size).diag(), input, upper)

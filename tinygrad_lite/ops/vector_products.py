@@ -69,3 +69,15 @@ def addbmm(
     if len(first) != 3 or len(second) != 3 or (first[0], first[2]) != second[:2]:
         raise RuntimeError(f"addbmm needs shapes (b, n, m) and (b, m, p), got {first} and {second}")
     return added_to(input, tensordot(batch1, batch2, ([0, 2], [0, 1])), beta, alpha)
+
+
+def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """Return the cross products along `dim`."""
+    return cross(input, other, dim)
+
+
+def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
+    """Return the dot products along `dim`. The other dimensions broadcast."""
+    if array_of(x, "x").dtype != array_of(y, "y").dtype or not x.is_floating_point():
+        raise RuntimeError(f"vecdot expects one floating dtype, got {x.dtype} and {y.dtype}")
+    return (x * y).sum(dim)
