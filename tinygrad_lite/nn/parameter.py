@@ -51,13 +51,18 @@ class UninitializedTensorMixin:
 
     def materialize(self: Any, shape: Sequence[int], device: Any = None, dtype: Any = None) -> None:
         """Become an ordinary parameter or tensor of this shape, with arbitrary values."""
-        self.data = empty(shape, device=device or self.device, dtype=dtype or self.dtype)
+        data = empty(shape, device=device or self.device, dtype=dtype or self.dtype)
         self.__class__ = self.cls_to_become
+        self.data = data
+
+    def to(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """Return an empty tensor of the dtype and device asked for."""
+        return self.data.to(*args, **kwargs)
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise ValueError(f"an {type(self).__name__} has no shape or values; call its module first")
 
-    shape: Any = property(_refuse)
+    _layout: Any = property(_refuse, lambda self, layout: None)  # which every op reads
     numel: Any = _refuse
     normal_ = uniform_ = fill_ = zero_ = copy_ = numel
 

@@ -69,3 +69,9 @@ def test_loading_gives_the_shapes_unless_it_fails():
 def test_using_a_parameter_too_early_raises(use):
     with pytest.raises(ValueError, match="call its module first"):
         use(nn.LazyLinear(2).weight)
+
+
+@pytest.mark.parametrize("use", [lambda w: w * 2, lambda w: w.sum(), lambda w: tl.cat([w, w])])
+def test_arithmetic_on_an_uninitialised_parameter_raises(use):
+    with pytest.raises(ValueError, match="call its module first"):
+        use(tl.nn.LazyLinear(2).double().weight)

@@ -269,7 +269,7 @@ def _undone_on_error(root: Registry) -> Iterator[None]:
         for table in (module._parameters, module._buffers, module._modules, vars(module))
     ]
     tensors = [
-        (x, type(x), x._array, x._array.copy() if writes.is_writable(x) else None)
+        (x, type(x), x._array, x._array.copy() if writes.is_writable(x.data) else None)
         for x in (*root.parameters(), *root.buffers())
     ]
     try:
