@@ -33,8 +33,7 @@ runpy.run_module("tinygrad_lite.benchmark", run_name="__main__")
 
 def run(folder, source, *options):
     (folder / "mine.py").write_text(source)
-    quick = ["--quick", "--size=6x5", "--without=torch.compile"]
-    command = [sys.executable, "-c", COMMAND, "mine.py:loss", *quick, *options]
+    command = [sys.executable, "-c", COMMAND, "mine.py:loss", "--quick", "--size=6x5", *options]
     path = os.pathsep.join([str(folder), str(ROOT)])
     environment = os.environ | {"PYTHONPATH": path}
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
@@ -51,8 +50,8 @@ def only_case(folder, done):
 def test_every_library_runs_the_users_loss(tmp_path, source, real_torch):
     pytest.importorskip("jax")
     case = only_case(tmp_path, run(tmp_path, source))
-    assert case["peers"] == ["torch", "jax.jit"]
-    assert len(case["errors"]) == 5
+    assert case["peers"] == ["torch", "torch.compile", "jax.jit"]
+    assert len(case["errors"]) == 6
     assert all(0 < max(errors) < 1e-6 for errors in case["errors"].values())
     assert (tmp_path / "benchmark-results/results.png").exists()
 

@@ -6,11 +6,11 @@ import builtins
 import functools
 import importlib
 import pkgutil
-import runpy
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -96,8 +96,13 @@ def _find(where: str, name: str) -> Any:
         raise ValueError("expected file.py:name or module:name")
     library.manual_seed(0)
     if source.endswith(".py"):
-        sys.path.insert(0, str(Path(source).resolve().parent))
-        found = runpy.run_path(source).get(attribute)
+        path = Path(source).resolve()
+        sys.path.insert(0, str(path.parent))
+        # Not runpy.run_path, as torch.compile imports the module of a function that it traces.
+        module = sys.modules["_own_loss"] = ModuleType("_own_loss")
+        module.__file__ = str(path)
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+        found = getattr(module, attribute, None)
     else:
         found = pkgutil.resolve_name(where)
     if not callable(found):

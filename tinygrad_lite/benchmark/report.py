@@ -143,7 +143,7 @@ def draw_sizes(figure: Any, results: list[Result]) -> None:
     for axes in (times, errors):
         axes.set_xticks(range(len(results)), [row.name for row in results])
         axes.grid(alpha=0.3)
-    times.legend()
+    figure.legend(handles=times.lines, loc="outside right center")
 
 
 def publish(results: list[Result], folder: Path, draw: Callable[[Any, list[Result]], None]) -> None:

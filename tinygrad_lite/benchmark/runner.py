@@ -59,7 +59,7 @@ class Runner:
 
     rounds: int
     round_seconds: float
-    without: Collection[str] = ()  # the columns to leave out
+    without: Collection[str] = ()  # the peers to leave out
     _processes: dict[str, ProcessPoolExecutor] = field(default_factory=dict)
 
     def __enter__(self) -> Runner:
@@ -81,7 +81,7 @@ class Runner:
         case = worker.load_cases(suite)[number]
         ours, samples = case.own[0], {}
         columns = [*case.contenders, *case.references, *([EXACT] if case.exact else [])]
-        skipped = {column: "left out by --without" for column in columns if column in self.without}
+        skipped = {c: "left out by --without" for c in columns if c.split()[0] in self.without}
         started = {
             column: self.submit(column, worker.attempt, worker.prepare, suite, number, column)
             for column in columns
