@@ -14,6 +14,7 @@ from tinygrad_lite.core.observers import constant
 from tinygrad_lite.core.op import Op, always, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of, wrap
+from tinygrad_lite.kernels.elementwise.symbols import Symbol
 from tinygrad_lite.kernels.movement.lookups import Lookup, check_range, plan_positions
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import Routine
@@ -84,7 +85,8 @@ def _leading_picks(tensor: Tensor, items: Sequence[Any]) -> Picks:
     axis = 0
     for item in items:
         kind = item._array.dtype.kind if isinstance(item, TensorState) else None
-        if kind not in ("b", "i") or not item._array.ndim:
+        # A symbol is the label in a row-wise formula, and has no value to read as an int.
+        if kind not in ("b", "i") or not (item._array.ndim or type(item._array) is Symbol):
             return []
         picks.append((axis, item))
         axis += item._array.ndim if kind == "b" else 1

@@ -25,6 +25,7 @@ from tinygrad_lite.kernels.simd.lanes import (
 )
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.running_sums import (
+    add_exactly,
     added,
     empty_sum,
     finished,
@@ -34,6 +35,14 @@ from tinygrad_lite.kernels.simd.vectors import first_lanes, lane_sum, load, stor
 
 def _intrinsic(name: str) -> Callable[..., Any]:
     return lambda x, *others: x.intrinsic(name, *others)
+
+
+def _exp_of_gap(x: Any, top: Any) -> Any:
+    """Return exp(x - top) for x <= top. Rounding the gap would cost digits as it grows."""
+    gap, lost = add_exactly(x, x.like(0), -top)
+    exponential = elementary.exp_of_nonpositive(gap)
+    corrected = elementary.multiply_add(exponential, lost, exponential)
+    return where(exponential > 0, corrected, exponential)
 
 
 # What each NumPy ufunc does to vectors of numbers.
@@ -62,6 +71,7 @@ _ON_NUMBERS: dict[str, Callable[..., Any]] = {
     "isfinite": lambda x: abs(x) < math.inf,
     "exp": elementary.exp,
     "exp2": elementary.exp2,
+    "exp_of_gap": _exp_of_gap,
     "expm1": elementary.expm1,
     "log": elementary.log,
     "log2": elementary.log2,
@@ -105,6 +115,17 @@ def _mask(value: Any) -> Any:
     return value if value.element == BIT else value != 0
 
 
+def perform(operation: str, operands: Sequence[Any], zero: Lanes) -> Any:
+    """Write one elementwise instruction for vectors like `zero`."""
+    if operation == "where":
+        return where(_mask(operands[0]), *operands[1:])
+    if operation in _ON_MASKS:
+        return _ON_MASKS[operation](*map(_mask, operands))
+    if operation not in _ON_NUMBERS:
+        raise NotPointwiseError(f"a compiled formula cannot use {operation}")
+    return _ON_NUMBERS[operation](*map(zero.like, operands))
+
+
 def evaluate(program: Program, zero: Lanes, read: Callable[[int], Lanes]) -> list[Any]:
     """Write a program's instructions for vectors like `zero`, and return its results."""
     values: list[Any] = []
@@ -113,13 +134,8 @@ def evaluate(program: Program, zero: Lanes, read: Callable[[int], Lanes]) -> lis
             value = read(places[0])
         elif operation == "constant":
             value = zero.like(float.fromhex(places[0]))
-        elif operation == "where":
-            condition, chosen, otherwise = (values[place] for place in places)
-            value = where(_mask(condition), chosen, otherwise)
-        elif operation in _ON_MASKS:
-            value = _ON_MASKS[operation](*(_mask(values[place]) for place in places))
         else:
-            value = _ON_NUMBERS[operation](*(zero.like(values[place]) for place in places))
+            value = perform(operation, [values[place] for place in places], zero)
         values.append(value)
     return [values[place] for place in program.results]
 
@@ -133,10 +149,6 @@ def compile_program(
     wide: bool,
 ) -> Kernel:
     """Build `launch(count, grain, columns, (*operands, *outputs))` for these kinds."""
-    known = {"input", "constant", "where", *_ON_NUMBERS, *_ON_MASKS}
-    for operation, *_ in program.instructions:
-        if operation not in known:
-            raise NotPointwiseError(f"a pointwise formula cannot use {operation}")
     # A long formula waits on its own earlier steps, so it gets several vectors to interleave.
     side_by_side = (2 if wide else 4) if HAS_AVX512 else 1
     one_vector = VECTOR_BYTES // dtype.itemsize

@@ -11,7 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 BOOL = np.dtype(np.bool_)
 
-_PREDICATES = frozenset(
+PREDICATES = frozenset(
     {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
     | {"isnan", "isinf", "isfinite", "logical_and", "logical_or", "logical_xor", "logical_not"}
     | {"bitwise_and", "bitwise_or", "bitwise_xor", "invert"}
@@ -49,7 +49,7 @@ class Symbol(NDArrayOperatorsMixin):
             _refuse(f"{name}.{method}")
         if name == "absolute" and operands[0].operation == "negative":
             operands = operands[0].operands  # lets f(x) and f(-x) share their exponential
-        dtype = BOOL if name in _PREDICATES else _widest(operands)
+        dtype = BOOL if name in PREDICATES else _widest(operands)
         return Symbol("logical_or" if name == "add" and dtype == BOOL else name, operands, dtype)
 
     def __array_function__(
@@ -84,7 +84,7 @@ class Symbol(NDArrayOperatorsMixin):
 
 
 def _refuse(what: str) -> NoReturn:
-    raise NotPointwiseError(f"a pointwise formula works on one element at a time, and got {what}")
+    raise NotPointwiseError(f"a pointwise formula, or a step of a row-wise one, cannot use {what}")
 
 
 def _widest(operands: Sequence[Any]) -> np.dtype[Any]:

@@ -21,7 +21,7 @@ import numpy as np
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.buffers import Buffer, UnplannableError
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
+from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, VECTOR_BYTES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
 from tinygrad_lite.kernels.simd.transposes import transpose
@@ -190,6 +190,12 @@ class Rows:
         self.classes = x.shape[axis]
         self.positions = x.size // self.classes
         self._inner = math.prod(self._x.shape[self._stored_axis + 1 :])
+
+    @property
+    def steps(self) -> int:
+        """How many vectors a group of rows fills."""
+        along_row = self._inner == 1 and self.classes >= _SHORT_ROW
+        return -(-self.classes * self._x.itemsize // VECTOR_BYTES) if along_row else self.classes
 
     def _arranged(self, x: Any) -> Any:
         moved = self._axis != self._stored_axis and x is not None

@@ -89,7 +89,7 @@ def read(source: Pointer, mask: Any = None, fill: Any = None) -> Any:
 
 def gather(source: Pointer, indices: Lanes, mask: Lanes) -> Any:
     """Read each lane from its own index. Lanes outside the mask are 0."""
-    fill = source.blank()
+    fill = constant(0, source.element, indices.count)
     addresses = source.named(code.compute(f"getelementptr {source.element}, {source}, {indices}"))
     addresses.type = f"<{fill.count} x ptr>"
     name = f"llvm.masked.gather.{fill.suffix}.v{fill.count}p0"

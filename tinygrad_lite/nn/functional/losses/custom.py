@@ -1,83 +1,51 @@
-"""Losses from a user's own pointwise formula."""
+"""Losses from a user's own formula, for one element or for one example."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.modes import enable_grad, mode
-from tinygrad_lite.core.observers import Listener, observed_by
-from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.state import wrap
-from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
+from tinygrad_lite.core.dtypes import FLOATING
+from tinygrad_lite.core.op import apply
+from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError
+from tinygrad_lite.nn.functional.losses.class_targets import class_axis
 from tinygrad_lite.nn.functional.losses.pointwise import PointwiseLoss, common_float
+from tinygrad_lite.nn.functional.losses.reading import (
+    Branch,
+    Operand,
+    Reader,
+    Step,
+    replay,
+    stand_in,
+)
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
+from tinygrad_lite.nn.functional.losses.rowwise import RowReader, RowwiseLoss
 
-__all__ = ["pointwise_loss"]
+__all__ = ["pointwise_loss", "rowwise_loss"]
 
-
-class _Computed(NamedTuple):
-    """An operand that is the input, the target, or the result of an earlier step."""
-
-    number: int
-    differentiated: bool
-
-
-class _Given(NamedTuple):
-    """An operand from outside, such as a constant or a captured tensor."""
-
-    number: int
-
-
-_Steps = tuple[tuple[Op, tuple[Any, ...]], ...]
-
-
-class _Reader:
-    """Notes the operations that involve symbols."""
-
-    def __init__(self, symbols: list[Symbol]) -> None:
-        self.symbols = symbols  # kept alive, so that their ids stay theirs
-        self.numbers = {id(symbol): number for number, symbol in enumerate(symbols)}
-        self.steps: list[tuple[Op, tuple[Any, ...]]] = []
-        self.given: list[Any] = []
-
-    def refer_to(self, operand: Any) -> Any:
-        if isinstance(operand, Tensor) and id(operand._array) in self.numbers:
-            differentiated = operand._requires_grad and mode.grad_enabled
-            return _Computed(self.numbers[id(operand._array)], differentiated)
-        if isinstance(operand, Tensor | int | float | np.number):
-            self.given.append(operand.item() if isinstance(operand, np.number) else operand)
-            return _Given(len(self.given) - 1)
-        return operand
-
-    def hear(self, op: Op, arguments: tuple[Any, ...], result: Any) -> None:
-        if isinstance(result._array, Symbol):
-            self.steps.append((op, tuple(map(self.refer_to, arguments))))
-            self.numbers[id(result._array)] = len(self.symbols)
-            self.symbols.append(result._array)
+_LABEL = np.dtype(np.int64)
+_MOST_SIGNATURES = 64  # for which one formula's steps are remembered
 
 
 @functools.lru_cache(maxsize=256)
-def _loss_for(name: str, steps: _Steps, result: _Computed) -> PointwiseLoss:
-    def replay(input: Tensor, target: Tensor, *given: Any) -> Tensor:
-        computed = [input, target]
+def _pointwise(name: str, steps: tuple[Step, ...], result: Operand) -> PointwiseLoss:
+    return PointwiseLoss(name, lambda *operands: replay(steps, result, operands))
 
-        def look_up(operand: Any) -> Any:
-            if type(operand) is _Computed:
-                value = computed[operand.number]
-                return value if operand.differentiated else value.detach()
-            return given[operand.number] if type(operand) is _Given else operand
 
-        for op, operands in steps:
-            computed.append(apply(op, *map(look_up, operands)))
-        loss: Tensor = look_up(result)
-        return loss.to(input.dtype)
+_rowwise = functools.lru_cache(maxsize=256)(RowwiseLoss)
 
-    return PointwiseLoss(name, replay)
+
+def _root(roots: dict[Any, Branch], key: Any, *signatures: Any) -> Branch:
+    """Start the tree of a formula's steps, given the dtype and shape of its input and target."""
+    if len(roots) >= _MOST_SIGNATURES:
+        roots.clear()
+    root = roots[key] = Branch((), [stand_in(*each) for each in signatures])
+    return root
 
 
 def pointwise_loss(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -98,27 +66,80 @@ def pointwise_loss(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
     tensor([0.9000, 0.1000])
     """
     name = getattr(formula, "__name__", "pointwise_loss")
+    roots: dict[Any, Branch] = {}
 
     @functools.wraps(formula)
     def loss(
         input: Tensor, target: Tensor, *args: Any, reduction: str = "mean", **kwargs: Any
     ) -> Tensor:
         how = read_reduction(reduction)
-        input, target = common_float(name, input=input, target=target)
-        symbols = [Symbol("input", [], x._array.dtype, x._array.shape) for x in (input, target)]
-        stand_ins = [wrap(symbol).requires_grad_() for symbol in symbols]
-        reader = _Reader(symbols)
+        x, y = array_of(input), array_of(target, "target")
+        if (root := roots.get(key := (x.dtype, x.shape, y.dtype, y.shape))) is None:
+            dtype = common_float(name, input=input, target=target)[0]._array.dtype
+            root = _root(roots, key, (dtype, x.shape), (dtype, y.shape))
+        reader = Reader(root)
         try:
-            with enable_grad(), observed_by(Listener(reader.hear)):
-                result = reader.refer_to(formula(*stand_ins, *args, **kwargs))
+            result = reader.read(formula, args, kwargs)
         except (AttributeError, IndexError, RuntimeError) as error:
             # An ordinary mistake fails on real tensors too, and is reported as itself.
-            formula(input.detach().clone(), target.detach().clone(), *args, **kwargs)
+            real = common_float(name, input=input, target=target)
+            formula(*(each.detach().clone() for each in real), *args, **kwargs)
             raise NotPointwiseError(
                 f"a pointwise formula works on one element at a time, and {name} does not"
             ) from error
-        if type(result) is not _Computed:
-            raise NotPointwiseError(f"{name} must return a tensor computed from input or target")
-        return _loss_for(name, tuple(reader.steps), result)(how, input, target, *reader.given)
+        read: PointwiseLoss = reader.loss_for(name, result, _pointwise)
+        return read(how, input, target, *reader.given)
+
+    return loss
+
+
+def rowwise_loss(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Turn `formula(input, target, ...)` for one example into a loss that runs as one kernel.
+
+    In the formula, `input` has shape (C,), and `target` is a class index or another row. It may
+    use elementwise operations, `sum`, `mean`, `amax`, `amin`, `logsumexp`, `softmax`,
+    `log_softmax` and `row[target]`, and returns one number. As with `pointwise_loss`, it is read
+    on every call, and gradients of every order reach each tensor that it uses.
+
+    The loss takes the shapes that `cross_entropy` does: an input of (C,) or (N, C, ...), and int64
+    indices or floating point rows. `reduction` and `ignore_index` are keywords.
+
+    Raises TypeError if the formula does anything else, and IndexError for a label out of range.
+
+    >>> @rowwise_loss
+    ... def miss(input, target):
+    ...     return 1 - input.softmax(0)[target]
+    >>> miss(zeros(2, 4), tensor([0, 3]))
+    tensor(0.7500)
+    """
+    name = getattr(formula, "__name__", "rowwise_loss")
+    roots: dict[Any, Branch] = {}
+
+    @functools.wraps(formula)
+    def loss(
+        input: Tensor,
+        target: Tensor,
+        *args: Any,
+        reduction: str = "mean",
+        ignore_index: int = -100,
+        **kwargs: Any,
+    ) -> Tensor:
+        how, axis = read_reduction(reduction), class_axis(input)
+        x, y = input._array, array_of(target, "target")
+        if (root := roots.get(key := (x.dtype, x.shape[axis], y.dtype))) is None:
+            row = x.dtype, (x.shape[axis],)
+            root = _root(roots, key, row, row if y.dtype.kind in FLOATING else (_LABEL, ()))
+        reader = RowReader(root)
+        try:
+            result = reader.read(formula, args, kwargs)
+        except IndexError as error:
+            error.add_note("In a row-wise formula, the only index into a row is the target.")
+            raise
+        read = reader.loss_for(name, result, _rowwise)
+        if result._array.size != 1:
+            raise NotPointwiseError(
+                f"{name} must return one number for an example, got shape {result._array.shape}"
+            )
+        return apply(read.op, input, target, *reader.given, (ignore_index, how))
 
     return loss

@@ -30,7 +30,7 @@ from tinygrad_lite.kernels.elementwise.symbols import BOOL, Symbol
 from tinygrad_lite.kernels.runtime.buffers import Number
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
-from tinygrad_lite.nn.functional.losses.reduction import Reduction, reduced, widened
+from tinygrad_lite.nn.functional.losses.reduction import Reduction, is_mask, reduced, widened
 from tinygrad_lite.ops.pointwise import pointwise, unchanged
 
 _SHRINK = 2.0**-32
@@ -123,7 +123,7 @@ class PointwiseLoss:
             return reduced(self._guarded_formula(*operands), reduction)  # within a user's formula
         for forbidden in self._forbidden:
             forbidden.check(self.name, operands[forbidden.position])
-        wide = [x if _is_mask(x) else widened(x) for x in operands]
+        wide = [x if is_mask(x) else widened(x) for x in operands]
         losses = self._formula(*wide)
         count = losses.numel() if count is None else count
         loss = reduced(losses, reduction, count)
@@ -185,10 +185,6 @@ class PointwiseLoss:
             return [loss._array] * {"gradients": 0, "total": 1, "values": 2}[result] + gradients
 
         return Loop(expressions, summed=result != "gradients", wide=self._wide)
-
-
-def _is_mask(operand: Any) -> bool:
-    return isinstance(operand, Tensor) and operand._array.dtype == BOOL
 
 
 def _promote(values: list[Any]) -> bool:

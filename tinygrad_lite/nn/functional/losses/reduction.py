@@ -35,3 +35,8 @@ def reduced(losses: Tensor, reduction: Reduction, count: Tensor | float | None =
 def widened(value: Any) -> Any:
     """Return a tensor in float64, and anything else as it is."""
     return value.to(dtypes.float64) if isinstance(value, Tensor) else value
+
+
+def is_mask(value: Any) -> bool:
+    """Tell whether a value is a tensor of truth values."""
+    return isinstance(value, Tensor) and value.dtype is dtypes.bool

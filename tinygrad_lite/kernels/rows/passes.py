@@ -1,0 +1,279 @@
+"""The machine code of a formula on a row: as few passes along it as its sums and maxima allow.
+
+A pass does every reduction whose operand is known by then, and a last one writes the gradient.
+Cheap arithmetic is repeated in each pass that needs it. Costly results are kept.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tinygrad_lite.kernels.elementwise.loop import perform
+from tinygrad_lite.kernels.elementwise.symbols import PREDICATES, Program
+from tinygrad_lite.kernels.rows.symbols import (
+    AT_LABEL,
+    IS_LABEL,
+    LABEL,
+    NUMBER,
+    REDUCTIONS,
+    ROW,
+)
+from tinygrad_lite.kernels.rows.walk import CHUNK, Walk, row_kernel
+from tinygrad_lite.kernels.runtime.launch import Kernel
+from tinygrad_lite.kernels.simd.elementary import multiply_add
+from tinygrad_lite.kernels.simd.lanes import BIT, INT64, VECTOR_BYTES, Pointer
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import added, empty_sum
+from tinygrad_lite.kernels.simd.vectors import (
+    filled,
+    first_lanes,
+    gather,
+    given,
+    lane_max,
+    lane_numbers,
+    larger,
+    load,
+    prefetch,
+    read,
+    reserve,
+    where,
+    write,
+)
+
+KEPT_VECTORS = (1 << 19) // VECTOR_BYTES  # a row that needs more repeats its work instead
+_room = reserve(KEPT_VECTORS)
+_CHEAP = frozenset(
+    {"input", "+", "positive", "negative", "absolute", "add", "subtract", "multiply", "square"}
+    | {"maximum", "minimum", "where", *PREDICATES}
+)
+
+
+class Schedule(NamedTuple):
+    """When each instruction of a program runs. Its results are a value, and perhaps a gradient."""
+
+    program: Program
+    varies: tuple[bool, ...]  # along the row
+    stages: tuple[int, ...]  # how many passes come first
+    kept: tuple[tuple[int, int], ...]  # places, each with the pass that stores it
+
+    def operands(self, place: int) -> Sequence[int]:
+        """Return the places that an instruction reads."""
+        operation, *places = self.program.instructions[place]
+        return () if operation in ("input", "constant") else places
+
+    def reductions(self, stage: int, kinds: Sequence[str] = REDUCTIONS) -> list[int]:
+        """Return the places of the reductions in one pass."""
+        listed = enumerate(self.program.instructions)
+        return [at for at, (name, *_) in listed if name in kinds and self.stages[at] == stage + 1]
+
+
+def scheduled(program: Program) -> Schedule:
+    """Divide a program into passes, and choose what to keep between them."""
+    varies: list[bool] = []
+    stages: list[int] = []
+    for operation, *places in program.instructions:
+        leaf, reduces = operation in ("input", "constant"), operation in REDUCTIONS
+        if leaf:
+            varies.append(operation == "input" and places[0][0] in (ROW, IS_LABEL))
+        else:
+            varies.append(not reduces and any(varies[place] for place in places))
+        stages.append(0 if leaf else max(stages[place] for place in places) + reduces)
+    schedule = Schedule(program, tuple(varies), tuple(stages), ())
+
+    passes = [[schedule.operands(x)[0] for x in schedule.reductions(k)] for k in range(max(stages))]
+    first: dict[int, int] = {}
+    kept: dict[int, int] = {}
+    for stage, pending in enumerate([*passes, list(program.results[1:])]):
+        seen = set()
+        while pending:
+            if varies[place := pending.pop()] and place not in seen:
+                seen.add(place)
+                costly = program.instructions[place][0] not in _CHEAP
+                if first.setdefault(place, stage) < stage and costly:
+                    kept[place] = first[place]
+                else:
+                    pending += schedule.operands(place)
+    return schedule._replace(kept=tuple(kept.items()))
+
+
+class Options(NamedTuple):
+    """What the kernel takes besides its rows. Labels are in range, or equal to `ignored`."""
+
+    labels: Any
+    ignored: Any
+    divisor: Any  # of the gradient, in a float64 array, or None
+    others: Any  # the operands after the target, and then the number of classes
+
+
+class _Group(NamedTuple):
+    """What is known of the rows that are being worked on."""
+
+    schedule: Schedule
+    operands: list[Any]
+    walk: Walk
+    label: Any  # in int64 lanes
+    counted: Any  # which lanes belong to a row that is not ignored
+    room: Pointer
+    known: dict[int, Any]  # the values that do not vary along a row
+
+
+@inline
+def _labels(labels: Pointer, walk: Walk, position: int, rows: int, zero: Any) -> Any:
+    blank = zero.to(INT64)
+    return blank.like(labels[position]) if walk.along_row else load(labels + position, rows, blank)
+
+
+@inline
+def _at_label(group: _Group, position: int) -> Any:
+    index, walk = group.label, group.walk
+    if position < 2 and not walk.along_row:
+        index = index * walk.stride + lane_numbers(index).to(INT64)
+    return filled(group.room, 0).like(gather(group.operands[position], index, group.counted))
+
+
+@inline
+def _of_each_class(row: Pointer, walk: Walk, step: int, zero: Any) -> Any:
+    blank = zero.to(row.element)
+    value = (
+        load(row + step * walk.stride, walk.valid - step * walk.shrink, blank)
+        if walk.along_row
+        else blank.like(row[step])
+    )
+    return zero.like(value)
+
+
+def _input(group: _Group, kind: str, position: int, step: Any) -> Any:
+    operand, walk, zero = group.operands[position], group.walk, filled(group.room, 0)
+    if kind == ROW:
+        return (
+            walk.read(operand, step, 0)
+            if position < 2
+            else _of_each_class(operand, walk, step, zero)
+        )
+    if kind == IS_LABEL:
+        lanes = lane_numbers(zero)
+        offset = lanes.like(group.label) - lanes * lanes.like(walk.along_row != 0)
+        return offset == lanes.like(step * where(walk.along_row != 0, walk.shrink, 1))
+    if kind == AT_LABEL:
+        return _at_label(group, position)
+    return zero.like(group.label if kind == LABEL else operand if kind == NUMBER else operand[0])
+
+
+def _value(group: _Group, place: int, values: dict[int, Any], stage: int, step: Any = None) -> Any:
+    """Write whatever a value needs that is not yet among `values`."""
+    if place in values:
+        return values[place]
+    schedule, zero = group.schedule, filled(group.room, 0)
+    operation, *details = schedule.program.instructions[place]
+    stored_in, slot = dict(schedule.kept).get(place, math.inf), group.room
+    if stored_in <= stage:
+        slot += (step * len(schedule.kept) + schedule.kept.index((place, stored_in))) * zero.count
+    if stored_in < stage:
+        value = read(slot)
+    elif operation == "input":
+        value = _input(group, *details[0], step)
+    elif operation == "constant":
+        value = zero.like(float.fromhex(details[0]))
+    else:
+        value = perform(operation, [_value(group, x, values, stage, step) for x in details], zero)
+    if stored_in == stage:
+        write(slot, value)
+    values[place] = value
+    return value
+
+
+def _inside(group: _Group, step: Any) -> Any:
+    return first_lanes(group.counted, group.walk.valid - step * group.walk.shrink)
+
+
+def _folded(group: _Group, stage: int, step: Any, sums: Any, tops: Any) -> tuple[Any, Any]:
+    """Take one step of a pass into its sums and maxima."""
+    schedule, values, zero = group.schedule, dict(group.known), filled(group.room, 0)
+    inside, walk = _inside(group, step), group.walk
+    if stage == 1 or max(schedule.stages) == 1:  # the next rows arrive during the slow pass
+        for position in (0, 1):
+            if ("input", (ROW, position)) in schedule.program.instructions:
+                prefetch(group.operands[position] + (step * walk.stride + walk.valid))
+
+    def terms(kind: str) -> list[Any]:
+        places = [schedule.operands(place)[0] for place in schedule.reductions(stage, [kind])]
+        return [_value(group, place, values, stage, step) for place in places]
+
+    def plus(total: Any, x: Any) -> Any:
+        counts = x.element == BIT
+        return where(inside & x, total + 1, total) if counts else where(inside, total + x, total)
+
+    pairs = zip(tops, map(zero.like, terms("max")), strict=True)
+    tops = tuple(where(inside, larger(x, top), top) for top, x in pairs)
+    return tuple(map(plus, sums, terms("sum"))), tops
+
+
+@inline
+def _row_maximum(top: Any, walk: Walk) -> Any:
+    return top.like(lane_max(top)) if walk.along_row else top
+
+
+@inline
+def _reduce(group: _Group, stage: int, summed: int, maxima: int) -> Any:
+    walk, zero = group.walk, filled(group.room, 0)
+    totals, tops = (empty_sum(),) * summed, (zero.like(-math.inf),) * maxima
+    for chunk in range(0, walk.steps, CHUNK):
+        sums = (zero,) * summed
+        for step in range(chunk, min(chunk + CHUNK, walk.steps)):
+            sums, tops = _folded(group, stage, step, sums, tops)
+        totals = tuple(map(added, totals, sums))
+    return [walk.row_total(x, zero) for x in totals] + [_row_maximum(x, walk) for x in tops]
+
+
+@inline
+def _write_gradient(group: _Group, out: Pointer, stage: int) -> Any:
+    """Store the gradient, and return NaN for each row where it is not finite, or else 0."""
+    walk, place = group.walk, group.schedule.program.results[1]
+    flaws = zero = filled(out, 0)
+    for step in range(walk.steps):
+        gradient = zero.like(_value(group, place, dict(group.known), stage, step))
+        gradient = where(group.counted & _inside(group, step), gradient, 0)
+        flaws = multiply_add(gradient, zero, flaws)
+        walk.write(out, step, gradient)
+    return walk.row_sum(flaws)
+
+
+@inline
+def _scale(divisor: Pointer) -> Any:
+    return 1 / divisor[0] if given(divisor) else 1.0
+
+
+def compile_schedule(
+    schedule: Schedule, dtype: np.dtype[Any], labelled: bool, others: Sequence[Any]
+) -> Kernel:
+    """Build a row kernel, given the kind and the dtype of each operand after the target."""
+
+    def formula(
+        x: Pointer, y: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Options
+    ) -> Any:
+        zero = filled(x, 0)
+        label, counted = None, first_lanes(zero, where(walk.along_row != 0, zero.count, rows))
+        if labelled:
+            label = _labels(options.labels, walk, position, rows, zero)
+            counted &= label != options.ignored
+        operands = [x, y, *options.others, _scale(options.divisor)]
+        group = _Group(schedule, operands, walk, label, counted, _room(x), known := {})
+        for stage in range(passes := max(schedule.stages) + 1):
+            for place, varies in enumerate(schedule.varies):
+                if schedule.stages[place] == stage and not varies:
+                    _value(group, place, known, stage)
+            sums, tops = (schedule.reductions(stage, [kind]) for kind in REDUCTIONS)
+            if sums or tops:
+                results = _reduce(group, stage, len(sums), len(tops))
+                known.update(zip(sums + tops, results, strict=True))
+        value = zero.like(known[schedule.program.results[0]])
+        if schedule.program.results[1:]:
+            value += _write_gradient(group, out, passes - 1)
+        return where(counted, value, 0)
+
+    kinds = [*(float if kind == NUMBER else element for kind, element in others), float]
+    return row_kernel(formula, dtype, Options(np.dtype(np.int64), int, np.dtype(np.float64), kinds))
