@@ -106,6 +106,6 @@ def feature_alpha_dropout(
 ) -> Tensor:
     """Apply `alpha_dropout` to whole channels of an input of shape (N, C, *)."""
     shape = array_of(input).shape
-    if len(shape) < 2:
+    if len(shape) < 2 and training and 0 < p < 1:
         raise RuntimeError(f"feature_alpha_dropout expects (N, C, *), got shape {shape}")
     return _saturate(input, p, training, inplace, len(shape) - 2)

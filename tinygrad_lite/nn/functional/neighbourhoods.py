@@ -109,7 +109,10 @@ def _fractional_pooling(rank: int) -> Any:
         if any(np.add(taps, sizes) - 1 > shape[-rank:]):
             raise RuntimeError(f"{sizes} windows of size {taps} do not fit in shape {shape}")
         planes, draws = (*shape[:-rank], rank), _random_samples
-        draws = rand(planes, dtype=input.dtype) if draws is None else draws.reshape(planes)
+        if draws is None:
+            draws = rand(planes, dtype=input.dtype)
+        else:  # there may be draws for a larger batch
+            draws = draws[: shape[0] if len(planes) == 3 else 1].reshape(planes)
         # PyTorch gives an image's first draw to its width, and a volume's to its depth.
         found = _fractional_maxima(input, taps, sizes, draws.flip(-1) if rank == 2 else draws)
         return found if return_indices else found[0]

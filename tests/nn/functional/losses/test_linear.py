@@ -188,3 +188,13 @@ def test_module(torch):
     for loss in losses:
         loss.backward()
     assert_same(*[[p.grad for p in module.parameters()] for module in (ours, theirs)])
+
+
+def test_options_can_raise_the_precision():
+    x, w, target = tl.randn(5, 30), tl.randn(4, 30), tl.tensor([0, 1, 2, 3, 0])
+    options = tl.nn.LinearCrossEntropyOptions(batch_chunk_size=2, acc_dtype=tl.float64)
+    loss = tl.nn.functional.linear_cross_entropy
+    exact = loss(x.double(), w.double(), target, reduction="none", options=None)
+    assert tl.equal(loss(x, w, target, reduction="none", options=options), exact.float())
+    with pytest.raises(ValueError, match="batch_chunk_size"):
+        tl.nn.LinearCrossEntropyOptions(batch_chunk_size=0)

@@ -33,6 +33,7 @@ from tinygrad_lite.nn.functional.losses.class_targets import (
     label_weights,
 )
 from tinygrad_lite.nn.functional.losses.classification import CROSS_ENTROPY, promote
+from tinygrad_lite.nn.functional.losses.linear_options import LinearCrossEntropyOptions
 from tinygrad_lite.nn.functional.losses.reduction import Reduction, read_reduction
 from tinygrad_lite.ops.products import linear
 
@@ -199,12 +200,6 @@ def _checked_row_shape(input: Tensor, matrix: Tensor, bias: Tensor | None) -> tu
     return row_shape
 
 
-def check_no_options(options: object) -> None:
-    """Refuse PyTorch's settings for chunks, which are chosen automatically here."""
-    if options is not None:
-        raise NotImplementedError(f"linear_cross_entropy takes only options=None, got {options!r}")
-
-
 def linear_cross_entropy(
     input: Tensor,
     linear_weight: Tensor,
@@ -215,7 +210,7 @@ def linear_cross_entropy(
     reduction: str = "mean",
     ignore_index: int | None = None,
     label_smoothing: float = 0.0,
-    options: None = None,
+    options: LinearCrossEntropyOptions | None = None,
 ) -> Tensor:
     """Return `cross_entropy(linear(input, linear_weight, linear_bias), target)` in little memory.
 
@@ -229,7 +224,8 @@ def linear_cross_entropy(
     >>> linear_cross_entropy(tensor([[2.0]]), tensor([[0.0], [1.0], [0.0]]), tensor([1]))
     tensor(0.2395)
     """
-    check_no_options(options)
+    if not isinstance(options, LinearCrossEntropyOptions | None):
+        raise TypeError(f"options must be LinearCrossEntropyOptions or None, got {options!r}")
     how = read_reduction(reduction)
     row_shape = _checked_row_shape(input, linear_weight, linear_bias)
     ignored = -100 if ignore_index is None else checked_ignore_index(ignore_index)
@@ -246,6 +242,14 @@ def linear_cross_entropy(
     unbatched = input.ndim == 1
     if unbatched:
         input, target = input.unsqueeze(0), target.unsqueeze(0)
-    options = _Options(row_shape, ignored, how, float(label_smoothing))
-    loss = apply(_LINEAR_CROSS_ENTROPY, input, linear_weight, linear_bias, target, weight, options)
+    settings = _Options(row_shape, ignored, how, float(label_smoothing))
+    operands = input, linear_weight, linear_bias, target, weight
+    if options and options.acc_dtype and options.acc_dtype.itemsize > input.dtype.itemsize:
+        wide = [
+            x.to(options.acc_dtype) if x is not None and x.is_floating_point() else x
+            for x in operands
+        ]
+        loss = apply(_LINEAR_CROSS_ENTROPY, *wide, settings).to(input.dtype)
+    else:
+        loss = apply(_LINEAR_CROSS_ENTROPY, *operands, settings)
     return loss.squeeze(0) if unbatched and how == "none" else loss

@@ -10,13 +10,14 @@ from tinygrad_lite.core.devices import Device
 from tinygrad_lite.nn import functional as F
 from tinygrad_lite.nn.functional.losses.class_targets import check_class_weight, check_smoothing
 from tinygrad_lite.nn.functional.losses.ctc import Lengths
-from tinygrad_lite.nn.functional.losses.linear import check_no_options
+from tinygrad_lite.nn.functional.losses.linear_options import LinearCrossEntropyOptions
 from tinygrad_lite.nn.modules.linear import Linear
 from tinygrad_lite.nn.modules.losses.base import Loss, WeightedLoss
 
 __all__ = [
     "BCELoss", "BCEWithLogitsLoss", "CTCLoss", "CategoricalCrossEntropyLoss", "CrossEntropyLoss",
-    "LinearCrossEntropyLoss", "MultiLabelSoftMarginLoss", "NLLLoss", "SigmoidFocalLoss",
+    "LinearCrossEntropyLoss", "LinearCrossEntropyOptions", "MultiLabelSoftMarginLoss",
+    "NLLLoss", "SigmoidFocalLoss",
     "SoftmaxFocalLoss",
 ]  # fmt: skip
 
@@ -154,6 +155,7 @@ class LinearCrossEntropyLoss(WeightedLoss):
     """
 
     linear: Linear
+    options: LinearCrossEntropyOptions | None = None
 
     def __init__(
         self,
@@ -168,9 +170,8 @@ class LinearCrossEntropyLoss(WeightedLoss):
         weight: Tensor | None = None,
         ignore_index: int | None = None,
         label_smoothing: float = 0.0,
-        options: None = None,
+        options: LinearCrossEntropyOptions | None = None,
     ) -> None:
-        check_no_options(options)
         if weight is not None:
             check_class_weight(weight, num_classes)
         check_smoothing(label_smoothing)
@@ -193,6 +194,7 @@ class LinearCrossEntropyLoss(WeightedLoss):
             reduction=self.reduction,
             ignore_index=self.ignore_index,
             label_smoothing=self.label_smoothing,
+            options=self.options,
         )
 
     def extra_repr(self) -> str:
