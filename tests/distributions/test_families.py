@@ -1,6 +1,7 @@
 """Everything that PyTorch offers for a family must be here too, and agree."""
 
 import contextlib
+import pickle
 
 import numpy as np
 import pytest
@@ -120,3 +121,8 @@ def test_a_gamma_draw_moves_as_its_quantile(shape):
     level, step = stats.gamma.cdf(x.detach().numpy(), shape), shape * 1e-6
     above, below = (stats.gamma.ppf(level, shape + h) for h in (step, -step))
     np.testing.assert_allclose(a.grad, (above - below) / (2 * step), rtol=1e-5)
+
+
+def test_transforms_can_be_pickled():
+    row = "ComposeTransform([TanhTransform(), AffineTransform(1, 2, 1), ExpTransform().inv])"
+    assert pickle.loads(pickle.dumps(build(tl, row))) == build(tl, row)

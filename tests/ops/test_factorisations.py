@@ -23,7 +23,7 @@ SQUARE = [
     raises("L.qr(x, 'raw')"), raises("L.qr(y, 'complete')"), raises("L.matrix_exp(y)"),
     raises("L.multi_dot([y])"), raises("L.multi_dot([y, y])"), raises("L.lstsq(y, y.T)"),
     raises("L.solve_triangular(x, y.T, upper=True)"), raises("L.matrix_power(y, 2)"),
-    raises("(0 * x).cholesky_inverse()"),
+    raises("(0 * x).cholesky_inverse()"), raises("L.svd(x * lib.nan)"),
 ]  # fmt: skip
 
 

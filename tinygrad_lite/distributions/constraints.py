@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -49,11 +51,27 @@ class Constraint:
         return f"{self._name}({', '.join(map(str, self._bounds))})"
 
 
+# The sets that transforms hold have tests with names, so that a transform can be pickled.
+
+
+def _is_number(x: Any) -> Any:
+    return x == x
+
+
+def _between(x: Any, low: Any, high: Any) -> Any:
+    return (low <= x) & (x <= high)
+
+
+def _in_events(test: Callable[..., Any], rank: int, x: Any, *bounds: Any) -> Any:
+    inside = test(x, *bounds)
+    for _ in range(rank):
+        inside = inside.all(-1)
+    return inside
+
+
 def interval(lower_bound: Tensor | float, upper_bound: Tensor | float) -> Constraint:
     """Return the numbers between two bounds, both included."""
-    return Constraint(
-        "Interval", lambda x, low, high: (low <= x) & (x <= high), lower_bound, upper_bound
-    )
+    return Constraint("Interval", _between, lower_bound, upper_bound)
 
 
 def integer_interval(lower_bound: Tensor | int, upper_bound: Tensor | int) -> Constraint:
@@ -68,12 +86,12 @@ def integer_interval(lower_bound: Tensor | int, upper_bound: Tensor | int) -> Co
 
 def greater_than(lower_bound: Tensor | float) -> Constraint:
     """Return the numbers above a bound."""
-    return Constraint("GreaterThan", lambda x, low: x > low, lower_bound)
+    return Constraint("GreaterThan", operator.gt, lower_bound)
 
 
 def greater_than_eq(lower_bound: Tensor | float) -> Constraint:
     """Return the numbers from a bound upwards."""
-    return Constraint("GreaterThanEq", lambda x, low: x >= low, lower_bound)
+    return Constraint("GreaterThanEq", operator.ge, lower_bound)
 
 
 def multinomial(upper_bound: int) -> Constraint:
@@ -88,12 +106,7 @@ def multinomial(upper_bound: int) -> Constraint:
 def independent(base_constraint: Constraint, reinterpreted_batch_ndims: int) -> Constraint:
     """Return the events whose last dimensions hold only members of `base_constraint`."""
 
-    def test(x: Any, *bounds: Any) -> Any:
-        inside = base_constraint._test(x, *bounds)
-        for _ in range(reinterpreted_batch_ndims):
-            inside = inside.all(-1)
-        return inside
-
+    test = functools.partial(_in_events, base_constraint._test, reinterpreted_batch_ndims)
     events = Constraint(f"Independent{base_constraint._name}", test, *base_constraint._bounds)
     events._test_all = base_constraint._test_all
     events.event_dim = base_constraint.event_dim + reinterpreted_batch_ndims
@@ -117,7 +130,7 @@ def _is_positive_definite(x: Any) -> Any:
     return tensor(passed) if isinstance(x, Tensor) else passed
 
 
-real = Constraint("Real", lambda x: x == x)
+real = Constraint("Real", _is_number)
 real_vector = independent(real, 1)
 positive = greater_than(0.0)
 nonnegative = greater_than_eq(0.0)

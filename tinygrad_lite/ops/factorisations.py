@@ -15,7 +15,13 @@ from tinygrad_lite.ops.diagonals import EMBED
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.products import MATMUL
 from tinygrad_lite.ops.selection import WHERE
-from tinygrad_lite.ops.solving import TRIANGULAR_SOLVE, checked_matrices, lapack, square
+from tinygrad_lite.ops.solving import (
+    TRIANGULAR_SOLVE,
+    LinAlgError,
+    checked_matrices,
+    lapack,
+    square,
+)
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -101,6 +107,13 @@ def _diagonal(values: Any) -> Any:
     return EMBED(values, (*values.shape, values.shape[-1]), (0, values.ndim - 1, values.ndim))
 
 
+def decomposed(a: Array, full: bool, hermitian: bool = False) -> Any:
+    """Return NumPy's SVD, which may never finish if it is given an infinity."""
+    if not np.isfinite(a).all():
+        raise LinAlgError("linalg.svd: expected finite values, got an infinity or NaN")
+    return lapack(np.linalg.svd, a, full, True, hermitian)
+
+
 def _svd_rule(u: Any, s: Any, vh: Any, grad_u: Any, grad_s: Any, grad_vh: Any) -> Any:
     count, across, down = s.shape[-1], s[..., None, :], s[..., None]
     u, grad_u, vh, grad_vh = (
@@ -133,7 +146,7 @@ def _qr_rule(q: Any, r: Any, grad_q: Any, grad_r: Any) -> Any:
     return TRIANGULAR_SOLVE(r, (grad_q + MATMUL(q, mirrored)).mT, True).mT
 
 
-_SVD = _factorisation("svd", lambda a, full: lapack(np.linalg.svd, a, full), _svd_rule)
+_SVD = _factorisation("svd", decomposed, _svd_rule)
 _EIGH = _factorisation("eigh", lambda a, half: lapack(np.linalg.eigh, a, half), _eigh_rule)
 _QR = _factorisation("qr", lambda a, mode: lapack(np.linalg.qr, a, mode), _qr_rule)
 

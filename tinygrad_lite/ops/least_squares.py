@@ -12,10 +12,10 @@ from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import as_tensor, eye
-from tinygrad_lite.ops.factorisations import eigvalsh, svdvals
+from tinygrad_lite.ops.factorisations import decomposed, eigvalsh, svdvals
 from tinygrad_lite.ops.norms import matrix_norm
 from tinygrad_lite.ops.products import MATMUL
-from tinygrad_lite.ops.solving import checked_matrices, inv, lapack, slogdet, square
+from tinygrad_lite.ops.solving import checked_matrices, inv, slogdet, square
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -36,10 +36,10 @@ class Fit(NamedTuple):
 
 def _tolerances(a: Tensor, atol: Tolerance, rtol: Tolerance) -> tuple[Tensor, Tensor]:
     """Return both with a last dimension of 1. Without either, rounding error sets the limit."""
-    absolute = as_tensor(0 if atol is None else atol, dtype=dtypes.float64).detach()
+    absolute = as_tensor(0 if atol is None else atol, dtypes.float64, a.device).detach()
     if rtol is None:
         rtol = (absolute <= 0).double() * (dtypes.finfo(a.dtype).eps * max(a.shape[-2:]))
-    return absolute[..., None], as_tensor(rtol, dtype=dtypes.float64).detach()[..., None]
+    return absolute[..., None], as_tensor(rtol, dtypes.float64, a.device).detach()[..., None]
 
 
 def _rank(sizes: Tensor, atol: Tensor, rtol: Tensor) -> Tensor:
@@ -65,7 +65,7 @@ def matrix_rank(
 
 
 def _pinv(a: Array, atol: Array, rtol: Array, hermitian: bool) -> Any:
-    u, sizes, vh = lapack(np.linalg.svd, a, False, True, hermitian)
+    u, sizes, vh = decomposed(a, False, hermitian)
     inverted = np.where(sizes > np.maximum(atol, rtol * sizes[..., :1]), 1 / sizes, 0)
     return MATMUL(vh.mT * inverted[..., None, :], u.mT)
 
@@ -95,7 +95,7 @@ def pinv(
             raise TypeError("pinv takes either rcond, or atol and rtol")
         rtol = rcond
     a = (square if hermitian else checked_matrices)("pinv", A)
-    return apply(_PINV, a, *_tolerances(a, atol, rtol), bool(hermitian))
+    return apply(_PINV, a, *_tolerances(a, atol, rtol), bool(hermitian)).to(a.dtype)
 
 
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:

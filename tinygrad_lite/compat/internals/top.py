@@ -48,3 +48,9 @@ class finfo(dtypes.finfo):
             self.bits, self.min, self.max = 8, -448.0, 448.0
         else:
             super().__init__(type)
+
+
+def _sample_dirichlet(concentration: Tensor) -> Tensor:
+    from tinygrad_lite.distributions import Dirichlet
+
+    return Dirichlet(concentration).sample()
