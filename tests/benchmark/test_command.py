@@ -15,6 +15,13 @@ from tinygrad_lite.nn.functional import pointwise_loss
 def loss(input, target, scale=2.0):
     return torch.log1p(((input - target) / scale) ** 2).clamp(max=1.0)
 """
+ROWWISE = """
+import tinygrad_lite.nn.functional as F
+
+@F.rowwise_loss
+def loss(input, target):
+    return input.logsumexp(0) ** 2 - input[target]
+"""
 PLAIN = """
 import tinygrad_lite as tl
 import torch.nn.functional as F
@@ -46,7 +53,9 @@ def only_case(folder, done):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", [POINTWISE, PLAIN.format("neg().exp()")], ids=["point", "plain"])
+@pytest.mark.parametrize(
+    "source", [POINTWISE, ROWWISE, PLAIN.format("neg().exp()")], ids=["point", "row", "plain"]
+)
 def test_every_library_runs_the_users_loss(tmp_path, source, real_torch):
     pytest.importorskip("jax")
     case = only_case(tmp_path, run(tmp_path, source))

@@ -139,7 +139,7 @@ def contrastive(x, y):
 @pytest.mark.parametrize(
     ("loss", "kind", "options"),
     [
-        (contrastive, "regression", {"skip": ["finite", "precision"]}),
+        (contrastive, "regression", {}),
         (F.binary_cross_entropy, "binary", {}),
         (lambda x, y: F.softplus(-x * y).mean(), "binary", {"target": "signs"}),
         (F.cross_entropy, "classification", {"target": "probabilities"}),

@@ -22,7 +22,7 @@ def _positive(text: str) -> int:
 
 
 def _shape(text: str) -> Shape:
-    if len(sizes := re.split("[x×]", text)) < 2:
+    if len(sizes := re.split("[x×]", text)) != 2:
         raise ArgumentTypeError(f"must be rows and columns, such as 256x1000, got {text!r}")
     return tuple(map(_positive, sizes))
 
