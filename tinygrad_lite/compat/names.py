@@ -71,6 +71,7 @@ TABLE = {
     "nn.modules.fold": Row("nn"),
     "nn.modules.instancenorm": Row("nn.modules.normalization nn"),
     "nn.modules.linear": Row("nn.modules.attention nn"),
+    "nn.modules.linear_cross_entropy_options": Row("nn.functional.losses.linear_options"),
     "nn.modules.loss": Row("nn.modules.losses.base nn"),
     "nn.modules.pixelshuffle": Row("nn"),
     "nn.modules.pooling": Row("nn"),
