@@ -62,6 +62,12 @@ def test_own_loss_finds_the_quantile(tmp_path):
     assert run_example("own_loss.py", tmp_path).stdout.split()[-1] == "1.96"
 
 
+def test_own_row_losses_learn_from_noisy_labels(tmp_path):
+    scores = re.findall(r"(\d+)%", run_example("own_row_losses.py", tmp_path).stdout)
+    assert len(scores) == 4
+    assert min(map(int, scores)) >= 90
+
+
 @pytest.mark.slow
 def test_physics_informed_solves_the_heat_equation(tmp_path):
     printed = run_example("physics_informed.py", tmp_path).stdout

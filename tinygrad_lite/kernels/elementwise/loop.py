@@ -25,7 +25,6 @@ from tinygrad_lite.kernels.simd.lanes import (
 )
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.running_sums import (
-    add_exactly,
     added,
     empty_sum,
     finished,
@@ -35,14 +34,6 @@ from tinygrad_lite.kernels.simd.vectors import first_lanes, lane_sum, load, stor
 
 def _intrinsic(name: str) -> Callable[..., Any]:
     return lambda x, *others: x.intrinsic(name, *others)
-
-
-def _exp_of_gap(x: Any, top: Any) -> Any:
-    """Return exp(x - top) for x <= top. Rounding the gap would cost digits as it grows."""
-    gap, lost = add_exactly(x, x.like(0), -top)
-    exponential = elementary.exp_of_nonpositive(gap)
-    corrected = elementary.multiply_add(exponential, lost, exponential)
-    return where(exponential > 0, corrected, exponential)
 
 
 # What each NumPy ufunc does to vectors of numbers.
@@ -71,7 +62,7 @@ _ON_NUMBERS: dict[str, Callable[..., Any]] = {
     "isfinite": lambda x: abs(x) < math.inf,
     "exp": elementary.exp,
     "exp2": elementary.exp2,
-    "exp_of_gap": _exp_of_gap,
+    "exp_of_gap": elementary.exp_of_gap,
     "expm1": elementary.expm1,
     "log": elementary.log,
     "log2": elementary.log2,

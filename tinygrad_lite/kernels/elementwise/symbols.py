@@ -68,6 +68,9 @@ class Symbol(NDArrayOperatorsMixin):
             _refuse(f"a conversion to {dtype}")
         return Symbol("not_equal", (self, 0), BOOL) if dtype == BOOL else Symbol("+", [self], dtype)
 
+    def __len__(self) -> int:
+        return self.shape[0] if self.shape else _refuse("the length of a number")
+
     def __getitem__(self, key: Any) -> NoReturn:
         _refuse("indexing")
 

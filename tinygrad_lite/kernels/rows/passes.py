@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ from tinygrad_lite.kernels.simd.vectors import (
     prefetch,
     read,
     reserve,
+    store,
     where,
     write,
 )
@@ -119,6 +121,7 @@ class _Group(NamedTuple):
     counted: Any  # which lanes belong to a row that is not ignored
     room: Pointer
     known: dict[int, Any]  # the values that do not vary along a row
+    count: Any = None  # of the elements in this step: a Python int if it is a whole vector
 
 
 @inline
@@ -136,24 +139,17 @@ def _at_label(group: _Group, position: int) -> Any:
 
 
 @inline
-def _of_each_class(row: Pointer, walk: Walk, step: int, zero: Any) -> Any:
-    blank = zero.to(row.element)
-    value = (
-        load(row + step * walk.stride, walk.valid - step * walk.shrink, blank)
-        if walk.along_row
-        else blank.like(row[step])
-    )
-    return zero.like(value)
+def _step_of(group: _Group, position: int, step: int) -> Any:
+    row, walk, zero = group.operands[position], group.walk, filled(group.room, 0)
+    if position < 2 or walk.along_row:
+        return zero.like(load(row + step * walk.stride, group.count, zero))
+    return zero.like(row[step])  # all rows share the operands after the target
 
 
 def _input(group: _Group, kind: str, position: int, step: Any) -> Any:
     operand, walk, zero = group.operands[position], group.walk, filled(group.room, 0)
     if kind == ROW:
-        return (
-            walk.read(operand, step, 0)
-            if position < 2
-            else _of_each_class(operand, walk, step, zero)
-        )
+        return _step_of(group, position, step)
     if kind == IS_LABEL:
         lanes = lane_numbers(zero)
         offset = lanes.like(group.label) - lanes * lanes.like(walk.along_row != 0)
@@ -186,14 +182,27 @@ def _value(group: _Group, place: int, values: dict[int, Any], stage: int, step: 
     return value
 
 
-def _inside(group: _Group, step: Any) -> Any:
-    return first_lanes(group.counted, group.walk.valid - step * group.walk.shrink)
+def _if_inside(group: _Group, value: Any, otherwise: Any) -> Any:
+    whole = isinstance(group.count, int)
+    return value if whole else where(first_lanes(value, group.count), value, otherwise)
 
 
-def _folded(group: _Group, stage: int, step: Any, sums: Any, tops: Any) -> tuple[Any, Any]:
+@inline
+def _sweep(group: _Group, start: int, stop: int, take: Any, state: Any) -> Any:
+    """Fold `take(group, step, state)` over some steps. Whole vectors get code without masks."""
+    walk, lanes = group.walk, group.counted.count
+    whole = walk.valid // lanes if walk.along_row else walk.steps * (walk.valid == lanes)
+    for step in range(start, min(stop, whole)):
+        state = take(group._replace(count=lanes), step, state)
+    for step in range(max(start, whole), stop):
+        state = take(group._replace(count=walk.valid - step * walk.shrink), step, state)
+    return state
+
+
+def _folded(stage: int, group: _Group, step: Any, state: Any) -> tuple[Any, Any]:
     """Take one step of a pass into its sums and maxima."""
     schedule, values, zero = group.schedule, dict(group.known), filled(group.room, 0)
-    inside, walk = _inside(group, step), group.walk
+    walk, (sums, tops) = group.walk, state
     if stage == 1 or max(schedule.stages) == 1:  # the next rows arrive during the slow pass
         for position in (0, 1):
             if ("input", (ROW, position)) in schedule.program.instructions:
@@ -204,11 +213,11 @@ def _folded(group: _Group, stage: int, step: Any, sums: Any, tops: Any) -> tuple
         return [_value(group, place, values, stage, step) for place in places]
 
     def plus(total: Any, x: Any) -> Any:
-        counts = x.element == BIT
-        return where(inside & x, total + 1, total) if counts else where(inside, total + x, total)
+        new = where(x, total + 1, total) if x.element == BIT else total + x
+        return _if_inside(group, new, total)
 
     pairs = zip(tops, map(zero.like, terms("max")), strict=True)
-    tops = tuple(where(inside, larger(x, top), top) for top, x in pairs)
+    tops = tuple(_if_inside(group, larger(x, top), top) for top, x in pairs)
     return tuple(map(plus, sums, terms("sum"))), tops
 
 
@@ -222,24 +231,19 @@ def _reduce(group: _Group, stage: int, summed: int, maxima: int) -> Any:
     walk, zero = group.walk, filled(group.room, 0)
     totals, tops = (empty_sum(),) * summed, (zero.like(-math.inf),) * maxima
     for chunk in range(0, walk.steps, CHUNK):
-        sums = (zero,) * summed
-        for step in range(chunk, min(chunk + CHUNK, walk.steps)):
-            sums, tops = _folded(group, stage, step, sums, tops)
+        stop, take = min(chunk + CHUNK, walk.steps), partial(_folded, stage)
+        sums, tops = _sweep(group, chunk, stop, take, ((zero,) * summed, tops))
         totals = tuple(map(added, totals, sums))
     return [walk.row_total(x, zero) for x in totals] + [_row_maximum(x, walk) for x in tops]
 
 
-@inline
-def _write_gradient(group: _Group, out: Pointer, stage: int) -> Any:
-    """Store the gradient, and return NaN for each row where it is not finite, or else 0."""
-    walk, place = group.walk, group.schedule.program.results[1]
-    flaws = zero = filled(out, 0)
-    for step in range(walk.steps):
-        gradient = zero.like(_value(group, place, dict(group.known), stage, step))
-        gradient = where(group.counted & _inside(group, step), gradient, 0)
-        flaws = multiply_add(gradient, zero, flaws)
-        walk.write(out, step, gradient)
-    return walk.row_sum(flaws)
+def _write_gradient(out: Pointer, stage: int, group: _Group, step: Any, flaws: Any) -> Any:
+    """Store one step of the gradient. `flaws` stays 0 for as long as that is finite."""
+    zero, place = flaws.like(0), group.schedule.program.results[1]
+    gradient = zero.like(_value(group, place, dict(group.known), stage, step))
+    gradient = where(group.counted, gradient, 0)
+    store(out + step * group.walk.stride, group.count, gradient)
+    return _if_inside(group, multiply_add(gradient, zero, flaws), flaws)
 
 
 @inline
@@ -272,7 +276,8 @@ def compile_schedule(
                 known.update(zip(sums + tops, results, strict=True))
         value = zero.like(known[schedule.program.results[0]])
         if schedule.program.results[1:]:
-            value += _write_gradient(group, out, passes - 1)
+            take = partial(_write_gradient, out, passes - 1)
+            value += walk.row_sum(_sweep(group, 0, walk.steps, take, zero))
         return where(counted, value, 0)
 
     kinds = [*(float if kind == NUMBER else element for kind, element in others), float]

@@ -20,7 +20,7 @@ from tinygrad_lite.kernels.rows.walk import CHUNK, Rows, Walk, row_kernel
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.launch import Kernel
 from tinygrad_lite.kernels.runtime.planner import Planner
-from tinygrad_lite.kernels.simd.elementary import exp_of_nonpositive, log1p
+from tinygrad_lite.kernels.simd.elementary import HARMLESS_GAP, exp_of_nonpositive, log1p
 from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.running_sums import add_exactly, added, empty_sum
@@ -34,7 +34,6 @@ from tinygrad_lite.kernels.simd.vectors import (
     where,
 )
 
-_HARMLESS_GAP = 16
 _ADD = Loop(lambda x, y: [x + y])
 
 
@@ -58,7 +57,7 @@ def exponentiate(x: Pointer, out: Pointer, walk: Walk, g: Pointer | None = None)
     """
     top, bottom = _extremes(x, walk)
     # The rounding error of z becomes a relative error in exp(z), and grows with the gap.
-    wide_gaps = lane_max(top - bottom) > _HARMLESS_GAP
+    wide_gaps = lane_max(top - bottom) > HARMLESS_GAP
     peaks = at_top = filled(x, 0)
     rest = others = empty_sum()
     # What comes next in memory: the following row, or the following lanes of each class.

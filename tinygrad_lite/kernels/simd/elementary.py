@@ -7,7 +7,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tinygrad_lite.kernels.simd.lanes import FLOAT64
-from tinygrad_lite.kernels.simd.vectors import larger, where
+from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.running_sums import add_exactly
+from tinygrad_lite.kernels.simd.vectors import any_lane, larger, where
+
+HARMLESS_GAP = 16  # rounding x - top costs its exponential a few ulps at most, up to this
 
 
 class _Format(NamedTuple):
@@ -103,6 +107,18 @@ def exp_of_nonpositive(x: Any) -> Any:
     """Return e**x for x <= 0 more cheaply, by giving 0 for half the smallest normal or less."""
     r, biased = _split_exponent(larger(x.like(-FORMATS[x.bits].bias * math.log(2)), x))
     return _exp_near_zero(r) * _power_of_two(biased)
+
+
+@inline
+def exp_of_gap(x: Any, top: Any) -> Any:
+    """Return e**(x - top) for x <= top, putting back what rounding takes from a wide gap."""
+    exponential = exp_of_nonpositive(x - top)
+    wide = x - top < -HARMLESS_GAP
+    if any_lane(wide):
+        lost = add_exactly(x, x.like(0), -top)[1]
+        corrected = multiply_add(exponential, lost, exponential)
+        exponential = where(wide & (exponential > 0), corrected, exponential)
+    return exponential
 
 
 def expm1(x: Any) -> Any:

@@ -104,6 +104,11 @@ def write(target: Pointer, vector: Lanes, mask: Any = None) -> None:
         call(f"llvm.masked.store.{vector.suffix}.p0", None, vector, target, _ONE, mask)
 
 
+def any_lane(mask: Lanes) -> Any:
+    """Tell whether a mask holds in some lane."""
+    return call(f"llvm.vector.reduce.or.{mask.suffix}", BIT, mask)
+
+
 def likely(condition: Any, outcome: bool = True) -> Any:
     """Return the condition, and have the code laid out for its usual outcome."""
     return condition.intrinsic("expect", outcome) if isinstance(condition, Lanes) else condition
@@ -142,7 +147,7 @@ def prefetch(pointer: Pointer) -> None:
 @inline
 def or_from_library(ordinary: Lanes, hard: Lanes, name: str, *operands: Lanes) -> Any:
     """Return `ordinary`, but in the rare `hard` lanes what C's function `name` gives instead."""
-    if likely(call(f"llvm.vector.reduce.or.{hard.suffix}", BIT, hard), False):
+    if likely(any_lane(hard), False):
         copies = [on_stack(operand) for operand in operands]
         name = f"{name}f" if ordinary.bits == 32 else name
         for lane in range(ordinary.count):

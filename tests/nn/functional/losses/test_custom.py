@@ -22,7 +22,14 @@ def built_in(lib, x, y, scale, mask):
     return scale * logistic + losses.huber_loss(x, y, reduction="none", delta=0.5)
 
 
+def unrecorded(lib, x, y, scale, mask):
+    with lib.no_grad():
+        factor = x * scale
+    return factor * (x * scale - y) ** 2
+
+
 FORMULAS = {
+    "no_grad": no_slopes(unrecorded),
     "captured": lambda lib, x, y, scale, mask: (x - y) ** 2 * (-scale).exp() * mask + scale,
     "detach": no_slopes(
         lambda lib, x, y, scale, mask: (x - y).abs().detach() * (x * scale - y) ** 2

@@ -11,7 +11,7 @@ WITH_LABELS = {
     "generalised": lambda x, y, w: (1 - x.softmax(0)[y] ** 0.7) / 0.7,
     "poly": lambda x, y, w: -x.log_softmax(-1)[y] + 2 * (1 - x.softmax(-1)[y]),
     "z": lambda x, y, w: x.logsumexp(0) - x[y] + 0.01 * x.logsumexp(0) ** 2,
-    "weighted": lambda x, y, w: w[y] * (x - x[y] + 1).relu().square().mean() + (w * x).amax(),
+    "weighted": lambda x, y, w: w[y] * (x - x[y] + 1).relu().square().mean() + x.amax() / len(x),
     "mask": lambda x, y, w: (w > 0.5)[y] * (x * (w > 0.3)).tanh().sum() / (1 + (x > 0).sum()),
 }
 WITH_ROWS = {
@@ -161,3 +161,35 @@ def test_bad_labels_raise(kernels, label):
 def test_other_formulas_are_refused(formula):
     with pytest.raises(TypeError, match=r"row-wise|one number"):
         F.rowwise_loss(formula)(tl.ones(2, 3), tl.tensor([0, 1]))
+
+
+@pytest.mark.parametrize("shape", [(4, 1), (0, 3), (1, 3)])
+def test_the_smallest_shapes(kernels, shape):
+    x, labels = tl.randn(shape, requires_grad=True), tl.zeros(shape[0], dtype=tl.uint8)
+    results = []
+    for loss in (F.rowwise_loss(cross_entropy), F.cross_entropy):
+        value = loss(x, labels, reduction="sum")
+        results.append([value, *tl.autograd.grad(value, x)])
+    tl.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("dtype", [tl.float32, tl.float16])
+def test_the_label_is_a_number_too(kernels, dtype):
+    @F.rowwise_loss
+    def margin(x, y):
+        return tl.where(tl.arange(len(x)) == y, 0, (1 - x[y] + x).relu()).mean()
+
+    x, labels = tl.randn(5, 20).to(dtype).T, tl.randint(5, (20,))
+    tl.testing.assert_close(margin(x, labels), F.multi_margin_loss(x, labels))
+
+
+@pytest.mark.parametrize("decorator", [F.rowwise_loss, F.pointwise_loss])
+def test_a_formula_may_change_its_steps_and_be_compiled(decorator):
+    options, scale = {"power": 2}, tl.tensor(0.0)
+    finish = tl.mean if decorator is F.rowwise_loss else tl.positive
+    loss = decorator(lambda x, y: finish((x - y).abs() ** options["power"] * scale.exp()))
+    x, y, compiled = tl.randn(4, 3), tl.randn(4, 3), tl.compile(loss)
+    for options["power"] in (2, 2, 2, 3, 1.5, 2):
+        scale += 0.5
+        expected = ((x - y).abs() ** options["power"] * scale.exp()).mean()
+        tl.testing.assert_close([loss(x, y), compiled(x, y)], [expected] * 2)

@@ -15,8 +15,9 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.observers import Observer, observed_by
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.state import layout_of, wrap
+from tinygrad_lite.core.state import TensorState, layout_of, wrap
 from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
+from tinygrad_lite.kernels.runtime.routine import is_half
 
 _NUMBERS = (int, float, np.number)
 
@@ -25,7 +26,7 @@ class Operand(NamedTuple):
     """A step's result, counting the input and the target first, or else something `given`."""
 
     number: int
-    differentiated: bool = True
+    differentiated: bool
     given: bool = False  # from outside, such as a constant or a captured tensor
 
 
@@ -42,7 +43,12 @@ class Branch:
 
 def stand_in(dtype: np.dtype[Any], shape: tuple[int, ...]) -> Symbol:
     """Return a symbol for values of which nothing else is known."""
-    return Symbol("input", [], dtype, shape)
+    # A loss computes half precision in float32.
+    return Symbol("input", [], np.dtype(np.float32) if is_half(dtype) else dtype, shape)
+
+
+def _is_half(value: Any) -> bool:
+    return isinstance(value, Tensor) and is_half(value._array.dtype)
 
 
 class Reader(Observer):
@@ -75,13 +81,13 @@ class Reader(Observer):
 
     def apply(self, op: Op, arguments: tuple[Any, ...]) -> Any:
         """Take one step, unless the op involves no stand-in."""
-        key: list[Any] = [op]
+        key: list[Any] = [op, mode.grad_enabled]
         given, symbolic = [], False
         for argument in arguments:
-            if isinstance(argument, Tensor):
+            if isinstance(argument, TensorState):
                 if (number := self._numbers.get(id(argument._array))) is not None:
                     symbolic = True
-                    key.append((number, argument._requires_grad and mode.grad_enabled))
+                    key.append((number, argument._requires_grad))
                 else:
                     given.append(argument)
                     key.append((layout_of(argument), argument._requires_grad))
@@ -89,11 +95,15 @@ class Reader(Observer):
                 given.append(argument.item() if isinstance(argument, np.number) else argument)
                 key.append(type(argument))
             else:
-                key.append(repr(argument))
+                key.append(argument)
         if not symbolic:
             return apply(op, *arguments)
-        if (branch := self.branch.next.get(whole := tuple(key))) is None:
-            branch = self.branch.next[whole] = self._new_branch(op, arguments)
+        try:
+            branch = self.branch.next[tuple(key)]
+        except (KeyError, TypeError):  # ops whose options have no hash, such as slices, are refused
+            branch = None
+        if branch is None:
+            branch = self.branch.next[tuple(key)] = self._new_branch(op, arguments)
         self.branch = branch
         self.given += given
         self._numbers[id(branch.symbol)] = len(self._numbers)
@@ -108,7 +118,8 @@ class Reader(Observer):
                 differentiated = argument._requires_grad and mode.grad_enabled
                 argument = Operand(self._numbers[id(argument._array)], differentiated)
             elif isinstance(argument, (Tensor, *_NUMBERS)):
-                argument, given = Operand(given, given=True), given + 1
+                differentiated = mode.grad_enabled or not isinstance(argument, Tensor)
+                argument, given = Operand(given, differentiated, given=True), given + 1
             operands.append(argument)
         with observed_by():
             step, symbol, differentiable = self.examine(op, arguments, tuple(operands))
@@ -116,7 +127,7 @@ class Reader(Observer):
 
     def examine(self, op: Op, arguments: Any, operands: Any) -> tuple[Step, Symbol, bool]:
         """Return a step, a symbol for its result, and whether that has a gradient. Or refuse it."""
-        result = apply(op, *arguments)
+        result = apply(op, *(x.float() if _is_half(x) else x for x in arguments))
         if not isinstance(getattr(result, "_array", None), Symbol):
             raise NotPointwiseError(f"a pointwise formula cannot use {op.name}")
         symbol = stand_in(result._array.dtype, result._array.shape)
