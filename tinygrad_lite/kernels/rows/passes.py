@@ -146,7 +146,7 @@ def _step_of(group: _Group, position: int, step: int) -> Any:
     return zero.like(row[step])  # all rows share the operands after the target
 
 
-def _input(group: _Group, kind: str, position: int, step: Any) -> Any:
+def _input(group: _Group, step: Any, kind: str, position: int) -> Any:
     operand, walk, zero = group.operands[position], group.walk, filled(group.room, 0)
     if kind == ROW:
         return _step_of(group, position, step)
@@ -171,7 +171,7 @@ def _value(group: _Group, place: int, values: dict[int, Any], stage: int, step: 
     if stored_in < stage:
         value = read(slot)
     elif operation == "input":
-        value = _input(group, *details[0], step)
+        value = _input(group, step, *details[0])
     elif operation == "constant":
         value = zero.like(float.fromhex(details[0]))
     else:
@@ -265,7 +265,8 @@ def compile_schedule(
             label = _labels(options.labels, walk, position, rows, zero)
             counted &= label != options.ignored
         operands = [x, y, *options.others, _scale(options.divisor)]
-        group = _Group(schedule, operands, walk, label, counted, _room(x), known := {})
+        known: dict[int, Any] = {}
+        group = _Group(schedule, operands, walk, label, counted, _room(x), known)
         for stage in range(passes := max(schedule.stages) + 1):
             for place, varies in enumerate(schedule.varies):
                 if schedule.stages[place] == stage and not varies:

@@ -7,19 +7,15 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.modes import mode
-from tinygrad_lite.core.state import wrap
 from tinygrad_lite.nn.functional.losses.binary import BAD_TARGET, check_binary_target, logistic_loss
 from tinygrad_lite.nn.functional.losses.class_targets import (
     check_class_weight,
     checked_labels,
     class_axis,
-    kept_labels,
-    label_weights,
 )
-from tinygrad_lite.nn.functional.losses.classification import cross_entropy
 from tinygrad_lite.nn.functional.losses.pointwise import PointwiseLoss
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
+from tinygrad_lite.nn.functional.losses.rowwise import built_in
 from tinygrad_lite.ops.arithmetic import weighted
 from tinygrad_lite.ops.selection import WHERE, where
 from tinygrad_lite.ops.transcendental import LOGISTIC, floating
@@ -64,10 +60,15 @@ _SIGMOID_FOCAL = PointwiseLoss(
     [BAD_TARGET],
     check=lambda x, y, *_: check_binary_target(x, y),
 )
-_SOFTMAX_FOCAL = PointwiseLoss(
-    "softmax_focal_loss",
-    lambda loss, weight, gamma: weighted(weight, _focused(loss, -(-loss).expm1(), gamma)),
-)
+
+
+def _softmax_focal(x: Tensor, label: Tensor, weight: Any, gamma: Any) -> Tensor:
+    log_p = x.log_softmax(0)[label]
+    loss = _focused(0 - log_p, -log_p.expm1(), gamma)
+    return loss if weight is None else weighted(weight[label], loss)
+
+
+_SOFTMAX_FOCAL = built_in("softmax_focal_loss", _softmax_focal)
 
 
 def sigmoid_focal_loss(
@@ -100,12 +101,4 @@ def softmax_focal_loss(
     target = checked_labels(input._array.shape, axis, target)
     if weight is not None:
         check_class_weight(weight, input.shape[axis], input)
-    losses = cross_entropy(input, target, ignore_index=ignore_index, reduction="none")
-    if weight is None and not mode.observers:  # a shortcut that no observer could follow
-        kept = np.asarray(target._array != ignore_index)
-        mask = wrap(kept.astype(input._array.dtype))
-        return _SOFTMAX_FOCAL(how, losses, mask, power, count=int(np.count_nonzero(kept)))
-    weights = label_weights(weight, *kept_labels(input, axis, target, ignore_index))
-    if how == "mean" and weights.numel():
-        how, weights = "sum", weights / weights.sum()
-    return _SOFTMAX_FOCAL(how, losses, weights.to(input.dtype), power)
+    return _SOFTMAX_FOCAL(how, ignore_index, input, target, weight, power)

@@ -82,7 +82,8 @@ class Reader(Observer):
     def apply(self, op: Op, arguments: tuple[Any, ...]) -> Any:
         """Take one step, unless the op involves no stand-in."""
         key: list[Any] = [op, mode.grad_enabled]
-        given, symbolic = [], False
+        given: list[Any] = []
+        symbolic = False
         for argument in arguments:
             if isinstance(argument, TensorState):
                 if (number := self._numbers.get(id(argument._array))) is not None:

@@ -38,7 +38,14 @@ from tinygrad_lite.nn.functional.losses.class_targets import (
     class_axis,
     kept_labels,
 )
-from tinygrad_lite.nn.functional.losses.reading import Operand, Reader, Step, replay, stand_in
+from tinygrad_lite.nn.functional.losses.reading import (
+    Branch,
+    Operand,
+    Reader,
+    Step,
+    replay,
+    stand_in,
+)
 from tinygrad_lite.nn.functional.losses.reduction import is_mask, reduced, widened
 from tinygrad_lite.ops.indexing import PICK
 from tinygrad_lite.ops.pointwise import unchanged
@@ -115,10 +122,15 @@ def _on_batch(op: Op, x: Any, *others: Any) -> Any:
 
 
 class RowwiseLoss:
-    """The loss whose steps were read. It takes `(input, target, *given, ignored, reduction)`."""
+    """The loss whose steps were read. Its op takes `(input, target, *given, (ignored, reduction))`.
 
-    def __init__(self, name: str, steps: tuple[Step, ...], result: Operand) -> None:
-        self._steps, self._result = steps, result
+    A mean divides by the labels' total weight, if `given[weight]` holds class weights.
+    """
+
+    def __init__(
+        self, name: str, steps: tuple[Step, ...], result: Operand, weight: int | None = None
+    ) -> None:
+        self._steps, self._result, self._weight = steps, result, weight
         self._kernel = functools.cache(self._compile)
         self._schedule = functools.cache(self._differentiate)
         self.op = Op(
@@ -146,7 +158,8 @@ class RowwiseLoss:
         losses = replay(self._steps, self._result, (x, y, *given), _on_batch)
         losses = losses.expand(len(x), 1)[:, 0]
         if reduction != "none":
-            return reduced(losses, reduction).to(input.dtype)
+            count = None if self._weight is None else given[self._weight][y].sum()
+            return reduced(losses, reduction, count).to(input.dtype)
         if kept is not None:
             losses = losses.new_zeros(kept.shape).index_put((kept,), losses)
         return losses.reshape(shape).to(input.dtype)
@@ -158,7 +171,8 @@ class RowwiseLoss:
         if not x.size or any(wanted[2:]) or x.shape[axis] > _MOST_CLASSES:
             return None
         rows, target = Rows(x, axis), copies.contiguous(target) if labelled else target
-        count = plan_divisor(planner, x, target, None, ignored)
+        weight = None if self._weight is None else given[self._weight]
+        count = plan_divisor(planner, x, target, weight, ignored)
         divisor = count if reduction == "mean" else None
         kinds = tuple(map(_kind, given))
         given = [copies.contiguous(g) if type(g) is Buffer else g for g in given]
@@ -166,7 +180,7 @@ class RowwiseLoss:
         options = passes.Options(labels, ignored, divisor, (*given, rows.classes))
         total = None if reduction == "none" else planner.empty((), x.dtype)
         gradients = []
-        for position in list(itertools.compress((0, 1), wanted)) or [None]:
+        for position in tuple(itertools.compress((0, 1), wanted)) or (None,):
             schedule = self._schedule(x.dtype, labelled, kinds, position)
             if rows.steps * len(schedule.kept) > passes.KEPT_VECTORS:
                 schedule = schedule._replace(kept=())
@@ -198,7 +212,7 @@ class RowwiseLoss:
             if op not in _TO_ROW and not any(map(is_row, operands)):
                 return apply(op, *operands)
             result = apply(op, *map(spread, operands))
-            rows[id(result._array)] = result._array  # type: ignore[assignment]
+            rows[id(result._array)] = result._array
             return result
 
         def formula(*operands: Tensor) -> Tensor:
@@ -213,6 +227,35 @@ class RowwiseLoss:
             )
         results = [loss._array, *(0.0 if x is None else x for x in gradients)]
         return passes.scheduled(flatten(results))
+
+
+def built_in(name: str, formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Make a loss of `formula(input, label, weight, *numbers)`, whose options may be None.
+
+    It is read only once for each choice of those. A mean divides by the labels' total `weight`.
+    """
+
+    @functools.cache
+    def read(*absent: bool) -> tuple[Op, list[Any], list[int | None]]:
+        row, label = stand_in(np.dtype(np.float32), (2,)), stand_in(np.dtype(np.int64), ())
+        options = [
+            None if missing else wrap(np.ones(() if position else row.shape, row.dtype))
+            for position, missing in enumerate(absent)
+        ]
+        reader = RowReader(Branch((), [row, label]))
+        result = reader.read(formula, options, {})
+        positions = {id(option): position for position, option in enumerate(options)}
+        sources = [positions.get(id(operand)) for operand in reader.given]
+        weight = None if absent[0] else sources.index(0)
+        loss = reader.loss_for(name, result, functools.partial(RowwiseLoss, weight=weight))
+        return loss.op, reader.given, sources
+
+    def loss(reduction: str, ignored: int, input: Tensor, labels: Tensor, *options: Any) -> Tensor:
+        op, constants, sources = read(*[option is None for option in options])
+        given = [x if at is None else options[at] for x, at in zip(constants, sources, strict=True)]
+        return apply(op, input, labels, *given, (ignored, reduction))
+
+    return loss
 
 
 def _kind(operand: Any) -> tuple[str, np.dtype[Any]]:
