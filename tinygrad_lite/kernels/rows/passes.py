@@ -230,10 +230,11 @@ def _row_maximum(top: Any, walk: Walk) -> Any:
 def _reduce(group: _Group, stage: int, summed: int, maxima: int) -> Any:
     walk, zero = group.walk, filled(group.room, 0)
     totals, tops = (empty_sum(),) * summed, (zero.like(-math.inf),) * maxima
+    afresh = (zero,) * summed, tops  # so that a chunk need not wait for the one before
     for chunk in range(0, walk.steps, CHUNK):
         stop, take = min(chunk + CHUNK, walk.steps), partial(_folded, stage)
-        sums, tops = _sweep(group, chunk, stop, take, ((zero,) * summed, tops))
-        totals = tuple(map(added, totals, sums))
+        sums, peaks = _sweep(group, chunk, stop, take, afresh)
+        totals, tops = tuple(map(added, totals, sums)), tuple(map(larger, peaks, tops))
     return [walk.row_total(x, zero) for x in totals] + [_row_maximum(x, walk) for x in tops]
 
 

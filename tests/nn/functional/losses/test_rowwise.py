@@ -15,6 +15,7 @@ WITH_LABELS = {
     "mask": lambda x, y, w: (w > 0.5)[y] * (x * (w > 0.3)).tanh().sum() / (1 + (x > 0).sum()),
 }
 WITH_ROWS = {
+    "clamped": lambda x, y, w: (x.clamp(-1, 1) - y.max()).abs().mean(),
     "dice": lambda x, y, w: 1 - 2 * (x.softmax(0) * y).sum() / (x.softmax(0).sum() + y.sum()),
     "divergence": lambda x, y, w: (y.softmax(0) * (y.log_softmax(0) - x.log_softmax(0))).sum(),
     "spread": lambda x, y, w: ((x - x.mean()) * y.exp() / (y * w).logsumexp(0).exp()).amin() ** 2,
@@ -26,6 +27,8 @@ REFUSED = {
     "slice": lambda x, y: x[1:].sum(),
     "other index": lambda x, y: x[0],
     "branch": lambda x, y: x[y] if x[y] > 0 else x.sum(),
+    "noise": lambda x, y: (x + tl.randn(3)).sum(),
+    "noise like": lambda x, y: (x + tl.rand_like(x)).sum(),
     "row": lambda x, y: x * 2,
     "matrix": lambda x, y: (x * tl.ones(2, 3)).sum(),
 }

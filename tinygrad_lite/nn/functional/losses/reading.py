@@ -52,7 +52,7 @@ def _is_half(value: Any) -> bool:
 
 
 class Reader(Observer):
-    """Follows one run of a formula. The symbol of the root is those of the input and the target."""
+    """Follows one run of a formula. The root holds two symbols: the input's and the target's."""
 
     def __init__(self, root: Branch) -> None:
         self.root = self.branch = root
@@ -98,7 +98,7 @@ class Reader(Observer):
             else:
                 key.append(argument)
         if not symbolic:
-            return apply(op, *arguments)
+            return self.outside(op, arguments)
         try:
             branch = self.branch.next[tuple(key)]
         except (KeyError, TypeError):  # ops whose options have no hash, such as slices, are refused
@@ -111,6 +111,10 @@ class Reader(Observer):
         result = wrap(branch.symbol)
         result._requires_grad = branch.differentiable
         return result
+
+    def outside(self, op: Op, arguments: tuple[Any, ...]) -> Any:
+        """Run an op that involves no stand-in."""
+        return apply(op, *arguments)
 
     def _new_branch(self, op: Op, arguments: tuple[Any, ...]) -> Branch:
         operands, given = [], len(self.given)

@@ -85,6 +85,12 @@ _BY_NAME = {op.name: op for op in _TO_NUMBER + _TO_ROW} | {"max": _AMAX, "min": 
 class RowReader(Reader):
     """Reads a formula for one example. Every value in it is a row or a number."""
 
+    def outside(self, op: Op, arguments: tuple[Any, ...]) -> Any:
+        """Refuse random numbers, which every example would share."""
+        if op.draws:
+            raise NotPointwiseError(f"a row-wise formula cannot draw random numbers, got {op.name}")
+        return apply(op, *arguments)
+
     def examine(self, op: Op, arguments: Any, operands: Any) -> tuple[Step, Symbol, bool]:
         """Put the ops of this module in the place of those that work along the row."""
         row = self.root.symbol[0]
