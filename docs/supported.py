@@ -14,7 +14,7 @@ NAMESPACES = [
     "", "linalg", "autograd", "autograd.functional", "nn", "nn.functional", "nn.init", "nn.utils",
     "optim", "optim.lr_scheduler", "distributions", "utils.data", "random", "serialization", "cuda",
     "accelerator", "amp", "explain", "testing", "testing.strategies", "compiler", "distributed",
-    "special", "nn.parallel", "nn.utils.rnn", "vision.datasets", "vision.transforms",
+    "special", "func", "nn.parallel", "nn.utils.rnn", "vision.datasets", "vision.transforms",
     "optim.swa_utils", "utils.checkpoint", "nn.utils.parametrize", "nn.utils.parametrizations",
 ]  # fmt: skip
 _INTRODUCTION = """# What is supported

@@ -44,6 +44,7 @@ def pytest_runtest_call(item):
     Parity.mark = next(filter(item.get_closest_marker, ["raises", "some_raise"]), None)
     Parity.worked, Parity.error = False, None
     Parity.slopes = not item.get_closest_marker("no_slopes")
+    Parity.maps = settings().max_examples // 8
     yield
     if Parity.error and not (Parity.mark or Parity.worked):
         pytest.fail(f"every generated input was refused, the last with {Parity.error!r}")

@@ -14,6 +14,7 @@ import pytest
 from hypothesis import currently_in_test_context
 
 import tinygrad_lite as tl
+from tinygrad_lite.core.trees import tensors_in
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.testing import assert_close
 
@@ -43,6 +44,7 @@ class Parity:
     worked = False
     error = None
     slopes = True
+    maps = 0  # how many more of its inputs are checked under `vmap`
 
 
 def raises(row):
@@ -151,6 +153,55 @@ def _check_slopes(run, arrays, constant):
             return
 
 
+def _check_vmap(call, arrays, constant, order):
+    """Check a call under `vmap` against a loop, with gradients taken inside and outside.
+
+    The second example is the first one reversed. With
+    several tensors, which of them are mapped varies with their sizes.
+    """
+    tensors = [_as_tensor(tl, x, False) for x in arrays]
+    shared = sum(x.size for x in arrays) % (len(arrays) + 1) if len(arrays) > 1 else None
+    dims = tuple(None if place == shared else 0 for place in range(len(arrays)))
+    places = [
+        i for i, x in enumerate(arrays) if order and x.dtype.kind == "f" and i not in constant
+    ]
+
+    def function(*given):
+        leaves = [given[place] for place in places]
+        result = call(tl, *given)
+        outputs = [x for x in tensors_in(result) if x.device.type == "cpu"]
+        return outputs + _derivatives(tl, outputs, leaves, 1)[1][0] if leaves else outputs
+
+    def run(mapping, examples):
+        given = [
+            (pair[0].clone() if dim is None else tl.stack(pair)).requires_grad_(place in places)
+            for place, (dim, pair) in enumerate(zip(dims, examples, strict=True))
+        ]
+        outputs = mapping(*given)
+        leaves = [given[place] for place in places]
+        return outputs, _derivatives(tl, outputs, leaves, 1)[1] if leaves else []
+
+    def loop(*given):
+        rows = [
+            function(*(x if dim is None else x[at] for x, dim in zip(given, dims, strict=True)))
+            for at in range(2)
+        ]
+        return [tl.stack(column) for column in zip(*rows, strict=True)]
+
+    try:
+        examples = [(x, x.flatten().flip(0).reshape(x.shape)) for x in tensors]
+        expected = run(loop, examples)
+    except _REFUSALS:
+        return
+    try:
+        found = run(tl.vmap(function, dims), examples)
+    except RuntimeError as error:
+        if not str(error).startswith("vmap: "):  # its refusal to read, draw or write is by design
+            raise
+    else:
+        assert_same(found, expected)
+
+
 def check_parity(torch, call, *arrays, order=1, constant=()):
     """Check `call(library, *tensors)` against PyTorch: values, dtypes, derivatives and errors.
 
@@ -175,6 +226,9 @@ def check_parity(torch, call, *arrays, order=1, constant=()):
         assert Parity.mark != "raises", "the row is marked with `raises`, and it is accepted"
         Parity.worked = True
         assert_same(run(tl, arrays)[:2], expected[:2])
+        if Parity.maps and any(array.size > 1 for array in arrays):
+            Parity.maps -= 1
+            _check_vmap(call, arrays, constant, order)
         if alone and order and Parity.slopes:
             _check_slopes(run, arrays, constant)
 

@@ -10,6 +10,7 @@ from tinygrad_lite import (
     compat as _compat,
     distributed as distributed,
     distributions as distributions,
+    func as func,
     linalg as linalg,
     nn as nn,
     optim as optim,
@@ -64,6 +65,7 @@ from tinygrad_lite.core.modes import (
     set_grad_enabled as set_grad_enabled,
 )
 from tinygrad_lite.core.shapes import Size as Size
+from tinygrad_lite.func import vmap as vmap
 from tinygrad_lite.kernels.runtime.settings import (
     get_num_threads as get_num_threads,
     set_num_threads as set_num_threads,

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_lite._batching.redirect import mirror
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import anomaly, views, writes
 from tinygrad_lite.core.accumulation import own_copy
@@ -186,6 +187,8 @@ def _record(
         node.saved.append((tensor if tensor is None or number is None else tensor.detach(), number))
         if tensor is not None:
             node.watched.append((position, tensor._version_counter, tensor._version_counter[0]))
+    if mode.observers:
+        mirror(node, inputs, results)
 
 
 class _Backward:
@@ -225,14 +228,17 @@ class _Backward:
             )
         if grad is None or shape is None or edge is None:
             return None
-        array = array_of(grad, f"gradient {position} of {self.name}").view()
+        array = array_of(grad, f"gradient {position} of {self.name}")
         if not broadcasts(shape, array.shape):
             raise RuntimeError(
                 f"function {self.name} returned an invalid gradient at index {position}: got shape "
                 f"{list(array.shape)} but expected one compatible with {list(shape)}"
             )
+        if on_tensors:
+            return grad
+        array = array.view()
         array.flags.writeable = False  # the memory may still be the user's
-        return grad if on_tensors else array
+        return array
 
 
 class _Undifferentiable(Function):

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_lite._batching.mapping import over_basis
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import definitions
 from tinygrad_lite.core.accumulation import own_copy
@@ -176,13 +177,17 @@ def jacobian(
 ) -> Any:
     """Return the Jacobian: block [i][j] has the shape of output i followed by that of input j.
 
-    It takes a backward pass for each element of the outputs. `vectorize` and `strategy` are
-    hints about speed, and change nothing.
+    It takes a backward pass for each element of the outputs, or with `vectorize` one pass under
+    `vmap` for each output. `strategy` is a hint about speed, and changes nothing.
     """
     if strategy not in ("reverse-mode", "forward-mode"):
         raise ValueError(f'strategy must be "reverse-mode" or "forward-mode", got {strategy!r}')
     at = _Evaluation(func, inputs, create_graph, strict)
-    return _nest([_nest(at.blocks(index), inputs) for index in range(len(at.outputs))], at.result)
+    if vectorize:
+        rows = over_basis(lambda vectors: at.pull(vectors, create_graph), at.outputs)
+    else:
+        rows = [at.blocks(index) for index in range(len(at.outputs))]
+    return _nest([_nest(row, inputs) for row in rows], at.result)
 
 
 def hessian(

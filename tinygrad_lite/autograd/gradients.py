@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tinygrad_lite._batching.mapping import vmap
 from tinygrad_lite._tensor import Tensor, listed
 from tinygrad_lite.core import backward as engine
 from tinygrad_lite.core.accumulation import own_copy
@@ -52,19 +53,31 @@ def grad(
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool | None = None,
-    *,
+    is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
     """Return the gradient of the sum of `outputs` with respect to each of `inputs`.
 
     `grad_outputs` weigh the outputs' elements, and are needed unless an output has only one.
     An input that the outputs do not depend on is an error, or gives None with `allow_unused`,
-    or zeros with `materialize_grads`.
+    or zeros with `materialize_grads`. With `is_grads_batched`, `grad_outputs` and the results
+    have a further first dimension, over which one pass is mapped.
     """
     if not only_inputs:
         raise ValueError("only_inputs must be True; use backward() to fill in other gradients")
     if materialize_grads and allow_unused is False:
         raise ValueError("allow_unused must be True or None when materialize_grads=True")
+    if is_grads_batched:
+        outputs, inputs, used = listed(outputs), listed(inputs), []
+
+        def of_one(*weights: Tensor) -> list[Tensor]:
+            options = retain_graph, create_graph, True, allow_unused, False, materialize_grads
+            found = grad(outputs, inputs, weights, *options)
+            used.extend(part is not None for part in found)
+            return [part for part in found if part is not None]
+
+        batches = iter(vmap(of_one)(*[None] if grad_outputs is None else listed(grad_outputs)))
+        return tuple(next(batches) if each else None for each in used)
     seeds, inputs = _seeds(outputs, grad_outputs), _checked(inputs, "inputs")
     edges = [engine.edge_of(tensor) for tensor in inputs]
     retain = create_graph if retain_graph is None else retain_graph

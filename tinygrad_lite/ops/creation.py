@@ -63,9 +63,16 @@ def on_meta(options: Options, model: Array | None = None) -> bool:
     return default.device is META if model is None else is_meta(model)
 
 
+def _new_array(array: Array, model: Any) -> Any:
+    """Declare a new array. If its model is batched by `vmap`, each example gets its own."""
+    batched = model is not None and hasattr(model, "repeated")
+    return model.repeated(constant(array)) if batched else constant(array)
+
+
 def new_leaf(array: Array, options: Options, model: Array | None = None) -> Tensor:
     """Wrap a new array as the options ask."""
-    leaf = wrap(meta_like(array, array.dtype) if on_meta(options, model) else constant(array))
+    meta = on_meta(options, model)
+    leaf = wrap(meta_like(array, array.dtype) if meta else _new_array(array, model))
     return leaf.requires_grad_() if options and options.get("requires_grad") else leaf
 
 
@@ -76,9 +83,9 @@ def _filled(
     if on_meta(options, model):
         leaf = wrap(meta_array(shape, element))
     elif value == 0 and type(value) is int:
-        leaf = wrap(constant(copies.zeros(shape, element)))
+        leaf = wrap(_new_array(copies.zeros(shape, element), model))
     else:
-        leaf = wrap(constant(copies.full(shape, element, value)))
+        leaf = wrap(_new_array(copies.full(shape, element, value), model))
     return leaf.requires_grad_() if options and options.get("requires_grad") else leaf
 
 

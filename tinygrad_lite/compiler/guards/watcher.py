@@ -89,7 +89,9 @@ _PARTS = (
             compat.out_arguments compat.not_planned compat.aliases compat.stand_ins"""),
         "pure",
     )
-    | dict.fromkeys(words("autograd.anomaly_mode autograd.checks optim.lbfgs"), "refused")
+    | dict.fromkeys(
+        words("_batching func autograd.anomaly_mode autograd.checks optim.lbfgs"), "refused"
+    )
     | {"nn.modules.registry": "registry", "nn.modules.global_hooks": "refused"}
 )
 # Given a tensor, only these may answer with Python's values, as do the predicates named `is_...`.
