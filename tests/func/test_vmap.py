@@ -131,6 +131,7 @@ def test_a_custom_function_keeps_its_derivative():
         lambda x: tl.autograd.functional.jacobian(tl.sin, x, vectorize=True),
     ],
 )
+@pytest.mark.filterwarnings("ignore:compile")
 def test_under_compile(function):
     compiled = tl.compile(function)
     for _ in range(4):

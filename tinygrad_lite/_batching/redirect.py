@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from tinygrad_lite._batching.levels import (
     level_of,
     looped,
 )
-from tinygrad_lite._batching.rules import rule_for
+from tinygrad_lite._batching.rules import norm_then_affine, rule_for
 from tinygrad_lite.core import definitions
 from tinygrad_lite.core.builtin_ops import ADD_AT, CAST, SCATTER, SUM_TO
 from tinygrad_lite.core.graph import Edge, Node
@@ -26,6 +27,8 @@ from tinygrad_lite.core.observers import observed_by, observing
 from tinygrad_lite.core.op import Function, Op, _mark_as_view, apply
 from tinygrad_lite.core.plan import OUT, REDIRECTS, Plan, _rules
 from tinygrad_lite.core.state import TensorState, layout_of, wrap
+
+_NORMS = ("layer_norm", "rms_norm", "group_norm", "instance_norm")
 
 
 class BatchedPlan(Plan):
@@ -152,7 +155,12 @@ def _add_at(total: Any, values: Any, where: Any, lookup: Any) -> Any:
 def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if innermost(arguments) is None:
         return None
-    return _add_at if op is ADD_AT else BatchedPlan(op, arguments)
+    if op is ADD_AT:
+        return _add_at
+    plan = BatchedPlan(op, arguments)  # which checks the arguments
+    if op.name in _NORMS and any(x is not None for x in arguments[1:3]):
+        return functools.partial(norm_then_affine, op)
+    return plan
 
 
 REDIRECTS.append(_redirect)

@@ -353,10 +353,17 @@ def _weight_gradient(op: Op, size: int, arguments: Arguments, mapped: Mapped) ->
     return _reshaped(apply(op, x, y, wide, None), (size, *geometry.weight_shape))
 
 
+def norm_then_affine(op: Op, x: Any, weight: Any, bias: Any, *options: Any) -> Any:
+    """Normalise one example, and scale it apart, so that each may have weights or gradients."""
+    out = apply(op, x, None, None, *options)
+    last = (1,) * (x._array.ndim - 2) if op.name in ("group_norm", "instance_norm") else ()
+    if weight is not None:
+        out = out * _reshaped(weight, weight._array.shape + last)
+    return (out if bias is None else out + _reshaped(bias, bias._array.shape + last)).to(x.dtype)
+
+
 @_serves("group_norm instance_norm")
 def _norm_of_images(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
-    if any(mapped[1:]):
-        return None
     x, *rest = arguments
     return _reshaped(apply(op, x.flatten(0, 1), *rest), x._array.shape)
 

@@ -74,7 +74,8 @@ def summed(known: Sum | None, part: Any, like: Layout, source: Any) -> Sum:
 
 def own_copy(grad: Any) -> Tensor:
     """Return a gradient as a tensor that the user may write to, as other edges may share it."""
-    tensor = grad if isinstance(grad, TensorState) else wrap(np.asarray(grad))
+    grad = np.asarray(grad) if np.isscalar(grad) else grad
+    tensor = grad if isinstance(grad, TensorState) else wrap(grad)
     copy: Tensor = CAST(tensor, tensor._array.dtype)
     return copy
 

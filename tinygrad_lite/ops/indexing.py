@@ -66,7 +66,7 @@ def _read_item(item: Any) -> Any:
             "only integers, slices, None, ... and integer or boolean tensors, arrays or lists "
             f"are valid indices, got {type(item).__name__} of {array.dtype}"
         )
-    if array.ndim == 0 and not _is_mask(array):
+    if array.ndim == 0 and not _is_mask(array) and not hasattr(array, "level"):  # of a `vmap`
         return int(item if hasattr(item, "__int__") else array)
     return item if isinstance(item, TensorState) else wrap(constant(array))
 
@@ -125,7 +125,7 @@ def resolve(tensor: Tensor, key: Any) -> tuple[Tensor, Index, Picks]:
     axis = 0
     for item in items:
         if isinstance(item, TensorState):
-            if item._array.ndim == 0:  # True or False: a mask over a new axis
+            if item._array.ndim == 0 and _is_mask(item._array):  # a mask over a new axis
                 view.append(None)
                 item = item[None]  # type: ignore[index]
             else:

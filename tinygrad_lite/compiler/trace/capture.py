@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from tinygrad_lite._batching.levels import Level
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler.guards.conditions import Guards, same
 from tinygrad_lite.compiler.guards.externals import Externals
@@ -178,6 +179,9 @@ class Capture(Observer):
         self, proceed: PullBack, node: Node, grad: Any, edges: Sequence[Edge], on_tensors: bool
     ) -> Sequence[Any]:
         """Differentiate a node. Unless that is recorded in turn, each of its rules is one step."""
+        if any(isinstance(observer, Level) for observer in mode.observers):
+            self.watcher.refuse("uses vmap")
+            return proceed(node, grad, edges, on_tensors)
         plan = node.derivative
         if node.sequence < self._first_node:
             self.watcher.refuse("differentiates a graph that was made before the call")
