@@ -109,7 +109,7 @@ def rowwise_loss(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
     >>> @rowwise_loss
     ... def miss(input, target):
     ...     return 1 - input.softmax(0)[target]
-    >>> miss(zeros(2, 4), tensor([0, 3]))
+    >>> miss(tensor([[0.0, 0.0, 0.0, 0.0]]), tensor([3]))
     tensor(0.7500)
     """
     name = getattr(formula, "__name__", "rowwise_loss")

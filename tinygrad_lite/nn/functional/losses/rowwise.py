@@ -203,7 +203,7 @@ class RowwiseLoss:
         """Schedule the value, and the gradient of the operand at `position` if there is one."""
         listed = enumerate([(ROW, dtype), (LABEL if labelled else ROW, dtype), *kinds])
         inputs = [symbols.named_input(kind, at, element) for at, (kind, element) in listed]
-        rows = {id(x): x for x in inputs if x.operands[0][0] == ROW}
+        rows: dict[int, Any] = {id(x): x for x in inputs if x.operands[0][0] == ROW}
 
         def is_row(operand: Any) -> bool:
             return id(getattr(operand, "_array", None)) in rows
@@ -227,7 +227,7 @@ class RowwiseLoss:
 
         with observed_by():
             wanted = [position == 0, position == 1]
-            loss, pullback = vjp(formula, list(map(wrap, inputs)), wanted)  # type: ignore[arg-type]
+            loss, pullback = vjp(formula, list(map(wrap, inputs)), wanted)
             gradients = (
                 [] if position is None else [pullback(symbols.SCALE.astype(dtype))[position]]
             )
