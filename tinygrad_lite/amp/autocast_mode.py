@@ -1,4 +1,4 @@
-"""`autocast`, under which a product may mix half precision and float32. Nothing is narrowed."""
+"""`autocast`, under which products may round their operands to bfloat16, and mix dtypes."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ def set_autocast_cache_enabled(enabled: bool) -> None:
 
 
 def clear_autocast_cache() -> None:
-    """Forget the narrowed weights. None are made, so there is nothing to do."""
+    """Forget the narrowed weights. None are kept, so there is nothing to do."""
 
 
 class autocast(contextlib.ContextDecorator):

@@ -30,7 +30,7 @@ from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Module
 from tinygrad_lite.ops.creation import ones_like
-from tinygrad_lite.ops.products import LINEAR
+from tinygrad_lite.ops.products import LINEARS
 from tinygrad_lite.utils._snapshot import preserved
 
 if TYPE_CHECKING:
@@ -271,7 +271,7 @@ def _operation_name(node: Node, output: int) -> str:
     if (op := _op_of(node)) is None:
         name = re.sub(r"Backward0?$", "", node.name())
     else:
-        name = "linear" if op is LINEAR else op.name
+        name = "linear" if op in LINEARS else op.name
     return f"{name}[{output}]" if output else name
 
 

@@ -21,7 +21,7 @@ from tinygrad_lite.explain.trace import Role, Step, Trace
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Linear, Module, Parameter
 from tinygrad_lite.nn.modules.registry import joined
-from tinygrad_lite.ops.products import LINEAR
+from tinygrad_lite.ops.products import LINEARS
 from tinygrad_lite.utils._snapshot import preserved
 
 __all__ = ["forward_trace"]
@@ -148,12 +148,12 @@ class _Recorder:
         tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
         if self._layer_sources or not tensors:
             return
-        name = "linear" if operation is LINEAR else operation.name
+        name = "linear" if operation in LINEARS else operation.name
         replaces = operation is ASSIGN and len(arguments[2]) == 1 and arguments[2][0] is ...
         if name == "clone" or (replaces and tensors[-1].shape == result.shape and tensors[1:]):
             self._set_origin(result, self._origin(tensors[-1]))  # how in-place operations go
             return
-        is_layer = operation is LINEAR or _ACTIVATION.fullmatch(_plain(name))
+        is_layer = operation in LINEARS or _ACTIVATION.fullmatch(_plain(name))
         stands_alone = is_layer and self.step_of(tensors[0]) is not None
         origins = [self._origin(tensor) for tensor in tensors]
         earlier = [done for origin in origins if origin.sources for done in origin.operations]
@@ -162,7 +162,7 @@ class _Recorder:
             frozenset().union(*(origin.sources for origin in origins)),
             (*dict.fromkeys(done for done in earlier if done != name), name)[-_MOST_NAMED:],
             frozenset().union(*(origin.parameters for origin in origins)),
-            tensors[1]._array if operation is LINEAR else None,
+            tensors[1]._array if operation in LINEARS else None,
         )
         self._set_origin(result, origin)
         if stands_alone:

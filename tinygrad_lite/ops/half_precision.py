@@ -48,6 +48,8 @@ THIN_FORMS: dict[Op, Op] = {}
 class _Autocasting(threading.local):
     """What `amp.autocast` has set, by type of device."""
 
+    matmul_precision = "highest"  # set on the class, as all threads share it
+
     def __init__(self) -> None:
         self.enabled: dict[str, bool] = {}
         self.dtypes: dict[str, dtypes.dtype] = {}
@@ -56,6 +58,17 @@ class _Autocasting(threading.local):
 
 
 autocasting = _Autocasting()
+
+
+def may_round() -> bool:
+    """Tell whether products may now round their operands to bfloat16.
+
+    They then use other ops, so plans and recorded nodes keep the choice without being told.
+    """
+    state = autocasting
+    if state.enabled.get("cpu") and state.dtypes.get("cpu", dtypes.bfloat16) is dtypes.bfloat16:
+        return True
+    return state.matmul_precision == "medium"
 
 
 def widened(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from tinygrad_lite.kernels.matmul import products as kernel
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.arithmetic import MUL
-from tinygrad_lite.ops.half_precision import THIN_FORMS, rounding_once
+from tinygrad_lite.ops.half_precision import THIN_FORMS, may_round, rounding_once
 from tinygrad_lite.ops.out import stored, with_out
 from tinygrad_lite.ops.pointwise import leading_factor
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
@@ -31,15 +32,16 @@ def _as_matrix(x: Any) -> Any:
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
-def summed_product(x: Any, y: Any, shape: tuple[int, ...]) -> Any:
+def summed_product(x: Any, y: Any, shape: tuple[int, ...], rounding: bool = False) -> Any:
     """Return `x @ y` as the gradient of an operand of `shape`, which may have been broadcast.
 
     Where a matrix for each entry of the batch would outweigh copies of `x` and `y`, the axes to
     be summed over join the inner one.
     """
+    product = MATMULS[rounding]
     ndim, (m, k), n = max(x.ndim, y.ndim), x.shape[-2:], y.shape[-1]
     if ndim == 2 or x.shape[:-2] == shape[:-2] == y.shape[:-2] or m * n <= k * (m + n):
-        return MATMUL(x, y)
+        return product(x, y)
     x, y = (RESHAPE(each, (1,) * (ndim - each.ndim) + tuple(each.shape)) for each in (x, y))
     batch = (1,) * (ndim - len(shape)) + shape[:-2]
     summed = [axis for axis, size in enumerate(batch) if size == 1]
@@ -52,21 +54,25 @@ def summed_product(x: Any, y: Any, shape: tuple[int, ...]) -> Any:
         )
         for each in (x.mT, y)
     )
-    return RESHAPE(MATMUL(x.mT, y), shape)
+    return RESHAPE(product(x.mT, y), shape)
 
 
-def _right_rule(grad: Any, a: Any, b_shape: tuple[int, ...]) -> Any:
+def _left_rule(rounding: bool, grad: Any, b: Any, a_shape: tuple[int, ...]) -> Any:
+    return summed_product(grad, b.mT, a_shape, rounding)
+
+
+def _right_rule(rounding: bool, grad: Any, a: Any, b_shape: tuple[int, ...]) -> Any:
     if len(b_shape) == 2:  # the batch joins the inner axis without a copy
-        return MATMUL(_as_matrix(a).mT, _as_matrix(grad))
-    return summed_product(a.mT, grad, b_shape)
+        return MATMULS[rounding](_as_matrix(a).mT, _as_matrix(grad))
+    return summed_product(a.mT, grad, b_shape, rounding)
 
 
-def _input_rule(grad: Any, weight: Any) -> Any:
-    return MATMUL(grad, weight) if grad.ndim > 1 else MATVEC(weight.T, grad)
+def _input_rule(rounding: bool, grad: Any, weight: Any) -> Any:
+    return MATMULS[rounding](grad, weight) if grad.ndim > 1 else MATVEC(weight.T, grad)
 
 
-def _weight_rule(grad: Any, x: Any) -> Any:
-    return MATMUL(grad.T, x) if x.ndim == 2 else MATMUL(_as_matrix(grad).T, _as_matrix(x))
+def _weight_rule(rounding: bool, grad: Any, x: Any) -> Any:
+    return MATMULS[rounding](_as_matrix(grad).T, _as_matrix(x))
 
 
 def _outer(u: Any, v: Any) -> Any:
@@ -90,6 +96,10 @@ def _linear(x: Any, weight: Any, bias: Any) -> Any:
     return kernel.matmul(x, weight.T, bias) if x.ndim > 1 else _linear(x[None], weight, bias)[0]
 
 
+def _rounded_linear(x: Any, weight: Any, bias: Any) -> Any:
+    return kernel.rounded_matmul(x, weight.T, bias) if x.ndim > 1 else _linear(x, weight, bias)
+
+
 def _thin_linear(x: Any, weight: Any, bias: Any) -> Any:
     wide, bias = (t if t is None else copies.recast(t, float32.numpy) for t in (x, bias))
     return copies.recast(_linear(wide, weight, bias), x.dtype)
@@ -107,8 +117,15 @@ def _product(name: str, forward: Any, *rules: Any) -> Op:
     return Op(name, forward, rules, require_same, check=_check_product)
 
 
-MATMUL: Op = _product(
-    "mm", kernel.matmul, lambda grad, b, a_shape: summed_product(grad, b.mT, a_shape), _right_rule
+def _bound(rounding: bool, *rules: Any) -> list[Any]:
+    return [functools.partial(rule, rounding) for rule in rules]
+
+
+# Each pair of ops is indexed by `may_round()`.
+MATMUL: Op = _product("mm", kernel.matmul, *_bound(False, _left_rule, _right_rule))
+MATMULS: tuple[Op, Op] = (
+    MATMUL,
+    _product("mm", kernel.rounded_matmul, *_bound(True, _left_rule, _right_rule)),
 )
 MATVEC: Op = _product("mv", composed(_matvec), lambda grad, v: OUTER(grad, v), _vector_rule)
 VECMAT = _product(
@@ -122,8 +139,17 @@ OUTER: Op = Op(
     composed(_outer),
     [lambda grad, v: MATVEC(grad, v), lambda grad, u: _vector_rule(u, grad)],
 )
-LINEAR = Op("addmm", composed(_linear), [_input_rule, _weight_rule, unchanged], require_same)
-THIN_FORMS[LINEAR] = Op("thin_linear", composed(_thin_linear))
+LINEARS = tuple(
+    Op(
+        "addmm",
+        composed(forward),
+        [*_bound(rounding, _input_rule, _weight_rule), unchanged],
+        require_same,
+    )
+    for rounding, forward in [(False, _linear), (True, _rounded_linear)]
+)
+LINEAR = LINEARS[False]
+THIN_FORMS.update(dict.fromkeys(LINEARS, Op("thin_linear", composed(_thin_linear))))
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
@@ -132,7 +158,7 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     if right == 1:
         return apply(MATVEC, input, other)
     if left != 1:
-        return apply(MATMUL, input, other)
+        return apply(MATMULS[may_round()], input, other)
     if right <= 2:
         return apply(VECMAT, input, other)
     return apply(MATMUL, input.unsqueeze(0), other).squeeze(-2)
@@ -152,7 +178,8 @@ def _fixed(op: Op, name: str, *ndims: int) -> Op:
 
 
 _DOT, _MV = _fixed(MATVEC, "dot", 1, 1), _fixed(MATVEC, "mv", 2, 1)
-_MM, _BMM = _fixed(MATMUL, "mm", 2, 2), _fixed(MATMUL, "bmm", 3, 3)
+_MM = [_fixed(op, "mm", 2, 2) for op in MATMULS]
+_BMM = [_fixed(op, "bmm", 3, 3) for op in MATMULS]
 
 
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
@@ -167,13 +194,13 @@ def mv(input: Tensor, vec: Tensor) -> Tensor:
 
 def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Multiply two matrices."""
-    product = apply(_MM, input, mat2)
+    product = apply(_MM[may_round()], input, mat2)
     return product if out is None else stored(product, out)
 
 
 def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Multiply two stacks of matrices, pair by pair."""
-    product = apply(_BMM, input, mat2)
+    product = apply(_BMM[may_round()], input, mat2)
     return product if out is None else stored(product, out)
 
 
@@ -239,7 +266,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if len(weight_shape) == 2 and (
         bias is None or array_of(bias, "bias").shape == weight_shape[:1]
     ):
-        return apply(LINEAR, input, weight, bias)
+        return apply(LINEARS[may_round()], input, weight, bias)
     product = matmul(input, weight.t())
     if bias is None:
         return product

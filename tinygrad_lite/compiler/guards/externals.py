@@ -47,7 +47,7 @@ class Externals:
         pin(f"{name(settings)}.enabled", settings.enabled, "the use of kernels")
         pin(f"{name(dtypes)}._default", dtypes.get_default_dtype(), "the default dtype")
         pin(f"{name(devices.default)}.device", devices.default.device, "the default device")
-        for field in ("enabled", "dtypes", "cache_enabled"):
+        for field in ("enabled", "dtypes", "cache_enabled", "matmul_precision"):
             now = name(copy.copy(getattr(autocasting, field)))
             self._guards.require(f"{name(autocasting)}.{field} == {now}", "the autocast state")
 

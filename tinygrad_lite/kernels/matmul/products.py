@@ -5,13 +5,14 @@ BLAS has a pool of its own, whose threads spin while ours work and the reverse.
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.matmul import products_loops as loops, vectors_loops
+from tinygrad_lite.kernels.matmul import products_loops as loops, rounded, vectors_loops
 from tinygrad_lite.kernels.matmul.blas import serially
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
@@ -40,7 +41,13 @@ def _finished(product: Any, bias: Any, add_to: Any) -> Array:
 
 
 def _plan_matmul(
-    planner: Planner, a: Any, b: Any, bias: Buffer | None = None, add_to: Buffer | None = None
+    planner: Planner,
+    a: Any,
+    b: Any,
+    bias: Buffer | None = None,
+    add_to: Buffer | None = None,
+    *,
+    rounding: bool = False,
 ) -> Any:
     if a.dtype.kind != "f" or is_half(a.dtype) or not a.size or not b.size:
         return None
@@ -51,14 +58,15 @@ def _plan_matmul(
     if batch != b.shape[:-2]:
         batch = np.broadcast_shapes(batch, b.shape[:-2])
     out: Any
+    again = rounded_matmul if rounding else matmul
     if batch and (_repeats(a) or _repeats(b)):
-        out = matmul(memory.distinct(a, -2), memory.distinct(b, -2))
+        out = again(memory.distinct(a, -2), memory.distinct(b, -2))
         if out.shape[:-2] != batch:
             out = copies.copy(np.broadcast_to(out, (*batch, m, n)))
         return _finished(out, bias, add_to)
     if batch and b.size == k * n:  # rows in any shape times one matrix are a single product
         rows = a if a.flags.c_contiguous or a.size == m * k else copies.copy(a)
-        out = matmul(rows.reshape(-1, k), b.reshape(k, n), bias).reshape(*batch, m, n)
+        out = again(rows.reshape(-1, k), b.reshape(k, n), bias).reshape(*batch, m, n)
         return _finished(out, None, add_to)
 
     out = planner.empty((*batch, m, n), a.dtype) if add_to is None else add_to
@@ -73,6 +81,11 @@ def _plan_matmul(
         planner.launch(kernel, n, grain, copies.contiguous(a), b, out, k, n)
     elif simple and n == 1 and a.flags.c_contiguous:
         _plan_dots(planner, a, b, out)
+    elif rounding and rounded.pays(m, n, k, a.dtype):
+        left, right = (_as_operand(planner, x, batch) for x in (a, b))
+        rounded.multiply(planner, left, right, bias, out, add_to is not None)
+        if add_to is None:
+            return out
     else:
         a, a_transposed, a_indices = _as_operand(planner, a, batch)
         b, b_transposed, b_indices = _as_operand(planner, b, batch)
@@ -86,6 +99,8 @@ def _plan_matmul(
 
 
 matmul = Routine(_matmul, plan=_plan_matmul, halves=True)
+# This may round its operands to bfloat16.
+rounded_matmul = Routine(_matmul, plan=functools.partial(_plan_matmul, rounding=True), halves=True)
 
 
 def _repeats(stack: Buffer) -> bool:

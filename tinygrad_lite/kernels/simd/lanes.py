@@ -21,6 +21,7 @@ from tinygrad_lite.kernels.simd.ir import code
 
 VECTOR_BYTES = 64
 BIT, BYTE, INT32, INT64, FLOAT32, FLOAT64 = "i1", "i8", "i32", "i64", "float", "double"
+BFLOAT16 = "bfloat"  # only ever handed to intrinsics
 
 AVX512_ALLOWED = os.environ.get("TINYGRAD_LITE_AVX512") != "0"
 # This only sizes blocks of registers. NumPy is asked because it is loaded already, and LLVM is not.
@@ -31,7 +32,7 @@ HAS_AVX512 = AVX512_ALLOWED and bool({"AVX512F", "X86_V4"} & _EXTENSIONS)
 
 
 def _bits(element: str) -> int:
-    return 32 if element == FLOAT32 else 64 if element == FLOAT64 else int(element[1:])
+    return {BFLOAT16: 16, FLOAT32: 32, FLOAT64: 64}.get(element) or int(element[1:])
 
 
 def element_of(dtype: np.dtype[Any]) -> str:

@@ -68,3 +68,5 @@ class Sums:
         factor = self.zero.like(factor)
         for slot, total, vector in zip(self.slots[number], self.row(number), vectors, strict=True):
             write(slot, multiply_add(vector, factor, total))
+
+    add_products = add  # of operands, which a subclass may hold in another form

@@ -1,0 +1,124 @@
+"""Products that round their operands to bfloat16, against that definition in float64."""
+
+import contextlib
+
+import pytest
+
+import tinygrad_lite as tl
+from tinygrad_lite import nn
+from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.simd import pairs
+from tinygrad_lite.nn import functional as F
+
+
+def rounds():
+    return settings.enabled and pairs.available()
+
+
+def operand(x):
+    return (x.detach().bfloat16() if rounds() else x.detach()).double()
+
+
+@contextlib.contextmanager
+def medium():
+    tl.set_float32_matmul_precision("medium")
+    try:
+        yield
+    finally:
+        tl.set_float32_matmul_precision("highest")
+
+
+def autocast():
+    return tl.autocast("cpu")
+
+
+def results(function, inputs, grad, scope=contextlib.nullcontext):
+    inputs = [x.detach().requires_grad_() for x in inputs]
+    with scope():
+        out = function(*inputs)
+    return out.detach(), *tl.autograd.grad(out, inputs, grad)
+
+
+@pytest.mark.parametrize("scope", [autocast, medium])
+@pytest.mark.parametrize(
+    ("function", "left", "right"),
+    [
+        (tl.mm, (131, 67), (67, 209)),
+        (lambda a, b: a.T @ b.T, (1061, 65), (79, 1061)),
+        (F.linear, (3, 45, 129), (250, 129)),
+        (tl.bmm, (2, 100, 111), (2, 111, 113)),
+        (tl.matmul, (2, 1, 100, 111), (3, 111, 113)),
+    ],
+)
+def test_forward_and_backward_follow_the_definition(function, left, right, scope):
+    tl.manual_seed(0)
+    inputs = tl.randn(left), tl.randn(right)
+    grad = tl.randn_like(function(*inputs))
+    wanted = results(function, map(operand, inputs), operand(grad))
+    for got, exact in zip(results(function, inputs, grad, scope), wanted, strict=True):
+        tl.testing.assert_close(got, exact.float(), rtol=1e-5, atol=2e-4)
+
+
+def test_the_bias_is_not_rounded_and_infinities_keep_to_their_row():
+    x, weight, bias = tl.randn(130, 1027), tl.randn(70, 1027), tl.randn(70)
+    x[5, 0], x[9, -1] = tl.inf, tl.nan
+    with autocast():
+        got = F.linear(x, weight, bias)
+    wanted = F.linear(operand(x), operand(weight), bias.double()).float()
+    tl.testing.assert_close(got, wanted, rtol=1e-5, atol=2e-4, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("size", "dtype", "asked"),
+    [(32, tl.float32, tl.bfloat16), (128, tl.float64, tl.bfloat16), (128, tl.float32, tl.float16)],
+)
+def test_other_products_are_unchanged(size, dtype, asked):
+    x = tl.randn(size, size, dtype=dtype)
+    with tl.autocast("cpu", asked):
+        got = x @ x
+    assert tl.equal(got, x @ x)
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (F.linear, [(300, 200), (400, 200)]),
+    ],
+)
+def test_threads_do_not_change_the_bits(function, shapes, monkeypatch):
+    inputs, runs = list(map(tl.randn, shapes)), []
+    grad = tl.randn_like(function(*inputs))
+    for threads in (1, 3):
+        monkeypatch.setattr(settings, "threads", threads)
+        runs.append(results(function, inputs, grad, autocast))
+    assert all(map(tl.equal, *runs))
+
+
+@pytest.mark.filterwarnings("error")
+def test_compile_follows_the_mode():
+    x, compiled = tl.randn(128, 128), tl.compile(lambda x: x @ x)
+    for scope in [contextlib.nullcontext, medium, autocast, contextlib.nullcontext]:
+        with scope():
+            assert all(tl.equal(compiled(x), x @ x) for _ in range(3))
+
+
+def test_a_model_trains_to_the_same_accuracy():
+    def accuracy(scope):
+        tl.manual_seed(0)
+        x = tl.randn(4096, 64)
+        labels = (x @ tl.randn(64, 4)).argmax(1)
+        model = nn.Sequential(
+            nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, 4)
+        )
+        optimizer = tl.optim.Adam(model.parameters(), 3e-3)
+        for batch in tl.randint(3072, (100, 256)):
+            optimizer.zero_grad()
+            with scope():
+                loss = F.cross_entropy(model(x[batch]), labels[batch])
+            loss.backward()
+            optimizer.step()
+        return (model(x[3072:]).argmax(1) == labels[3072:]).float().mean().item()
+
+    full = accuracy(contextlib.nullcontext)
+    assert full > 0.85
+    assert accuracy(autocast) == pytest.approx(full, abs=0.01)
