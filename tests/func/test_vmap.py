@@ -73,6 +73,8 @@ def test_randomness(draw, chunk_size):
         lambda x: x.sum().item(),
         lambda x: x if x.sum() > 0 else -x,
         lambda x: x.numpy(),
+        lambda x: F.one_hot(x.abs().long()),
+        lambda x: (x * tl.ones(3, requires_grad=True)).sum().backward(),
         lambda x: x[x > 0],
         lambda x: tl.zeros(3).add_(x),
         lambda x: tl.zeros(3).copy_(x),
@@ -142,3 +144,7 @@ def test_layers_do_not_loop(monkeypatch):
     monkeypatch.setattr("tinygrad_lite._batching.redirect.looped", None)
     grads = per_sample_gradients(network(), tl.randn(5, 2, 6, 6).double(), tl.zeros(5).long())
     assert grads["0.weight"].shape == (5, 4, 2, 3, 3)
+
+
+def test_an_empty_batch():
+    assert vmap(lambda row: row.view(-1, 2).sum(0))(tl.ones(0, 4)).shape == (0, 2)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -28,7 +27,7 @@ def _is_branch(value: Any) -> bool:
 
 def flat(tree: Any) -> list[Any]:
     """Return the values in nested tuples, lists and dicts."""
-    return leaves(tree, _is_branch)
+    return [tree] if isinstance(tree, TensorState) else leaves(tree, _is_branch)
 
 
 def rebuilt(tree: Any, values: Sequence[Any]) -> Any:
@@ -148,25 +147,26 @@ def _joined(parts: Sequence[Any], dim: int | None) -> Any:
 
 
 def over_basis(
-    linear: Callable[[list[Any]], Sequence[Any]], like: Sequence[Any], **options: Any
+    linear: Callable[[list[Any]], Sequence[Any]], like: Sequence[Any], chunk_size: int | None = None
 ) -> list[list[Any]]:
-    """Apply a linear function of tensors `like` these to every unit vector, in one `vmap` each.
+    """Apply a linear function of tensors `like` these to all unit vectors of each at once.
 
     Block [i][j] has the shape of `like[i]`, followed by that of result j. The function gets None
     for a tensor of zeros.
     """
     blocks = []
-    chunk_size = options.pop("chunk_size", None)
     for at, x in enumerate(like):
-        shape, parts = x._array.shape, []
-        count = math.prod(shape)
-
-        def of_one(unit: Any, at: int = at) -> list[Any]:
-            return list(linear([unit if other == at else None for other in range(len(like))]))
-
+        shape, count, chunks = x._array.shape, x._array.size, []
+        vectors: list[Any] = [None] * len(like)
         for start in range(0, count or 1, step := chunk_size or count or 1):
-            units = np.eye(rows := min(step, count - start), count, start, x._array.dtype)
-            parts.append(vmap(of_one, **options)(wrap(constant(units.reshape(rows, *shape)))))
-        joined = [_joined(column, 0) for column in zip(*parts, strict=True)]
-        blocks.append([block.reshape((*shape, *block.shape[1:])) for block in joined])
+            level = Level(min(step, count - start))
+            units = np.eye(level.size, count, start, x._array.dtype).reshape(level.size, *shape)
+            vectors[at] = level.batched(wrap(constant(units)))
+            with observing(level):
+                results = linear(vectors)
+            chunks.append(list(map(level.spread, results)))
+        row = [_joined(column, 0) for column in zip(*chunks, strict=True)]
+        blocks.append(
+            [y if len(shape) == 1 else y.reshape(shape + y._array.shape[1:]) for y in row]
+        )
     return blocks

@@ -20,7 +20,8 @@ from tinygrad_lite._batching.levels import (
 )
 from tinygrad_lite._batching.rules import norm_then_affine, rule_for
 from tinygrad_lite.core import definitions
-from tinygrad_lite.core.builtin_ops import ADD_AT, CAST, SCATTER, SUM_TO
+from tinygrad_lite.core.builtin_ops import ADD_AT, CAST, COPY_LIKE, SCATTER, SUM_TO
+from tinygrad_lite.core.definitions import _listed
 from tinygrad_lite.core.graph import Edge, Node
 from tinygrad_lite.core.modes import mode, quiet, set_grad_enabled
 from tinygrad_lite.core.observers import observed_by, observing
@@ -88,13 +89,12 @@ class BatchedPlan(Plan):
             out = tuple(wrap(BatchedArray(x._array, level), x._version_counter) for x in result)
         else:
             out = wrap(BatchedArray(result._array, level), result._version_counter)
-            if op.view and result._version_counter is arguments[0]._version_counter:
+            if op.view and (result._view is not None or not level.size):
                 _mark_as_view(out, arguments[0])
         if self.positions:
             values = [x._array if isinstance(x, TensorState) else x for x in arguments]
             self.record(arguments, values, out, op.definition and (level, pullback))
-            pairs = zip(out, result, strict=True) if type(out) is tuple else [(out, result)]
-            for tensor, _ in pairs:
+            for tensor in _listed(out):
                 if tensor._edge is not None:
                     level.beneath[tensor._edge[0]] = list(map(edge_or_none, _listed(result)))
         return out
@@ -128,10 +128,6 @@ class BatchedPlan(Plan):
         return super().pull_back(node, grad, edges, True)
 
 
-def _listed(value: Any) -> Sequence[Any]:
-    return value if isinstance(value, tuple | list) else [value]
-
-
 def _casts(op: Op, arguments: Sequence[Any]) -> dict[int, np.dtype[Any]]:
     """Promote as for one example, in which a 0-d tensor counts for less than it would as a row."""
     if op.promotion is None or op.writes:
@@ -155,6 +151,8 @@ def _add_at(total: Any, values: Any, where: Any, lookup: Any) -> Any:
 def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if innermost(arguments) is None:
         return None
+    if op is COPY_LIKE:  # which fills in `grad`
+        raise RuntimeError("vmap: backward() cannot store a gradient per example; use func.grad")
     if op is ADD_AT:
         return _add_at
     plan = BatchedPlan(op, arguments)  # which checks the arguments
@@ -171,18 +169,16 @@ def mirror(node: Node, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
     if (level := innermost(outputs)) is None:
         return
     wholes, mapped = level.opened(inputs)
-    results = [level.spread(x.detach()) if isinstance(x, TensorState) else None for x in outputs]
-    if any(x is not None and x._edge and level_of(x) is not level for x in _tensors(outputs)):
+    results = [
+        level.spread(wrap(x._array)) if isinstance(x, TensorState) else None for x in outputs
+    ]
+    if any(getattr(x, "_edge", None) and level_of(x) is not level for x in outputs):
         raise RuntimeError(f"vmap: {node.name()} needs all its outputs batched, or none")
     edges = [edge_or_none(x) if isinstance(x, TensorState) else None for x in wholes]
     layouts: Any = [x if x is None else layout_of(x) for x in results]
     twin = Node(_Mirrored(level, node, mapped, inputs), edges, [], list(node.watched), layouts)
     level.beneath[node] = [(twin, output) for output in range(len(outputs))]
     mirror(twin, wholes, results)
-
-
-def _tensors(values: Sequence[Any]) -> list[Any]:
-    return [x for x in values if isinstance(x, TensorState)]
 
 
 class _Mirrored:

@@ -25,7 +25,9 @@ from tinygrad_lite.ops.arithmetic import MUL
 from tinygrad_lite.ops.products import MATMUL, MATVEC
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 
-Arguments, Mapped, Shape = list[Any], list[bool], tuple[int, ...]
+Arguments = list[Any]
+Mapped = list[bool]
+Shape = tuple[int, ...]
 Rule = Callable[[Op, int, Arguments, Mapped], Any]
 
 _RULES: dict[str, Rule] = {}
@@ -76,7 +78,8 @@ def _pointwise(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
     layer_norm rms_norm one_hot linalg_inv linalg_cholesky linalg_det""")
 def _trailing(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
     """Serve ops that treat any leading axes of their first argument as a batch already."""
-    return None if any(mapped[1:]) else apply(op, *arguments)
+    varies = op.sized_by_values and op.sized_by_values(*arguments)
+    return None if varies or any(mapped[1:]) else apply(op, *arguments)
 
 
 # Views
@@ -201,7 +204,7 @@ def _is_basic(index: Any) -> bool:
     return not any(isinstance(item, np.ndarray | list | bool | TensorState) for item in index)
 
 
-def _after(lookup: Lookup) -> Lookup:
+def _after(lookup: Lookup) -> Any:
     return Lookup(lookup.axis + 1, lookup.span, lookup.each, lookup.wraps)
 
 
@@ -261,7 +264,7 @@ def _scatter(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
         values = _aligned(values, entries if lookup.each else len(shape) - lookup.span + entries)
     if has_index and not lookup.each:
         flat, index, lookup, read = _by_element(tuple(shape), index, lookup)
-        if isinstance(values, TensorState):
+        if hasattr(values, "expand"):  # it may be a number
             values = _reshaped(values.expand(read), index._array.shape)
     else:
         index, lookup = _spread(index, size, has_index or not lookup.each), _after(lookup)

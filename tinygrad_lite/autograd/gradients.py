@@ -68,7 +68,8 @@ def grad(
     if materialize_grads and allow_unused is False:
         raise ValueError("allow_unused must be True or None when materialize_grads=True")
     if is_grads_batched:
-        outputs, inputs, used = listed(outputs), listed(inputs), []
+        outputs, inputs = listed(outputs), listed(inputs)
+        used: list[bool] = []
 
         def of_one(*weights: Tensor) -> list[Tensor]:
             options = retain_graph, create_graph, True, allow_unused, False, materialize_grads

@@ -56,7 +56,7 @@ class _Linearised:
         with enable_grad():
             # Each gets an edge of its own, apart from any that an outer transform follows.
             self.inputs = [
-                apply(ALIAS, x if x.requires_grad else x.detach().requires_grad_()) for x in given
+                apply(ALIAS, x) if x.requires_grad else x.detach().requires_grad_() for x in given
             ]
             self._stops = list(map(edge_of, self.inputs))
             self._result = func(rebuilt(point, self.inputs))
@@ -75,6 +75,8 @@ class _Linearised:
     def _handed_out(self, tree: Any) -> Any:
         if self._followed and mode.grad_enabled:
             return tree
+        if isinstance(tree, Tensor):
+            return tree.detach()
         return rebuilt(tree, [x.detach() if isinstance(x, Tensor) else x for x in flat(tree)])
 
     result = property(lambda self: self._handed_out(self._result))
@@ -227,7 +229,7 @@ def jvp(
 
 
 def _jacobian(at: _Linearised, blocks: Sequence[Sequence[Tensor]], has_aux: bool) -> Any:
-    nested = rebuilt(at.result, [rebuilt(at.point, _apart(list(row))) for row in blocks])
+    nested = rebuilt(at._result, [rebuilt(at.point, _apart(list(row))) for row in blocks])
     return (nested, at.aux) if has_aux else nested
 
 
