@@ -16,6 +16,7 @@ NAMESPACES = [
     "accelerator", "amp", "explain", "testing", "testing.strategies", "compiler", "distributed",
     "special", "func", "nn.parallel", "nn.utils.rnn", "vision.datasets", "vision.transforms",
     "optim.swa_utils", "utils.checkpoint", "nn.utils.parametrize", "nn.utils.parametrizations",
+    "profiler",
 ]  # fmt: skip
 _INTRODUCTION = """# What is supported
 

@@ -14,6 +14,7 @@ from tinygrad_lite import (
     linalg as linalg,
     nn as nn,
     optim as optim,
+    profiler as profiler,
     random as random,
     special as special,
     utils as utils,

@@ -5,6 +5,7 @@ import sys
 from tinygrad_lite import autograd, distributed, optim
 from tinygrad_lite.compat import (
     accelerator,
+    autograd_profiler,
     backends,
     cpu,
     cuda,
@@ -23,7 +24,8 @@ def publish() -> None:
     for module in (*devices, backends, backends.cuda, backends.cudnn, backends.mps):
         sys.modules[module.__name__.replace(".compat.", ".")] = module
     sys.modules[f"{autograd.__name__}.variable"] = variable
-    vars(autograd).update(variable=variable, Variable=variable.Variable)
+    sys.modules[f"{autograd.__name__}.profiler"] = autograd_profiler
+    vars(autograd).update(profiler=autograd_profiler, variable=variable, Variable=variable.Variable)
     vars(sys.modules["tinygrad_lite"]).update(foreach.FUNCTIONS)
     out_arguments.publish()
     optim.Optimizer._group_tensors_by_device_and_dtype = staticmethod(foreach.group_tensors)  # type: ignore[attr-defined]

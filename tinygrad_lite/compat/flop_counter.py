@@ -5,20 +5,12 @@ from __future__ import annotations
 import contextlib
 import inspect
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 from tinygrad_lite.core.observers import Listener, observing
 from tinygrad_lite.core.op import Op
 from tinygrad_lite.nn import Module
-
-# How many products an op adds up, from its result and its first two arguments.
-_PRODUCTS: dict[str, Callable[[Any, Any, Any], int]] = dict.fromkeys(
-    ("mm", "bmm", "addmm"), lambda out, x, _: out.numel() * x.shape[-1]
-) | {
-    "convolution": lambda out, _, weight: out.numel() * weight.shape[1:].numel(),
-    "convolution_transposed": lambda _, x, weight: x.numel() * weight.shape[1:].numel(),
-}
+from tinygrad_lite.profiler.flops import flops_of
 
 
 def _running_modules() -> set[str]:
@@ -41,9 +33,9 @@ class FlopCounterMode(Listener):
         self._block = contextlib.ExitStack()
 
     def _count(self, op: Op, arguments: tuple[Any, ...], output: Any) -> None:
-        if op.name in _PRODUCTS:
+        if flops := flops_of(op, arguments, output):
             for name in ("Global", *_running_modules()):
-                self._counts[name][op.name] += 2 * _PRODUCTS[op.name](output, *arguments[:2])
+                self._counts[name][op.name] += flops
 
     def pull_back(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Refuse, rather than give too low a count."""

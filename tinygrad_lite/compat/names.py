@@ -212,11 +212,6 @@ TABLE = {
     "distributions.wishart": Row(refused="Wishart"),
     "fft": Row(refused="fft ifft"),
     "autograd.graph": Row(unmarked="save_on_cpu"),
-    "autograd.profiler": Row(unmarked="record_function", refused="EventList profile emit_nvtx"),
-    "profiler": Row(
-        unmarked="record_function",
-        no="kineto_available",
-        refused="ProfilerAction ProfilerActivity profile schedule tensorboard_trace_handler",
-    ),
+    "autograd.profiler": Row(refused="emit_nvtx"),
 }
 # fmt: on

@@ -15,6 +15,7 @@ from tinygrad_lite.compiler.trace.capture import Capture
 from tinygrad_lite.core.anomaly import users_line
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.observers import observing
+from tinygrad_lite.profiler.recorder import Recorder
 
 _MOST_REPLAYS = 8
 # A capture costs as much as many eager calls. Replays earn the right to make further ones.
@@ -42,8 +43,11 @@ class Compiled:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Do what the function would."""
-        if mode.observers:  # which have to hear of every operation
-            return self._function(*args, **kwargs)
+        if mode.observers:
+            if len(mode.observers) > 1 or type(mode.observers[0]) is not Recorder:
+                return self._function(*args, **kwargs)  # others have to hear of every operation
+            with mode.observers[0].as_a_whole(f"Compiled: {self._name()}"):
+                return self(*args, **kwargs)
         replays = self._replays
         for replay in replays:
             result = replay(args, kwargs)
@@ -104,5 +108,7 @@ class Compiled:
         self._wait, self._next_wait = self._next_wait, min(4 * self._next_wait, _LONGEST_WAIT)
         if not self._warned:
             self._warned = True
-            name = getattr(self, "__name__", type(self._function).__name__)
-            warnings.warn(f"compile: {name} runs eagerly, because {reason}", stacklevel=3)
+            warnings.warn(f"compile: {self._name()} runs eagerly, because {reason}", stacklevel=3)
+
+    def _name(self) -> str:
+        return getattr(self, "__name__", type(self._function).__name__)

@@ -86,7 +86,8 @@ _PARTS = (
         words("""amp.autocast_mode compat.device_amp
             core ops kernels _tensor _typed_tensors nn.functional nn.init
             nn.parameter autograd linalg special fft compiler compat.variable
-            compat.out_arguments compat.not_planned compat.aliases compat.stand_ins"""),
+            compat.out_arguments compat.not_planned compat.aliases compat.stand_ins
+            profiler.recorder"""),
         "pure",
     )
     | dict.fromkeys(
