@@ -48,6 +48,8 @@ def results(function, inputs, grad, scope=contextlib.nullcontext):
         (F.linear, (3, 45, 129), (250, 129)),
         (tl.bmm, (2, 100, 111), (2, 111, 113)),
         (tl.matmul, (2, 1, 100, 111), (3, 111, 113)),
+        (lambda x, w: F.conv2d(x, w, None, 2, 1), (3, 15, 14, 14), (129, 15, 3, 3)),
+        (lambda x, w: F.conv_transpose1d(x, w, None, 2), (2, 130, 70), (130, 33, 4)),
     ],
 )
 def test_forward_and_backward_follow_the_definition(function, left, right, scope):
@@ -57,6 +59,39 @@ def test_forward_and_backward_follow_the_definition(function, left, right, scope
     wanted = results(function, map(operand, inputs), operand(grad))
     for got, exact in zip(results(function, inputs, grad, scope), wanted, strict=True):
         tl.testing.assert_close(got, exact.float(), rtol=1e-5, atol=2e-4)
+
+
+@pytest.mark.parametrize(("channels", "filters"), [(64, 64), (67, 97)])
+def test_winograd_rounds_its_components(channels, filters):
+    """Operands are whole numbers, so that nothing else is rounded before the sums."""
+    tl.manual_seed(0)
+    x = tl.randint(-999, 999, (5, channels, 8, 8)).float()
+    weight = tl.randint(500, (filters, channels, 3, 3)) * 2.0 - 499
+    grad = tl.randint(-999, 999, (5, filters, 6, 6)).float()
+    of_inputs = tl.tensor([[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]]).double()
+    of_taps = tl.tensor([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]).double() / 2
+    of_outputs = tl.tensor([[1, 0], [1, 1], [1, -1], [0, -1]]).double()
+
+    def components(matrix, squares):
+        return operand(matrix @ squares.double() @ matrix.T)
+
+    def tiles(matrix, x):
+        side = matrix.shape[1]
+        return components(matrix, x.unfold(2, side, 2).unfold(3, side, 2))
+
+    def convolve(x, weight):
+        sums = tl.einsum("ncyxij,fcij->nfyxij", tiles(of_inputs, x), components(of_taps, weight))
+        return (of_outputs.T @ sums @ of_outputs).transpose(3, 4).flatten(4).flatten(2, 3)
+
+    sums = tl.einsum("ncyxij,nfyxij->fcij", tiles(of_inputs, x), tiles(of_outputs, grad))
+    flipped = weight.flip(2, 3).transpose(0, 1)
+    wanted = (
+        convolve(x, weight),
+        convolve(F.pad(grad, [2] * 4), flipped),
+        of_taps.T @ sums @ of_taps,
+    )
+    for got, exact in zip(results(F.conv2d, (x, weight), grad, autocast), wanted, strict=True):
+        assert (got - exact).abs().max() < 1e-5 * exact.abs().max()
 
 
 def test_the_bias_is_not_rounded_and_infinities_keep_to_their_row():
@@ -83,6 +118,8 @@ def test_other_products_are_unchanged(size, dtype, asked):
     ("function", "shapes"),
     [
         (F.linear, [(300, 200), (400, 200)]),
+        (F.conv2d, [(5, 80, 15, 15), (67, 80, 3, 3)]),
+        (F.conv2d, [(5, 130, 9, 9), (131, 130, 1, 1)]),
     ],
 )
 def test_threads_do_not_change_the_bits(function, shapes, monkeypatch):

@@ -16,12 +16,16 @@ from typing import Any
 
 from tinygrad_lite.kernels.conv import depthwise, direct, unfolding, winograd
 from tinygrad_lite.kernels.conv.geometry import Geometry
+from tinygrad_lite.kernels.matmul import rounded
+from tinygrad_lite.kernels.matmul.products import rounded_matmul
 from tinygrad_lite.kernels.movement.copies import contiguous
 from tinygrad_lite.kernels.rows import sums
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
+
+_WIDE = 128  # the shortest side of a product that is worth unfolding for, to round it
 
 
 def _method(planner: Planner, x: Buffer, weight: Any, geometry: Geometry, exact: bool) -> Any:
@@ -32,32 +36,67 @@ def _method(planner: Planner, x: Buffer, weight: Any, geometry: Geometry, exact:
     return depthwise if depthwise.suits(geometry, x.dtype) else direct
 
 
-def _plan_product(transposing: bool, planner: Planner, *arguments: Any, exact: bool) -> Any:
+def _unfolds(geometry: Geometry, x: Buffer) -> bool:
+    """Tell whether rounded products gain more than it costs to unfold the windows."""
+    positions = geometry.images * geometry.down.outputs * geometry.across.outputs
+    sides = geometry.filters, positions, geometry.channels * geometry.taps
+    return min(sides) >= _WIDE and rounded.pays(*sides, x.dtype)
+
+
+def _plan_product(
+    transposing: bool, planner: Planner, *arguments: Any, exact: bool, rounding: bool
+) -> Any:
     x, weight, bias, geometry = arguments
     if x.dtype.kind != "f" or not x.size:
         return None
     weight, bias = contiguous(weight), contiguous(bias)
     method = _method(planner, x, weight, geometry, exact)
+    if rounding and method is winograd:
+        return winograd.convolve(planner, x, weight, bias, geometry, transposing, rounding)
+    if rounding and _unfolds(geometry, x):
+        return None
     return method.convolve(planner, x, weight, bias, geometry, transposing)
 
 
 def _plan_weight_gradient(
-    planner: Planner, x: Buffer, y: Buffer, geometry: Geometry, weight: Any = None, *, exact: bool
+    planner: Planner,
+    x: Buffer,
+    y: Buffer,
+    geometry: Geometry,
+    weight: Any = None,
+    *,
+    exact: bool,
+    rounding: bool,
 ) -> Any:
     if x.dtype.kind != "f" or not x.size:
         return None
-    partials = _method(planner, x, weight, geometry, exact).weight_gradient(planner, x, y, geometry)
+    method = _method(planner, x, weight, geometry, exact)
+    if rounding and method is winograd:
+        partials = winograd.weight_gradient(planner, x, y, geometry, rounding)
+    elif rounding and _unfolds(geometry, x):
+        return None
+    else:
+        partials = method.weight_gradient(planner, x, y, geometry)
     if partials is None:
         return None
     total = partials if len(partials) == 1 else sums.down_columns(partials)
     return total.reshape(geometry.weight_shape)
 
 
-def _routine(plain: Callable[..., Array], plan: Callable[..., Any]) -> Routine[Array]:
+def _routine(
+    plain: Callable[..., Array], plan: Callable[..., Any], rounding: bool = False
+) -> Routine[Array]:
     """Winograd's method declines some values, and the direct sum then takes them."""
+    plan = partial(plan, rounding=rounding)
+    if rounding:
+        plain = partial(plain, multiply=rounded_matmul)
     return Routine(Routine(plain, plan=partial(plan, exact=True)), plan=partial(plan, exact=False))
 
 
 forward = _routine(unfolding.forward, partial(_plan_product, False))
 transposed = _routine(unfolding.transposed, partial(_plan_product, True))
 weight_gradient = _routine(unfolding.weight_gradient, _plan_weight_gradient)
+# These may round to bfloat16: Winograd's components, or else the operands of unfolded products.
+rounded_forward = _routine(unfolding.forward, partial(_plan_product, False), True)
+rounded_transposed = _routine(unfolding.transposed, partial(_plan_product, True), True)
+rounded_weight_gradient = _routine(unfolding.weight_gradient, _plan_weight_gradient, True)

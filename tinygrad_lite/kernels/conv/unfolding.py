@@ -85,25 +85,29 @@ def _biases(like: Array, bias: Array | None) -> Array:
     return array
 
 
-def forward(x: Array, weight: Array, bias: Array | None, geometry: Geometry) -> Array:
+def forward(
+    x: Array, weight: Array, bias: Array | None, geometry: Geometry, *, multiply: Any = matmul
+) -> Array:
     """Correlate the input with the weight, and add a bias to each channel."""
     out = memory.empty(geometry.output_shape, x.dtype)
     x, matrices = copies.contiguous(geometry.as_input(x)), geometry.as_weight(weight)
     sums = _biases(geometry.as_output(out), bias)
     for block in _blocks(geometry):
         target = sums[:, :, *block]
-        target += matmul(matrices, _unfolded(x, geometry, block)).reshape(target.shape)
+        target += multiply(matrices, _unfolded(x, geometry, block)).reshape(target.shape)
     copies.write(geometry.as_output(out), sums)
     return out
 
 
-def transposed(y: Array, weight: Array, bias: Array | None, geometry: Geometry) -> Array:
+def transposed(
+    y: Array, weight: Array, bias: Array | None, geometry: Geometry, *, multiply: Any = matmul
+) -> Array:
     """Spread each output over the inputs that it read, and add a bias to each channel."""
     out = memory.empty(geometry.input_shape, y.dtype)
     y, matrices = copies.contiguous(geometry.as_output(y)), geometry.as_weight(weight).mT
     sums = _biases(geometry.as_input(out), bias)
     for block in _blocks(geometry):
-        product = matmul(matrices, _as_matrices(y[:, :, *block]))
+        product = multiply(matrices, _as_matrices(y[:, :, *block]))
         windows = product.reshape(_windows_shape(geometry, block))
         for inputs, taps in _pairs(sums, windows, geometry, block):
             inputs += taps
@@ -111,7 +115,9 @@ def transposed(y: Array, weight: Array, bias: Array | None, geometry: Geometry) 
     return out
 
 
-def weight_gradient(x: Array, y: Array, geometry: Geometry, weight: Array | None = None) -> Array:
+def weight_gradient(
+    x: Array, y: Array, geometry: Geometry, weight: Array | None = None, *, multiply: Any = matmul
+) -> Array:
     """Sum, for each weight, the products of the inputs and outputs that it connects.
 
     `weight` only helps to choose a kernel.
@@ -119,5 +125,5 @@ def weight_gradient(x: Array, y: Array, geometry: Geometry, weight: Array | None
     x, y = copies.contiguous(geometry.as_input(x)), copies.contiguous(geometry.as_output(y))
     total = geometry.as_weight(copies.zeros(geometry.weight_shape, x.dtype))
     for block in _blocks(geometry):
-        matmul(_as_matrices(y[:, :, *block]), _unfolded(x, geometry, block).mT, None, total)
+        multiply(_as_matrices(y[:, :, *block]), _unfolded(x, geometry, block).mT, None, total)
     return total.reshape(geometry.weight_shape)

@@ -18,10 +18,12 @@ from tinygrad_lite.kernels.conv.winograd_loops import LANES, MOST_TILES, SIDE, I
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.simd import pairs
 
 _FEWEST_CHANNELS, _MOST_CHANNELS, _FEWEST_TILES = 16, 1024, 32
 _WORTH_A_THREAD = 1 << 15  # tiles times channels times filters
 _GRADIENT_TASKS = 16
+_FEWEST_TO_ROUND = 64  # channels and filters. With fewer, the transforms take most of the time
 
 
 def _tiles(images: int, height: int, width: int) -> int:
@@ -41,6 +43,10 @@ def suits(geometry: Geometry, dtype: np.dtype[Any]) -> bool:
     )
 
 
+def _rounding_pays(geometry: Geometry) -> bool:
+    return min(geometry.channels, geometry.filters) >= _FEWEST_TO_ROUND and pairs.available()
+
+
 def decline_zeros(planner: Planner, weight: Buffer) -> None:
     """Stop a run at a zero weight, such as a masked filter has.
 
@@ -53,46 +59,61 @@ def _channels_last(array: Buffer) -> Any:
     return array.reshape(-1, *array.shape[-3:]).transpose(0, 2, 3, 1)
 
 
-def transform_weight(planner: Planner, weight: Buffer, transposing: bool) -> Any:
+def transform_weight(
+    planner: Planner, weight: Buffer, transposing: bool, rounding: bool = False
+) -> Any:
     """Return the components of the filters, which depend on the weight alone."""
     filters, channels = weight.shape[:2]
     steps = 9, 9 * channels
     if transposing:
         filters, channels, steps = channels, filters, steps[::-1]
-    depth, vectors = ceil_div(channels, LANES), ceil_div(filters, LANES)
+    depth, vectors = ceil_div(channels, LANES << rounding), ceil_div(filters, LANES)
     # Whole panels of up to two vectors, and a spare vector after each component.
     out = planner.empty((vectors + 1, loops.COMPONENTS, depth * LANES + 1, LANES), weight.dtype)
-    kernel, sizes = loops.filter_components(weight.dtype), (channels, filters, *steps, transposing)
+    kernel, sizes = (
+        loops.filter_components(weight.dtype, rounding),
+        (channels, filters, *steps, transposing),
+    )
     planner.launch(kernel, vectors, 256 // channels + 1, weight, out, sizes)
     return out
 
 
 def convolve(
-    planner: Planner, x: Buffer, weight: Buffer, bias: Any, geometry: Geometry, transposing: bool
+    planner: Planner,
+    x: Buffer,
+    weight: Buffer,
+    bias: Any,
+    geometry: Geometry,
+    transposing: bool,
+    rounding: bool = False,
 ) -> Any:
     """State the convolution, or its transpose: a convolution with the filters flipped."""
     top, left, shape = geometry.down.padding, geometry.across.padding, geometry.output_shape
     if transposing:
         top, left, shape = 2 - top, 2 - left, geometry.input_shape
-    components, out = transform_weight(planner, weight, transposing), planner.empty(shape, x.dtype)
+    rounding = rounding and _rounding_pays(geometry)
+    components = transform_weight(planner, weight, transposing, rounding)
+    out = planner.empty(shape, x.dtype)
     inputs = _channels_last(x)
     if x.size <= out.size and not inputs.flags.c_contiguous:  # the result's memory is free so far
         inputs = copies.write(out.reshape(-1)[: x.size].reshape(inputs.shape), inputs)
     outputs = planner.empty(_channels_last(out).shape, x.dtype)
     source, target = Image(*inputs.shape[1:]), Image(*outputs.shape[1:])
-    depth, vectors = ceil_div(source.channels, LANES), ceil_div(target.channels, LANES)
+    depth, vectors = ceil_div(source.channels, LANES << rounding), ceil_div(target.channels, LANES)
     tiles = _tiles(geometry.images, target.height, target.width)
     # Short runs stay in the first cache; long ones read a large weight less often.
     run = min(MOST_TILES if depth * vectors > 16 else 16, loops.TILE_VECTORS // depth // 8 * 8)
     grain = _WORTH_A_THREAD // (run * source.channels * target.channels) + 1
     arrays = copies.contiguous(inputs), components, bias, outputs
     tiling = Tiling(source, target, top, left, tiles, run)
-    planner.launch(loops.convolve(x.dtype), ceil_div(tiles, run), grain, arrays, tiling)
+    planner.launch(loops.convolve(x.dtype, rounding), ceil_div(tiles, run), grain, arrays, tiling)
     copies.write(_channels_last(out), outputs)
     return out
 
 
-def weight_gradient(planner: Planner, x: Buffer, y: Buffer, geometry: Geometry) -> Any:
+def weight_gradient(
+    planner: Planner, x: Buffer, y: Buffer, geometry: Geometry, rounding: bool = False
+) -> Any:
     """State the weight's gradient as partial sums, whose number depends on the shapes alone."""
     channels, filters = geometry.channels, geometry.filters
     x, y = copies.contiguous(_channels_last(x)), copies.contiguous(_channels_last(y))
@@ -100,9 +121,10 @@ def weight_gradient(planner: Planner, x: Buffer, y: Buffer, geometry: Geometry) 
     # A split must be long enough to pay for its last transform, and short enough to keep digits.
     splits = max(min(ceil_div(_GRADIENT_TASKS, squares), tiles // 128), ceil_div(tiles, 4096))
     partials = planner.empty((splits, filters * channels * 9), x.dtype)
-    run = MOST_TILES if channels * filters > 256 else 16
+    rounding = rounding and _rounding_pays(geometry)
+    run = MOST_TILES << rounding if channels * filters > 256 else 16
     padding = geometry.down.padding, geometry.across.padding
     tiling = Tiling(Image(*x.shape[1:]), Image(*y.shape[1:]), *padding, tiles, run)
-    kernel = loops.weight_gradients(x.dtype)
+    kernel = loops.weight_gradients(x.dtype, rounding)
     planner.launch(kernel, splits * squares, 1, (x, y, partials), tiling, splits)
     return partials

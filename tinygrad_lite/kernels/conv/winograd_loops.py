@@ -3,6 +3,9 @@
 Sums and differences take each 4x4 tile of inputs, and each filter, to 16 *components*. A matrix
 product over the channels for each component, and more sums, give the tile's 2x2 outputs. The
 weight's gradient runs the same steps backwards.
+
+With `rounding`, components are rounded to bfloat16 and held in pairs: each even vector of channels
+with the next, or for the weight's gradient each even tile with the next.
 """
 
 from __future__ import annotations
@@ -18,6 +21,7 @@ from tinygrad_lite.kernels.conv.geometry import ceil_div
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.simd.language import inline
+from tinygrad_lite.kernels.simd.pairs import PairSums, write_member
 from tinygrad_lite.kernels.simd.registers import Sums, cases, counting, when, within
 from tinygrad_lite.kernels.simd.transposes import transpose
 from tinygrad_lite.kernels.simd.vectors import (
@@ -113,9 +117,30 @@ def _pixels(image: Pointer, shape: Any, corner: Any, side: int) -> list[tuple[Po
     ]
 
 
+def _write_components(first: Pointer, step: Any, components: list[Any], member: Any) -> None:
+    for address, component in zip(_spaced(first, step), components, strict=True):
+        if member is None:
+            write(address, component)
+        else:
+            write_member(address, component, member)
+
+
+def _place(number: Any, rounding: bool) -> Any:
+    """Return where the item of this number goes, and which member of a pair it is, if any."""
+    return divmod(number, 2) if rounding else (number, None)
+
+
 def _tile_transform(step: Callable[..., list[Any]]) -> Any:
-    def transform(image: Pointer, shape: Any, corner: Any, count: Any, target: Any) -> None:
-        """Write the components of a tile's first `count` channels."""
+    def transform(
+        image: Pointer,
+        shape: Any,
+        corner: Any,
+        count: Any,
+        target: Any,
+        paired: bool = False,
+        member: Any = None,
+    ) -> None:
+        """Write the components of `count` channels, `paired` or as a `member` of two tiles."""
         (out, component_step, pitch), zero = target, image.blank()
         pixels = _pixels(image, shape, corner, step.__code__.co_argcount)
         nothing = _square_scratch(image)
@@ -124,9 +149,8 @@ def _tile_transform(step: Callable[..., list[Any]]) -> Any:
             mask, square = first_lanes(zero, count - vector * LANES), []
             for pixel, inside in pixels:
                 square.append(read(where(inside, pixel + vector * LANES, nothing), mask))
-            addresses = _spaced(out + vector * pitch, component_step)
-            for address, component in zip(addresses, _both_ways(step, square), strict=True):
-                write(address, component)
+            slot, which = _place(vector, True) if paired else (vector, member)
+            _write_components(out + slot * pitch, component_step, _both_ways(step, square), which)
 
     return transform
 
@@ -148,19 +172,21 @@ def _write_outputs(
 
 
 def _product(row_step: int, term_step: int) -> Any:
-    def multiply(left: Any, right: Any, terms: Any, vectors: Any, target: Any) -> None:
+    def multiply(
+        left: Any, right: Any, terms: Any, vectors: Any, target: Any, rounding: bool = False
+    ) -> None:
         """Multiply `_ROWS` rows by some vectors, over runs of consecutive terms."""
         (a, run_step), (b, b_step, b_vector), (runs, length) = left, right, terms
         out, out_row, out_vector, adding = target
         for width in cases(range(1, _VECTORS + 1), vectors):
-            sums = Sums(out, _ROWS, width)
+            sums = (PairSums if rounding else Sums)(out, _ROWS, width)
             for run in counting(runs):
                 for term in counting(length):
                     first = b + (run * length + term) * b_step
                     factors = [read(address) for address in _spaced(first, b_vector, width)]
                     column = a + (run * run_step + term * term_step)
                     for row in range(_ROWS):
-                        sums.add(row, column[row * row_step], factors)
+                        sums.add_products(row, column[row * row_step], factors)
             addresses = [_spaced(row, out_vector, width) for row in _spaced(out, out_row, _ROWS)]
             with when(adding):
                 for row in range(_ROWS):
@@ -190,36 +216,40 @@ def _next(position: Any, down: int, across: int) -> Any:
     return (image, y + 2, 0) if y + 2 < 2 * down else (image + 1, 0, 0)
 
 
-def _write_filter(first: Pointer, step: Any, target: Any) -> None:
+def _write_filter(first: Pointer, step: Any, target: Any, member: Any) -> None:
     square = [read(address) for address in _spaced(first, step, 9)]
-    for address, component in zip(_spaced(*target), _both_ways(_from_taps, square), strict=True):
-        write(address, component)
+    out, component_step = target
+    _write_components(out, component_step, _both_ways(_from_taps, square), member)
 
 
 @inline
-def _filters(start: int, stop: int, weight: Pointer, out: Pointer, sizes: Any) -> float:
+def _filters(
+    start: int, stop: int, weight: Pointer, out: Pointer, sizes: Any, rounding: bool
+) -> float:
     """Write components as (panel of filters, component, channel, filter)."""
     channels, filters, channel_step, filter_step, flipped = sizes
     square, depth = _square_scratch(out), ceil_div(channels, LANES) * LANES
     taps = (square + 8 * LANES, -LANES) if flipped else (square, LANES)
-    component_step = depth * _PANEL + LANES
+    component_step = (ceil_div(channels, LANES << rounding) * _PANEL + 1) * LANES
     for vector in range(start, stop):
         first = vector * LANES
         panel = out + (first // _PANEL * COMPONENTS * component_step + first % _PANEL)
         for channel in range(depth):
             source = weight + (first * filter_step + channel * channel_step)
             transpose(source, filter_step, filters - first, 9 * (channel < channels), square, LANES)
-            _write_filter(*taps, (panel + channel * _PANEL, component_step))
+            slot, member = _place(channel // LANES, rounding)
+            target = panel + (slot * LANES + channel % LANES) * _PANEL, component_step
+            _write_filter(*taps, target, member)
     return 0.0
 
 
 @inline
-def _convolve(start: int, stop: int, arrays: Any, tiling: Tiling) -> float:
+def _convolve(start: int, stop: int, arrays: Any, tiling: Tiling, rounding: bool = False) -> float:
     (x, weight, bias, out), (x_shape, shape, top, left, tiles, run) = arrays, tiling
     (height, width, filters), channels = shape, x_shape.channels
     down, across, x_size = ceil_div(height, 2), ceil_div(width, 2), math.prod(x_shape)
     inputs, products, check = _inputs_scratch(out), _products_scratch(out), filled(out, 0)
-    depth, pitch = ceil_div(channels, LANES), run * LANES
+    depth, pitch = ceil_div(channels, LANES << rounding), run * LANES
     weight_step = (depth * _PANEL + 1) * LANES
     for task in range(start, stop):
         count, origin = min(run, tiles - task * run), _locate(task * run, down, across)
@@ -228,7 +258,7 @@ def _convolve(start: int, stop: int, arrays: Any, tiling: Tiling) -> float:
             image, y, column = position
             corner = y - top if tile < count else -4, column - left  # spare rows hold zeros
             target = inputs + tile * LANES, _INPUT_STEP, pitch
-            _transform_inputs(x + image * x_size, x_shape, corner, channels, target)
+            _transform_inputs(x + image * x_size, x_shape, corner, channels, target, rounding)
             position = _next(position, down, across)
         for first in range(0, filters, _PANEL):
             vectors = min(_VECTORS, ceil_div(filters - first, LANES))
@@ -241,6 +271,7 @@ def _convolve(start: int, stop: int, arrays: Any, tiling: Tiling) -> float:
                         (depth, LANES),
                         vectors,
                         (products + (component * _PRODUCT_STEP + at), LANES, pitch, False),
+                        rounding,
                     )
             for vector in range(vectors):
                 at, position = first + vector * LANES, origin
@@ -262,12 +293,14 @@ def _write_taps(components: Any, square: Pointer) -> Any:
 
 
 @inline
-def _gradients(start: int, stop: int, arrays: Any, tiling: Tiling, splits: int) -> float:
+def _gradients(
+    start: int, stop: int, arrays: Any, tiling: Tiling, splits: int, rounding: bool
+) -> float:
     (x, y, out), (x_shape, shape, top, left, tiles, run) = arrays, tiling
     (height, width, filters), channels = shape, x_shape.channels
     down, across, x_size = ceil_div(height, 2), ceil_div(width, 2), math.prod(x_shape)
     inputs, outputs, sums = _run_scratch(out), _run_scratch(out), _gradient_scratch(out)
-    square, check, pitch = _square_scratch(out), filled(out, 0), run * LANES
+    square, check, pitch = _square_scratch(out), filled(out, 0), (run >> rounding) * LANES
     channel_blocks, filter_blocks = ceil_div(channels, SIDE), ceil_div(filters, SIDE)
     for task in range(start, stop):
         rest, channel = task // channel_blocks, task % channel_blocks * SIDE
@@ -279,14 +312,14 @@ def _gradients(start: int, stop: int, arrays: Any, tiling: Tiling, splits: int) 
         position = _locate(begin, down, across)
         for done in range(begin, end, run):
             count = min(run, end - done)
-            for at in range(0, count * LANES, LANES):
-                image, row, column = position
+            for tile in range(count):
+                (image, row, column), (slot, member) = position, _place(tile, rounding)
                 source, corner = x + (image * x_size + channel), (row - top, column - left)
-                _transform_inputs(source, x_shape, corner, rows, (inputs + at, _RUN_STEP, pitch))
-                source, target = y + (image * height * width * filters + first), outputs + at
-                _transform_outputs(
-                    source, shape, (row, column), columns, (target, _RUN_STEP, pitch)
-                )
+                target = inputs + slot * LANES, _RUN_STEP, pitch
+                _transform_inputs(source, x_shape, corner, rows, target, member=member)
+                source = y + (image * height * width * filters + first)
+                target = outputs + slot * LANES, _RUN_STEP, pitch
+                _transform_outputs(source, shape, (row, column), columns, target, member=member)
                 position = _next(position, down, across)
             for component in range(COMPONENTS):
                 for row in range(0, rows, _ROWS):
@@ -296,9 +329,10 @@ def _gradients(start: int, stop: int, arrays: Any, tiling: Tiling, splits: int) 
                         _over_tiles(
                             (factors, 0),
                             (outputs + (component * _RUN_STEP + vector * pitch), LANES, pitch),
-                            (1, count),
+                            (1, ceil_div(count, 1 << rounding)),
                             min(_VECTORS, vectors - vector),
                             (block + vector * LANES, row_step, LANES, done > begin),
+                            rounding,
                         )
         for at in range(0, columns, LANES):
             for row in range(rows):
@@ -325,21 +359,21 @@ def find_zero(dtype: np.dtype[Any]) -> Kernel:
 
 
 @functools.cache
-def filter_components(dtype: np.dtype[Any]) -> Kernel:
+def filter_components(dtype: np.dtype[Any], rounding: bool = False) -> Kernel:
     """Build `launch(vectors_of_filters, grain, weight, out, sizes)`."""
-    return kernel(_filters, [dtype, dtype, [int] * 5])
+    return kernel(functools.partial(_filters, rounding=rounding), [dtype, dtype, [int] * 5])
 
 
 @functools.cache
-def convolve(dtype: np.dtype[Any]) -> Kernel:
+def convolve(dtype: np.dtype[Any], rounding: bool = False) -> Kernel:
     """Build `launch(runs, grain, (x, components, bias, out), tiling)`.
 
     It returns a sum that is finite if all the outputs are.
     """
-    return kernel(_convolve, [[dtype] * 4, Tiling()])
+    return kernel(functools.partial(_convolve, rounding=rounding), [[dtype] * 4, Tiling()])
 
 
 @functools.cache
-def weight_gradients(dtype: np.dtype[Any]) -> Kernel:
+def weight_gradients(dtype: np.dtype[Any], rounding: bool = False) -> Kernel:
     """Build `launch(tasks, grain, (x, y, partial_sums), tiling, splits)`, likewise."""
-    return kernel(_gradients, [[dtype] * 3, Tiling(), int])
+    return kernel(functools.partial(_gradients, rounding=rounding), [[dtype] * 3, Tiling(), int])

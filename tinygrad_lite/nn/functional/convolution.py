@@ -19,6 +19,7 @@ from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
 from tinygrad_lite.nn.functional.options import Ints, cached, per_axis
 from tinygrad_lite.nn.functional.padding import pad
 from tinygrad_lite.ops.creation import arange
+from tinygrad_lite.ops.half_precision import may_round
 from tinygrad_lite.ops.reductions import SUM
 
 __all__ = [
@@ -40,35 +41,44 @@ def _bias_rule(grad: Any, geometry: Geometry) -> Any:
     return SUM(grad, tuple(axis for axis in range(grad.ndim) if axis != channel_axis), False)
 
 
-CONVOLUTION: Op = Op(
-    "convolution",
-    kernel.forward,
-    [
-        lambda grad, weight, geometry: TRANSPOSED(grad, weight, None, geometry),
-        lambda grad, x, weight, geometry: WEIGHT_GRADIENT(x, grad, geometry, weight),
-        _bias_rule,
-    ],
-    check=_check_dtypes,
+def _ops(forward: Any, backward: Any, for_weight: Any) -> tuple[Op, Op, Op]:
+    """Declare the three products, which are one another's derivatives."""
+    convolution: Op = Op(
+        "convolution",
+        forward,
+        [
+            lambda grad, weight, geometry: transposed(grad, weight, None, geometry),
+            lambda grad, x, weight, geometry: weight_gradient(x, grad, geometry, weight),
+            _bias_rule,
+        ],
+        check=_check_dtypes,
+    )
+    transposed: Op = Op(
+        "convolution_transposed",
+        backward,
+        [
+            lambda grad, weight, geometry: convolution(grad, weight, None, geometry),
+            lambda grad, y, weight, geometry: weight_gradient(grad, y, geometry, weight),
+            _bias_rule,
+        ],
+        check=_check_dtypes,
+    )
+    weight_gradient: Op = Op(
+        "convolution_weight_gradient",
+        for_weight,
+        [
+            lambda grad, y, geometry: transposed(y, grad, None, geometry),
+            lambda grad, x, geometry: convolution(x, grad, None, geometry),
+        ],
+        check=_check_dtypes,
+    )
+    return convolution, transposed, weight_gradient
+
+
+CONVOLUTION, TRANSPOSED, WEIGHT_GRADIENT = _ops(
+    kernel.forward, kernel.transposed, kernel.weight_gradient
 )
-TRANSPOSED: Op = Op(
-    "convolution_transposed",
-    kernel.transposed,
-    [
-        lambda grad, weight, geometry: CONVOLUTION(grad, weight, None, geometry),
-        lambda grad, y, weight, geometry: WEIGHT_GRADIENT(grad, y, geometry, weight),
-        _bias_rule,
-    ],
-    check=_check_dtypes,
-)
-WEIGHT_GRADIENT: Op = Op(
-    "convolution_weight_gradient",
-    kernel.weight_gradient,
-    [
-        lambda grad, y, geometry: TRANSPOSED(y, grad, None, geometry),
-        lambda grad, x, geometry: CONVOLUTION(x, grad, None, geometry),
-    ],
-    check=_check_dtypes,
-)
+_ROUNDED = _ops(kernel.rounded_forward, kernel.rounded_transposed, kernel.rounded_weight_gradient)
 
 
 def margins(padding: Ints | str, taps: Shape, dilation: Shape) -> list[tuple[int, int]]:
@@ -193,7 +203,7 @@ def _convolve(
         method = _convolve_slices if op is CONVOLUTION else _transpose_slices
         out = method(batch, weight.flatten(1, 2), bias, *geometry)
         return out if x.ndim == 5 else out.squeeze(0)
-    return apply(op, x, weight, bias, geometry)
+    return apply(_ROUNDED[op is TRANSPOSED] if may_round() else op, x, weight, bias, geometry)
 
 
 def _convolve_slices(

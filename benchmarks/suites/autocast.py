@@ -1,0 +1,108 @@
+"""Training steps under autocast to bfloat16, with our own float32 step for reference."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from tinygrad_lite.benchmark.case import OURS, Case, Work, on_both, on_library
+
+_VOCABULARY, _WIDTH, _HEADS, _CONTEXT = 1024, 384, 6, 128
+
+
+def _resnet(library: ModuleType) -> tuple[Any, Any, Any]:
+    nn = library.nn
+
+    def normed(before: int, after: int, taps: int, stride: int = 1) -> Any:
+        convolution = nn.Conv2d(before, after, taps, stride, taps // 2, bias=False)
+        return nn.Sequential(convolution, nn.BatchNorm2d(after))
+
+    class Block(nn.Module):
+        def __init__(self, before: int, after: int) -> None:
+            super().__init__()
+            stride = after // before
+            self.first, self.second = normed(before, after, 3, stride), normed(after, after, 3)
+            self.skip = normed(before, after, 1, stride) if stride > 1 else nn.Identity()
+
+        def forward(self, x: Any) -> Any:
+            return (self.second(self.first(x).relu()) + self.skip(x)).relu()
+
+    widths = 64, 64, 64, 128, 128, 256, 256, 512, 512
+    blocks = itertools.starmap(Block, itertools.pairwise(widths))
+    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 10)
+    model = nn.Sequential(normed(3, 64, 3), nn.ReLU(), *blocks, *head)
+    return model, library.randn(8, 32, 3, 32, 32), library.randint(10, (8, 32))
+
+
+def _gpt(library: ModuleType) -> tuple[Any, Any, Any]:
+    nn = library.nn
+
+    class Block(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.project = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, 3 * _WIDTH))
+            self.mix = nn.Linear(_WIDTH, _WIDTH)
+            up, down = nn.Linear(_WIDTH, 4 * _WIDTH), nn.Linear(4 * _WIDTH, _WIDTH)
+            self.mlp = nn.Sequential(nn.LayerNorm(_WIDTH), up, nn.GELU(), down)
+
+        def forward(self, x: Any) -> Any:
+            parts = self.project(x).split(_WIDTH, 2)
+            heads = [part.unflatten(2, (_HEADS, -1)).transpose(1, 2) for part in parts]
+            attended = nn.functional.scaled_dot_product_attention(*heads, is_causal=True)
+            x = x + self.mix(attended.transpose(1, 2).flatten(2))
+            return x + self.mlp(x)
+
+    embedding, blocks = nn.Embedding(_VOCABULARY, _WIDTH), [Block() for _ in range(6)]
+    model = nn.Sequential(embedding, *blocks, nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, _VOCABULARY))
+    return model, *library.randint(_VOCABULARY, (2, 8, 8, _CONTEXT))
+
+
+def _perceptron(library: ModuleType) -> tuple[Any, Any, Any]:
+    nn = library.nn
+    layers = [layer for _ in range(3) for layer in (nn.Linear(2048, 2048), nn.ReLU())]
+    model = nn.Sequential(*layers, nn.Linear(2048, 10))
+    return model, library.randn(8, 512, 2048), library.randint(10, (8, 512))
+
+
+def _step(
+    build: Any, library: ModuleType, enabled: bool = True, channels_last: bool = False
+) -> Work:
+    library.manual_seed(0)
+    model, inputs, labels = build(library)
+    if channels_last:
+        model = model.to(memory_format=library.channels_last)
+        inputs = [x.contiguous(memory_format=library.channels_last) for x in inputs]
+    optimizer = library.optim.AdamW(model.parameters(), 1e-4, fused=True)
+    batches = itertools.cycle(zip(inputs, labels, strict=True))
+
+    def step() -> tuple[Any]:
+        x, y = next(batches)
+        optimizer.zero_grad()
+        with library.autocast("cpu", enabled=enabled):
+            loss = library.nn.functional.cross_entropy(model(x).flatten(0, -2), y.flatten())
+        loss.backward()
+        optimizer.step()
+        return (loss,)
+
+    return step
+
+
+MODELS = {
+    "ResNet-18, 32 images of 32×32": _resnet,
+    "GPT, 6 layers of 384, 8×128 tokens": _gpt,
+    "2048-2048-2048-2048-10, batch 512": _perceptron,
+}
+
+
+def cases() -> Iterator[Case]:
+    """Yield each model's step with fused AdamW. PyTorch has channels last where that applies."""
+    for name, build in MODELS.items():
+        step, contenders = partial(_step, build), on_both(_step, build)
+        if build is _resnet:
+            contenders["torch"] = on_library("torch", step, channels_last=True)
+        references = {f"{OURS} float32": on_library(OURS, step, enabled=False)}
+        # The libraries round different values, each to 8 bits.
+        yield Case("Step under autocast", name, contenders, references, tolerance=1e-2)
