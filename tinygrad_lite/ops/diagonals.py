@@ -17,6 +17,8 @@ from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.runtime.routine import Routine
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -127,7 +129,13 @@ def _triangle(name: str, upper: bool) -> Op:
         # A product would turn the infinities of a float into NaN.
         return copies.contiguous(_where_kept(x, kept) if x.dtype.kind in FLOATING else x * kept)
 
-    op: Op = Op(name, forward, [lambda grad, offset: op(grad, offset)])
+    def plan(planner: Planner, x: Any, offset: int) -> Any:
+        if x.ndim < 2 or x.dtype.kind != "f" or x.size > 4096:  # a plan keeps its whole mask
+            return None
+        kept = planner.constant(_triangle_mask(x.shape[-2], x.shape[-1], offset, upper), bool)
+        return copies.contiguous(_where_kept(x, kept))
+
+    op: Op = Op(name, Routine(forward, plan=plan), [lambda grad, offset: op(grad, offset)])
     return op
 
 

@@ -20,7 +20,7 @@ from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
-from tinygrad_lite.ops.reshaping import atleast_1d, atleast_2d, atleast_3d
+from tinygrad_lite.ops.reshaping import atleast_2d, atleast_3d
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -158,8 +158,8 @@ def _listed(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
 
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join vectors end to end, or other tensors along their second dimension."""
-    parts = atleast_1d(_listed("hstack", tensors))
-    return cat(parts, int(parts[0].ndim > 1))
+    parts = [x if x._array.ndim else x.reshape(1) for x in _listed("hstack", tensors)]
+    return apply(CAT, int(parts[0]._array.ndim > 1), *parts)
 
 
 def vstack(tensors: Sequence[Tensor]) -> Tensor:

@@ -16,6 +16,7 @@ from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.gathering import index_select
 from tinygrad_lite.ops.reshaping import RESHAPE, flatten
 
@@ -42,8 +43,8 @@ def _sum_repeats(grad: Any, x_shape: Shape, spaced: Shape, full: Shape) -> Any:
     return SUM_TO(RESHAPE(grad, full), spaced).reshape(x_shape)
 
 
-def _roll(x: Array, shifts: list[int]) -> Array:
-    out, choices = memory.empty(x.shape, x.dtype), []
+def _roll(x: Array, shifts: Shape, empty: Any = memory.empty) -> Array:
+    out, choices = empty(x.shape, x.dtype), []
     for size, shift in zip(x.shape, shifts, strict=True):
         cut = shift % (size or 1)
         halves = [(slice(cut, None), slice(-cut)), (slice(cut), slice(-cut, None))]
@@ -64,7 +65,8 @@ REPEAT = Op("repeat", _repeat, [_sum_repeats])
 FLIP: Op = Op(
     "flip", lambda x, index: copies.copy(x[index]), [lambda grad, index: FLIP(grad, index)]
 )
-ROLL: Op = Op("roll", _roll, [lambda grad, shifts: ROLL(grad, [-shift for shift in shifts])])
+_rolled = Routine(_roll, plan=lambda planner, x, shifts: _roll(x, shifts, planner.empty))
+ROLL: Op = Op("roll", _rolled, [lambda grad, shifts: ROLL(grad, tuple(-n for n in shifts))])
 OWNERS = Op("repeat_interleave", _owners, sized_by_values=always)
 
 
@@ -165,10 +167,10 @@ def roll(
     shape, steps = array_of(input).shape, integers([shifts])
     axes = () if dims is None else integers([dims])
     if not axes and len(steps) == 1:
-        return apply(RESHAPE, apply(ROLL, flatten(input), list(steps)), shape)
+        return apply(RESHAPE, apply(ROLL, flatten(input), steps), shape)
     if len(axes) != len(steps) or not steps:
         raise RuntimeError(f"roll expects one shift for each dim, got {shifts} and {dims}")
     totals = [0] * len(shape)
     for dim, step in zip(axes, steps, strict=True):
         totals[existing_axis(dim, len(shape))] += step
-    return apply(ROLL, input, totals)
+    return apply(ROLL, input, tuple(totals))

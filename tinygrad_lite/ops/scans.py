@@ -119,11 +119,11 @@ def prod(
 ) -> Tensor:
     """Multiply along `dim`, or over all elements. Integers and bools give int64."""
     input, dim = for_accumulating(input, dtype), dim if axis is None else axis
-    ndim = input._array.ndim
-    axis = 0 if dim is None else axis_of(dim, ndim)
-    if dim is None or not ndim:
-        return apply(PROD, input if ndim == 1 else input.reshape(-1), 0, False)
-    return apply(PROD, input, axis, keepdim or keepdims)
+    axis = None if dim is None else axis_of(dim, input._array.ndim)
+    if axis is not None and input._array.ndim:
+        return apply(PROD, input, axis, keepdim or keepdims)
+    flat = input._requires_grad  # only the rule needs a single axis
+    return apply(PROD, input.reshape(-1), 0, False) if flat else apply(PROD, input, None, False)
 
 
 def diff(
