@@ -274,13 +274,12 @@ def _python_function(name: str, result: Any, *parameters: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
 
 
-_NAME = ctypes.create_string_buffer(b"kernel")
 _ENTRIES = {"kernel": _call_kernel, "table": _run_table, "make": _make}
 
 
 @functools.cache
-def _definitions() -> dict[str, int]:
-    """Return the address of a PyMethodDef for each entry. They are never freed."""
+def _addresses() -> dict[str, int]:
+    """Return the address of each entry's machine code."""
     # This is how NumPy's header finds its C API, whose numbering is fixed.
     capsule = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
     opened = _python_function(
@@ -298,12 +297,23 @@ def _definitions() -> dict[str, int]:
         *map(_with_workspace, _ENTRIES.values()),
         symbols={f"tinygrad_lite_{name}": address for name, address in symbols.items()},
     )
+    return dict(zip(_ENTRIES, addresses, strict=True))
+
+
+@functools.cache
+def _definition(entry: str, name: str) -> int:
+    """Return the address of a PyMethodDef, with its name after it. It is never freed."""
     allocate = _python_function("PyMem_RawMalloc", ctypes.c_void_p, ctypes.c_size_t)
-    definitions = {name: allocate(32) for name in _ENTRIES}
-    for place, address in zip(definitions.values(), addresses, strict=True):
-        fields = (ctypes.c_int64 * 4).from_address(place)
-        fields[:] = [ctypes.addressof(_NAME), address, _METH_FASTCALL, 0]
-    return definitions
+    text = name.encode() + b"\0"
+    place: int = allocate(32 + len(text))
+    ctypes.memmove(place + 32, text, len(text))
+    (ctypes.c_int64 * 4).from_address(place)[:] = [
+        place + 32,
+        _addresses()[entry],
+        _METH_FASTCALL,
+        0,
+    ]
+    return place
 
 
 _new_builtin = _python_function(
@@ -311,7 +321,7 @@ _new_builtin = _python_function(
 )
 
 
-def builtin(entry: str, context: object) -> Callable[..., Any]:
-    """Return one of `_ENTRIES` as a builtin function, which keeps its `context` alive."""
-    function: Callable[..., Any] = _new_builtin(_definitions()[entry], context, None)
+def builtin(entry: str, context: object, name: str = "kernels") -> Callable[..., Any]:
+    """Return one of `_ENTRIES` as a builtin that keeps `context` alive. cProfile shows `name`."""
+    function: Callable[..., Any] = _new_builtin(_definition(entry, name), context, None)
     return function

@@ -24,6 +24,7 @@ class Kernel(functools.partial[float]):
     # Of `double body(int64 *frame, int64 start, int64 stop, void *scratch)`. The frame has a word
     # for each argument, with tuples flattened: an address, an int64 or the bits of a float64.
     address: int
+    name: str
     kinds: tuple[Any, ...]  # of each word: int, float or a dtype
 
 
@@ -79,7 +80,7 @@ def kernel(body: Callable[..., float], argument_kinds: Sequence[Any]) -> Kernel:
 
     (address,) = linker.link((block, [INT64] * 3))
     made = Kernel(calls.builtin("kernel", np.array([address, 2 + len(kinds), *codes], np.int64)))
-    made.address = address
+    made.address, made.name = address, f"{body.__module__.rpartition('.')[2]}.{body.__name__}"
     made.kinds = tuple(kind for kind in _depth_first(kinds) if not isinstance(kind, tuple))
     return made
 
@@ -109,6 +110,7 @@ def table_function(
     outputs: Sequence[tuple[Sequence[int], np.dtype[Any]]],
     result: int | tuple[int, ...],
     kept: Any = (),
+    name: str = "kernels",
 ) -> Callable[..., Any]:
     """Return a builtin `make(*operands)` that allocates outputs, and runs a table on one thread.
 
@@ -123,4 +125,4 @@ def table_function(
     for (shape, _), dtype in zip(outputs, dtypes, strict=True):
         plan += [id(dtype), len(shape), *shape]
     plan += result if isinstance(result, tuple) else [result]
-    return calls.builtin("make", (np.array(plan, np.int64), table, dtypes, kept))
+    return calls.builtin("make", (np.array(plan, np.int64), table, dtypes, kept), name)

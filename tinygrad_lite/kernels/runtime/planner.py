@@ -23,6 +23,7 @@ class Launch(NamedTuple):
 
     words: list[int]
     threaded: bool  # whether it has work for several threads
+    name: str  # of its kernel
 
 
 class Planner:
@@ -63,7 +64,7 @@ class Planner:
         kinds = (None, None, *kernel.kinds)
         for kind, value in zip(kinds, _flattened((total, divisor, *arguments)), strict=True):
             row += _word(kind, value)
-        self.launches.append(Launch(row, count > grain))
+        self.launches.append(Launch(row, count > grain, kernel.name))
 
     def take_launches(self) -> list[Launch]:
         """Hand over the launches so far."""
@@ -92,8 +93,9 @@ class Planner:
             function = functools.partial(_run, call, allocations, places, several, self._constants)
         else:
             numbers = tuple([operand for operand, _ in places])
+            name = " + ".join(dict.fromkeys([launch.name for launch in self.launches]))
             function = table_function(
-                table, allocations, numbers if several else numbers[0], self._constants
+                table, allocations, numbers if several else numbers[0], self._constants, name
             )
         plans.charge(1500 + table.nbytes + sum(array.nbytes for array in self._constants))
         return function
