@@ -43,7 +43,7 @@ def _sum_repeats(grad: Any, x_shape: Shape, spaced: Shape, full: Shape) -> Any:
     return SUM_TO(RESHAPE(grad, full), spaced).reshape(x_shape)
 
 
-def _roll(x: Array, shifts: Shape, empty: Any = memory.empty) -> Array:
+def _roll(x: Array, shifts: Shape, empty: Any = memory.empty) -> Any:
     out, choices = empty(x.shape, x.dtype), []
     for size, shift in zip(x.shape, shifts, strict=True):
         cut = shift % (size or 1)

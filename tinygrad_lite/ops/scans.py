@@ -122,8 +122,9 @@ def prod(
     axis = None if dim is None else axis_of(dim, input._array.ndim)
     if axis is not None and input._array.ndim:
         return apply(PROD, input, axis, keepdim or keepdims)
-    flat = input._requires_grad  # only the rule needs a single axis
-    return apply(PROD, input.reshape(-1), 0, False) if flat else apply(PROD, input, None, False)
+    if input._requires_grad:  # the rule needs a single axis
+        return apply(PROD, input.reshape(-1), 0, False)
+    return apply(PROD, input, tuple(range(input._array.ndim)), False)
 
 
 def diff(
