@@ -16,6 +16,7 @@ from tinygrad_lite.core.backward import backward, edge_of
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.gradient_hooks import hooks_at, retain
 from tinygrad_lite.core.hooks import RETAIN, RemovableHandle, require_callable
+from tinygrad_lite.core.loans import borrow, lend_for_good, note_loan
 from tinygrad_lite.core.meta import is_meta
 from tinygrad_lite.core.modes import mode, no_grad
 from tinygrad_lite.core.shapes import Size, axis_of
@@ -136,6 +137,7 @@ class TensorBase(TensorState):
 
     def data_ptr(self) -> int:
         """Return the address of the first element."""
+        lend_for_good(self)
         return 0 if self.is_meta else self._array.ctypes.data
 
     def stride(self, dim: int | None = None) -> Any:
@@ -253,7 +255,8 @@ class TensorBase(TensorState):
     @property
     def data(self) -> Tensor:
         """The same memory, with writes hidden from autograd."""
-        return wrap(self._array)
+        counter: list[Any] = [0, note_loan(self._version_counter)]
+        return wrap(self._array, counter)
 
     @data.setter
     def data(self, data: Tensor) -> None:
@@ -264,6 +267,7 @@ class TensorBase(TensorState):
             if self._grad is not None:
                 same = self._grad._array.shape == array.shape
                 self._grad = self._grad.to(data) if same and not self.is_meta else None
+            borrow(self, data)
             set_array(self, array)
             self._view = None
             vars(self).pop("_whole", None)
@@ -274,6 +278,7 @@ class TensorBase(TensorState):
             raise RuntimeError(
                 "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy()."
             )
+        lend_for_good(self)
         return self._array.view()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

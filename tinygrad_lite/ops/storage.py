@@ -11,6 +11,7 @@ from numpy.lib import stride_tricks
 from numpy.lib.array_utils import byte_bounds
 
 from tinygrad_lite.core import devices, views
+from tinygrad_lite.core.loans import lend_for_good
 from tinygrad_lite.core.meta import MetaArray, is_meta, meta_array
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.op import Op, _mark_as_view, apply
@@ -47,6 +48,7 @@ class UntypedStorage:
 
     def __init__(self, tensor: Tensor) -> None:
         array = array_of(tensor)
+        lend_for_good(tensor)
         self.device, self._start = tensor.device, 0
         if tensor.is_meta:
             self._owner = whole = array if tensor._view is None else tensor._view.base_array
@@ -201,6 +203,7 @@ def set_(
     dtype = self._array.dtype
     shape = new_shape([source.nbytes() // dtype.itemsize if size is None else size])
     strides = integers([stride or [math.prod(shape[at + 1 :]) for at in range(len(shape))]])
+    lend_for_good(self)
     return _rebind(self, "set_", source._laid_over(dtype, storage_offset, shape, strides))
 
 

@@ -15,6 +15,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler.guards.conditions import PLAIN
 from tinygrad_lite.compiler.guards.externals import External
 from tinygrad_lite.compiler.runtime.derivative import Derivative, freed_edge
+from tinygrad_lite.compiler.runtime.inference import Inference
 from tinygrad_lite.compiler.runtime.program import Program
 from tinygrad_lite.compiler.trace import passes
 from tinygrad_lite.compiler.trace.capture import Capture
@@ -22,6 +23,7 @@ from tinygrad_lite.compiler.trace.steps import Step, Trace
 from tinygrad_lite.core import trees
 from tinygrad_lite.core.ancestry import is_intact, node_of, nodes_behind
 from tinygrad_lite.core.dtypes import dtype
+from tinygrad_lite.core.loans import note_loan
 from tinygrad_lite.core.state import set_array, wrap
 
 _MOST_ELEMENTS = 1 << 14  # that are worth copying in each call, only to leave a tidier error
@@ -140,6 +142,15 @@ class Replay:
         used = {*kept, *(slot for step in steps for slot in step.inputs)}
         inputs = [slot for slot in capture.externals.inputs if slot in used]
         self._program = Program(trace, forward, constants, inputs, outputs, kept, grads)
+        self._run = self._program.run
+        only_reads = not grads and self._derivative is None and not trace.written() & outside
+        if only_reads and Inference.suits(trace, steps):
+            reached = [x for x in capture.externals.tensors.values() if x.slot in used]
+            weights = {
+                x.slot: x.tensor for x in reached if x.slot in trace.fixed
+            }
+            slots = inputs, outputs
+            self._run = Inference(self._program, trace, steps, constants, slots, weights).run
         self._grads = [
             (self._loaded(external.expression), grads[at], at - len(grads), external.is_argument)
             for at, external in enumerate(new_grads)  # which are the program's last results
@@ -191,6 +202,7 @@ class Replay:
         counters = {id(x.tensor._version_counter) for x in externals if x.slot in written}
         self._switched: list[tuple[int, bool]] = []
         self._changed: list[int] = []
+        self._hidden: list[int] = []  # the counters of what is written to through `data`
         self._cleared: list[int] = []
         new_grads = []
         for external in externals:
@@ -207,6 +219,8 @@ class Replay:
                 if id(tensor._version_counter) not in counters:
                     refuse("changes a tensor in a way that cannot be followed")
                 self._changed.append(self._loaded(f"{external.expression}._version_counter"))
+            elif external.slot in written:
+                self._hidden.append(self._loaded(f"{external.expression}._version_counter"))
             if grad is None and external.grad is not None:
                 self._cleared.append(self._loaded(external.expression))
             elif grad is not None and grad.requires_grad:
@@ -253,9 +267,11 @@ class Replay:
         """Run the program and apply its effects. After an error, undo it and return None."""
         for index, _, _, _ in self._grads:  # on an error, none is left half overwritten
             loaded[index]._grad = loaded[index].grad if self._careful else None
+        for index in self._hidden:
+            note_loan(loaded[index])
         saved = self._undo.save(loaded) if self._undo.is_needed else ((), ())
         try:
-            results = self._program.run(loaded[self._first_input :])
+            results = self._run(loaded[self._first_input :])
         except BaseException as error:
             # An interrupt or a lack of memory may come after the steps that can be undone.
             is_undoable = isinstance(error, Exception) and not isinstance(error, MemoryError)

@@ -98,12 +98,13 @@ def keep_layouts(trace: Trace, steps: Sequence[Step]) -> list[Step]:
         if step.pointwise:
             layouts = [trace.layouts[x] for x in (step.output, *step.inputs) if x in trace.layouts]
             if any(moving_axes(x) != sorted(moving_axes(x)) for x in layouts):
-                function = functools.partial(_laid_out, layouts[0], step.function)
+                function = functools.partial(laid_out, layouts[0], step.function)
                 result[at] = dataclasses.replace(step, function=function)
     return result
 
 
-def _laid_out(layout: Layout, function: Callable[..., Any], *values: Any) -> Any:
+def laid_out(layout: Layout, function: Callable[..., Any], *values: Any) -> Any:
+    """Return a function's result with its axes ordered in memory as in `layout`."""
     array = function(*values)
     if moving_axes(array) == moving_axes(layout):
         return array

@@ -98,17 +98,31 @@ def convolve(
     if x.size <= out.size and not inputs.flags.c_contiguous:  # the result's memory is free so far
         inputs = copies.write(out.reshape(-1)[: x.size].reshape(inputs.shape), inputs)
     outputs = planner.empty(_channels_last(out).shape, x.dtype)
+    launch(planner, inputs, components, bias, outputs, (top, left), rounding)
+    copies.write(_channels_last(out), outputs)
+    return out
+
+
+def launch(
+    planner: Planner,
+    inputs: Any,
+    components: Any,
+    bias: Any,
+    outputs: Any,
+    padding: tuple[int, int],
+    rounding: bool = False,
+) -> None:
+    """State the convolution of images whose channels come last, with so much padding."""
     source, target = Image(*inputs.shape[1:]), Image(*outputs.shape[1:])
     depth, vectors = ceil_div(source.channels, LANES << rounding), ceil_div(target.channels, LANES)
-    tiles = _tiles(geometry.images, target.height, target.width)
+    tiles = _tiles(len(outputs), target.height, target.width)
     # Short runs stay in the first cache; long ones read a large weight less often.
     run = min(MOST_TILES if depth * vectors > 16 else 16, loops.TILE_VECTORS // depth // 8 * 8)
     grain = _WORTH_A_THREAD // (run * source.channels * target.channels) + 1
     arrays = copies.contiguous(inputs), components, bias, outputs
-    tiling = Tiling(source, target, top, left, tiles, run)
-    planner.launch(loops.convolve(x.dtype, rounding), ceil_div(tiles, run), grain, arrays, tiling)
-    copies.write(_channels_last(out), outputs)
-    return out
+    tiling = Tiling(source, target, *padding, tiles, run)
+    kernel = loops.convolve(inputs.dtype, rounding)
+    planner.launch(kernel, ceil_div(tiles, run), grain, arrays, tiling)
 
 
 def weight_gradient(

@@ -1,0 +1,1 @@
+"""Layers whose weights are laid out ahead of time, for `compile`."""
