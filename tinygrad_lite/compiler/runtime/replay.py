@@ -146,9 +146,7 @@ class Replay:
         only_reads = not grads and self._derivative is None and not trace.written() & outside
         if only_reads and Inference.suits(trace, steps):
             reached = [x for x in capture.externals.tensors.values() if x.slot in used]
-            weights = {
-                x.slot: x.tensor for x in reached if x.slot in trace.fixed
-            }
+            weights = {x.slot: x.tensor for x in reached if x.slot in trace.fixed}
             slots = inputs, outputs
             self._run = Inference(self._program, trace, steps, constants, slots, weights).run
         self._grads = [
