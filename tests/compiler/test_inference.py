@@ -222,7 +222,7 @@ def test_convolutions(options, layout, in_place, packed):
 
 
 @pytest.mark.parametrize("in_place", [False, True])
-@pytest.mark.parametrize("rows", [(7,), (3, 11), (200,)])
+@pytest.mark.parametrize("rows", [(), (1,), (7,), (3, 11), (200,)])
 def test_linear_layers(rows, in_place, packed):
     model = Residual(nn.Linear(300, 117), nn.Linear(117, 117, bias=False), in_place)
     compiled(model, torch.randn(*rows, 300))

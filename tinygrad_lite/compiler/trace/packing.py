@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
-import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -16,7 +15,6 @@ from tinygrad_lite.compiler.trace import passes
 from tinygrad_lite.compiler.trace.steps import Step, Trace
 from tinygrad_lite.kernels.conv import convolution
 from tinygrad_lite.kernels.inference import layers
-from tinygrad_lite.kernels.matmul.vectors_loops import FEW
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.normalization import FROZEN_BATCH_NORM
 from tinygrad_lite.ops.products import LINEAR
@@ -31,9 +29,8 @@ def is_layer(trace: Trace, step: Step) -> bool:
     out, weight = trace.layouts[step.output], trace.layouts[step.inputs[1]]
     if out.dtype != np.float32 or not out.size or not trace.layouts[step.inputs[0]].size:
         return False
-    if step.function is LINEAR.forward:  # a few rows read the weight once, where it lies
-        large = math.prod(out.shape[:-1]) > FEW and weight.size >= _SMALLEST_WEIGHT
-        return large and layers.fills_panels(out.shape[-1])
+    if step.function is LINEAR.forward:
+        return weight.size >= _SMALLEST_WEIGHT and layers.fills_panels(out.shape[-1])
     return len(out.shape) == len(weight.shape) == 4
 
 

@@ -50,10 +50,12 @@ class Sizes(NamedTuple):
 
 def _add_products(rows: Any, count: Any, panel: Any, depth: Any, ahead: Any, totals: Any) -> None:
     """Add to `totals` the products of `count` rows with a panel, while fetching from `ahead`."""
-    for height in cases(range(2, ROWS + 1, 2), where(count < ROWS, (count + 1) // 2 * 2, ROWS)):
+    even = where(count < ROWS, (count + 1) // 2 * 2, ROWS)
+    for height in cases([1, *range(2, ROWS + 1, 2)], where(count > 1, even, count)):
         sums = Sums(panel, height, VECTORS)
         for term in counting(depth):
-            prefetch(ahead + term * LANES)
+            if height > 1:  # one row reads as fast as memory can deliver
+                prefetch(ahead + term * LANES)
             vectors = [read(panel + (term * PANEL + at * LANES)) for at in range(VECTORS)]
             for number in range(height):
                 sums.add(number, rows[number][term], vectors)
