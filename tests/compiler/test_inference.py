@@ -234,3 +234,13 @@ def test_a_masked_weight_hides_its_input():
     nn.init.zeros_(model.weight[:, :, 2])
     x[:, :, -1] = 1e20
     compiled(model, x)
+
+
+def test_a_clone_of_lent_memory_is_packed(packed):
+    model, x = nn.Linear(64, 64), torch.randn(8, 64)
+    model.weight.detach().numpy()
+    compiled(model, x)
+    assert not packed
+    model.weight.data = model.weight.detach().clone()
+    compiled(model, x)
+    assert packed
