@@ -2,11 +2,16 @@
 
 A pass does every reduction whose operand is known by then, and a last one writes the gradient.
 Cheap arithmetic is repeated in each pass that needs it. Costly results are kept.
+
+Whatever is one number for a row, such as a sum or its logarithm, is worked out for several rows at
+once, in neighbouring lanes. So are the passes, unless the rows are a band: then a pass goes along
+each row in turn.
 """
 
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -23,21 +28,22 @@ from tinygrad_lite.kernels.rows.symbols import (
     REDUCTIONS,
     ROW,
 )
-from tinygrad_lite.kernels.rows.walk import CHUNK, Walk, row_kernel
+from tinygrad_lite.kernels.rows.walk import CHUNK, Walk, band_kernel, row_kernel
 from tinygrad_lite.kernels.runtime.launch import Kernel
 from tinygrad_lite.kernels.simd.elementary import multiply_add
 from tinygrad_lite.kernels.simd.lanes import BIT, INT64, VECTOR_BYTES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
-from tinygrad_lite.kernels.simd.running_sums import added, empty_sum
+from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
+from tinygrad_lite.kernels.simd.transposes import fold_rows
 from tinygrad_lite.kernels.simd.vectors import (
     filled,
     first_lanes,
     gather,
     given,
-    lane_max,
     lane_numbers,
     larger,
     load,
+    on_stack,
     prefetch,
     read,
     reserve,
@@ -48,6 +54,8 @@ from tinygrad_lite.kernels.simd.vectors import (
 
 KEPT_VECTORS = (1 << 19) // VECTOR_BYTES  # a row that needs more repeats its work instead
 _room = reserve(KEPT_VECTORS)
+_square = reserve(VECTOR_BYTES // 4)
+_BAND_CHUNK = CHUNK - 4  # as adding up the lanes rounds four times more
 _CHEAP = frozenset(
     {"input", "+", "positive", "negative", "absolute", "add", "subtract", "multiply", "square"}
     | {"maximum", "minimum", "where", *PREDICATES}
@@ -117,6 +125,8 @@ class _Group(NamedTuple):
     schedule: Schedule
     operands: list[Any]
     walk: Walk
+    rows: Any
+    out: Pointer
     label: Any  # in int64 lanes
     counted: Any  # which lanes belong to a row that is not ignored
     room: Pointer
@@ -124,22 +134,15 @@ class _Group(NamedTuple):
     count: Any = None  # of the elements in this step: a Python int if it is a whole vector
 
 
-@inline
-def _labels(labels: Pointer, walk: Walk, position: int, rows: int, zero: Any) -> Any:
-    blank = zero.to(INT64)
-    return blank.like(labels[position]) if walk.along_row else load(labels + position, rows, blank)
-
-
-@inline
 def _at_label(group: _Group, position: int) -> Any:
     index, walk = group.label, group.walk
-    if position < 2 and not walk.along_row:
-        index = index * walk.stride + lane_numbers(index).to(INT64)
+    if position < 2:
+        row = lane_numbers(index).to(INT64)
+        index = index + row * walk.valid if walk.along_row else index * walk.stride + row
     return filled(group.room, 0).like(gather(group.operands[position], index, group.counted))
 
 
-@inline
-def _step_of(group: _Group, position: int, step: int) -> Any:
+def _step_of(group: _Group, position: int, step: Any) -> Any:
     row, walk, zero = group.operands[position], group.walk, filled(group.room, 0)
     if position < 2 or walk.along_row:
         return zero.like(load(row + step * walk.stride, group.count, zero))
@@ -152,8 +155,8 @@ def _input(group: _Group, step: Any, kind: str, position: int) -> Any:
         return _step_of(group, position, step)
     if kind == IS_LABEL:
         lanes = lane_numbers(zero)
-        offset = lanes.like(group.label) - lanes * lanes.like(walk.along_row != 0)
-        return offset == lanes.like(step * where(walk.along_row != 0, walk.shrink, 1))
+        offset = lanes.like(group.label) - lanes if walk.along_row else lanes.like(group.label)
+        return offset == lanes.like(step * (walk.shrink or 1))
     if kind == AT_LABEL:
         return _at_label(group, position)
     return zero.like(group.label if kind == LABEL else operand if kind == NUMBER else operand[0])
@@ -194,8 +197,11 @@ def _sweep(group: _Group, start: int, stop: int, take: Any, state: Any) -> Any:
     whole = walk.valid // lanes if walk.along_row else walk.steps * (walk.valid == lanes)
     for step in range(start, min(stop, whole)):
         state = take(group._replace(count=lanes), step, state)
-    for step in range(max(start, whole), stop):
-        state = take(group._replace(count=walk.valid - step * walk.shrink), step, state)
+    if not walk.along_row:
+        for step in range(max(start, whole), stop):
+            state = take(group._replace(count=walk.valid), step, state)
+    elif stop > whole:
+        state = take(group._replace(count=walk.valid % lanes), whole, state)
     return state
 
 
@@ -206,7 +212,8 @@ def _folded(stage: int, group: _Group, step: Any, state: Any) -> tuple[Any, Any]
     if stage == 1 or max(schedule.stages) == 1:  # the next rows arrive during the slow pass
         for position in (0, 1):
             if ("input", (ROW, position)) in schedule.program.instructions:
-                prefetch(group.operands[position] + (step * walk.stride + walk.valid))
+                ahead = walk.valid * group.rows if walk.along_row else walk.valid
+                prefetch(group.operands[position] + (step * walk.stride + ahead))
 
     def terms(kind: str) -> list[Any]:
         places = [schedule.operands(place)[0] for place in schedule.reductions(stage, [kind])]
@@ -222,29 +229,67 @@ def _folded(stage: int, group: _Group, step: Any, state: Any) -> tuple[Any, Any]
 
 
 @inline
-def _row_maximum(top: Any, walk: Walk) -> Any:
-    return top.like(lane_max(top)) if walk.along_row else top
+def _reduce(stage: int, summed: int, maxima: int, group: _Group) -> Any:
+    walk, zero = group.walk, filled(group.room, 0)
+    totals, tops = (empty_sum(),) * summed, (zero.like(-math.inf),) * maxima
+    sums, take = (zero,) * summed, partial(_folded, stage)
+    afresh = sums, tops  # so that a chunk need not wait for the one before
+    length = _BAND_CHUNK if walk.along_row else CHUNK
+    if walk.along_row and walk.steps <= length:
+        sums, tops = _sweep(group, 0, walk.steps, take, afresh)
+    else:
+        for chunk in range(0, walk.steps, length):
+            sums, peaks = _sweep(group, chunk, min(chunk + length, walk.steps), take, afresh)
+            totals, tops = tuple(map(added, totals, sums)), tuple(map(larger, peaks, tops))
+        sums = tuple([zero.like(finished(total, zero)) for total in totals])
+    return sums + tops
+
+
+def _row_of(band: _Group, stored: dict[int, Pointer], label: Any, counted: Any, row: Any) -> _Group:
+    """Single out a row of a band, with each of its numbers in every lane."""
+    zero, walk = filled(band.room, 0), band.walk
+    known = {place: band.known[place].like(lanes[row]) for place, lanes in stored.items()}
+    return band._replace(
+        operands=[*(x + row * walk.valid for x in band.operands[:2]), *band.operands[2:]],
+        out=band.out + row * walk.valid,
+        label=band.label.like(label[row]),
+        counted=zero.like(counted[row]) != 0,
+        room=band.room + row * walk.steps * (len(band.schedule.kept) * zero.count),
+        known=known,
+    )
 
 
 @inline
-def _reduce(group: _Group, stage: int, summed: int, maxima: int) -> Any:
-    walk, zero = group.walk, filled(group.room, 0)
-    totals, tops = (empty_sum(),) * summed, (zero.like(-math.inf),) * maxima
-    afresh = (zero,) * summed, tops  # so that a chunk need not wait for the one before
-    for chunk in range(0, walk.steps, CHUNK):
-        stop, take = min(chunk + CHUNK, walk.steps), partial(_folded, stage)
-        sums, peaks = _sweep(group, chunk, stop, take, afresh)
-        totals, tops = tuple(map(added, totals, sums)), tuple(map(larger, peaks, tops))
-    return [walk.row_total(x, zero) for x in totals] + [_row_maximum(x, walk) for x in tops]
+def _for_each_row(group: _Group, folds: Sequence[Any], make_pass: Any) -> Any:
+    """Make a pass, which returns vectors. In a band, `folds` combine the lanes of each."""
+    if not group.walk.along_row:
+        return make_pass(group)
+    zero, instructions = filled(group.room, 0), group.schedule.program.instructions
+    variables = [place for place in group.known if instructions[place][0] != "constant"]
+    stored = {place: on_stack(zero.like(group.known[place])) for place in variables}
+    label, counted = on_stack(group.label), on_stack(zero.like(group.counted))
+    squares = [_square(group.room) for _ in folds]
+    for row in range(zero.count):
+        vectors = (zero,) * len(folds)
+        if row < group.rows:
+            vectors = make_pass(_row_of(group, stored, label, counted, row))
+        for square, vector in zip(squares, vectors, strict=True):
+            write(square + row * zero.count, vector)
+    return list(map(fold_rows, squares, folds))
 
 
-def _write_gradient(out: Pointer, stage: int, group: _Group, step: Any, flaws: Any) -> Any:
+def _write_gradient(group: _Group, step: Any, flaws: Any) -> Any:
     """Store one step of the gradient. `flaws` stays 0 for as long as that is finite."""
     zero, place = flaws.like(0), group.schedule.program.results[1]
+    stage = max(group.schedule.stages)
     gradient = zero.like(_value(group, place, dict(group.known), stage, step))
     gradient = where(group.counted, gradient, 0)
-    store(out + step * group.walk.stride, group.count, gradient)
+    store(group.out + step * group.walk.stride, group.count, gradient)
     return _if_inside(group, multiply_add(gradient, zero, flaws), flaws)
+
+
+def _gradient_pass(group: _Group) -> tuple[Any]:
+    return (_sweep(group, 0, group.walk.steps, _write_gradient, filled(group.room, 0)),)
 
 
 @inline
@@ -253,7 +298,7 @@ def _scale(divisor: Pointer) -> Any:
 
 
 def compile_schedule(
-    schedule: Schedule, dtype: np.dtype[Any], labelled: bool, others: Sequence[Any]
+    schedule: Schedule, dtype: np.dtype[Any], labelled: bool, others: Sequence[Any], banded: bool
 ) -> Kernel:
     """Build a row kernel, given the kind and the dtype of each operand after the target."""
 
@@ -261,26 +306,29 @@ def compile_schedule(
         x: Pointer, y: Pointer, out: Pointer, walk: Walk, position: int, rows: int, options: Options
     ) -> Any:
         zero = filled(x, 0)
-        label, counted = None, first_lanes(zero, where(walk.along_row != 0, zero.count, rows))
+        walk = walk if banded else walk._replace(shrink=0)  # which leaves out the other case's code
+        label, counted = zero.to(INT64), first_lanes(zero, rows)
         if labelled:
-            label = _labels(options.labels, walk, position, rows, zero)
+            label = load(options.labels + position, rows, label)
             counted &= label != options.ignored
         operands = [x, y, *options.others, _scale(options.divisor)]
         known: dict[int, Any] = {}
-        group = _Group(schedule, operands, walk, label, counted, _room(x), known)
-        for stage in range(passes := max(schedule.stages) + 1):
+        group = _Group(schedule, operands, walk, rows, out, label, counted, _room(x), known)
+        for stage in range(max(schedule.stages) + 1):
             for place, varies in enumerate(schedule.varies):
                 if schedule.stages[place] == stage and not varies:
                     _value(group, place, known, stage)
             sums, tops = (schedule.reductions(stage, [kind]) for kind in REDUCTIONS)
             if sums or tops:
-                results = _reduce(group, stage, len(sums), len(tops))
+                reduce = partial(_reduce, stage, len(sums), len(tops))
+                folds = [operator.add] * len(sums) + [larger] * len(tops)
+                results = _for_each_row(group, folds, reduce)
                 known.update(zip(sums + tops, results, strict=True))
         value = zero.like(known[schedule.program.results[0]])
         if schedule.program.results[1:]:
-            take = partial(_write_gradient, out, passes - 1)
-            value += walk.row_sum(_sweep(group, 0, walk.steps, take, zero))
+            value += _for_each_row(group, [operator.add], _gradient_pass)[0]
         return where(counted, value, 0)
 
     kinds = [*(float if kind == NUMBER else element for kind, element in others), float]
-    return row_kernel(formula, dtype, Options(np.dtype(np.int64), int, np.dtype(np.float64), kinds))
+    option_kinds = Options(np.dtype(np.int64), int, np.dtype(np.float64), kinds)
+    return (band_kernel if banded else row_kernel)(formula, dtype, option_kinds)

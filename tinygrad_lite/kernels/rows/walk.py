@@ -44,6 +44,8 @@ _ELEMENTS_PER_BLOCK = 1 << 13
 # Below this many classes, transposing costs less than reducing across lanes for each row.
 _SHORT_ROW = 257 if HAS_AVX512 else 96
 _tile_scratch = reserve(_SHORT_ROW + 16)
+_SHORTEST_IN_BAND = 49  # shorter rows cost less if they are transposed
+_BAND_VECTORS = 1024  # so that a band stays in the cache from one pass to the next
 
 
 class Walk(NamedTuple):
@@ -165,6 +167,39 @@ def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: Any
     return kernel(over_groups, [dtype, dtype, dtype, dtype, int, int, options])
 
 
+def band_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: Any) -> Kernel:
+    """Do as `row_kernel`, for contiguous rows and an algorithm that takes a *band* of them.
+
+    It walks along each of the `rows` in turn, and returns their values in neighbouring lanes.
+    """
+
+    @inline
+    def over_bands(
+        start: int,
+        stop: int,
+        x: Pointer,
+        other: Pointer,
+        out: Pointer,
+        values: Pointer,
+        classes: int,
+        _: int,
+        options: Any,
+    ) -> float:
+        lanes, sums = lane_count(x), empty_sum()
+        walk = Walk((classes + lanes - 1) // lanes, lanes, classes, lanes)
+        height = max(1, min(lanes, _BAND_VECTORS // walk.steps))
+        for position in range(start, stop, height):
+            rows, at = min(height, stop - position), position * classes
+            result = algorithm(x + at, other + at, out + at, walk, position, rows, options)
+            if given(values):
+                store(values + position, rows, result)
+            sums = added(sums, where(first_lanes(result, rows), result, 0))
+        total: float = lane_sum(finished(sums, filled(x, 0)))
+        return total
+
+    return kernel(over_bands, [dtype, dtype, dtype, dtype, int, int, options])
+
+
 class RowResults(NamedTuple):
     """What a row kernel made, if it was asked to: a whole array, and a value for each row."""
 
@@ -192,10 +227,16 @@ class Rows:
         self._inner = math.prod(self._x.shape[self._stored_axis + 1 :])
 
     @property
+    def banded(self) -> bool:
+        """Whether the rows suit a `band_kernel`."""
+        return self._inner == 1 and self.classes >= _SHORTEST_IN_BAND
+
+    @property
     def steps(self) -> int:
-        """How many vectors a group of rows fills."""
-        along_row = self._inner == 1 and self.classes >= _SHORT_ROW
-        return -(-self.classes * self._x.itemsize // VECTOR_BYTES) if along_row else self.classes
+        """At most how many vectors a band fills, or a group of rows that are not banded."""
+        lanes = VECTOR_BYTES // self._x.itemsize
+        steps = -(-self.classes // lanes)
+        return max(steps, min(lanes * steps, _BAND_VECTORS)) if self.banded else self.classes
 
     def _arranged(self, x: Any) -> Any:
         moved = self._axis != self._stored_axis and x is not None

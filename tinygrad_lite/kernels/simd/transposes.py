@@ -2,10 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from tinygrad_lite.kernels.simd.lanes import BYTE, Pointer
-from tinygrad_lite.kernels.simd.vectors import load, where, write
+from tinygrad_lite.kernels.simd.vectors import load, read, where, write
+
+
+def _swapped(first: Any, second: Any, block: int) -> tuple[Any, Any]:
+    """Exchange the odd blocks of lanes in `first` for the even ones in `second`."""
+    size = first.count
+    upper = [size + lane - block if lane & block else lane for lane in range(size)]
+    lower = [size + lane if lane & block else lane + block for lane in range(size)]
+    return first.shuffled(upper, second), first.shuffled(lower, second)
+
+
+def fold_rows(square: Pointer, combine: Callable[[Any, Any], Any]) -> Any:
+    """Combine the lanes of each row of a square, pairwise, into that row's lane of one vector."""
+    size = square.blank().count
+    vectors = [read(square + row * size) for row in range(size)]
+    while len(vectors) > 1:
+        pairs, block = zip(vectors[::2], vectors[1::2], strict=True), size // len(vectors)
+        vectors = [combine(*_swapped(*pair, block)) for pair in pairs]
+    return vectors[0]
 
 
 def transpose(
@@ -27,12 +46,8 @@ def transpose(
         vectors = [vector.to(blank.element) & 255 for vector in vectors]
     # Swapping the off-diagonal blocks of every size, from 1 upwards, transposes the square.
     for block in (1 << power for power in range(size.bit_length() - 1)):
-        upper = [size + lane - block if lane & block else lane for lane in range(size)]
-        lower = [size + lane if lane & block else lane + block for lane in range(size)]
         for row in range(size):
             if not row & block:
-                first, second = vectors[row], vectors[row + block]
-                vectors[row] = first.shuffled(upper, second)
-                vectors[row + block] = first.shuffled(lower, second)
+                vectors[row], vectors[row + block] = _swapped(*vectors[row::block][:2], block)
     for row, vector in enumerate(vectors):
         write(target + row * target_step, vector)

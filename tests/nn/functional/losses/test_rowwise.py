@@ -196,3 +196,23 @@ def test_a_formula_may_change_its_steps_and_be_compiled(decorator):
         scale += 0.5
         expected = ((x - y).abs() ** options["power"] * scale.exp()).mean()
         tl.testing.assert_close([loss(x, y), compiled(x, y)], [expected] * 2)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["weighted", "dice"])
+def test_bands_of_every_height_and_width(torch, name, dtype):
+    formula, labelled = (WITH_LABELS | WITH_ROWS)[name], name in WITH_LABELS
+    for shape in [(17, 48), (19, 49), (33, 64), (9, 192), (5, 193), (7, 5000)]:
+        check(torch, formula, labelled, shape, "none", dtype)
+
+
+def test_a_band_keeps_its_rows_apart():
+    loss = F.rowwise_loss(lambda x, y: -x.log_softmax(0)[y])
+    x, y = tl.randn(37, 100) * tl.arange(37)[:, None], tl.randint(100, (37,))
+    x[::5], y[::5] = np.nan, -100
+    losses = loss(x.requires_grad_(), y, reduction="none")
+    (gradient,) = tl.autograd.grad(losses.sum(), x)
+    for row in range(37):
+        alone = loss(x[row], y[row], reduction="sum")
+        assert alone == losses[row]
+        assert tl.equal(tl.autograd.grad(alone, x)[0][row], gradient[row])

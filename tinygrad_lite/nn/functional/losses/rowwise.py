@@ -29,7 +29,6 @@ from tinygrad_lite.kernels.rows.cross_entropy import plan_divisor
 from tinygrad_lite.kernels.rows.symbols import LABEL, NUMBER, ROW, SINGLE
 from tinygrad_lite.kernels.rows.walk import Rows
 from tinygrad_lite.kernels.runtime.buffers import Buffer
-from tinygrad_lite.kernels.runtime.launch import Kernel
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.nn.functional.losses.class_targets import (
@@ -137,7 +136,7 @@ class RowwiseLoss:
         self, name: str, steps: tuple[Step, ...], result: Operand, weight: int | None = None
     ) -> None:
         self._steps, self._result, self._weight = steps, result, weight
-        self._kernel = functools.cache(self._compile)
+        self._kernel = functools.cache(passes.compile_schedule)
         self._schedule = functools.cache(self._differentiate)
         self.op = Op(
             name,
@@ -190,14 +189,11 @@ class RowwiseLoss:
             schedule = self._schedule(x.dtype, labelled, kinds, position)
             if rows.steps * len(schedule.kept) > passes.KEPT_VECTORS:
                 schedule = schedule._replace(kept=())
-            kernel = self._kernel(schedule, x.dtype, labelled, kinds)
+            kernel = self._kernel(schedule, x.dtype, labelled, kinds, rows.banded)
             wants = position is not None, total is None
             made = rows.launch(kernel, options, soft, *wants, total=total, divisor=divisor)
             gradients += [made.array] * wants[0]
         return made.values if total is None else total, *gradients
-
-    def _compile(self, schedule: passes.Schedule, dtype: Any, labelled: bool, kinds: Any) -> Kernel:
-        return passes.compile_schedule(schedule, dtype, labelled, kinds)
 
     def _differentiate(self, dtype: Any, labelled: bool, kinds: Any, position: Any) -> Any:
         """Schedule the value, and the gradient of the operand at `position` if there is one."""
