@@ -10,7 +10,7 @@ import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import FLOATING
-from tinygrad_lite.core.op import apply
+from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError
 from tinygrad_lite.nn.functional.losses.class_targets import class_axis
@@ -24,6 +24,7 @@ from tinygrad_lite.nn.functional.losses.reading import (
     stand_in,
 )
 from tinygrad_lite.nn.functional.losses.reduction import read_reduction
+from tinygrad_lite.nn.functional.losses.rereading import LastReading
 from tinygrad_lite.nn.functional.losses.rowwise import RowReader, RowwiseLoss
 
 __all__ = ["pointwise_loss", "rowwise_loss"]
@@ -98,8 +99,8 @@ def rowwise_loss(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
     In the formula, `input` has shape (C,), and `target` is a class index or another row. It may
     use elementwise operations, `sum`, `mean`, `amax`, `amin`, `logsumexp`, `softmax`,
-    `log_softmax` and `row[target]`, and returns one number. As with `pointwise_loss`, it is read
-    on every call, and gradients of every order reach each tensor that it uses.
+    `log_softmax` and `row[target]`, and returns one number. As with `pointwise_loss`, the variables
+    that it uses may change, and gradients of every order reach each tensor that it uses.
 
     The loss takes the shapes that `cross_entropy` does: an input of (C,) or (N, C, ...), and int64
     indices or floating point rows. `reduction` and `ignore_index` are keywords.
@@ -115,6 +116,22 @@ def rowwise_loss(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
     name = getattr(formula, "__name__", "rowwise_loss")
     roots: dict[Any, Branch] = {}
 
+    def read(root: Branch, args: Any, kwargs: Any) -> tuple[Op, list[Any]]:
+        reader = RowReader(root)
+        try:
+            result = reader.read(formula, args, kwargs)
+        except IndexError as error:
+            error.add_note("In a row-wise formula, the only index into a row is the target.")
+            raise
+        op = reader.loss_for(name, result, _rowwise).op
+        if result._array.size != 1:
+            raise NotPointwiseError(
+                f"{name} must return one number for an example, got shape {result._array.shape}"
+            )
+        return op, reader.given
+
+    reading = LastReading(formula, read)
+
     @functools.wraps(formula)
     def loss(
         input: Tensor,
@@ -129,17 +146,7 @@ def rowwise_loss(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
         if (root := roots.get(key := (x.dtype, x.shape[axis], y.dtype))) is None:
             row = x.dtype, (x.shape[axis],)
             root = _root(roots, key, row, row if y.dtype.kind in FLOATING else (_LABEL, ()))
-        reader = RowReader(root)
-        try:
-            result = reader.read(formula, args, kwargs)
-        except IndexError as error:
-            error.add_note("In a row-wise formula, the only index into a row is the target.")
-            raise
-        read = reader.loss_for(name, result, _rowwise)
-        if result._array.size != 1:
-            raise NotPointwiseError(
-                f"{name} must return one number for an example, got shape {result._array.shape}"
-            )
-        return apply(read.op, input, target, *reader.given, (ignore_index, how))
+        op, given = reading(root, args, kwargs)
+        return apply(op, input, target, *given, (ignore_index, how))
 
     return loss

@@ -1,7 +1,8 @@
 """Reading a user's formula: running it on stand-ins, and noting the operations that they meet.
 
-A formula runs on every call, so whatever it reads is current. That is cheap, because the steps
-that it took before are kept in a tree, and following a known branch computes nothing.
+A formula runs on every call, so whatever it reads is current (see `rereading` for an exception).
+That is cheap, because the steps that it took before are kept in a tree, and following a known
+branch computes nothing.
 """
 
 from __future__ import annotations
