@@ -144,8 +144,9 @@ def test_parameters_get_gradients_and_variables_are_current(kernels):
     tl.testing.assert_close(loss(x, labels, temperature), before + 2)
 
 
-def test_threads_do_not_change_a_bit():
-    x, labels = tl.randn(9000, 7, requires_grad=True), tl.randint(7, (9000,))
+@pytest.mark.parametrize("shape", [(9000, 7), (1000, 100), (45, 3000)])
+def test_threads_do_not_change_a_bit(shape):
+    x, labels = tl.randn(shape, requires_grad=True), tl.randint(7, shape[:1])
     results, before = [], tl.get_num_threads()
     for threads in (1, 2, before):
         tl.set_num_threads(threads)
