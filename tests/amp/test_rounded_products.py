@@ -1,6 +1,7 @@
 """Products that round their operands to bfloat16, against that definition in float64."""
 
 import contextlib
+import tracemalloc
 
 import pytest
 
@@ -92,6 +93,36 @@ def test_winograd_rounds_its_components(channels, filters):
     )
     for got, exact in zip(results(F.conv2d, (x, weight), grad, autocast), wanted, strict=True):
         assert (got - exact).abs().max() < 1e-5 * exact.abs().max()
+
+
+@pytest.mark.parametrize("dtype", [tl.bfloat16, tl.float16])
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(("rows", "outputs"), [(1, 277), (5, 277), (7, 1), (70, 277)])
+def test_half_weights_are_read_as_stored(rows, outputs, transposed, dtype):
+    tl.manual_seed(0)
+    x, weight, bias = (
+        tl.randn(shape).to(dtype) for shape in [(rows, 301), (301, outputs), outputs]
+    )
+    weight = weight.T.contiguous().T if transposed else weight
+    wanted = tl.addmm(bias.double(), x.double(), weight.double())
+    tl.testing.assert_close(tl.addmm(bias, x, weight), wanted.to(dtype), rtol=2**-7, atol=1e-4)
+    if rows == 70:
+        wanted = tl.addmm(bias.double(), operand(x), operand(weight))
+    with autocast():
+        got = F.linear(x.float(), weight.T, bias)
+    tl.testing.assert_close(got, wanted.float(), rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.skipif(not settings.enabled, reason="NumPy widens a whole operand")
+@pytest.mark.parametrize("rows", [1, 20])
+def test_half_weights_are_not_copied(rows):
+    x, weight, bias = (tl.ones(shape).bfloat16() for shape in [(rows, 999), (999, 1001), 1001])
+    tl.addmm(bias, x, weight)
+    tracemalloc.start()
+    tl.addmm(bias, x, weight)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < weight.nbytes / 4
 
 
 def test_the_bias_is_not_rounded_and_infinities_keep_to_their_row():

@@ -17,7 +17,6 @@ from tinygrad_lite.core.modes import mode, no_grad, quiet
 from tinygrad_lite.core.op import Function, Op, apply
 from tinygrad_lite.core.plan import REDIRECTS
 from tinygrad_lite.core.state import TensorState
-from tinygrad_lite.kernels.matmul.products import is_thin
 from tinygrad_lite.kernels.movement import copies
 
 Arguments = ParamSpec("Arguments")
@@ -42,7 +41,7 @@ _LIKE_INPUT = frozenset({
 _PRODUCTS = frozenset({"addmm", "convolution", "convolution_transposed", "mm", "mv"})
 # Forms of layers, without rules, that take half precision and widen a weight as they read it.
 # For a few rows, a widened copy would cost several times as much as the product.
-THIN_FORMS: dict[Op, Op] = {}
+HALF_FORMS: dict[Op, Op] = {}
 
 
 class _Autocasting(threading.local):
@@ -118,7 +117,7 @@ def rounding_once(function: Callable[Arguments, Result]) -> Callable[Arguments, 
 def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if op.view or op.name in _MOVES or op.name == "update":  # which widens a parameter at a time
         return None
-    if op in THIN_FORMS.values():
+    if op in HALF_FORMS.values():
         return None
     if op.name == "nextafter":  # a step in float32 would be rounded away
         return None
@@ -136,21 +135,24 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if op.name in _COMPARISONS and is_half(dtype):
         return lambda x, y, *rest: apply(op, _comparable(x, dtype), _comparable(y, dtype), *rest)
     mixed = op.name in _PRODUCTS and len({array.dtype for array in arrays}) > 1
-    if op in THIN_FORMS and not mixed and _is_thin_inference(*arguments):
-        return functools.partial(apply, THIN_FORMS[op])
+    direct = op in HALF_FORMS and arrays[0].dtype == dtype and _is_inference(*arguments)
 
     def run(*given: Any) -> Any:
         if mixed and not autocasting.enabled.get("cpu"):
             dtypes.require_same([x._array for x in given if isinstance(x, TensorState)])
+        if direct:
+            return apply(HALF_FORMS[op], *given)
         return rounded(apply(op, *map(widened, given)), dtype)
 
     return run
 
 
-def _is_thin_inference(x: Any, weight: Any, bias: Any) -> bool:
+def _is_inference(x: Any, weight: Any, bias: Any) -> bool:
     if mode.grad_enabled and any(t is not None and t._requires_grad for t in (x, weight, bias)):
         return False
-    return weight._array.flags.c_contiguous and is_thin(x._array, weight._array)
+    array = weight._array
+    whole = array.flags.c_contiguous or array.flags.f_contiguous
+    return whole and is_half(array.dtype) and x._array.dtype in (array.dtype, _WIDE)
 
 
 def _write(op: Op, *arguments: Any) -> Any:

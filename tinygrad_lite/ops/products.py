@@ -7,7 +7,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO, unchanged
-from tinygrad_lite.core.dtypes import FLOATING, float32, require_same
+from tinygrad_lite.core.dtypes import FLOATING, float32, is_half, require_same
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of
@@ -15,7 +15,7 @@ from tinygrad_lite.kernels.matmul import products as kernel
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.arithmetic import MUL
-from tinygrad_lite.ops.half_precision import THIN_FORMS, may_round, rounding_once
+from tinygrad_lite.ops.half_precision import HALF_FORMS, may_round, rounding_once
 from tinygrad_lite.ops.out import stored, with_out
 from tinygrad_lite.ops.pointwise import leading_factor
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
@@ -100,9 +100,9 @@ def _rounded_linear(x: Any, weight: Any, bias: Any) -> Any:
     return kernel.rounded_matmul(x, weight.T, bias) if x.ndim > 1 else _linear(x, weight, bias)
 
 
-def _thin_linear(x: Any, weight: Any, bias: Any) -> Any:
+def _half_linear(product: Any, x: Any, weight: Any, bias: Any) -> Any:
     wide, bias = (t if t is None else copies.recast(t, float32.numpy) for t in (x, bias))
-    return copies.recast(_linear(wide, weight, bias), x.dtype)
+    return copies.recast(product(wide, weight, bias), x.dtype)
 
 
 def _check_product(left: Tensor, right: Tensor) -> None:
@@ -149,7 +149,10 @@ LINEARS = tuple(
     for rounding, forward in [(False, _linear), (True, _rounded_linear)]
 )
 LINEAR = LINEARS[False]
-THIN_FORMS.update(dict.fromkeys(LINEARS, Op("thin_linear", composed(_thin_linear))))
+for _op in LINEARS:
+    HALF_FORMS[_op] = Op(
+        "half_linear", composed(functools.partial(_half_linear, _op.routine.plain))
+    )
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
@@ -227,8 +230,12 @@ def added_to(input: Tensor, product: Tensor, beta: float, alpha: float) -> Tenso
     return input.add(product, alpha=alpha)
 
 
-@with_out
 @rounding_once
+def _addmm(input: Tensor, mat1: Tensor, mat2: Tensor, beta: float, alpha: float) -> Tensor:
+    return added_to(input, mm(mat1, mat2), beta, alpha)
+
+
+@with_out
 def addmm(
     input: Tensor, mat1: Any, mat2: Any, *last: Tensor, beta: float = 1, alpha: float = 1
 ) -> Tensor:
@@ -236,7 +243,12 @@ def addmm(
     if last:
         beta, alpha = leading_factor(mat1, beta), leading_factor(mat2, alpha)
         mat1, mat2 = last
-    return added_to(input, mm(mat1, mat2), beta, alpha)
+    bias, x, weight = array_of(input), array_of(mat1, "mat1"), array_of(mat2, "mat2")
+    if is_half(weight.dtype) and bias.dtype == x.dtype == weight.dtype:
+        is_layer = x.ndim == weight.ndim == 2 and (x.shape[1], *bias.shape) == weight.shape
+        if is_layer and beta == alpha == 1:  # as in GPT-2. `linear` need not widen the weight
+            return linear(mat1, mat2.t(), input)
+    return _addmm(input, mat1, mat2, beta, alpha)
 
 
 @with_out

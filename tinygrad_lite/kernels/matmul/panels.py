@@ -57,7 +57,7 @@ def _multiply(left: Any, rows: Any, panel: Pointer, depth: Any, vectors: Any, su
 
 @inline
 def copy_rows(
-    source: Pointer, step: int, rows: int, columns: int, out: Pointer, width: int
+    source: Pointer, step: int, rows: int, columns: int, out: Pointer, width: int, load: Any = load
 ) -> None:
     """Copy rows that start `step` apart so that they start `width` apart, padded with zeros."""
     for row in range(rows):
@@ -69,14 +69,15 @@ def copy_rows(
 
 @inline
 def copy_columns(
-    source: Pointer, step: int, rows: int, columns: int, out: Pointer, width: int
+    source: Pointer, step: int, rows: int, columns: int, out: Pointer, width: int, load: Any = load
 ) -> None:
     """Do as `copy_rows`, from a matrix whose columns are contiguous and start `step` apart."""
     lanes = lane_count(out)
     for at in range(0, columns, lanes):
         for row in range(0, rows, lanes):
             square = out + (row * width + at)
-            transpose(source + (at * step + row), step, columns - at, rows - row, square, width)
+            corner = source + (at * step + row)
+            transpose(corner, step, columns - at, rows - row, square, width, load)
 
 
 @inline

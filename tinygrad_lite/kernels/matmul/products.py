@@ -29,8 +29,8 @@ _TILE_BYTES = 24 * 64  # a column of a tile, which the kernel's scratch space mu
 def _matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None = None) -> Array:
     """Return a @ b, for stacks of matrices too, plus a row of biases.
 
-    With `add_to`, a C-contiguous array, the result is added to it in place. Without it, where
-    `is_thin` and `b` is a transpose, `b` may be in half precision beside an `a` in float32.
+    With `add_to`, a C-contiguous array, the result is added to it in place. Without it, a
+    single matrix `b` may be in half precision beside an `a` in float32.
     """
     return _finished(serially(np.matmul, a, b), bias, add_to)
 
@@ -51,7 +51,7 @@ def _plan_matmul(
 ) -> Any:
     if a.dtype.kind != "f" or is_half(a.dtype) or not a.size or not b.size:
         return None
-    narrow = a.dtype == np.float32 and is_half(b.dtype) and is_thin(a, b) and b.flags.f_contiguous
+    narrow = a.dtype == np.float32 and is_half(b.dtype) and b.ndim == 2
     if a.dtype != b.dtype and not (narrow and add_to is None):
         return None
     (m, k), n, batch = a.shape[-2:], b.shape[-1], a.shape[:-2]
@@ -71,15 +71,15 @@ def _plan_matmul(
 
     out = planner.empty((*batch, m, n), a.dtype) if add_to is None else add_to
     bias, simple = copies.contiguous(bias), not batch and add_to is None
-    thin = simple and is_thin(a, b)
+    thin = simple and _is_thin(a, b)
     if thin and b.flags.f_contiguous:
         _plan_dots(planner, b.T, a, out)
     elif thin and b.flags.c_contiguous:
         # One wide tile for each thread, since memory is read fastest in long runs.
         grain = _share(n, settings.threads if b.size > _WORTH_A_THREAD // 8 else 1, 64)
-        kernel = vectors_loops.weighted_rows(a.dtype, m)
+        kernel = vectors_loops.weighted_rows(a.dtype, m, b.dtype)
         planner.launch(kernel, n, grain, copies.contiguous(a), b, out, k, n)
-    elif simple and n == 1 and a.flags.c_contiguous:
+    elif simple and n == 1 and a.flags.c_contiguous and not narrow:
         _plan_dots(planner, a, b, out)
     elif rounding and rounded.pays(m, n, k, a.dtype):
         left, right = (_as_operand(planner, x, batch) for x in (a, b))
@@ -92,7 +92,8 @@ def _plan_matmul(
         rows, columns, tiles, grain = _tiling(m, n, k, math.prod(batch), a.itemsize)
         sizes = loops.Sizes(m, n, k, a_transposed, b_transposed, add_to is not None)
         operands = a, b, bias if add_to is None else None, out, a_indices, b_indices
-        planner.launch(loops.product(a.dtype), tiles, grain, *operands, sizes, rows, columns)
+        kernel = loops.product(a.dtype, b.dtype)
+        planner.launch(kernel, tiles, grain, *operands, sizes, rows, columns)
         if add_to is None:
             return out
     return _finished(out, bias, None)
@@ -107,7 +108,7 @@ def _repeats(stack: Buffer) -> bool:
     return 0 in stack.strides[:-2] and memory.distinct(stack, -2).size < stack.size
 
 
-def is_thin(a: Any, b: Any) -> bool:
+def _is_thin(a: Any, b: Any) -> bool:
     """Tell whether `a` has so few rows that copying the matrix `b` into panels would not pay."""
     rows = math.prod(a.shape[:-1])
     return b.ndim == 2 and (rows == 1 or (rows <= vectors_loops.FEW and b.size >= _OUT_OF_CACHE))

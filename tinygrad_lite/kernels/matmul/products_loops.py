@@ -18,6 +18,7 @@ from tinygrad_lite.kernels.matmul.panels import (
     multiply_block,
     panel_room,
 )
+from tinygrad_lite.kernels.movement.halves import reader
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline
@@ -46,7 +47,14 @@ class Sizes(NamedTuple):
 
 @inline
 def _tile(
-    a: Pointer, b: Pointer, bias: Pointer, out: Pointer, rows: int, columns: int, sizes: Sizes
+    a: Pointer,
+    b: Pointer,
+    bias: Pointer,
+    out: Pointer,
+    rows: int,
+    columns: int,
+    sizes: Sizes,
+    load: Any,
 ) -> None:
     m, n, k, a_transposed, b_transposed, add = sizes
     lanes, panel, copied = lane_count(out), panel_room(out), _left_scratch(out)
@@ -59,9 +67,9 @@ def _tile(
             count = min(VECTORS * lanes, columns - column)
             width = (count + lanes - 1) // lanes * lanes
             if b_transposed:
-                copy_columns(b + (column * k + term), k, depth, count, panel, width)
+                copy_columns(b + (column * k + term), k, depth, count, panel, width, load)
             else:
-                copy_rows(b + (term * n + column), n, depth, count, panel, width)
+                copy_rows(b + (term * n + column), n, depth, count, panel, width, load)
             addend, step = bias + (column if given(bias) else 0), 0
             if add or term:
                 addend, step = out + column, n
@@ -81,6 +89,7 @@ def _tiles(
     sizes: Sizes,
     tile_rows: int,
     tile_columns: int,
+    load: Any,
 ) -> float:
     m, n, k, a_transposed, b_transposed, _ = sizes
     across, down = (n + tile_columns - 1) // tile_columns, (m + tile_rows - 1) // tile_rows
@@ -97,12 +106,19 @@ def _tiles(
             min(tile_rows, m - row),
             min(tile_columns, n - column),
             sizes,
+            load,
         )
     return 0.0
 
 
 @functools.cache
-def product(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel for tiles of a product. A tile is at most 24 vectors tall."""
-    index = np.dtype(np.int64)
-    return kernel(_tiles, [dtype, dtype, dtype, dtype, index, index, Sizes(*[int] * 6), int, int])
+def product(dtype: np.dtype[Any], stored: np.dtype[Any]) -> Kernel:
+    """Build the kernel for tiles of a product. A tile is at most 24 vectors tall.
+
+    The right operand may be `stored` in half precision, and is widened as it is copied.
+    """
+    index, (right, load) = np.dtype(np.int64), reader(stored)
+    return kernel(
+        functools.partial(_tiles, load=load),
+        [dtype, right, dtype, dtype, index, index, Sizes(*[int] * 6), int, int],
+    )

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_lite.kernels.movement.halves import reader
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.planner import Planner
@@ -21,7 +22,7 @@ from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.pairs import LANES, PairSums, pair_lanes, pair_neighbours
 from tinygrad_lite.kernels.simd.registers import cases, counting, when
 from tinygrad_lite.kernels.simd.transposes import transpose
-from tinygrad_lite.kernels.simd.vectors import first_lanes, given, load, prefetch, read, write
+from tinygrad_lite.kernels.simd.vectors import first_lanes, given, prefetch, read, write
 
 _FLOAT, _INDEX = np.dtype(np.float32), np.dtype(np.int64)
 _ROWS, _VECTORS = 8, 3  # of the sums held in registers
@@ -38,7 +39,7 @@ def pays(m: int, n: int, k: int, dtype: np.dtype[Any]) -> bool:
 
 
 @inline
-def _pack_along(start: int, stop: int, x: Pointer, out: Pointer, sizes: Any) -> float:
+def _pack_along(start: int, stop: int, x: Pointer, out: Pointer, sizes: Any, load: Any) -> float:
     """Pack whole strips, from matrices whose terms are contiguous."""
     length, k, strips, pitch = sizes
     for strip in range(start, stop):
@@ -57,7 +58,7 @@ def _pack_along(start: int, stop: int, x: Pointer, out: Pointer, sizes: Any) -> 
 
 
 @inline
-def _pack_across(start: int, stop: int, x: Pointer, out: Pointer, sizes: Any) -> float:
+def _pack_across(start: int, stop: int, x: Pointer, out: Pointer, sizes: Any, load: Any) -> float:
     """Pack runs of terms of every strip, from matrices with a row for each term."""
     length, k, strips, pitch = sizes
     runs = (k + 2 * _RUN - 1) // (2 * _RUN)
@@ -126,8 +127,10 @@ def _tiles(start: int, stop: int, arrays: Any, indices: Any, sizes: Any) -> floa
 
 
 @functools.cache
-def _packer(along: bool) -> Kernel:
-    return kernel(_pack_along if along else _pack_across, [_FLOAT, _FLOAT, [int] * 4])
+def _packer(along: bool, stored: np.dtype[Any]) -> Kernel:
+    element, load = reader(stored)
+    body = functools.partial(_pack_along if along else _pack_across, load=load)
+    return kernel(body, [element, _FLOAT, [int] * 4])
 
 
 @functools.cache
@@ -138,10 +141,10 @@ def _product() -> Kernel:
 def _packed(planner: Planner, x: Buffer, along: bool, pitch: int) -> Buffer:
     length, k = x.shape[-2:] if along else x.shape[:-3:-1]
     matrices, strips = math.prod(x.shape[:-2]), -(-length // LANES)
-    out = planner.empty((matrices * strips, pitch), _FLOAT)
+    out: Buffer = planner.empty((matrices * strips, pitch), _FLOAT)
     tasks = matrices * (strips if along else -(-k // (2 * _RUN)))
     grain = _WORTH_A_THREAD * tasks // x.size + 1
-    planner.launch(_packer(along), tasks, grain, x, out, (length, k, strips, pitch))
+    planner.launch(_packer(along, x.dtype), tasks, grain, x, out, (length, k, strips, pitch))
     return out
 
 

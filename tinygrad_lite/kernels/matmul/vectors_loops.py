@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels.matmul.panels import DEPTH
-from tinygrad_lite.kernels.movement.halves import WIDEN
+from tinygrad_lite.kernels.movement.halves import reader
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.elementary import multiply_add
 from tinygrad_lite.kernels.simd.lanes import Pointer
@@ -47,7 +47,7 @@ def dots(dtype: np.dtype[Any], count: int, stored: np.dtype[Any]) -> Kernel:
 
     The matrix may be `stored` in half precision, and is then widened as it is read.
     """
-    each, widen = tuple(range(count)), WIDEN.get(stored.name)
+    each, (element, load_matrix) = tuple(range(count)), reader(stored)
     height = 1 if count == 1 else 3  # rows that share each load from the vectors
     down = tuple(range(height))
 
@@ -65,20 +65,21 @@ def dots(dtype: np.dtype[Any], count: int, stored: np.dtype[Any]) -> Kernel:
                 for at in range(chunk, min(chunk + DEPTH, k), lanes):
                     for row in rows:
                         prefetch(matrix + (row * k + at + ahead))
-                    terms = [load(matrix + (row * k + at), k - at, zero) for row in rows]
+                    terms = [load_matrix(matrix + (row * k + at), k - at, 0.0) for row in rows]
                     factors = [load(vectors + (i * k + at), k - at, 0.0) for i in each]
-                    partial = _accumulated(partial, map(widen, terms) if widen else terms, factors)
+                    partial = _accumulated(partial, terms, factors)
                 running = tuple(map(added, running, partial))
             for place, (row, i) in enumerate(itertools.product(rows, each)):
                 out[i * n + row] = lane_sum(finished(running[place], zero))
         return 0.0
 
-    return kernel(dot_rows, [dtype, np.dtype(np.int16) if widen else dtype, dtype, int, int])
+    return kernel(dot_rows, [dtype, element, dtype, int, int])
 
 
 @functools.cache
-def weighted_rows(dtype: np.dtype[Any], count: int) -> Kernel:
-    """Build `launch(n, grain, vectors, matrix, out, k, n)`, for `vectors @ matrix`."""
+def weighted_rows(dtype: np.dtype[Any], count: int, stored: np.dtype[Any]) -> Kernel:
+    """Build `launch(n, grain, vectors, matrix, out, k, n)`, for `vectors @ matrix`, likewise."""
+    element, load_matrix = reader(stored)
     # Memory is read fastest a row at a time, but several rows share the loads of many totals.
     each, streams = tuple(range(count)), 1 if count == 1 else 4
 
@@ -100,7 +101,8 @@ def weighted_rows(dtype: np.dtype[Any], count: int) -> Kernel:
                             here = matrix + (term * n + column + at)
                             prefetch(here + _ROWS_AHEAD * n)
                             factors = [vectors[i * k + term] for i in each]
-                            totals = _accumulated(totals, [load(here, width - at, 0.0)], factors)
+                            terms = [load_matrix(here, width - at, 0.0)]
+                            totals = _accumulated(totals, terms, factors)
                         for i in each:
                             store(room + (i * pitch + at), lanes, totals[i])
                 for i in each:
@@ -111,4 +113,4 @@ def weighted_rows(dtype: np.dtype[Any], count: int) -> Kernel:
                         store(there, width - at, earlier + latest)
         return 0.0
 
-    return kernel(weigh_rows, [dtype, dtype, dtype, int, int])
+    return kernel(weigh_rows, [dtype, element, dtype, int, int])

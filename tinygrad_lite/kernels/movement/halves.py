@@ -54,6 +54,18 @@ WIDEN = {"float16": _from_float16, "bfloat16": _from_bfloat16}
 _ROUND = {"float16": _to_float16, "bfloat16": _to_bfloat16}
 
 
+def reader(stored: np.dtype[Any]) -> tuple[np.dtype[Any], Any]:
+    """Return the dtype that a kernel declares for an array, and a `load` that widens halves."""
+    if (widen := WIDEN.get(stored.name)) is None:
+        return stored, load
+
+    def load_widened(pointer: Pointer, count: Any, fill: Any) -> Any:
+        """Read one vector of float32. The `fill` must be 0."""
+        return widen(load(pointer, count, Pointer("", FLOAT32).blank().like(fill)))
+
+    return np.dtype(np.int16), load_widened
+
+
 @functools.cache
 def convert_rows(half: str, widening: bool) -> Kernel:
     """Build the kernel that converts rows of consecutive elements, a run at a time."""

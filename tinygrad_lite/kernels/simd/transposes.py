@@ -28,21 +28,27 @@ def fold_rows(square: Pointer, combine: Callable[[Any, Any], Any]) -> Any:
 
 
 def transpose(
-    source: Pointer, source_step: Any, rows: Any, columns: Any, target: Pointer, target_step: Any
+    source: Pointer,
+    source_step: Any,
+    rows: Any,
+    columns: Any,
+    target: Pointer,
+    target_step: Any,
+    load: Any = load,
 ) -> None:
     """Write the first columns of the first rows of `source`, a vector's worth each, as rows.
 
     A whole square is written, row after row. Beyond `rows` and `columns` it holds filler.
-    Bytes may be widened on the way, and are taken as unsigned.
+    Bytes may be widened on the way, and are taken as unsigned. Another `load` may widen halves.
     """
-    blank = (target if source.element == BYTE else source).blank()
+    blank = (target if source.element in (BYTE, "i16") else source).blank()
     size = blank.count
     last = rows - 1
     vectors = [
         load(source + where(last < row, last, row) * source_step, columns, blank)
         for row in range(size)
     ]
-    if source.element != blank.element:
+    if vectors[0].element != blank.element:
         vectors = [vector.to(blank.element) & 255 for vector in vectors]
     # Swapping the off-diagonal blocks of every size, from 1 upwards, transposes the square.
     for block in (1 << power for power in range(size.bit_length() - 1)):
