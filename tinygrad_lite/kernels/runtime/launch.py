@@ -80,7 +80,8 @@ def kernel(body: Callable[..., float], argument_kinds: Sequence[Any]) -> Kernel:
 
     (address,) = linker.link((block, [INT64] * 3))
     made = Kernel(calls.builtin("kernel", np.array([address, 2 + len(kinds), *codes], np.int64)))
-    made.address, made.name = address, f"{body.__module__.rpartition('.')[2]}.{body.__name__}"
+    named = body.func if isinstance(body, functools.partial) else body
+    made.address, made.name = address, f"{named.__module__.rpartition('.')[2]}.{named.__name__}"
     made.kinds = tuple(kind for kind in _depth_first(kinds) if not isinstance(kind, tuple))
     return made
 
