@@ -123,3 +123,12 @@ def test_a_crop_of_a_decoded_image(torch, dtype, interleaved, size):
         return lib.nn.functional.interpolate(crop, size, mode="bicubic", antialias=True)
 
     check_parity(torch, resized)
+
+
+@pytest.mark.parametrize("dtype", [tl.uint8, tl.float32])
+def test_vmap_resizes_each_image(dtype):
+    def resized(x):
+        return tl.nn.functional.interpolate(x, (5, 7), mode="bilinear", antialias=True)
+
+    images = tl.randint(256, (2, 1, 3, 9, 11)).to(dtype)
+    assert tl.equal(tl.vmap(resized)(images), tl.stack([resized(x) for x in images]))

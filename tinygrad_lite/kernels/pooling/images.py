@@ -104,6 +104,9 @@ def table_of(windows: Windows, dtype: np.dtype[Any]) -> Table:
 
 def resize(x: Array, down: Table, across: Table) -> Array:
     """Sum the windows of (N, C, H, W) across, and then down. Bytes are rounded after each."""
+    if x.ndim > 4:  # under `vmap`
+        out = resize(x.reshape(-1, *x.shape[-3:]), down, across)
+        return out.reshape(x.shape[:-2] + out.shape[-2:])
     work, height, width = down[-1].dtype, len(down[0]), len(across[0])
     first, second = _resizers(work, x.dtype)
     out = memory.empty((*x.shape[:2], height, width), x.dtype)
