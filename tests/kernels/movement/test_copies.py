@@ -45,3 +45,10 @@ def test_every_pattern_of_bits_survives(kernels, dtype):
         target = np.empty(view.shape or source.shape, dtype)
         copies.write(target, view)
         assert (target == view).all()
+
+
+@pytest.mark.parametrize("width", [3, 64, 227])
+def test_large_images_of_bytes_are_mirrored(width):
+    x = np.random.default_rng(0).integers(0, 256, (3, 50_000 // width, width), np.uint8)
+    for view in x[..., ::-1], x[:, ::-1, ::-1], x[::-1, ::-1, ::-1]:
+        np.testing.assert_array_equal(copies.copy(view), view)

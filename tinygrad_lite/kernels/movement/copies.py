@@ -49,7 +49,8 @@ def _plan_move(adding: bool, planner: Planner, target: Buffer, source: Any) -> B
         read = written = CARRIERS.get(target.itemsize, read)
     elif adding or written.kind != "f":
         return None
-    if not target.size or not (read.kind in "fb" or read == np.int64):
+    mirrors_bytes = read == written == np.uint8 and source.strides[-1:] == (-1,)
+    if not target.size or not (read.kind in "fb" or read == np.int64 or mirrors_bytes):
         return None
     if any(step % x.itemsize for x in (source, target) for step in x.strides):
         return None

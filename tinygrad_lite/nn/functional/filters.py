@@ -61,12 +61,15 @@ class Filter(NamedTuple):
     def windows(self) -> Windows:
         """List each output's inputs and weights. An edge stands in for what lies beyond it."""
         inputs, weights = self._stretched() if self.antialias else self._interpolating()
-        inputs = inputs.clip(0, self.size - 1)
-        firsts, offsets = inputs[:, 0], np.arange(self.outputs) * inputs.shape[1]
-        places = inputs + (offsets - firsts)[:, None]
-        weights = np.bincount(places.ravel(), weights.ravel(), weights.size)
+        weights, offsets = weights.ravel(), np.arange(0, weights.size, inputs.shape[1])
+        if not self.antialias:  # whose windows already end at the edges
+            inputs = inputs.clip(0, self.size - 1)
+            places = inputs + (offsets - inputs[:, 0])[:, None]
+            weights = np.bincount(places.ravel(), weights, weights.size)
+        firsts = inputs[:, 0]
         if self.fixed_point:  # for bytes, PyTorch keeps as many bits as fit in an int16
-            bits = next((n for n in range(22) if weights.max() * 2 ** (n + 1) + 0.5 >= 2**15), 22)
+            largest = float(weights.max())
+            bits = next((n for n in range(22) if largest * 2 ** (n + 1) + 0.5 >= 2**15), 22)
             weights = np.trunc(weights * 2**bits + np.copysign(0.5, weights)) / 2**bits
         return Windows(self.size, firsts, inputs[:, -1] - firsts + 1, 1, weights, offsets, 1)
 

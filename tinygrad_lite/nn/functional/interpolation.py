@@ -51,7 +51,7 @@ def _resized(input: Tensor, grid: FilterGrid) -> Tensor:
     return input
 
 
-@functools.lru_cache(512, typed=True)  # random crops repeat an axis long before they repeat a shape
+@functools.lru_cache(1024, typed=True)  # random crops repeat an axis long before a whole shape
 def _table(axis: Any, dtype: np.dtype[Any]) -> images.Table:
     return images.table_of(FilterGrid([axis]).tables(np.dtype(float))[0], dtype)
 
