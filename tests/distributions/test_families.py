@@ -16,7 +16,7 @@ SAME_DRAWS = [
     "OneHotCategoricalStraightThrough(logits=a)", "Exponential(a)", "Laplace(a, b)", "Cauchy(a, b)",
     "Gumbel(a, b)", "LogNormal(a, b)", "HalfNormal(a)", "HalfCauchy(a)", "Geometric(a)",
     "Geometric(logits=a)", "Normal(a, b)", "RelaxedBernoulli(b[0, 0] + 1, a)",
-    "RelaxedOneHotCategorical(b[0, 0] + 1, logits=a)",
+    "RelaxedOneHotCategorical(b[0, 0] + 1, logits=a)", "Pareto(a, b + 2)",
     "MixtureSameFamily(Categorical(a), Normal(a, b))",
     "MixtureSameFamily(Categorical(a[:, 0]), Independent(Normal(a, b), 1))",
     "MultivariateNormal(a, b.T @ b + lib.eye(3))",

@@ -30,6 +30,7 @@ from tinygrad_lite.distributions.one_hot_categorical import (
     OneHotCategorical as OneHotCategorical,
     OneHotCategoricalStraightThrough as OneHotCategoricalStraightThrough,
 )
+from tinygrad_lite.distributions.pareto import Pareto as Pareto
 from tinygrad_lite.distributions.poisson import Poisson as Poisson
 from tinygrad_lite.distributions.relaxed_bernoulli import RelaxedBernoulli as RelaxedBernoulli
 from tinygrad_lite.distributions.relaxed_categorical import (

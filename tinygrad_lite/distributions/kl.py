@@ -26,6 +26,7 @@ from tinygrad_lite.distributions.laplace import Laplace
 from tinygrad_lite.distributions.multivariate_normal import MultivariateNormal
 from tinygrad_lite.distributions.normal import Normal
 from tinygrad_lite.distributions.one_hot_categorical import OneHotCategorical
+from tinygrad_lite.distributions.pareto import Pareto
 from tinygrad_lite.distributions.poisson import Poisson
 from tinygrad_lite.distributions.transformed_distribution import TransformedDistribution
 from tinygrad_lite.distributions.uniform import Uniform
@@ -86,6 +87,13 @@ def _normal(p: Normal, q: Normal) -> Tensor:
 @register_kl(Uniform, Uniform)
 def _uniform(p: Uniform, q: Uniform) -> Tensor:
     return (q.entropy() - p.entropy()).masked_fill((q.low > p.low) | (q.high < p.high), math.inf)
+
+
+@register_kl(Pareto, Pareto)
+def _pareto(p: Pareto, q: Pareto) -> Tensor:
+    ratio = q.alpha / p.alpha
+    divergence = q.alpha * (p.scale / q.scale).log() + ratio - ratio.log() - 1
+    return divergence.masked_fill(p.scale < q.scale, math.inf)
 
 
 @register_kl(Independent, Independent)
