@@ -91,3 +91,10 @@ def test_special_values(torch, row):
 def test_two_numbers_divide_to_a_tensor():
     whole, real = tl.div(-7, 2, rounding_mode="trunc"), tl.div(7.0, 2)
     assert (whole.item(), whole.dtype, real.item(), real.dtype) == (-3, tl.int64, 3.5, tl.float32)
+
+
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "div"])
+@pytest.mark.parametrize("numbers", [(3, 2), (3, 0.5), (0.5, 3), (np.float64(1.5), 2)])
+def test_two_plain_numbers_give_a_tensor(name, numbers, real_torch):
+    ours, theirs = (getattr(library, name)(*numbers) for library in (tl, real_torch))
+    assert (ours.tolist(), str(ours.dtype)) == (pytest.approx(theirs.item()), str(theirs.dtype))

@@ -51,3 +51,14 @@ def test_equal_values_have_gradients():
     x = tl.eye(3, requires_grad=True)
     (tl.linalg.svd(x).S.sum() + tl.linalg.eigh(x).eigenvalues.sum()).backward()
     np.testing.assert_allclose(x.grad, 2 * np.eye(3))
+
+
+@pytest.mark.parametrize("shape", [(9, 5), (2, 5, 9)])
+def test_svd_lowrank_makes_the_estimate_that_pytorch_does(shape, real_torch):
+    def estimate(library):
+        library.manual_seed(0)
+        a = library.randn(shape, dtype=library.float64)
+        u, s, v = library.svd_lowrank(a, 3, 1, M=a.mean(-2, keepdim=True))
+        return (u * s[..., None, :] @ v.mT).numpy()
+
+    np.testing.assert_allclose(estimate(tl), estimate(real_torch), atol=1e-10)

@@ -64,7 +64,7 @@ ARRANGEMENTS = [
     "lib.unravel_index(i * 5, (3, 4))", "x.clone().masked_scatter_(i[0] > 0, y)",
     raises("x.masked_scatter(i >= 0, y[0])"), "x.put(i, y, True)", "x.select_scatter(y[0], 0, 1)",
     "x.slice_scatter(y[:, :2], 1, 1, 4, 2)", "x.diagonal_scatter(y[:, 0])", "x.sum_to_size(3, 1)",
-    "x.adjoint(), x.mH, x.narrow_copy(1, 1, 2), x.is_same_size(y)",
+    "x.adjoint(), x.mH, x.flatten(1).H, x.narrow_copy(1, 1, 2), x.is_same_size(y)",
     "x.cov()", "x.cov(fweights=i[0], aweights=p[0])", "x.corrcoef()", "x.renorm(2, 0, 1.5)",
     "x.detach().histc(5)", "x.detach().histogram(3, weight=p.detach(), density=True)",
     *(f"lib.{name}_window(6)" for name in ("hann", "hamming", "blackman", "bartlett", "kaiser")),

@@ -159,6 +159,13 @@ class ShapeMethods:
         return apply(reshaping.REVERSE_AXES, self)
 
     @property
+    def H(self: Any) -> Tensor:
+        """A matrix's conjugate transpose, which for real numbers is its transpose."""
+        if self._array.ndim not in (0, 2):
+            raise RuntimeError(f"H needs a matrix, got shape {self._array.shape}")
+        return apply(reshaping.REVERSE_AXES, self)
+
+    @property
     def mT(self: Any) -> Tensor:
         """A view with the last two dimensions swapped."""
         if self._array.ndim == 1:

@@ -36,7 +36,7 @@ TABLE = {
         "compat.internals.top",
         refused="""ScriptModule ScriptFunction Stream Event Graph Value complex32 complex64
             complex128 cfloat cdouble qint8 quint8 qint32 float8_e4m3fn float8_e5m2 uint64
-            sparse_coo svd_lowrank PyTorchFileReader""",
+            sparse_coo PyTorchFileReader""",
         no="is_deterministic_algorithms_warn_only_enabled",
         values={"__version__": VERSION, "finfo": top.finfo},
     ),

@@ -7,15 +7,18 @@ arguments to `apply`.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import ADD
 from tinygrad_lite.core.dtypes import promote, promote_to_float, to_numpy
-from tinygrad_lite.core.op import Op, Promotion, apply
-from tinygrad_lite.core.state import array_of, wrap
+from tinygrad_lite.core.op import Function, Op, Promotion, apply
+from tinygrad_lite.core.plan import REDIRECTS
+from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.ops.conversion import CLONE
+from tinygrad_lite.ops.creation import tensor
 from tinygrad_lite.ops.pointwise import (
     Call,
     binary,
@@ -86,6 +89,21 @@ RECIPROCAL = pointwise(
     "reciprocal", np.reciprocal, [lambda grad, out: -grad * (out * out)], promote_to_float
 )
 
+_TAKE_NUMBERS = ADD, SUB, MUL, DIV, _ADD_SCALED, _SUB_SCALED
+
+
+def _on_numbers(op: Op, arguments: Sequence[Any]) -> Function | None:
+    """Let arithmetic on plain numbers alone give a 0-d tensor."""
+    if op not in _TAKE_NUMBERS or any(isinstance(x, TensorState) for x in arguments):
+        return None
+    if not all(isinstance(x, int | float | np.number) for x in arguments):
+        raise TypeError(f"{op.name} expected a Tensor, got {type(arguments[0]).__name__}")
+    return lambda x, *others: apply(op, tensor(x.item() if hasattr(x, "item") else x), *others)
+
+
+REDIRECTS.append(_on_numbers)
+for _op in _TAKE_NUMBERS:
+    _op.needs_tensor = False
 
 # A product in which a zero weight outweighs an infinity, as in 0 log 0. NaN stays NaN.
 WEIGH: Op = pointwise(

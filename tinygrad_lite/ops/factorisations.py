@@ -14,6 +14,7 @@ from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.diagonals import EMBED
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.products import MATMUL
+from tinygrad_lite.ops.random import randn
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.solving import (
     TRIANGULAR_SOLVE,
@@ -26,7 +27,7 @@ from tinygrad_lite.ops.solving import (
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = ["svd"]
+__all__ = ["svd", "svd_lowrank"]
 
 Shapes = tuple[tuple[int, ...], ...]
 
@@ -232,3 +233,23 @@ def qr(A: Tensor, mode: str = "reduced") -> QR:
         k, how = (m, mode) if mode == "complete" else (n, "reduced")
         q, r = _factors(_QR, A, how, (m, k), (k, n))
     return QR(A.new_empty(0) if mode == "r" else q, r)
+
+
+def svd_lowrank(
+    A: Tensor, q: int | None = 6, niter: int | None = 2, M: Tensor | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Estimate U, S and V for the `q` largest singular values of `A - M` (Halko et al., 2011).
+
+    It projects on `q` random directions, and sharpens those by `niter` power iterations.
+    """
+    if A.ndim < 2:
+        raise RuntimeError(f"svd_lowrank needs a matrix or a batch of them, got shape {A.shape}")
+    a = A if M is None else A - M.broadcast_to(A.shape)
+    if a.shape[-2] < a.shape[-1]:
+        v, s, u = svd_lowrank(a.mT, q, niter)
+        return u, s, v
+    basis = qr(a @ randn(a.shape[-1], 6 if q is None else q, dtype=a.dtype, device=a.device)).Q
+    for _ in range(2 if niter is None else niter):
+        basis = qr(a @ qr(a.mT @ basis).Q).Q
+    u, s, vh = linalg_svd(basis.mT @ a, False)
+    return basis @ u, s, vh.mT

@@ -30,6 +30,12 @@ Activation = Callable[[Tensor], Tensor]
 _ACTIVATIONS: dict[str, Activation] = {"relu": relu, "gelu": gelu}
 
 
+def _get_activation_fn(activation: str) -> Activation:
+    if activation not in _ACTIVATIONS:
+        raise RuntimeError(f"activation must be 'relu', 'gelu' or callable, got {activation!r}")
+    return _ACTIVATIONS[activation]
+
+
 class _TransformerLayer(Module):
     """Blocks of attention and then a feed-forward block, each with a norm and a dropout.
 
@@ -52,8 +58,8 @@ class _TransformerLayer(Module):
         device: Device = None,
         dtype: dtypes.dtype | None = None,
     ) -> None:
-        if isinstance(activation, str) and activation not in _ACTIVATIONS:
-            raise RuntimeError(f"activation must be 'relu', 'gelu' or callable, got {activation!r}")
+        if isinstance(activation, str):
+            activation = _get_activation_fn(activation)
         super().__init__()
         for name in self._attentions:
             attention = MultiheadAttention(
@@ -70,7 +76,7 @@ class _TransformerLayer(Module):
             self.add_module(f"norm{block}", norm)
         for block in blocks:
             self.add_module(f"dropout{block}", Dropout(dropout))
-        self.activation = _ACTIVATIONS[activation] if isinstance(activation, str) else activation
+        self.activation = activation
 
     def _residual(
         self, x: Tensor, norm: Activation, block: Callable[..., Tensor], *arguments: object
