@@ -18,6 +18,7 @@ from tinygrad_lite.core.dtypes import get_default_dtype
 from tinygrad_lite.core.modes import mode
 
 _IMMUTABLE = (bool, int, float, str, type(None))
+_MOST_CHANGES = 32  # in a row, after which looking for them is taken to be a waste
 
 
 def _is_fixed(value: Any) -> bool:
@@ -54,6 +55,7 @@ class LastReading:
         self._code = formula.__code__ if type(formula) is FunctionType else None
         self._names = _names_in(self._code) if self._code else None
         self._last: tuple[list[Any], Any] = [], None
+        self._changes = 0
 
     def __call__(self, start: Any, args: Any, kwargs: Any) -> tuple[Any, list[Any]]:
         """Return what was read, and the operands that the formula gave it."""
@@ -67,14 +69,16 @@ class LastReading:
             return self._read(start, args, kwargs)
         now = [start, get_default_dtype(), *self._within_reach(*self._names, args, kwargs)]
         before, reading = self._last
-        if len(now) != len(before) or not all(map(operator.is_, now, before)):
-            reading = self._read(start, args, kwargs)
-            checked = set(map(id, before))
-            if all(id(x) in checked or _is_fixed(x) for x in now[2:] + reading[1]):
-                self._last = now, reading
-            else:
-                self._code = None
-        return reading  # type: ignore[no-any-return]
+        if len(now) == len(before) and all(map(operator.is_, now, before)):
+            self._changes = 0
+            return reading  # type: ignore[no-any-return]
+        result = self._read(start, args, kwargs)
+        self._changes += 1
+        if self._changes < _MOST_CHANGES and all(map(_is_fixed, now[2:] + result[1])):
+            self._last = now, result
+        else:
+            self._code = None
+        return result
 
     def _within_reach(self, variables: Any, attributes: Any, args: Any, kwargs: Any) -> list[Any]:
         formula = self._formula
