@@ -244,3 +244,32 @@ def test_a_clone_of_lent_memory_is_packed(packed):
     model.weight.data = model.weight.detach().clone()
     compiled(model, x)
     assert packed
+
+
+def seen_by_a_view(y):
+    view = y.t()
+    y.relu_()
+    return view * 2
+
+
+def read_before_and_after(y):
+    before = y.clone()
+    y += 1
+    y[0].mul_(2)
+    nn.functional.relu6(y, inplace=True)
+    return before + y
+
+
+def partly_written(y):
+    y[:4] = y.exp()[4:]
+    y[...] = y.sum(0).tanh()
+    return y.mul_(y)
+
+
+@pytest.mark.parametrize(
+    "after", [seen_by_a_view, read_before_and_after, partly_written, nn.ReLU6(inplace=True)]
+)
+def test_writes_to_a_result(after, packed):
+    layer = nn.Linear(64, 64)
+    compiled(lambda x: after(layer(x)), torch.randn(8, 64))
+    assert packed

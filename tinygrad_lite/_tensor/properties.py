@@ -278,7 +278,9 @@ class TensorBase(TensorState):
             raise RuntimeError(
                 "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy()."
             )
-        lend_for_good(self)
+        counter: list[Any] = self._version_counter
+        if len(counter) == 1 or not counter[1][1]:  # the call would double the time
+            lend_for_good(self)
         return self._array.view()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

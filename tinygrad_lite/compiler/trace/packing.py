@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from tinygrad_lite.compiler.trace import passes
 from tinygrad_lite.compiler.trace.steps import Step, Trace
+from tinygrad_lite.core.builtin_ops import ASSIGN
 from tinygrad_lite.kernels.conv import convolution
 from tinygrad_lite.kernels.inference import layers
 from tinygrad_lite.kernels.runtime.memory import Array
@@ -49,6 +50,43 @@ def _folded(weight: Array, bias: Any, norm: Sequence[Any]) -> tuple[Array, Any]:
     return weight * scale.astype(weight.dtype).reshape(-1, 1, 1, 1), offset.astype(weight.dtype)
 
 
+def without_overwrites(trace: Trace, steps: Sequence[Step], outputs: Collection[int]) -> list[Step]:
+    """Turn `x += y` into `x = x + y` where nothing could tell, so that it may be fused.
+
+    The old value of `x` moves to a new slot of `trace`.
+    """
+    layouts, result = trace.layouts, list[Step]()
+    reads = Counter([*outputs, *(slot for step in steps for slot in step.inputs)])
+    for step in steps:
+        if step.function is ASSIGN.forward and result and result[-1].pointwise:
+            (x, new, index), formula = step.inputs, result[-1]
+            if (
+                new == formula.output
+                and reads[new] == 1
+                and all(item is ... for item in trace.fixed.get(index, [None]))
+                and layouts[x] == dataclasses.replace(layouts[new], root=x)
+                and any(earlier.output == x for earlier in result)
+                and not any(trace.root(each.output) == x != each.output for each in result)
+            ):
+                old = trace.new_slot(None)
+                layouts[old] = dataclasses.replace(layouts[x], root=old)
+                result = [_renamed(each, x, old) for each in result]
+                result[-1] = dataclasses.replace(result[-1], output=x)
+                continue
+        result.append(step)
+    return result
+
+
+def _renamed(step: Step, slot: int, name: int) -> Step:
+    if slot != step.output and slot not in step.inputs:
+        return step
+    inputs, writes, (output,) = (
+        tuple(name if each == slot else each for each in slots)
+        for slots in (step.inputs, step.writes, [step.output])
+    )
+    return dataclasses.replace(step, inputs=inputs, output=output, writes=writes)
+
+
 class Packing:
     """New `steps`, over a new `trace`, that hold while the arrays in `frozen` keep their values."""
 
@@ -61,7 +99,8 @@ class Packing:
         frozen: Collection[int],
     ) -> None:
         self.trace, self._constants = copy.copy(trace), constants
-        self.trace.fixed = dict(trace.fixed)
+        self.trace.fixed, self.trace.layouts = dict(trace.fixed), dict(trace.layouts)
+        trace, steps = self.trace, without_overwrites(self.trace, steps, outputs)
         self._frozen = {slot: trace.fixed[slot] for slot in frozen} | constants
         self._old, self._outputs = passes.fuse_chains(trace, steps, outputs), outputs
         self._readers = defaultdict(list)
@@ -147,7 +186,7 @@ class Packing:
             if not (np.isfinite(filters).all() and np.isfinite(offsets).all()):
                 return
             bias = self._slot(offsets)
-        if layers.packs(geometry):
+        if layers.packs(geometry, x in self._channels_last):
             rest, finish, other = self._finish(chain[-1])
 
             def plain(x: Any, bias: Any) -> Any:

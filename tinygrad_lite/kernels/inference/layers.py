@@ -30,7 +30,7 @@ Layer = tuple[Routine[Any], Array]  # and the packed weight to call it with
 
 _WORTH_A_THREAD = 1 << 18  # multiply-adds
 _CACHE_LINE = 64
-_FEWEST_CHANNELS = 16
+_FEWEST_CHANNELS, _LARGE_PLANE = 16, 128
 
 
 def unchanged(result: Any, other: Any) -> Any:
@@ -91,8 +91,11 @@ def linear(weight: Array, finish: Finish, plain: Callable[..., Any]) -> Layer:
     return _routine(plain, plan, finish), _panels(weight)
 
 
-def packs(geometry: Geometry) -> bool:
-    """Tell whether `convolution` takes a layer."""
+def packs(geometry: Geometry, channels_last: bool) -> bool:
+    """Tell whether `convolution` takes a layer, given the order of its input in memory."""
+    plane = geometry.down.outputs * geometry.across.outputs
+    if geometry.taps == 1 and plane >= _LARGE_PLANE and not channels_last:
+        return False  # it would gain less than the transposes cost
     dense = geometry.groups == 1 and len(geometry.input_shape) == len(geometry.weight_shape) == 4
     wide = geometry.channels >= _FEWEST_CHANNELS and fills_panels(geometry.filters)
     return dense and (wide or winograd.suits(geometry, np.dtype(np.float32)))

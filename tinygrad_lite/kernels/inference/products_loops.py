@@ -114,9 +114,9 @@ def product(finish: Program) -> Kernel:
                         block = totals + row * PANEL
                         _add_products(inputs, count - row, panel, depth, ahead, block)
                     panel += depth * PANEL
-            for at in range(column, min(column + PANEL, filters), LANES):
-                biases = load(bias + at, filters - at, 0.0) if given(bias) else filled(out, 0)
-                for row in range(count):
+            for row in range(count):
+                for at in range(column, min(column + PANEL, filters), LANES):
+                    biases = load(bias + at, filters - at, 0.0) if given(bias) else filled(out, 0)
                     there, left = (first + row) * filters + at, filters - at
                     total = read(totals + (row * PANEL + at - column)) + biases
                     extra = load(other + there, left, 0.0) if given(other) else total
