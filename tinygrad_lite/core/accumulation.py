@@ -13,6 +13,7 @@ from numpy import ndarray
 
 from tinygrad_lite.core.builtin_ops import (
     ACCUMULATE,
+    ACCUMULATE_APART,
     ADD,
     ADD_AT,
     CAST,
@@ -53,7 +54,8 @@ def summed(known: Sum | None, part: Any, like: Layout, source: Any) -> Sum:
             part = SCATTER(part.values, like.shape, part.where, part.lookup)
         else:
             total = known[0] if known[1] else CAST(known[0], like.dtype)
-            return quiet().run(ADD_AT, total, *part), True
+            add_at = ADD_AT.forward if type(total) is type(part.values) is ndarray else ADD_AT
+            return quiet().run(add_at, total, *part), True
     array = part if type(part) is ndarray or not isinstance(part, TensorState) else part._array
     if array.shape != like.shape:
         part = quiet().run(SUM_TO, part, like.shape)
@@ -66,7 +68,7 @@ def summed(known: Sum | None, part: Any, like: Layout, source: Any) -> Sum:
         part, source = quiet().run(ADD, known[0], part), None
     if type(part) is not ndarray:
         return np.asarray(part) if isinstance(part, np.generic) else part, False
-    for each in source if type(source) is list else [source]:
+    for each in source if type(source) is list else (source,):
         if type(each) is ndarray and overlaps(part, each):
             return part, False
     return part, part.flags.writeable and 0 not in part.strides  # or elements share memory
@@ -95,7 +97,8 @@ def accumulate(sums: Sums) -> None:
             if alike := grad.strides == tensor._array.strides:
                 new._layout = tensor._layout
             if current is not None:
-                apply(ACCUMULATE, current, new)
+                apart = owned and current._array.flags.carray
+                apply(ACCUMULATE_APART if apart else ACCUMULATE, current, new)
             else:
                 tensor._grad = new if owned and alike else apply(COPY_LIKE, new, tensor)
 

@@ -26,7 +26,7 @@ from tinygrad_lite.core.views import refresh_view
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-Heap = list[tuple[int, Node]]  # nodes that have a gradient, by negated sequence number
+Heap = list[tuple[int, tuple[Node, int]]]  # edges with a gradient, by negated sequence number
 
 # The gradient of a loss with respect to itself, by item size. All passes share it.
 _ONE = {size: np.ones((), f"f{size}") for size in (4, 8)}
@@ -55,9 +55,8 @@ def seed(output: Tensor, gradient: Tensor | None) -> tuple[Edge, Any]:
                 "grad can be implicitly created only for scalar outputs, and this one has shape "
                 f"{array.shape}; reduce it with .sum() or .mean(), or pass a gradient"
             )
-        return edge, np.ones_like(array) if array.ndim or array.itemsize < 4 else _ONE[
-            array.itemsize
-        ]
+        shared = array.ndim == 0 and array.itemsize in _ONE
+        return edge, _ONE[array.itemsize] if shared else np.ones_like(array)
     if array_of(gradient, "gradient").shape != array.shape:
         raise RuntimeError(
             f"Mismatch in shape: the gradient has shape {gradient._array.shape} "
@@ -123,18 +122,19 @@ def _propagate(
     for edge, grad in seeds:
         if isinstance(grad, TensorState) is not on_tensors:
             grad = wrap(constant(grad.copy())) if on_tensors else grad._array
-        _add(sums, heap, edge, grad, grad)
+        _add(sums, heap, (edge,), (grad,), grad)
     useful = None if targets is None else leading_to(targets, list(sums))
     observed: Any = None
     for observer in mode.observers:
         observed = functools.partial(observer.pull_back, observed or _pull_back)
 
     while heap:
-        node = heappop(heap)[1]
+        newest = heappop(heap)[1]
+        node = newest[0]
         if len(node.layouts) == 1 and node.hooks is None and targets is None:
-            grad, owned = sums.pop((node, 0))
+            grad, owned = sums.pop(newest)
         else:
-            while heap and heap[0][1] is node:  # it was queued for each output
+            while heap and heap[0][1][0] is node:  # it was queued for each output
                 heappop(heap)
             grad, owned = _gather(sums, node, targets or (), final, on_tensors), False
         edges = node.edges
@@ -144,14 +144,15 @@ def _propagate(
                 continue
         if node.watched:
             node.check_saved()
-        parts = (observed or node.derivative.pull_back)(node, grad, edges, on_tensors)
+        if observed is None:
+            parts = node.derivative.pull_back(node, grad, edges, on_tensors)
+        else:
+            parts = observed(node, grad, edges, on_tensors)
         # A part may share `grad`'s memory. If that was ours, a lone input inherits it.
         source = (
             None if owned and (len(edges) == 1 or (len(edges) == 2 and edges[1] is None)) else grad
         )
-        for edge, part in zip(edges, parts):  # noqa: B905
-            if part is not None and edge is not None:
-                _add(sums, heap, edge, part, source)
+        _add(sums, heap, edges, parts, source)
         if node.watched and not retain_graph:
             node.saved = None
 
@@ -179,19 +180,24 @@ def _gather(sums: Sums, node: Node, targets: Collection[Any], final: bool, on_te
     return grads if len(grads) > 1 and any(grad is not None for grad in grads) else grads[0]
 
 
-def _add(sums: Sums, heap: Heap, edge: Any, part: Any, source: Any) -> None:
-    """Add `part`, which a node made from `source`, to the gradient of `edge`."""
-    known = sums.get(edge)
-    if type(edge) is tuple:
-        node, output = edge
-        like = node.layouts[output]
-        if known is None:
-            heappush(heap, (-node.sequence, node))
-    else:
-        like = edge._layout or layout_of(edge)
+def _add(sums: Sums, heap: Heap, edges: Sequence[Any], parts: Sequence[Any], source: Any) -> None:
+    """Add each part, which a node made from `source`, to the gradient of its edge."""
+    position = -1  # counted by hand, as `zip` would add a tenth to the cost of a node
+    for edge in edges:
+        position += 1
+        if edge is None or (part := parts[position]) is None:
+            continue
+        known = sums.get(edge)
+        if type(edge) is tuple:
+            node, output = edge
+            like = node.layouts[output]
+            if known is None:
+                heappush(heap, (-node.sequence, edge))
+        else:
+            like = edge._layout or layout_of(edge)
 
-    if known is None and type(part) is ndarray and part.base is None and type(source) is not list:
-        if part.shape == like.shape and part.dtype is like.dtype:  # nothing to add, sum or cast
+        whole = type(part) is ndarray and part.base is None and type(source) is not list
+        if known is None and whole and part.shape == like.shape and part.dtype is like.dtype:
             sums[edge] = (part, part is not source and part.flags.writeable)
-            return
-    sums[edge] = summed(known, part, like, source)
+        else:  # there is something to add, sum or cast
+            sums[edge] = summed(known, part, like, source)

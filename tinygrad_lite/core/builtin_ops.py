@@ -15,7 +15,7 @@ from tinygrad_lite.kernels.rows import sums
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.kernels.runtime.routine import composed
+from tinygrad_lite.kernels.runtime.routine import Routine, composed
 
 Index = tuple[Any, ...]  # as NumPy takes it
 
@@ -46,6 +46,8 @@ ALIAS = Op("alias", lambda x: x, [unchanged], view=True)
 CAST = Op("to_copy", copies.copy, [unchanged])
 COPY_LIKE = Op("to_copy", copies.copy_like)
 ACCUMULATE = Op("add_", copies.add, writes=[0])
+# With a kernel at any size, which needs a writable target that the source cannot overlap.
+ACCUMULATE_APART = Op("add_", Routine(copies.add.plain, plan=copies.add.plan), writes=[0])
 BROADCAST_TO = Op("expand", memory.broadcast, [unchanged], view=True)
 SUM_TO = Op("sum_to_size", composed(_sum_to), [_sum_to_rule])
 
@@ -66,6 +68,8 @@ def _add_at(x: Array, values: Array, where: Any, lookup: Lookup | None) -> Array
         copies.write(x, lookups.put(copies.copy(x), where, lookup, values, True))
     elif np.ndarray in map(type, where) or type(region := x[where]) not in (np.ndarray, Buffer):
         np.add.at(x, where, values)
+    elif type(region) is np.ndarray and region.size < copies.SMALLEST_FOR_KERNEL:
+        region += values
     else:
         copies.add(region, values)
     return x

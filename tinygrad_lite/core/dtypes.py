@@ -126,6 +126,8 @@ def to_numpy(wanted: Any, otherwise: np.dtype[Any] | None = None) -> np.dtype[An
     """Translate a `dtype=` argument. None means `otherwise`, or else the default float."""
     if wanted is None:
         return _default.numpy if otherwise is None else otherwise
+    if type(wanted) is dtype:
+        return wanted.numpy
     python_types = {float: float64, int: int64, builtins.bool: bool}
     chosen = python_types.get(wanted, wanted)
     if not isinstance(chosen, dtype):

@@ -89,7 +89,7 @@ class Op:
     def __call__(self, *arguments: Any) -> Any:
         """Run on tensors or on bare arrays, as a rule needs to."""
         for argument in arguments:
-            if isinstance(argument, TensorState):
+            if type(argument) is not ndarray and isinstance(argument, TensorState):
                 return apply(self, *arguments)
         return self.forward(*arguments)
 

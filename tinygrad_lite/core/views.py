@@ -152,7 +152,7 @@ def check_attached(view: View) -> None:
 
 def keep_retaining(before: Edge, tensor: Tensor) -> None:
     """Let `retain_grad` follow a tensor from its edge `before` a write to the one it has now."""
-    if isinstance(before, tuple) and isinstance(edge := tensor._edge, tuple) and before[0].hooks:
+    if type(before) is tuple and before[0].hooks and type(edge := tensor._edge) is tuple:
         if keep := before[0].hooks.get(before[1], {}).pop(RETAIN, None):
             edge[0].hooks = edge[0].hooks or {}
             edge[0].hooks.setdefault(edge[1], {})[RETAIN] = keep

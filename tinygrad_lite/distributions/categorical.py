@@ -41,11 +41,14 @@ def _entropy(logits: Any, probs: Any) -> Any:
     return sums.total(_weighted(logits, probs), (logits.ndim - 1,)).squeeze(-1)
 
 
+_ratio, _product = Formula(lambda x, y: x / y), Formula(lambda x, y: x * y)
+_centred = Formula(lambda grad, mean, total: (grad - mean) / total)
+
 # A policy makes a tiny distribution at every step, where the number of operations is the cost.
 _NORMALISE = Op(
     "normalise",
-    lambda x: x / _over_classes(x),
-    [lambda grad, x, out: (grad - _over_classes(grad * out)) / _over_classes(x)],
+    composed(lambda x: _ratio(x, _over_classes(x))),
+    [lambda grad, x, out: _centred(grad, _over_classes(_product(grad, out)), _over_classes(x))],
     promote_to_float,
 )
 _ENTROPY = Op(

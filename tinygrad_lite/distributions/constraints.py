@@ -62,6 +62,20 @@ def _between(x: Any, low: Any, high: Any) -> Any:
     return (low <= x) & (x <= high)
 
 
+def _whole_between(x: Any, low: Any, high: Any) -> Any:
+    return (x % 1 == 0) & _between(x, low, high)
+
+
+def _all_whole_between(x: Any, low: Any, high: Any) -> Any:
+    x = x.flat[0] if x.size == 1 else x  # as when a policy takes one action
+    return _between(x, low, high) if x.dtype.kind == "i" else _whole_between(x, low, high)
+
+
+def _all_in_simplex(x: Any) -> Any:
+    x = x.ravel() if x.ndim and x.size == x.shape[-1] else x  # so that one sum is a scalar
+    return (abs(np.add.reduce(x, -1) - 1) < 1e-6) & np.bool_(not np.count_nonzero(x < 0))
+
+
 def _in_events(test: Callable[..., Any], rank: int, x: Any, *bounds: Any) -> Any:
     inside = test(x, *bounds)
     for _ in range(rank):
@@ -76,12 +90,9 @@ def interval(lower_bound: Tensor | float, upper_bound: Tensor | float) -> Constr
 
 def integer_interval(lower_bound: Tensor | int, upper_bound: Tensor | int) -> Constraint:
     """Return the whole numbers between two bounds, both included."""
-    return Constraint(
-        "IntegerInterval",
-        lambda x, low, high: (x % 1 == 0) & (low <= x) & (x <= high),
-        lower_bound,
-        upper_bound,
-    )
+    whole = Constraint("IntegerInterval", _whole_between, lower_bound, upper_bound)
+    whole._test_all = _all_whole_between
+    return whole
 
 
 def greater_than(lower_bound: Tensor | float) -> Constraint:
@@ -142,5 +153,6 @@ simplex = Constraint("Simplex", lambda x: (x >= 0).all(-1) & (abs(x.sum(-1) - 1)
 symmetric = Constraint("Symmetric", lambda x: (abs(x - x.mT) <= 1e-6 + 1e-5 * abs(x)).all((-2, -1)))
 lower_cholesky = Constraint("LowerCholesky", _is_lower_cholesky)
 positive_definite = Constraint("PositiveDefinite", _is_positive_definite)
+simplex._test_all = _all_in_simplex
 simplex.event_dim = one_hot.event_dim = 1
 symmetric.event_dim = lower_cholesky.event_dim = positive_definite.event_dim = 2

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.dtypes import finfo
+from tinygrad_lite.core.dtypes import dtype, finfo
 from tinygrad_lite.core.modes import enable_grad
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.ops.creation import tensor
@@ -37,12 +37,12 @@ def broadcast_all(*values: Tensor | float) -> tuple[Tensor, ...]:
     shapes = [value._array.shape for value in values if isinstance(value, Tensor)]
     if shapes and shapes == shapes[:1] * len(values):
         return values  # type: ignore[return-value]
-    dtype = next((value.dtype for value in values if isinstance(value, Tensor)), None)
+    element = next((value.dtype for value in values if isinstance(value, Tensor)), None)
     tensors = []
     for value in values:
         if not isinstance(value, Tensor | numbers.Real):
             raise ValueError(f"expected a Tensor or a number, got {type(value).__name__}")
-        tensors.append(value if isinstance(value, Tensor) else tensor(float(value), dtype=dtype))
+        tensors.append(value if isinstance(value, Tensor) else tensor(float(value), dtype=element))
     return broadcast_tensors(*tensors)
 
 
@@ -56,13 +56,18 @@ def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
     return logits.sigmoid() if is_binary else logits.softmax(-1)
 
 
+@functools.cache
+def _epsilon(element: dtype) -> float:
+    return finfo(element).eps
+
+
 def clamp_probs(probs: Tensor) -> Tensor:
     """Keep probabilities an epsilon away from 0 and 1."""
-    eps = finfo(probs.dtype).eps
+    eps = _epsilon(probs.dtype)
     return probs.clamp(eps, 1 - eps)
 
 
 def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
     """Undo `logits_to_probs`, keeping the probabilities an epsilon away from 0 and 1."""
-    logs = apply(_CLAMPED_LOG, probs, finfo(probs.dtype).eps)
+    logs = apply(_CLAMPED_LOG, probs, _epsilon(probs.dtype))
     return logs - (-clamp_probs(probs)).log1p() if is_binary else logs

@@ -183,6 +183,7 @@ def _positions(table: Array, lookup: Lookup, *indices: Array) -> Array:
 POSITIONS = Op("positions", Routine(_positions, plan=plan_positions))
 MASKED_POSITIONS = Op("positions", _positions, sized_by_values=always)  # a plan would fix the size
 PICK = reading("index")
+_ROWS = Lookup(0, 1, False, True)
 
 
 def as_lookup(tensor: Tensor, picks: Picks) -> tuple[Tensor, Tensor, Lookup]:
@@ -211,6 +212,9 @@ def get_item(tensor: Tensor, key: Any) -> Tensor:
         return apply(INDEX, tensor, (key, ...))
     if type(key) is slice:
         return apply(INDEX, tensor, (_read_slice(key), ...))
+    if isinstance(key, TensorState) and key._array.dtype.kind == "i":
+        if key._array.ndim and tensor._array.ndim:
+            return apply(PICK, tensor, key, _ROWS)
     tensor, index, picks = resolve(tensor, key)
     if not picks:
         return apply(INDEX, tensor, index)

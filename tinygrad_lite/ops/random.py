@@ -129,6 +129,8 @@ def randn_like(
     array = _model(input, memory_format)
     dtype = floating(element_type(options, array.dtype), "randn_like")
     order = memory_order(array)
+    if order is None and not options and not input.is_meta:  # the usual case, in short
+        return NORMAL.new(generator, array.shape, None, dtype, 0.0, 1.0)
     axes = order and [axis for axis in order if array.shape[axis] > 1]
     op = NORMAL if not axes or axes == sorted(axes) else NORMAL_PAIRS
     return draw(op, generator, array, dtype, options, 0.0, 1.0)

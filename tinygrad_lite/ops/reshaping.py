@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec
 
@@ -175,9 +176,13 @@ def unsqueeze(input: Tensor, dim: int | None = None, *, axis: int | None = None)
     dim = axis if dim is None else dim
     if dim is None:
         raise TypeError("unsqueeze expects the dim to insert")
-    shape = list(array_of(input).shape)
-    shape.insert(axis_of(dim, len(shape) + 1), 1)
-    return apply(UNSQUEEZE, input, shape)
+    return apply(UNSQUEEZE, input, _unsqueezed(array_of(input).shape, operator.index(dim)))
+
+
+@_cached
+def _unsqueezed(shape: Shape, dim: int) -> Shape:
+    axis = axis_of(dim, len(shape) + 1)
+    return (*shape[:axis], 1, *shape[axis:])
 
 
 def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Tensor:

@@ -48,7 +48,10 @@ def by_option(branch: Any, value: Any) -> Any:
     """
     if isinstance(value, (tuple, list)):
         for item in value:
-            branch = branch[item] if type(item) is int else by_option(branch[type(item)], item)
+            if (kind := type(item)) is int:
+                branch = branch[item]
+            else:
+                branch = branch[kind][item] if kind in WHOLE else by_option(branch[kind], item)
         return branch[_END]
     if isinstance(value, float):
         return branch[value.hex()]
