@@ -116,3 +116,11 @@ def test_no_gradient_is_added_into_the_repeated_one_of_a_reduction(shape, reduct
         x.grad = None
         ((x * weight).sum() + (reduction(x, (2, 3), keepdim=True) * 2).sum()).backward()
         tl.testing.assert_close(x.grad, weight + 2 * share)
+
+
+def test_a_gradient_that_overlaps_the_accumulated_one_is_added_whole():
+    x = tl.zeros(9, 9, requires_grad=True)
+    before = np.arange(81, dtype=np.float32).reshape(9, 9)
+    x.grad = tl.tensor(before)
+    x.backward(x.grad.t())
+    np.testing.assert_array_equal(x.grad.numpy(), before + before.T)
