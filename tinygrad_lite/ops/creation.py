@@ -11,7 +11,6 @@ import numpy as np
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import CPU, META, Device, default, usable
 from tinygrad_lite.core.dtypes import FLOATING
-from tinygrad_lite.core.loans import lend_for_good
 from tinygrad_lite.core.meta import is_meta, meta_array, meta_like
 from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.observers import constant
@@ -167,8 +166,8 @@ def from_numpy(ndarray: Array) -> Tensor:
         ndarray = ndarray.view(Borrowed).view(Borrowed)
     # A view of our own, as reshaping theirs in place must not reach us.
     array = ndarray.view(dtypes.from_numpy(ndarray.dtype).numpy, np.ndarray)
-    lend_for_good(shared := wrap(constant(array, borrowed=True)))
-    return shared
+    counter: list[Any] = [0, [1, True]]  # as `core.loans.lend_for_good` leaves one
+    return wrap(constant(array, borrowed=True), counter)
 
 
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Device = None) -> Tensor:
