@@ -11,8 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.case import OURS
 from benchmarks.suites import training
+from tinygrad_lite.benchmark.case import OURS
 
 _MODELS = [training.MODELS[at] for at in (1, 3, 5)]
 _RANKS, _ROUNDS, _TURNS = 2, 7, 2

@@ -10,9 +10,9 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks.case import OURS, Prepare, label, on_both
 from benchmarks.networks import NETWORKS
 from benchmarks.suites import linear_cross_entropy, models
+from tinygrad_lite.benchmark.case import OURS, Prepare, label, on_both
 from tinygrad_lite.kernels.runtime import memory
 
 Columns = dict[str, Prepare]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.case import Case, Work, as_tensors, on_both
+from tinygrad_lite.benchmark.case import Case, Work, as_tensors, on_both
 
 # The harness costs as much as a quick call, and would pull every ratio towards 1. So one piece of
 # work is this many calls, written out in a row, and its microseconds are nanoseconds for a call.

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.case import Case, Work, as_tensors, label, on_both
+from tinygrad_lite.benchmark.case import Case, Work, as_tensors, label, on_both
 
 STATES = [(4, (64, 64)), (500, (16, 16)), (24, (1024, 1024))]
 

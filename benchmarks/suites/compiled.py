@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 import tinygrad_lite
-from benchmarks.case import OURS, Case, Work, on_library
 from benchmarks.networks import NETWORKS
 from benchmarks.suites import models, physics, training
+from tinygrad_lite.benchmark.case import OURS, Case, Work, on_library
 
 EAGER = f"{OURS} eager"
 _MLPS = training.MODELS[:4]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from benchmarks.case import Case, Work, label, on_both
+from tinygrad_lite.benchmark.case import Case, Work, label, on_both
 
 SIZES = [((1797, 64), 32), ((10_000, 20), 32), ((60_000, 784), 64), ((100_000, 20), 1024)]
 DATASETS: dict[str, Callable[[ModuleType, Any], Any]] = {

@@ -9,7 +9,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from benchmarks.case import OURS, Case, Work, on_library
+from tinygrad_lite.benchmark.case import OURS, Case, Work, on_library
 
 Build = Callable[[ModuleType], tuple[Any, Any]]  # gives a model and its input
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
-from benchmarks.case import Case, Work, label, on_both
 from benchmarks.loss_inputs import Shape
+from tinygrad_lite.benchmark.case import Case, Work, label, on_both
 
 _ROWS, _SEQUENCES = [(8, 64), (4096, 256)], [(4, 16, 64), (32, 100, 64)]
 _IMAGES, _SIGNALS = [(4, 16, 8, 8), (32, 16, 48, 48)], [(4, 16, 32), (32, 16, 1000)]

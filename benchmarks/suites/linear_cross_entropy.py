@@ -7,8 +7,8 @@ from types import ModuleType
 from typing import Any
 
 from benchmarks import loss_inputs as inputs
-from benchmarks.case import OURS, Case, Prepare, Work, as_tensors, label, on_library
 from benchmarks.loss_inputs import Shape
+from tinygrad_lite.benchmark.case import OURS, Case, Prepare, Work, as_tensors, label, on_library
 
 # Tokens, features and classes.
 SHAPES = [(1024, 128, 4000), (4096, 256, 32000)]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.case import Case, Work, as_tensors, on_both
+from tinygrad_lite.benchmark.case import Case, Work, as_tensors, on_both
 
 
 def _normal(torch: ModuleType, *shapes: tuple[int, ...], trained: int) -> list[Any]:

@@ -9,8 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import loss_inputs as inputs
-from benchmarks.case import Case, Work, as_tensors, forward_and_backward, label, on_both
 from benchmarks.loss_inputs import Shape
+from tinygrad_lite.benchmark.case import (
+    Case,
+    Work,
+    as_tensors,
+    forward_and_backward,
+    label,
+    on_both,
+)
 
 SHAPES = [(32, 10), (300, 200), (2000, 2000)]
 

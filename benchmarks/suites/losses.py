@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import loss_inputs
-from benchmarks.case import (
+from benchmarks.loss_inputs import Shape
+from tinygrad_lite.benchmark.case import (
     OURS,
     Case,
     Prepare,
@@ -22,7 +23,6 @@ from benchmarks.case import (
     on_both,
     on_library,
 )
-from benchmarks.loss_inputs import Shape
 
 SHAPES = [(32, 10), (100, 100), (256, 1000), (65536, 10), (1024, 1024), (512, 50257)]
 _LARGE, _HUGE = 1 << 19, 1 << 21

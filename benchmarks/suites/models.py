@@ -8,8 +8,8 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from benchmarks.case import Case, Work, on_both, on_library
 from benchmarks.networks import CLASSES, NETWORKS, Network
+from tinygrad_lite.benchmark.case import Case, Work, on_both, on_library
 
 
 def training_step(

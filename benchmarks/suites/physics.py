@@ -9,7 +9,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from benchmarks.case import Case, Work, on_both, on_library
+from tinygrad_lite.benchmark.case import Case, Work, on_both, on_library
 
 MODELS = [
     (256, (2, 20, 20, 1)),

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks import loss_inputs
-from benchmarks.case import (
+from benchmarks.loss_inputs import Shape
+from tinygrad_lite.benchmark.case import (
     OURS,
     Case,
     Work,
@@ -22,7 +23,6 @@ from benchmarks.case import (
     label,
     on_library,
 )
-from benchmarks.loss_inputs import Shape
 
 SHAPES = [(32, 10), (50000, 2), (10000, 10), (1000, 100), (256, 1000), (128, 50257)]
 _EXAMPLES = Path(__file__).parents[2] / "examples" / "own_row_losses.py"

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from benchmarks.case import OURS, Case, Work
+from tinygrad_lite.benchmark.case import OURS, Case, Work
 
 _SCRIPT = """
 import os

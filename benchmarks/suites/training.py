@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.case import Case, Work, compile_afresh, on_both, on_library
+from tinygrad_lite.benchmark.case import Case, Work, compile_afresh, on_both, on_library
 
 MODELS = [
     (32, (2, 16, 2)),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from benchmarks.case import Case, Work, on_both
+from tinygrad_lite.benchmark.case import Case, Work, on_both
 
 _CLASSES = 10
 

@@ -3,7 +3,7 @@ import pytest
 
 import tinygrad_lite as tl
 from tests.strategies import sample
-from tests.support import check_expression, raises
+from tests.support import check_expression, no_slopes, raises
 
 ANY_SHAPE = [
     "[f.abs() for f in L.svd(x, False)]", "L.svdvals(x)", "[f.abs() for f in x.svd()]",
@@ -14,7 +14,8 @@ ANY_SHAPE = [
 ]  # fmt: skip
 SQUARE = [
     "[f.abs() for f in L.eigh(x + x.mT)]", "L.eigvalsh(x + x.mT, 'U')", "L.matrix_exp(x)",
-    "x.matrix_power(5)", "L.matrix_power(x, -2)", "L.matrix_power(x, 0)", "L.cond(x.detach(), 1)",
+    "x.matrix_power(5)", "L.matrix_power(x, -2)", "L.matrix_power(x, 0)",
+    no_slopes("L.cond(x.detach(), 1)"),
     "L.solve_triangular(x, y, upper=True)", "L.cross(x, x.cos())",
     "L.solve_triangular(x, y.T, upper=False, left=False, unitriangular=True)",
     "y.cholesky_solve(x.tril())", "x.triu().cholesky_inverse(True)",

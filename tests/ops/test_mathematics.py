@@ -7,7 +7,7 @@ from scipy import special
 
 import tinygrad_lite as tl
 from tests.ops.table import check_row
-from tests.support import raises
+from tests.support import no_slopes, raises
 
 _RANDOM = np.random.default_rng(0)
 OPERANDS = {
@@ -24,12 +24,14 @@ SPECIAL = [
     "(x / 20).sinc()", "lib.special.entr(p)", "lib.special.erfcx(x)", "lib.special.expit(x)",
     "lib.special.i0e(x)", "lib.special.i1(x)", "lib.special.i1e(x)", "lib.special.log_ndtr(x)",
     "lib.special.ndtr(x)", "lib.special.ndtri(p)", "lib.special.xlog1py(x, p)",
-    "lib.special.xlog1py(2, f)", "lib.special.zeta(3, p)", "lib.igamma(p.detach(), p + 1)",
-    "lib.igammac(p.detach(), p + 1)", raises("lib.polygamma(-1, p)"),
+    "lib.special.xlog1py(2, f)", "lib.special.zeta(3, p)",
+    no_slopes("lib.igamma(p.detach(), p + 1)"),
+    no_slopes("lib.igammac(p.detach(), p + 1)"), raises("lib.polygamma(-1, p)"),
 ]  # fmt: skip
 NUMBERS = [
     "x.nextafter(y)", "x.copysign(y)", "i.copysign(-1)", "x.signbit()", "i.heaviside(i + 2)",
-    "x.fmax(holes.detach())", "x.fmin(y)", "x.frexp()", "x.ldexp(y)", "x.detach().ldexp(i)",
+    "x.fmax(holes.detach())", "x.fmin(y)", "x.frexp()", "x.ldexp(y)",
+    no_slopes("x.detach().ldexp(i)"),
     "i.ldexp(i)", "p.float_power(y)", "x.logaddexp2(y)", "(i * 6).gcd(i + 2)", "i.lcm(i + 2)",
     "lib.isin(i, i[0, :2])", "lib.isin(i, 2, invert=True)", "lib.isin(2, i)",
     "holes.angle(), x.angle(), x.isreal(), x.is_signed(), i[0, 0].is_nonzero()",
@@ -60,17 +62,19 @@ ARRANGEMENTS = [
     "x.rot90(), x.rot90(2), x.rot90(-1)", "lib.block_diag(x, y[0], x[0, 0])",
     "lib.cartesian_prod(x[0], y[1])", "lib.combinations(x[0], 3)",
     "lib.combinations(x[0], 3, True)",
-    "lib.vander(x[0].detach(), 3)", "lib.tril_indices(4, 3, -1)", "lib.triu_indices(3, 5, 1)",
+    no_slopes("lib.vander(x[0].detach(), 3)"), "lib.tril_indices(4, 3, -1)", "lib.triu_indices(3, 5, 1)",
     "lib.unravel_index(i * 5, (3, 4))", "x.clone().masked_scatter_(i[0] > 0, y)",
     raises("x.masked_scatter(i >= 0, y[0])"), "x.put(i, y, True)", "x.select_scatter(y[0], 0, 1)",
     "x.slice_scatter(y[:, :2], 1, 1, 4, 2)", "x.diagonal_scatter(y[:, 0])", "x.sum_to_size(3, 1)",
     "x.adjoint(), x.mH, x.flatten(1).H, x.narrow_copy(1, 1, 2), x.is_same_size(y)",
     "x.cov()", "x.cov(fweights=i[0], aweights=p[0])", "x.corrcoef()", "x.renorm(2, 0, 1.5)",
-    "x.detach().histc(5)", "x.detach().histogram(3, weight=p.detach(), density=True)",
+    "x.detach().histc(5)",
+    no_slopes("x.detach().histogram(3, weight=p.detach(), density=True)"),
     *(f"lib.{name}_window(6)" for name in ("hann", "hamming", "blackman", "bartlett", "kaiser")),
 ]  # fmt: skip
 SPELLINGS = [
-    "lib.relu_(x.clone())", "lib.clamp_(x.clone(), 0, 1)", "lib.embedding(x, i, 1)",
+    "lib.relu_(x.clone())", "lib.clamp_(x.clone(), 0, 1)",
+    no_slopes("lib.embedding(x, i, 1)"),
     "lib.batch_norm(x, y[0], y[1], None, None, True, 0.1, 1e-5, False)",
     "lib.rms_norm(x, [4], y[0])",
     "lib.instance_norm(x[None], y[:, 0], None, None, None, True, 0.1, 1e-5, False)",
