@@ -1,6 +1,7 @@
 """Products that round their operands to bfloat16, against that definition in float64."""
 
 import contextlib
+import functools
 import tracemalloc
 
 import pytest
@@ -125,6 +126,23 @@ def test_half_weights_are_not_copied(rows):
     assert peak < weight.nbytes / 4
 
 
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize(("queries", "keys", "depth"), [(128, 128, 64), (97, 301, 131)])
+def test_attention_rounds_the_operands_of_each_product(queries, keys, depth, causal):
+    tl.manual_seed(0)
+    *inputs, grad = (tl.randn(2, length, depth) for length in (queries, keys, keys, queries))
+    query, key, value, g = map(operand, (*inputs, grad))
+    hidden = tl.ones(queries, keys).triu(1).bool() & causal
+    weights = (query @ key.mT * depth**-0.5).masked_fill(hidden, -tl.inf).softmax(-1)
+    back = g @ value.mT
+    back = operand(weights * (back - (weights * back).sum(-1, keepdim=True)) * depth**-0.5)
+    wanted = operand(weights) @ value, back @ key, back.mT @ query, operand(weights).mT @ g
+    attend = functools.partial(F.scaled_dot_product_attention, is_causal=causal)
+    for got, exact in zip(results(attend, inputs, grad, autocast), wanted, strict=True):
+        # A few weights lie so near a tie that they round the other way. Unrounded gives 3e-3.
+        assert (got - exact).norm() < 3e-4 * exact.norm()
+
+
 def test_the_bias_is_not_rounded_and_infinities_keep_to_their_row():
     x, weight, bias = tl.randn(130, 1027), tl.randn(70, 1027), tl.randn(70)
     x[5, 0], x[9, -1] = tl.inf, tl.nan
@@ -149,6 +167,7 @@ def test_other_products_are_unchanged(size, dtype, asked):
     ("function", "shapes"),
     [
         (F.linear, [(300, 200), (400, 200)]),
+        (F.scaled_dot_product_attention, [(3, 200, 64)] * 3),
         (F.conv2d, [(5, 80, 15, 15), (67, 80, 3, 3)]),
         (F.conv2d, [(5, 130, 9, 9), (131, 130, 1, 1)]),
     ],

@@ -9,6 +9,7 @@ import numpy as np
 
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.attention.attention_loops import Arrays, attention
+from tinygrad_lite.kernels.matmul import rounded
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.planner import Planner
 
@@ -23,7 +24,9 @@ def _with_contiguous_rows(x: Any) -> Any:
     return copies.copy(x)
 
 
-def attend(planner: Planner, arrays: Arrays, causal: bool, scale: float) -> None:
+def attend(
+    planner: Planner, arrays: Arrays, causal: bool, scale: float, rounding: bool = False
+) -> None:
     """Plan to fill `arrays.out`, or else the gradients. What is filled has contiguous rows."""
     arrays = Arrays(*map(_with_contiguous_rows, arrays))
     (*batch, queries, value_depth), (keys, depth) = arrays.out.shape, arrays.key.shape[-2:]
@@ -46,4 +49,5 @@ def attend(planner: Planner, arrays: Arrays, causal: bool, scale: float) -> None
     tasks = max(1, min(items, most, work // _WORTH_A_THREAD))
     sizes = (queries, keys, depth, value_depth), (len(batch), causal, height, pitch, items, tasks)
     scratch = planner.empty((tasks, 1 + backward, height, pitch), dtype)
-    planner.launch(attention(dtype), tasks, 1, arrays, scratch, steps, sizes, scale)
+    rounding = rounding and rounded.pays(queries, keys, min(depth, value_depth), dtype)
+    planner.launch(attention(dtype, rounding), tasks, 1, arrays, scratch, steps, sizes, scale)

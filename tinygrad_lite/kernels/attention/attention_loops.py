@@ -19,6 +19,7 @@ from tinygrad_lite.kernels.matmul.panels import (
     multiply_block,
     panel_room,
 )
+from tinygrad_lite.kernels.matmul.rounded import multiply_strips, pack_strip, pack_terms
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.elementary import exp_of_nonpositive, multiply_add
 from tinygrad_lite.kernels.simd.lanes import Pointer
@@ -67,6 +68,8 @@ class Matrix(NamedTuple):
 
 _ARRAYS = len(Arrays._fields)
 _offsets_scratch = reserve(2)
+_STRIPS, _STRIP_VECTORS = 8, DEPTH // 2 + 1  # of an operand that is rounded to bfloat16
+_strips_scratch = reserve(_STRIPS * _STRIP_VECTORS)
 
 
 def _flipped(matrix: Matrix) -> Matrix:
@@ -126,6 +129,37 @@ def _product(a: Matrix, b: Matrix, out: Matrix, size: tuple[int, int, int], add:
                 copy_columns(corner, b.across, depth, count, panel, width)
             addend = target if term or given(add) else add
             multiply_block(left, panel, (rows, count, depth), target, out.down, addend, out.down)
+
+
+@inline
+def _pack(x: Matrix, row: int, term: int, rows: int, depth: int, out: Pointer) -> None:
+    lanes = lane_count(out)
+    for first in range(0, rows, lanes):
+        source, count = _row(x, row + first) + term * x.across, min(lanes, rows - first)
+        if x.across == 1:
+            pack_strip(source, x.down, count, depth, out + first * _STRIP_VECTORS, load)
+        else:
+            pack_terms(source, x.across, count, depth, out + first * _STRIP_VECTORS, load)
+
+
+@subroutine
+def _rounded_product(
+    a: Matrix, b: Matrix, out: Matrix, size: tuple[int, int, int], add: Pointer
+) -> None:
+    """Do as `_product`, with the operands rounded to bfloat16."""
+    (rows, columns, terms), lanes = size, lane_count(add)
+    left, right, side = _strips_scratch(add), _strips_scratch(add), _STRIPS * lanes
+    for term in range(0, terms, DEPTH):
+        depth = min(DEPTH, terms - term)
+        for row in range(0, rows, side):
+            height = min(side, rows - row)
+            _pack(a, row, term, height, depth, left)
+            for column in range(0, columns, side):
+                width, target = min(side, columns - column), _row(out, row) + column
+                _pack(_flipped(b), column, term, width, depth, right)
+                sizes = height, width, (depth + 1) // 2, _STRIP_VECTORS * lanes
+                addend = target if term or given(add) else add
+                multiply_strips(left, right, sizes, (target, out.down), (addend, out.down))
 
 
 @inline
@@ -203,7 +237,14 @@ def _locate(steps: Pointer, axes: int, index: int, offsets: Pointer) -> None:
 
 @inline
 def _attend(
-    start: int, stop: int, arrays: Any, scratch: Pointer, steps: Pointer, sizes: Any, scale: float
+    start: int,
+    stop: int,
+    arrays: Any,
+    scratch: Pointer,
+    steps: Pointer,
+    sizes: Any,
+    scale: float,
+    product: Any,
 ) -> float:
     (queries, all_keys, depth, value_depth), (axes, causal, height, pitch, items, tasks) = sizes
     blocks, backward, fresh = (
@@ -230,9 +271,9 @@ def _attend(
         if given(mask.at):
             keys = _keys_in_use(mask, rows, keys)
 
-        _product(query, _flipped(key), weights, (rows, keys, depth), fresh)
+        product(query, _flipped(key), weights, (rows, keys, depth), fresh)
         if backward:
-            _product(out, _flipped(value), score_grads, (rows, keys, value_depth), fresh)
+            product(out, _flipped(value), score_grads, (rows, keys, value_depth), fresh)
         for row in range(rows):
             visible = min(keys, first + row + 1) if causal else keys
             _softmax(_row(weights, row), _row(mask, row), keys, visible, scale)
@@ -241,7 +282,7 @@ def _attend(
                 _softmax_gradient(_row(weights, row), _row(score_grads, row), keys, scale)
             _drop(_row(weights, row), _row(factors, row), keys)
         if not backward:
-            _product(weights, value, out, (rows, value_depth, keys), fresh)
+            product(weights, value, out, (rows, value_depth, keys), fresh)
             continue
 
         query_grad, key_grad = _from_row(own.query_grad, first), own.key_grad
@@ -250,14 +291,15 @@ def _attend(
             clear(_row(key_grad, row), depth)
             clear(_row(value_grad, row), value_depth)
         key_sum, value_sum = (key_grad.at, value_grad.at) if turn else (fresh, fresh)
-        _product(score_grads, key, query_grad, (rows, depth, keys), fresh)
-        _product(_flipped(score_grads), query, key_grad, (keys, depth, rows), key_sum)
-        _product(_flipped(weights), out, value_grad, (keys, value_depth, rows), value_sum)
+        product(score_grads, key, query_grad, (rows, depth, keys), fresh)
+        product(_flipped(score_grads), query, key_grad, (keys, depth, rows), key_sum)
+        product(_flipped(weights), out, value_grad, (keys, value_depth, rows), value_sum)
     return 0.0
 
 
 @functools.cache
-def attention(dtype: np.dtype[Any]) -> Kernel:
+def attention(dtype: np.dtype[Any], rounding: bool) -> Kernel:
     """Build `launch(tasks, 1, arrays, scratch, steps, sizes, scale)`."""
     kinds = [Arrays(*[dtype] * _ARRAYS), dtype, np.dtype(np.int64), [[int] * 4, [int] * 6], float]
-    return kernel(_attend, kinds)
+    product = _rounded_product if rounding else _product
+    return kernel(functools.partial(_attend, product=product), kinds)

@@ -39,21 +39,38 @@ def pays(m: int, n: int, k: int, dtype: np.dtype[Any]) -> bool:
 
 
 @inline
+def pack_strip(source: Pointer, step: int, count: int, k: int, out: Pointer, load: Any) -> None:
+    """Pack `count` rows of `k` contiguous terms, which start `step` apart."""
+    for term in range(0, k, 2 * LANES):
+        square = out + term * (LANES // 2)
+        for row in range(count):
+            here = source + (row * step + term)
+            prefetch(here + LANES * step)
+            prefetch(here + (LANES * step + LANES))
+            low, high = load(here, k - term, 0.0), load(here + LANES, k - term - LANES, 0.0)
+            write(square + row * LANES, pair_neighbours(low, high))
+        transpose(square, LANES, count, LANES, square, LANES)
+
+
+@inline
+def pack_terms(source: Pointer, step: int, count: int, k: int, out: Pointer, load: Any) -> None:
+    """Pack `k` terms of `count` contiguous elements, which start `step` apart."""
+    for term in range(0, k, 2):
+        here = source + term * step
+        prefetch(here + 2 * _RUN * step)
+        prefetch(here + (2 * _RUN + 1) * step)
+        second = load(here + step, count if term + 1 < k else 0, 0.0)
+        write(out + term * (LANES // 2), pair_lanes(load(here, count, 0.0), second))
+
+
+@inline
 def _pack_along(start: int, stop: int, x: Pointer, out: Pointer, sizes: Any, load: Any) -> float:
     """Pack whole strips, from matrices whose terms are contiguous."""
     length, k, strips, pitch = sizes
     for strip in range(start, stop):
         first = strip % strips * LANES
         source, count = x + (strip // strips * length + first) * k, min(LANES, length - first)
-        for term in range(0, k, 2 * LANES):
-            square = out + (strip * pitch + term * (LANES // 2))
-            for row in range(count):
-                here = source + (row * k + term)
-                prefetch(here + LANES * k)
-                prefetch(here + (LANES * k + LANES))
-                low, high = load(here, k - term, 0.0), load(here + LANES, k - term - LANES, 0.0)
-                write(square + row * LANES, pair_neighbours(low, high))
-            transpose(square, LANES, count, LANES, square, LANES)
+        pack_strip(source, k, count, k, out + strip * pitch, load)
     return 0.0
 
 
@@ -65,13 +82,10 @@ def _pack_across(start: int, stop: int, x: Pointer, out: Pointer, sizes: Any, lo
     for run in range(start, stop):
         matrix, first = run // runs, run % runs * 2 * _RUN
         for strip in range(strips):
-            count, target = length - strip * LANES, out + (matrix * strips + strip) * pitch
-            for term in range(first, min(first + 2 * _RUN, k), 2):
-                here = x + ((matrix * k + term) * length + strip * LANES)
-                prefetch(here + 2 * _RUN * length)
-                prefetch(here + (2 * _RUN + 1) * length)
-                second = load(here + length, count if term + 1 < k else 0, 0.0)
-                write(target + term * (LANES // 2), pair_lanes(load(here, count, 0.0), second))
+            source = x + ((matrix * k + first) * length + strip * LANES)
+            target = out + ((matrix * strips + strip) * pitch + first * (LANES // 2))
+            count, terms = length - strip * LANES, min(2 * _RUN, k - first)
+            pack_terms(source, length, count, terms, target, load)
     return 0.0
 
 
@@ -98,6 +112,26 @@ def _block(a: Pointer, b: Pointer, sizes: Any, target: Any, addend: Any) -> None
 
 
 @inline
+def multiply_strips(a: Pointer, b: Pointer, sizes: Any, target: Any, addend: Any) -> None:
+    """Do as `_block`, for any number of strips, which lie `pitch` apart."""
+    (rows, columns, depth, pitch), (out, n), (earlier, step) = sizes, target, addend
+    column = 0
+    while column < columns:
+        count = min(columns - column, _VECTORS * LANES)
+        if (columns - column - 1) // LANES == _VECTORS:  # a lone vector would be slow
+            count -= LANES
+        for row in range(0, rows, _ROWS):
+            _block(
+                a + (row // LANES * pitch + row % LANES),
+                b + column // LANES * pitch,
+                (rows - row, count, depth, pitch),
+                (out + (row * n + column), n),
+                (earlier + (row * step + column if given(earlier) else 0), step),
+            )
+        column += count
+
+
+@inline
 def _tiles(start: int, stop: int, arrays: Any, indices: Any, sizes: Any) -> float:
     (a, b, bias, out), (a_indices, b_indices), (m, n, depth, pitch, add) = arrays, indices, sizes
     down, across = (m + _TILE_ROWS - 1) // _TILE_ROWS, (n + _TILE_COLUMNS - 1) // _TILE_COLUMNS
@@ -106,23 +140,16 @@ def _tiles(start: int, stop: int, arrays: Any, indices: Any, sizes: Any) -> floa
         top, first = tile % down * _TILE_ROWS, tile // down % across * _TILE_COLUMNS
         left = (a_indices[batch] if given(a_indices) else batch) * ((m + LANES - 1) // LANES)
         right = (b_indices[batch] if given(b_indices) else batch) * ((n + LANES - 1) // LANES)
-        last = min(first + _TILE_COLUMNS, n)
+        rows, columns = min(_TILE_ROWS, m - top), min(_TILE_COLUMNS, n - first)
+        target = out + ((batch * m + top) * n + first)
         for term in range(0, depth, _DEPTH):
-            column = first
-            while column < last:
-                columns = min(last - column, _VECTORS * LANES)
-                if (last - column - 1) // LANES == _VECTORS:  # a lone vector would be slow
-                    columns -= LANES
-                for row in range(top, min(top + _TILE_ROWS, m), _ROWS):
-                    target = out + ((batch * m + row) * n + column)
-                    _block(
-                        a + ((left + row // LANES) * pitch + term * LANES + row % LANES),
-                        b + ((right + column // LANES) * pitch + term * LANES),
-                        (m - row, columns, min(_DEPTH, depth - term), pitch),
-                        (target, n),
-                        (target, n) if add or term else (bias + (column if given(bias) else 0), 0),
-                    )
-                column += columns
+            multiply_strips(
+                a + ((left + top // LANES) * pitch + term * LANES),
+                b + ((right + first // LANES) * pitch + term * LANES),
+                (rows, columns, min(_DEPTH, depth - term), pitch),
+                (target, n),
+                (target, n) if add or term else (bias + (first if given(bias) else 0), 0),
+            )
     return 0.0
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from tinygrad_lite.kernels.attention.attention import attend
 from tinygrad_lite.kernels.attention.attention_loops import Arrays
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.planner import Planner
-from tinygrad_lite.ops.half_precision import can_mix
+from tinygrad_lite.ops.half_precision import can_mix, may_round
 from tinygrad_lite.ops.planned import planned_op
 from tinygrad_lite.ops.repeating import repeat_interleave
 from tinygrad_lite.ops.sampling import COINS
@@ -85,7 +86,7 @@ def _empty_as(like: Buffer, shape: Shape) -> Any:
     return like.planner.empty(shape, like.dtype)
 
 
-def _plan(planner: Planner, wanted: Wanted, *arguments: Any) -> Any:
+def _plan(rounding: bool, planner: Planner, wanted: Wanted, *arguments: Any) -> Any:
     query, key, value, mask, factors, causal, scale = arguments
     if not (query.size and key.size and value.size) or wanted[3]:  # the mask's
         return None
@@ -94,14 +95,16 @@ def _plan(planner: Planner, wanted: Wanted, *arguments: Any) -> Any:
     # The layout is PyTorch's, on which the success of a later `view` depends.
     follows_query = factors is None and shape == query.shape
     out = _empty_as(query, shape) if follows_query else planner.empty(shape, query.dtype)
-    attend(planner, Arrays(query, key, value, mask, factors, out), causal, scale)
+    attend(planner, Arrays(query, key, value, mask, factors, out), causal, scale, rounding)
     return (out,)
 
 
-def _plan_gradients(wanted: Wanted, planner: Planner, grad: Buffer, *arguments: Any) -> Any:
+def _plan_gradients(
+    rounding: bool, wanted: Wanted, planner: Planner, grad: Buffer, *arguments: Any
+) -> Any:
     query, key, value, mask, factors, causal, scale = arguments
     grads = tuple(_empty_as(x, grad.shape[:-2] + x.shape[-2:]) for x in (query, key, value))
-    attend(planner, Arrays(query, key, value, mask, factors, grad, *grads), causal, scale)
+    attend(planner, Arrays(query, key, value, mask, factors, grad, *grads), causal, scale, rounding)
     return grads
 
 
@@ -125,43 +128,55 @@ def _packed_definition(
     return join_heads(_definition(query, key, value, mask, factors, causal, key.shape[-1] ** -0.5))
 
 
-def _attend_packed(packed: Any, joined: Any, grads: Any, *options: Any) -> None:
+def _attend_packed(rounding: bool, packed: Any, joined: Any, grads: Any, *options: Any) -> None:
     mask, factors, causal, heads, batch_first = options
     query, key, value = split_heads(packed, heads, batch_first)
     out = joined.reshape(*joined.shape[:2], heads, -1).transpose(1, 2, 0, 3)
     arrays = Arrays(query, key, value, mask, factors, out, *grads)
-    attend(packed.planner, arrays, causal, key.shape[-1] ** -0.5)
+    attend(packed.planner, arrays, causal, key.shape[-1] ** -0.5, rounding)
 
 
-def _plan_packed(planner: Planner, wanted: Wanted, packed: Buffer, *options: Any) -> Any:
+def _plan_packed(
+    rounding: bool, planner: Planner, wanted: Wanted, packed: Buffer, *options: Any
+) -> Any:
     if not packed.size or wanted[1]:  # the mask's
         return None
     _, batch, heads, length, depth = split_heads(packed, *options[-2:]).shape
     out = planner.empty((length, batch, heads * depth), packed.dtype)
-    _attend_packed(packed, out, (), *options)
+    _attend_packed(rounding, packed, out, (), *options)
     return (out,)
 
 
 def _plan_packed_gradient(
-    _: Wanted, planner: Planner, grad: Any, packed: Any, *options: Any
+    rounding: bool, _: Wanted, planner: Planner, grad: Any, packed: Any, *options: Any
 ) -> Any:
     packed_grad = planner.empty(packed.shape, packed.dtype)
-    _attend_packed(packed, grad, split_heads(packed_grad, *options[-2:]), *options)
+    _attend_packed(rounding, packed, grad, split_heads(packed_grad, *options[-2:]), *options)
     return (packed_grad,)
 
 
-_ATTENTION = planned_op(
-    "scaled_dot_product_attention",
-    _definition,
-    _plan,
-    _plan_gradients,
-    lambda query, key, value, *_: _scores_shape(query, key, value),
-)
+# Each pair of ops is indexed by `may_round()`.
+_ATTENTION = [
+    planned_op(
+        "scaled_dot_product_attention",
+        _definition,
+        partial(_plan, rounding),
+        partial(_plan_gradients, rounding),
+        lambda query, key, value, *_: _scores_shape(query, key, value),
+    )
+    for rounding in (False, True)
+]
 # Takes (packed, mask, factors, causal, heads, batch_first) to (L, N, E). The projection that holds
 # queries, keys and values gets its gradient in one piece, where three slices would be added up.
-PACKED_ATTENTION = planned_op(
-    "self_attention", _packed_definition, _plan_packed, _plan_packed_gradient
-)
+PACKED_ATTENTION = [
+    planned_op(
+        "self_attention",
+        _packed_definition,
+        partial(_plan_packed, rounding),
+        partial(_plan_packed_gradient, rounding),
+    )
+    for rounding in (False, True)
+]
 
 
 def _scores_shape(*inputs: Tensor) -> Shape:
@@ -252,4 +267,6 @@ def scaled_dot_product_attention(
         attn_mask = None if attn_mask is None else _checked_mask(attn_mask, query, scores)
         factors = dropout_factors(scores, query, dropout_p)
     scale = max((*array.shape[-1:], 1)) ** -0.5 if scale is None else float(scale)
-    return apply(_ATTENTION, query, key, value, attn_mask, factors, bool(is_causal), scale)
+    return apply(
+        _ATTENTION[may_round()], query, key, value, attn_mask, factors, bool(is_causal), scale
+    )

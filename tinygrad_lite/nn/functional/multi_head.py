@@ -9,6 +9,7 @@ from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn.functional import attention
 from tinygrad_lite.nn.functional.dropout import dropout
+from tinygrad_lite.ops.half_precision import may_round
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.products import linear
 
@@ -197,7 +198,7 @@ def multi_head_attention_forward(
     packed = linear(inputs[0], projections[0], in_proj_bias) if one_product else None
     if packed is not None and not (need_weights or tokens or static):
         factors = attention.dropout_factors(scores, packed, dropout_p)
-        out = apply(attention.PACKED_ATTENTION, packed, mask, factors, causal, *layout)
+        out = apply(attention.PACKED_ATTENTION[may_round()], packed, mask, factors, causal, *layout)
     else:
         if packed is None:
             query, key, value = _project_apart(inputs, projections, in_proj_bias, *layout)
