@@ -54,6 +54,7 @@ def transpose(
     for block in (1 << power for power in range(size.bit_length() - 1)):
         for row in range(size):
             if not row & block:
-                vectors[row], vectors[row + block] = _swapped(*vectors[row::block][:2], block)
+                below = row + block
+                vectors[row], vectors[below] = _swapped(vectors[row], vectors[below], block)
     for row, vector in enumerate(vectors):
         write(target + row * target_step, vector)
