@@ -1,7 +1,6 @@
 """Training steps and models as tutorials and repositories write them, whatever the compiler can do.
 
-A step is made from a `Setup`, and is called with a batch and its number. A use is given `compile`, and returns
-such a step.
+Each case is given `compile`, and returns a model and a function of a batch and its number.
 """
 
 import argparse
@@ -23,7 +22,13 @@ def mlp(*middle):
 
 
 def cnn():
-    layers = nn.Conv2d(2, 3, 3, padding=1), nn.BatchNorm2d(3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()
+    layers = (
+        nn.Conv2d(2, 3, 3, padding=1),
+        nn.BatchNorm2d(3),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+        nn.Flatten(),
+    )
     return nn.Sequential(nn.Unflatten(1, (2, 2, 2)), *layers, nn.Dropout(0.2), nn.Linear(3, 3))
 
 
@@ -63,7 +68,10 @@ class Recurrent(nn.Module):
 class Encoder(nn.Module):
     def __init__(self):
         super().__init__()
-        self.layer, self.head = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), nn.Linear(4, 3)
+        self.layer, self.head = (
+            nn.TransformerEncoderLayer(4, 2, 8, batch_first=True),
+            nn.Linear(4, 3),
+        )
 
     def forward(self, x):
         return self.head(self.layer(x.view(-1, 2, 4)).mean(1))
@@ -73,20 +81,32 @@ class GPT(nn.Module):
     def __init__(self):
         super().__init__()
         self.config = types.SimpleNamespace(block_size=8, dropout=0.1)
-        self.tokens, self.places, self.norm = nn.Embedding(3, 4), nn.Embedding(8, 4), nn.LayerNorm(4)
-        self.qkv, self.drop, self.head = nn.Linear(4, 12), nn.Dropout(0.1), nn.Linear(4, 3, bias=False)
+        self.tokens, self.places, self.norm = (
+            nn.Embedding(3, 4),
+            nn.Embedding(8, 4),
+            nn.LayerNorm(4),
+        )
+        self.qkv, self.drop, self.head = (
+            nn.Linear(4, 12),
+            nn.Dropout(0.1),
+            nn.Linear(4, 3, bias=False),
+        )
         self.head.weight = self.tokens.weight
         self.register_buffer("mask", torch.tril(torch.ones(8, 8)))
 
     def forward(self, idx, targets=None):
         _, t = idx.size()
         assert t <= self.config.block_size, f"cannot forward a sequence of length {t}"
-        x = self.drop(self.tokens(idx) + self.places(torch.arange(0, t, dtype=torch.long, device=idx.device)))
+        x = self.drop(
+            self.tokens(idx) + self.places(torch.arange(0, t, dtype=torch.long, device=idx.device))
+        )
         q, k, v = self.qkv(self.norm(x)).split(4, dim=2)
         att = (q @ k.transpose(-2, -1)) * (1.0 / math.sqrt(k.size(-1)))
         att = F.softmax(att.masked_fill(self.mask[:t, :t] == 0, float("-inf")), dim=-1)
         logits = self.head(x + att @ v)
-        return logits, None if targets is None else F.cross_entropy(logits.view(-1, 3), targets.view(-1))
+        return logits, None if targets is None else F.cross_entropy(
+            logits.view(-1, 3), targets.view(-1)
+        )
 
 
 class Configured(nn.Module):
@@ -238,20 +258,26 @@ def penalty(s, x, y):
 @step(VAE, optim.Adam, extra=lambda i: (0.01 + i / 50,))
 def annealed_vae(s, x, y, beta):
     out, mu, logvar = s.model(x)
-    return s.descend(F.mse_loss(out, x) + beta * -0.5 * torch.sum(1 + logvar - mu.pow(2) - logvar.exp()))
+    return s.descend(
+        F.mse_loss(out, x) + beta * -0.5 * torch.sum(1 + logvar - mu.pow(2) - logvar.exp())
+    )
 
 
 @step(extra=lambda i: (0.9 - i / 40,))
 def mixup(s, x, y, lam):
     index = torch.randperm(x.size(0))
     logits = s.model(lam * x + (1 - lam) * x[index])
-    return s.descend(lam * F.cross_entropy(logits, y) + (1 - lam) * F.cross_entropy(logits, y[index]))
+    return s.descend(
+        lam * F.cross_entropy(logits, y) + (1 - lam) * F.cross_entropy(logits, y[index])
+    )
 
 
 @step(extra=lambda i: (2.0 * 0.97**i,))
 def temperature(s, x, y, tau):
     teacher = F.softmax(x[:, :3] / tau, dim=1)
-    return s.descend(F.kl_div(F.log_softmax(s.model(x) / tau, dim=1), teacher, reduction="batchmean") * tau**2)
+    return s.descend(
+        F.kl_div(F.log_softmax(s.model(x) / tau, dim=1), teacher, reduction="batchmean") * tau**2
+    )
 
 
 @step(extra=lambda i: (0.01 * (i + 1),))
@@ -310,7 +336,9 @@ def masked_loss(s, x, y):
 
 @step()
 def focal_loss(s, x, y):
-    losses = F.binary_cross_entropy_with_logits(s.model(x), F.one_hot(y, 3).float(), reduction="none")
+    losses = F.binary_cross_entropy_with_logits(
+        s.model(x), F.one_hot(y, 3).float(), reduction="none"
+    )
     return s.descend(((1 - torch.exp(-losses)) ** 2 * losses).mean())
 
 
@@ -375,11 +403,17 @@ def moving_average():
 
 @closure
 def gan():
-    maker, critic, criterion = Setup(nn.Linear(2, 8), optim.Adam), Setup(nn.Linear(8, 1)), nn.BCEWithLogitsLoss()
+    maker, critic, criterion = (
+        Setup(nn.Linear(2, 8), optim.Adam),
+        Setup(nn.Linear(8, 1)),
+        nn.BCEWithLogitsLoss(),
+    )
 
     def train(x, y):
         fake, real = maker.model(torch.randn(x.size(0), 2)), torch.ones(x.size(0), 1)
-        first = critic.descend(criterion(critic.model(x), real) + criterion(critic.model(fake.detach()), 1 - real))
+        first = critic.descend(
+            criterion(critic.model(x), real) + criterion(critic.model(fake.detach()), 1 - real)
+        )
         return first, maker.descend(criterion(critic.model(fake), real))
 
     return maker.model, train
@@ -437,7 +471,19 @@ use("getattr_of_config", Configured)
 use("vae", VAE, elbo)
 use("gpt", GPT, lambda model, x, y: model(y.view(2, 2), targets=y.flip(0).view(2, 2))[1])
 use("gpt_in_eval", GPT, lambda model, x, y: model(y.view(2, 2))[0], train=False)
-use("dict", lambda: Heads(dict), lambda model, x, y: sum(value.square().mean() for value in model(x).values()))
+use(
+    "dict",
+    lambda: Heads(dict),
+    lambda model, x, y: sum(value.square().mean() for value in model(x).values()),
+)
 use("dataclass", lambda: Heads(Output), lambda model, x, y: F.cross_entropy(model(x).logits, y))
-use("named_tuple", lambda: Heads(collections.namedtuple("Pair", "logits features")), lambda m, x, y: m(x).logits.std())
-use("siamese", lambda: mlp(nn.Dropout(0.3)), lambda model, x, y: F.mse_loss(model(x), model(x.flip(0))))
+use(
+    "named_tuple",
+    lambda: Heads(collections.namedtuple("Pair", "logits features")),
+    lambda m, x, y: m(x).logits.std(),
+)
+use(
+    "siamese",
+    lambda: mlp(nn.Dropout(0.3)),
+    lambda model, x, y: F.mse_loss(model(x), model(x.flip(0))),
+)

@@ -63,15 +63,42 @@ def test_a_function_with_several_outputs():
     check_twins(program)
 
 
-def test_several_differentiable_outputs_are_not_run_eagerly_in_silence():
+def test_several_differentiable_outputs_have_the_graph_of_eager_code():
+    def program(compile):
+        v, w = (tl.randn(3, requires_grad=True) for _ in range(2))
+        several = compile(lambda x: (h := (x * v).tanh(), (h * h).sum(), (x * w).exp()))
+        for _ in range(4):
+            v.grad = w.grad = None
+            hidden, total, apart = several(tl.randn(3))
+            yield tl.autograd.grad(total, hidden, retain_graph=True)
+            (slope,) = tl.autograd.grad(total, v, create_graph=True)
+            (total + slope.sum()).backward()
+            yield v.grad, w.grad is None
+            apart.sum().backward()
+            yield w.grad
+            stale = several(tl.randn(3))[0]
+            with tl.no_grad():
+                v.mul_(0.5)
+            x = tl.randn(3)
+            changed = several(x)[2]
+            x.zero_()
+            with pytest.raises(RuntimeError, match="inplace"):
+                changed.sum().backward()
+            yield stale
+
+    check_twins(program)
+
+
+def test_overlapping_differentiable_outputs_are_not_run_eagerly_in_silence():
     def function(x):
-        return x * 2, x * 3
+        y = x * 2.5
+        return y, y.view(())
 
     x, compiled = tl.ones((), requires_grad=True), tl.compile(function)
-    with pytest.warns(UserWarning, match="several tensors") as caught:
+    with pytest.warns(UserWarning, match="a view of it") as caught:
         [sum(compiled(x)).backward() for _ in range(4)]
     assert (len(caught), x.grad) == (1, 20)
-    with pytest.raises(NotReplayableError, match="several tensors"):
+    with pytest.raises(NotReplayableError, match="a view of it"):
         tl.compile(function, fullgraph=True)(x)
 
 

@@ -398,8 +398,8 @@ def test_fullgraph_raises_when_a_value_keeps_changing():
 def test_a_value_that_changes_once_an_epoch_stays_compiled():
     state = {"beta": 0.0}
     function = tl.compile(lambda x: x * state["beta"])
-    for state["beta"] in map(float, range(60)):
-        assert {function(tl.ones(())).item() for _ in range(20)} == {state["beta"]}
+    for state["beta"] in map(float, range(20)):
+        assert {function(tl.ones(())).item() for _ in range(300)} == {state["beta"]}
 
 
 def test_anomaly_mode_sees_through_a_compiled_function():

@@ -36,6 +36,7 @@ from tinygrad_lite.compiler.guards.purity import (
 )
 from tinygrad_lite.compiler.guards.reach import Reach, UnguardableError
 from tinygrad_lite.compiler.guards.reads import TESTED_PYTHONS, Read, can_catch, reads_by_line
+from tinygrad_lite.compiler.trace.numbers import Numbers
 from tinygrad_lite.core.anomaly import users_line
 from tinygrad_lite.core.devices import set_default_device
 from tinygrad_lite.core.dtypes import set_default_dtype
@@ -52,10 +53,11 @@ def _by_code(functions: Any, reason: str) -> dict[Any, str]:
     return {function.__code__: reason for function in functions}
 
 
+_READS_VALUES = "reads a tensor's values into Python"
 _REFUSED_CALLS = (
     _by_code(
-        [Tensor.item, Tensor.tolist, Tensor.numpy, Tensor.__repr__, Tensor.data_ptr],
-        "reads a tensor's values into Python",
+        [Tensor.tolist, Tensor.numpy, Tensor.__repr__, Tensor.data_ptr],
+        _READS_VALUES,
     )
     | _by_code([Tensor.__bool__], "branches on a tensor's values")
     | _by_code(
@@ -73,6 +75,8 @@ _REFUSED_CALLS = (
         [set_autocast_enabled, set_autocast_dtype, set_autocast_cache_enabled], "changes a setting"
     )
 )
+# Their `__call__` only passes its arguments on.
+_FORWARDERS = (f"{PACKAGE}.nn.modules.module", f"{PACKAGE}.compiler.compiled")
 _OPTIMIZER_CALLS = (Optimizer.zero_grad.__code__, PointwiseOptimizer.step.__code__)
 
 
@@ -93,6 +97,8 @@ _PARTS = (
     | dict.fromkeys(
         words("_batching func autograd.anomaly_mode autograd.checks optim.lbfgs"), "refused"
     )
+    # A custom Function asks these whether it is batched. Batching itself starts elsewhere.
+    | dict.fromkeys(words("_batching.levels _batching.redirect"), "pure")
     | {"nn.modules.registry": "registry", "nn.modules.global_hooks": "refused"}
 )
 # Given a tensor, only these may answer with Python's values, as do the predicates named `is_...`.
@@ -124,8 +130,13 @@ def _probe() -> None:
 class Watcher:
     """A trace function. The first thing that cannot be replayed becomes the `refusal`."""
 
-    def __init__(self, guards: Guards, externals: Externals, strict: bool) -> None:
+    def __init__(
+        self, guards: Guards, externals: Externals, numbers: Numbers, strict: bool
+    ) -> None:
         self._guards, self._externals, self._strict = guards, externals, strict
+        self._numbers = numbers
+        numbers.on_look = functools.partial(self.refuse, _READS_VALUES)
+        self.asks_types = False  # `type` would tell a number from its stand-in
         self.reach = Reach(guards, externals)
         self.refusal: str | None = None
         self.warming_up: str | None = None  # what this call did that the next may well not
@@ -198,6 +209,18 @@ class Watcher:
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         code, module = frame.f_code, origin(frame.f_globals)
+        if module == Numbers.__module__ or self._is_bookkeeping(frame):
+            return None
+        tracer = self._choose_tracer(frame, module)
+        # This comes last, since before Python 3.13 reading `f_locals` undoes a write to it.
+        if self._numbers.made and (module or self._numbers.were_looked_at):
+            forwards = module in _FORWARDERS and code.co_name == "__call__"
+            if not forwards and code is not Tensor.item.__code__:
+                self._numbers.hand_over(frame, is_library=bool(module))
+        return tracer
+
+    def _choose_tracer(self, frame: FrameType, module: str) -> Any:
+        code = frame.f_code
         if self.refusal is not None or self._importing is not None:
             return None
         if code is _probe.__code__:
@@ -222,6 +245,19 @@ class Watcher:
             self.reach.called(code)
         return self._on_line
 
+    def _is_bookkeeping(self, frame: FrameType | None) -> bool:
+        """Tell whether a frame does the work of a stand-in for a number, and not the call's."""
+        while self._numbers.made and frame is not None and frame not in self._watched:
+            if frame.f_code is Watcher.run.__code__:
+                break
+            if frame.f_globals.get("__name__") == Numbers.__module__:
+                return True
+            frame = frame.f_back
+        return False
+
+    def _is_outermost(self, frame: FrameType) -> bool:
+        return frame.f_back is not None and frame.f_back.f_code is Watcher.run.__code__
+
     def _on_probe(self, frame: FrameType, event: str, argument: Any) -> None:
         self._live |= event == "line"
 
@@ -232,7 +268,14 @@ class Watcher:
 
     def _on_library_call(self, frame: FrameType, module: str) -> Any:
         code, treatment = frame.f_code, _treatment(module)
-        if code in _REFUSED_CALLS:
+        caller = frame.f_back
+        if code is Tensor.item.__code__ and caller is not None:
+            is_asked = caller in self._watched or caller.f_code is Tensor.__float__.__code__
+            if not (is_asked and self._numbers.read(frame, self._is_outermost)):
+                self.refuse(_READS_VALUES)
+        elif code is Tensor.__float__.__code__:
+            pass  # it calls `item`
+        elif code in _REFUSED_CALLS:
             self.refuse(_REFUSED_CALLS[code])
         elif treatment == "refused":
             self.refuse(f"uses {module}")
@@ -261,7 +304,7 @@ class Watcher:
             while isinstance(value, list | tuple) and value:
                 value = value[0]
             if isinstance(value, _VALUES):
-                self.refuse("reads a tensor's values into Python")
+                self.refuse(_READS_VALUES)
         return self._on_answer
 
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
@@ -273,6 +316,8 @@ class Watcher:
             with self.guarding():
                 for read in reads_by_line(code, code.co_filename).get(frame.f_lineno, ()):
                     self._follow(frame, variables, read)
+        if self._numbers.were_looked_at and event == "line":
+            self._numbers.hand_over(frame, is_library=False)
         return self._on_line
 
     def _follow(self, frame: FrameType, variables: Any, read: Read) -> None:
@@ -285,6 +330,7 @@ class Watcher:
             for free in frame.f_code.co_freevars:  # which these give without their being named
                 for value in reach.cell(free):
                     reach.visit(value, free)
+        self.asks_types |= not is_library and (scope, name) == ("global", "type")
         if scope == "unknown":
             raise UnguardableError(f"runs the instruction {name}, which is not understood")
         if scope == "attribute":

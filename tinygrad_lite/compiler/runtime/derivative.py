@@ -57,7 +57,9 @@ class _Slot(NamedTuple):
 class _Graph:
     """The nodes that eager code made, from which the same can be made for any replay."""
 
-    def __init__(self, capture: Capture, output: Tensor, externals: Sequence[External]) -> None:
+    def __init__(
+        self, capture: Capture, outputs: list[Tensor], externals: Sequence[External]
+    ) -> None:
         self.slots: set[int] = set()  # of all that they saved
 
         def stand_in(value: Any) -> Any:
@@ -66,12 +68,12 @@ class _Graph:
             self.slots.add(slot := capture.slot_of(value))
             return _Slot(slot)
 
-        nodes = nodes_behind([output._edge], {x.edge for x in externals})
+        nodes = nodes_behind([x._edge for x in outputs], {x.edge for x in externals})
         edges: list[Any] = [x.tensor if x.edge is None else x.edge for x in externals]
         edges += [(node, number) for node in nodes for number in range(len(node.layouts))]
         positions = {edge: at for at, edge in enumerate(edges)}
         owners = {id(x.tensor._version_counter): at for at, x in enumerate(externals)}
-        self._output = positions[output._edge]
+        self._outputs = [positions[x._edge] for x in outputs]
         self._nodes = [
             (
                 node.derivative,
@@ -88,8 +90,13 @@ class _Graph:
         ]
         self.watched = {at for *_, watched, _ in self._nodes for _, at in watched}
 
-    def rebuild(self, inputs: list[Edge], arrays: dict[int, Any], versions: Any) -> Edge:
-        """Return the output's edge, given the externals' edges and versions, and saved arrays."""
+    def versions(self, given: list[Tensor]) -> dict[int, Any]:
+        """Return the counter and the count of each external that a node saves."""
+        counters = {at: given[at]._version_counter for at in self.watched if at is not None}
+        return {at: (counter, counter[0]) for at, counter in counters.items()}
+
+    def rebuild(self, inputs: list[Edge], arrays: dict[int, Any], versions: Any) -> list[Any]:
+        """Return the outputs' edges, given the externals' edges and versions, and saved arrays."""
         made = list(inputs)
         for plan, positions, saved, watched, layouts in self._nodes:
             edges = [None if at is None else made[at] for at in positions]
@@ -97,29 +104,54 @@ class _Graph:
             watches: Any = [(position, *versions.get(at, ([0], 0))) for position, at in watched]
             node = Node(plan, edges, saved, watches, layouts)
             made += [(node, number) for number in range(len(layouts))]
-        return made[self._output]
+        return [made[at] for at in self._outputs]
+
+
+def suits(capture: Capture, outputs: Sequence[Tensor]) -> bool:
+    """Tell whether a replay can give these outputs their history."""
+    externals = capture.externals.tensors.values()
+    nodes = nodes_behind([x._edge for x in outputs], {external.edge for external in externals})
+    plain = all(
+        isinstance(node.derivative, Plan | ThroughWindow) and not node.hooks for node in nodes
+    )
+    unhooked = not any(
+        x.tensor._leaf_hooks or getattr(node_of(x.edge), "hooks", None) for x in externals
+    )
+    leaves = all(external.is_argument or external.edge is None for external in externals)
+    altered = any(
+        x.tensor._grad is not x.grad or x.tensor.requires_grad != x.requires_grad for x in externals
+    )
+    # A write to one of two overlapping outputs would have to change the other's history.
+    pairs = itertools.combinations([x._array for x in outputs], 2)
+    apart = not any(itertools.starmap(np.shares_memory, pairs))
+    return apart and plain and unhooked and leaves and not altered
+
+
+class Branches:
+    """Gives several differentiable outputs the nodes that eager code would have made.
+
+    Any of them may go unused, be differentiated apart, or lie on the way to another.
+    """
+
+    def __init__(self, capture: Capture, live: list[Tensor], outputs: list[Tensor]) -> None:
+        every, fixed = [*capture.externals.tensors.values()], capture.trace.fixed
+        self._indices = [[*map(id, outputs)].index(id(x)) for x in live]
+        self.expressions = [external.expression for external in every]
+        self._graph = _Graph(capture, live, every)
+        self._fixed = {x: fixed[x] for x in self._graph.slots & fixed.keys()}
+        self.kept = [*self._graph.slots - fixed.keys()]
+
+    def connect(self, outputs: list[Tensor], kept: list[Any], given: list[Tensor]) -> None:
+        """Give the outputs their nodes. `given` are this call's tensors for `expressions`."""
+        arrays = self._fixed | dict(zip(self.kept, kept, strict=False))
+        inputs = [edge_of(x) if x._requires_grad else None for x in given]
+        edges = self._graph.rebuild(inputs, arrays, self._graph.versions(given))
+        for index, edge in zip(self._indices, edges, strict=True):
+            outputs[index]._edge = edge
 
 
 class Derivative:
     """The backward pass of a call's one differentiable output, as a program of its own."""
-
-    @staticmethod
-    def suits(capture: Capture, outputs: Sequence[Tensor]) -> bool:
-        """Tell whether that is possible."""
-        externals = capture.externals.tensors.values()
-        nodes = nodes_behind([outputs[0]._edge], {external.edge for external in externals})
-        plain = all(
-            isinstance(node.derivative, Plan | ThroughWindow) and not node.hooks for node in nodes
-        )
-        unhooked = not any(
-            x.tensor._leaf_hooks or getattr(node_of(x.edge), "hooks", None) for x in externals
-        )
-        leaves = all(external.is_argument or external.edge is None for external in externals)
-        altered = any(
-            x.tensor._grad is not x.grad or x.tensor.requires_grad != x.requires_grad
-            for x in externals
-        )
-        return len(outputs) == 1 and plain and unhooked and leaves and not altered
 
     def __init__(
         self, capture: Capture, output: Tensor, outputs: list[Tensor], handed_out: list[int]
@@ -140,7 +172,7 @@ class Derivative:
         ordered = {id(x): x for x in (*map(edges.__getitem__, reached), *every)}.values()
         # The externals themselves would keep the first call's arguments and their graphs alive.
         self.expressions = [external.expression for external in ordered]
-        self._graph = _Graph(capture, output, [*ordered])
+        self._graph = _Graph(capture, [output], [*ordered])
 
         constants = passes.fold_constants(trace, handed_out + grads)
         steps = passes.needed(trace.steps[first:], grads, constants)
@@ -154,8 +186,7 @@ class Derivative:
 
     def connect(self, outputs: list[Tensor], kept: list[Any], given: list[Tensor]) -> None:
         """Give the output its node. `given` are this call's tensors for `expressions`."""
-        counters = {at: given[at]._version_counter for at in self._graph.watched if at is not None}
-        versions = {at: (counter, counter[0]) for at, counter in counters.items()}
+        versions = self._graph.versions(given)
         edges = [edge_of(tensor) for tensor in given[: self._wanted]]
         # A node is freed after use only if it watches something.
         watched = [(-1, [0], 0)] if self._graph.watched else []
@@ -177,7 +208,7 @@ class Derivative:
         for at, edge in enumerate(node.edges):
             inputs[at] = Node(_IDENTITY, [edge], [], [], [self._layouts[at]]), 0
         arrays = self._fixed | dict(zip(self.kept, kept, strict=True))
-        seeds = [(self._graph.rebuild(inputs, arrays, versions), grad)]
+        seeds = [(self._graph.rebuild(inputs, arrays, versions)[0], grad)]
         stops = [None if edge is None else inputs[at] for at, edge in enumerate(edges)]
         create_graph = on_tensors and mode.grad_enabled
         sums = propagate(seeds, True, create_graph, {*stops} - {None}, final=True)

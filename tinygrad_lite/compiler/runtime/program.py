@@ -227,7 +227,8 @@ class Program:
         self._shared = {
             slot
             for slot in (*outputs, *lent)
-            if trace.root(slot) not in made or sharers[trace.root(slot)] > 1
+            if slot in trace.layouts  # a number needs no copy
+            and (trace.root(slot) not in made or sharers[trace.root(slot)] > 1)
         }
         self._lent = set(lent) - self._shared
         # A kept pullback would still point into buffers that the next run overwrites.

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
+
+import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler.guards.conditions import PLAIN
 from tinygrad_lite.compiler.guards.externals import External
-from tinygrad_lite.compiler.runtime.derivative import Derivative, freed_edge
+from tinygrad_lite.compiler.runtime.derivative import Branches, Derivative, freed_edge, suits
 from tinygrad_lite.compiler.runtime.inference import Inference
 from tinygrad_lite.compiler.runtime.program import Program
 from tinygrad_lite.compiler.trace import passes
 from tinygrad_lite.compiler.trace.capture import Capture
+from tinygrad_lite.compiler.trace.numbers import Live
 from tinygrad_lite.compiler.trace.steps import Step, Trace
 from tinygrad_lite.core import trees
 from tinygrad_lite.core.ancestry import is_intact, node_of, nodes_behind
@@ -76,6 +80,42 @@ class _Output:
     is_given: bool
 
 
+@dataclass(frozen=True)
+class _Number:
+    """Stands for a Python number that the program works out."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class _Record:
+    """Stands for an instance of a dataclass that the call made."""
+
+    kind: type
+    attributes: dict[str, Any]
+
+
+def _is_record(value: Any) -> bool:
+    """Tell whether a value is a dataclass's instance whose whole state is its `__dict__`."""
+    kinds = type(value).__mro__[:-1]
+    special = {"__slots__", "__new__", "__del__"}
+    return is_dataclass(type(value)) and all(special.isdisjoint(vars(kind)) for kind in kinds)
+
+
+def _filled(loaded: list[Any], tensors: list[Tensor], results: list[Any], part: Any) -> Any:
+    if type(part) is _Output:
+        return (loaded if part.is_given else tensors)[part.index]
+    if type(part) is _Number:
+        number = results[len(tensors) + part.index]
+        return number.item() if type(number) is np.ndarray else number
+    if type(part) is _Record:
+        record: Any = object.__new__(part.kind)
+        fill = functools.partial(_filled, loaded, tensors, results)
+        vars(record).update(trees.map_leaves(fill, part.attributes))
+        return record
+    return part
+
+
 def _take_aliases(trace: Trace, outputs: list[int]) -> list[tuple[int, int, Callable[..., Any]]]:
     """Put their root in place of outputs that share memory, so that they go on sharing it.
 
@@ -102,12 +142,9 @@ class Replay:
         capture.externals.keep_apart()
 
         made: dict[Tensor, _Output] = {}
-        old = capture.externals.containers.keys() | capture.watcher.reach.old.keys()
-        self._result = trees.map_leaves(
-            lambda value: self._stand_in(capture, made, value),
-            result,
-            lambda value: trees.is_branch(value) and id(value) not in old,
-        )
+        self._numbers: list[int] = []  # their slots
+        self._records: set[int] = set()
+        self._result = self._stand_ins(capture, made, result)
         outputs = [capture.slot_of(tensor._array) for tensor in made]
         outside = {*trace.fixed, *capture.externals.inputs}
         if any(trace.root(slot) in outside for slot in outputs):
@@ -125,21 +162,26 @@ class Replay:
             x for x in made if x._edge is not None and is_intact(nodes_behind([x._edge], stops))
         ]
         forward, kept = list(trace.steps), []
-        self._derivative = None
-        self.runs_eagerly = bool(live) and (bool(grads) or not Derivative.suits(capture, live))
+        self._derivative: Derivative | Branches | None = None
+        self.runs_eagerly = bool(live) and (bool(grads) or not suits(capture, live))
         if self.runs_eagerly:
             refuse(
-                "returns several tensors that can be differentiated, or one along with gradients, "
-                "hooks or a custom Function; detach() what needs no gradient"
+                "returns a tensor that can be differentiated along with gradients, hooks, a view "
+                "of it or a custom Function; detach() what needs no gradient"
             )
         elif live:
-            self._derivative = Derivative(capture, live[0], list(made), outputs + grads)
+            self._derivative = (
+                Derivative(capture, live[0], list(made), outputs + grads)
+                if len(live) == 1
+                else Branches(capture, live, list(made))
+            )
             self._edges = [*map(self._loaded, self._derivative.expressions)]
             kept = self._derivative.kept
 
+        outputs += self._numbers
         constants = passes.fold_constants(trace, outputs + grads)
         steps = passes.needed(forward, outputs + grads + kept, constants)
-        used = {*kept, *(slot for step in steps for slot in step.inputs)}
+        used = {*kept, *self._numbers, *(slot for step in steps for slot in step.inputs)}
         inputs = [slot for slot in capture.externals.inputs if slot in used]
         self._program = Program(trace, forward, constants, inputs, outputs, kept, grads)
         self._run = self._program.run
@@ -172,12 +214,26 @@ class Replay:
         """Have each call look an object up, and return its index among those."""
         return self._expressions.setdefault(expression, len(self._expressions))
 
+    def _stand_ins(self, capture: Capture, made: dict[Tensor, _Output], tree: Any) -> Any:
+        old = capture.externals.containers.keys() | capture.watcher.reach.old.keys()
+        return trees.map_leaves(
+            lambda value: self._stand_in(capture, made, value),
+            tree,
+            lambda value: trees.is_branch(value) and id(value) not in old,
+        )
+
     def _stand_in(self, capture: Capture, made: dict[Tensor, _Output], value: Any) -> Any:
+        if type(value) is Live:
+            self._numbers.append(value._slot)
+            return _Number(len(self._numbers) - 1)
         if expression := capture.externals.containers.get(id(value)):
             return _Output(self._loaded(expression), is_given=True)
         if not isinstance(value, Tensor):
             if id(value) in capture.watcher.reach.old:
                 return _Output(self._loaded(self.guards.name(value)), is_given=True)
+            if _is_record(value) and id(value) not in self._records:  # one met twice is refused
+                self._records.add(id(value))
+                return _Record(type(value), self._stand_ins(capture, made, {**vars(value)}))
             if not isinstance(value, _OUTPUT_VALUES):
                 capture.watcher.refuse(f"returns a {type(value).__name__}; return its tensors")
             return value
@@ -253,13 +309,10 @@ class Replay:
             tensors[index]._version_counter = tensors[first]._version_counter
         if self._derivative is not None:
             given = [loaded[index] for index in self._edges]
-            self._derivative.connect(tensors, results[len(tensors) :], given)
+            self._derivative.connect(tensors, results[len(tensors) + len(self._numbers) :], given)
         if type(self._result) is _Output and tensors:
             return tensors[0]
-        return trees.map_leaves(
-            lambda x: (loaded if x.is_given else tensors)[x.index] if type(x) is _Output else x,
-            self._result,
-        )
+        return trees.map_leaves(functools.partial(_filled, loaded, tensors, results), self._result)
 
     def _attempt(self, loaded: list[Any]) -> list[Any] | None:
         """Run the program and apply its effects. After an error, undo it and return None."""

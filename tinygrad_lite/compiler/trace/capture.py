@@ -21,6 +21,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler.guards.conditions import Guards, same
 from tinygrad_lite.compiler.guards.externals import Externals
 from tinygrad_lite.compiler.guards.watcher import Watcher
+from tinygrad_lite.compiler.trace.numbers import Numbers
 from tinygrad_lite.compiler.trace.steps import Trace, as_array
 from tinygrad_lite.core import trees
 from tinygrad_lite.core.builtin_ops import (
@@ -56,10 +57,11 @@ class Capture(Observer):
 
     follows_gradients = True
 
-    def __init__(self, strict: bool) -> None:
+    def __init__(self, strict: bool, live_numbers: bool = False) -> None:
         self.trace, self.guards = Trace(), Guards()
         self.externals = Externals(self.trace, self.guards)
-        self.watcher = Watcher(self.guards, self.externals, strict)
+        self.numbers = Numbers(self.trace, live_numbers)
+        self.watcher = Watcher(self.guards, self.externals, self.numbers, strict)
         self.schedules: list[Schedule] = []
         self.steps_taken: Counter[int] = Counter()  # by the identity of an optimizer's count
         self.generators: set[Generator] = set()  # that it draws from
