@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +20,12 @@ def same(value: Any, recorded: Any) -> bool:
     if isinstance(recorded, tuple):
         return len(value) == len(recorded) and all(map(same, value, recorded))
     return value is recorded or (isinstance(recorded, PLAIN) and repr(value) == repr(recorded))
+
+
+@functools.lru_cache(maxsize=4096)
+def _parsed(condition: str) -> CodeType:
+    """Parse a condition. A function's recordings have most of theirs in common."""
+    return compile(condition, "<guard>", "eval")
 
 
 class Guard(NamedTuple):
@@ -91,7 +99,7 @@ class Guards:
         scope = self._namespace | {"args": args, "kwargs": kwargs}
         for condition, guard in self._guards.items():
             try:
-                if (guard.lasting or not only_lasting) and not eval(condition, scope):
+                if (guard.lasting or not only_lasting) and not eval(_parsed(condition), scope):
                     return guard
             except Exception:  # such as a key that has gone
                 return guard

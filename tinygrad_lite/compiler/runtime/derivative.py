@@ -48,6 +48,21 @@ def freed_edge(like: Tensor) -> Edge:
 _IDENTITY = _Compiled(lambda node, grad, edges, on_tensors: [grad])
 
 
+def _saves_dense_arrays(node: Node) -> bool:
+    """Tell whether copies of what a node saved are sure to have the same strides."""
+    arrays = [x for x in node.saved if isinstance(x, np.ndarray)]
+    return all(np.empty_like(x).strides == x.strides for x in arrays)
+
+
+def _unjoined(plan: Any) -> _Compiled:
+    """Return a derivative that runs its rules one by one. Joined, they assume the strides."""
+
+    def pull_back(node: Node, grad: Any, edges: Any, on_tensors: bool) -> Any:
+        return plan.pull_back(node, grad, list(edges), on_tensors)
+
+    return _Compiled(pull_back, plan.name, plan.differentiable)
+
+
 class _Slot(NamedTuple):
     """Stands for an array that a node saved."""
 
@@ -76,7 +91,7 @@ class _Graph:
         self._outputs = [positions[x._edge] for x in outputs]
         self._nodes = [
             (
-                node.derivative,
+                node.derivative if _saves_dense_arrays(node) else _unjoined(node.derivative),
                 [positions.get(edge) for edge in node.edges],
                 # A kernel's residuals are left out, so it will run again.
                 [
