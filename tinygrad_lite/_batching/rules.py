@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite._batching.levels import looped
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO, GATHER, INDEX, SCATTER, SUM_TO
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, wrap
@@ -111,16 +110,11 @@ def _expand(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
 
 @_serves("diagonal unfold as_strided")
 def _other_view(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
-    """Loop, and refuse writes to the copy that this makes, as they would not reach the base."""
     if op.name == "as_strided":
         raise RuntimeError("vmap: as_strided reads memory, where other examples lie; use unfold")
-    result = looped(op, size, arguments, mapped)
-    array = result._array
-    while op.view and not isinstance(array, np.ndarray):
-        array = array.whole
-    if op.view:
-        array.flags.writeable = False
-    return result
+    x, first, *others = arguments
+    shifted = first + 1 if op.name == "unfold" else (first[0], first[1] + 1, first[2] + 1)
+    return apply(op, x, shifted, *others)
 
 
 # Reductions and scans
