@@ -4,8 +4,8 @@ import tinygrad_lite as tl
 from tinygrad_lite.compat import permissions
 
 
-def test_settings_are_remembered_and_change_no_product(monkeypatch):
-    monkeypatch.setattr(permissions, "_precision", "highest")
+def test_settings_are_remembered_and_change_no_small_product(monkeypatch):
+    monkeypatch.setattr(type(permissions.autocasting), "matmul_precision", "highest")
     monkeypatch.setattr(permissions, "_deterministic", False)
     monkeypatch.setattr(tl.backends.cuda.matmul, "allow_tf32", True)
     x = tl.randn(8, 8)

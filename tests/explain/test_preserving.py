@@ -83,7 +83,7 @@ def test_tensors_and_generators_outside_any_module_are_restored():
     assert np.ptp(over(loss)) == 0
     assert not total.any()
     assert not table.any()
-    assert total._version_counter == table._version_counter == [0]
+    assert total._version == table._version == 0
     assert tl.equal(generator.get_state(), state)
 
 

@@ -69,7 +69,7 @@ def test_an_edit_recompiles_only_what_depends_on_it(tmp_path):
 
     assert probe([2], **options) == "[2.0] 2"  # the loop, and the builtins that call it
     assert len([*package.rglob("*.kernel")]) == 2
-    edit("_HARMLESS_GAP = 16", "_HARMLESS_GAP = 17")
+    edit("_LABELS_PER_BLOCK = 1 << 16", "_LABELS_PER_BLOCK = 1 << 17")
     assert probe([3, 2], **options) == "[3.0, 2.0] 1"
     edit('"multiply": operator.mul', '"multiply": operator.truediv')
     assert probe([2], **options) == "[0.5] 1"

@@ -160,7 +160,7 @@ def test_a_subclass_may_swap_its_sampler():
 
 
 PROGRAM = """
-import sys, time
+import signal, sys, time
 import torch
 from torch.utils.data._utils.collate import default_collate
 
@@ -168,6 +168,7 @@ def collate(batch):
     return default_collate(batch), torch.Tensor.__module__
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     loader = torch.utils.data.DataLoader(
         range(99), num_workers=2, collate_fn=collate, multiprocessing_context=sys.argv[1]
     )
