@@ -65,8 +65,14 @@ def with_coefficient(promotion: Promotion) -> Promotion:
 
     def promote_others(values: list[Any]) -> None:
         coefficient = values.pop()
-        promotion(values)
-        values.append(converted(coefficient, _common_dtype(values)))
+        first: Any = getattr(values[0], "dtype", None)
+        for value in values:
+            if type(value) is not np.ndarray or value.dtype is not first or first.kind != "f":
+                promotion(values)
+                first = _common_dtype(values)
+                break
+        plain = type(coefficient) is float and first.kind == "f" and abs(coefficient) < 1e4
+        values.append(coefficient if plain else converted(coefficient, first))
 
     return promote_others
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from tinygrad_lite.core import dtypes, writes
+from tinygrad_lite.core.devices import META, default
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.meta import meta_array, meta_like
 from tinygrad_lite.core.modes import mode
@@ -59,6 +60,8 @@ def draw(
     op: Draw, generator: Any, model: Any, dtype: np.dtype[Any], options: Options, *parameters: Any
 ) -> Tensor:
     """Draw a new tensor of the shape `model`, or laid out like the array `model`."""
+    if not options and type(model) is tuple and default.device is not META:  # the usual case
+        return op.new(generator, model, None, dtype, *parameters)
     shape, like = (model, None) if isinstance(model, tuple) else (model.shape, model)
     if on_meta(options, like):
         array = meta_array(shape, dtype) if like is None else meta_like(like, dtype)
