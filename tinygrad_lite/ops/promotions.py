@@ -71,8 +71,8 @@ def with_coefficient(promotion: Promotion) -> Promotion:
                 promotion(values)
                 first = _common_dtype(values)
                 break
-        plain = type(coefficient) is float and first.kind == "f" and abs(coefficient) < 1e4
-        values.append(coefficient if plain else converted(coefficient, first))
+        plain = first.kind == "f" and surely_fits(coefficient, first)
+        values.append(float(coefficient) if plain else converted(coefficient, first))
 
     return promote_others
 
