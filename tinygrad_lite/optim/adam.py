@@ -27,6 +27,11 @@ def averaged(mean: Any, grad: Any, rate: Any) -> Any:
     return mean + rate * (grad - mean)
 
 
+def averaged_square(square: Any, grad: Any, beta2: Any, square_rate: Any) -> Any:
+    """Move a running average towards the gradient's square."""
+    return beta2 * flushed(square) + square_rate * grad * grad
+
+
 @Update
 def _adam(
     param: Any,
@@ -46,7 +51,7 @@ def _adam(
 ) -> tuple[Any, ...]:
     grad = descent_direction(param, grad, maximize, weight_decay)
     mean = averaged(mean, grad, mean_rate)
-    square = beta2 * flushed(square) + square_rate * grad * grad
+    square = averaged_square(square, grad, beta2, square_rate)
     if peak is not None:
         peak = np.maximum(peak, square)
     spread = np.sqrt(square if peak is None else peak) * correction + eps

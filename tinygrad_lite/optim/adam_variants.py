@@ -11,7 +11,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.ops.creation import full, ones
 from tinygrad_lite.ops.half_precision import widened
-from tinygrad_lite.optim.adam import averaged, check_betas, decay_and_shrink
+from tinygrad_lite.optim.adam import averaged, averaged_square, check_betas, decay_and_shrink
 from tinygrad_lite.optim.optimizer import Group, Params, options_of
 from tinygrad_lite.optim.pointwise import (
     BoundUpdate,
@@ -20,7 +20,6 @@ from tinygrad_lite.optim.pointwise import (
     buffer,
     count_step,
     descent_direction,
-    flushed,
 )
 
 
@@ -106,7 +105,7 @@ def _nesterov_adam(
 ) -> tuple[Any, ...]:
     grad = descent_direction(param, grad, maximize, weight_decay)
     mean = averaged(mean, grad, mean_rate)
-    square = beta2 * flushed(square) + square_rate * grad * grad
+    square = averaged_square(square, grad, beta2, square_rate)
     product = product.astype(param.dtype)
     ahead = (1 - mu) / (1 - product) * grad + mu_next / (1 - product * mu_next) * mean
     param = param if shrink is None else shrink * param
@@ -181,7 +180,7 @@ def _radam(
 ) -> tuple[Any, ...]:
     grad = descent_direction(param, grad, maximize, weight_decay)
     mean = averaged(mean, grad, mean_rate)
-    square = beta2 * flushed(square) + square_rate * grad * grad
+    square = averaged_square(square, grad, beta2, square_rate)
     direction = np.where(rectifier > 0, rectifier * mean / (np.sqrt(square) + eps), mean)
     param = param if shrink is None else shrink * param
     return param - step_size * direction, mean, square
