@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO
-from tinygrad_lite.core.graph import Edge, Node
+from tinygrad_lite.core.graph import Edge, Node, edge_or_none
 from tinygrad_lite.core.meta import MetaArray
 from tinygrad_lite.core.observers import Observer
 from tinygrad_lite.core.op import Op, apply
@@ -176,12 +176,6 @@ class _Entry:
 
 
 _ENTRY: Any = _Entry()
-
-
-def edge_or_none(tensor: Any) -> Edge:
-    """Return where a tensor's gradient goes, if anywhere."""
-    edge: Edge = tensor if tensor._edge is None else tensor._edge
-    return edge if tensor._requires_grad else None
 
 
 def looped(op: Op, size: int, arguments: Sequence[Any], mapped: Sequence[bool]) -> Any:

@@ -13,7 +13,6 @@ from tinygrad_lite._batching.levels import (
     BatchedArray,
     BatchedValueError,
     Level,
-    edge_or_none,
     innermost,
     level_of,
     looped,
@@ -22,7 +21,7 @@ from tinygrad_lite._batching.rules import norm_then_affine, rule_for
 from tinygrad_lite.core import definitions
 from tinygrad_lite.core.builtin_ops import ADD_AT, CAST, COPY_LIKE, SCATTER, SUM_TO
 from tinygrad_lite.core.definitions import _listed
-from tinygrad_lite.core.graph import Edge, Node
+from tinygrad_lite.core.graph import Edge, Node, edge_or_none
 from tinygrad_lite.core.modes import mode, quiet, set_grad_enabled
 from tinygrad_lite.core.observers import observed_by, observing
 from tinygrad_lite.core.op import Function, Op, _mark_as_view, apply

@@ -25,6 +25,12 @@ Watch = tuple[int, list[int], int]
 sequence_numbers = itertools.count()
 
 
+def edge_or_none(tensor: Any) -> Edge:
+    """Return where a tensor's gradient goes, if anywhere."""
+    edge: Edge = tensor if tensor._edge is None else tensor._edge
+    return edge if tensor._requires_grad else None
+
+
 class Derivative(Protocol):
     """What a node does in a backward pass. For an op, this is its plan."""
 

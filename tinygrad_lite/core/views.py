@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_lite.core.graph import Edge, Node
+from tinygrad_lite.core.graph import Edge, Node, edge_or_none
 from tinygrad_lite.core.hooks import RETAIN
 from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.core.op import Op
@@ -107,7 +107,7 @@ _WRITTEN = ThroughWindow("CopySlices", [ERASE, EXTRACT])
 
 def _record(derivative: Any, inputs: Sequence[Any], out: Any, view: TensorState) -> None:
     before, base = out._edge, inputs[0]
-    edges = [(x if x._edge is None else x._edge) if x._requires_grad else None for x in inputs]
+    edges = list(map(edge_or_none, inputs))
     window = None if base.is_meta else _window(base._array, view._array)
     Node(derivative, edges, [window], [], [layout_of(out)]).attach(out)
     keep_retaining(before, out)
