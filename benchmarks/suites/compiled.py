@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,11 @@ import numpy as np
 import tinygrad_lite
 from benchmarks.networks import NETWORKS
 from benchmarks.suites import models, physics, training
-from tinygrad_lite.benchmark.case import OURS, Case, Work, on_library
+from tinygrad_lite.benchmark.case import OURS, Case, Work, compile_afresh, on_library
 
 EAGER = f"{OURS} eager"
 _MLPS = training.MODELS[:4]
+_CHURNING_CALLS = 2000
 
 
 def jax_step(batch: int, widths: Sequence[int], warm_up: int = training.WARM_UP) -> Work:
@@ -53,6 +56,30 @@ def jax_step(batch: int, widths: Sequence[int], warm_up: int = training.WARM_UP)
     return work
 
 
+def churning_steps(library: ModuleType, compiled: bool = False) -> Work:
+    """Prepare a whole run, from `compile` on, of a step whose integer argument never repeats."""
+    model, batches = training.model_and_batches(*_MLPS[0], library)
+
+    def work() -> Sequence[Any]:
+        optimizer = library.optim.Adam(model.parameters())
+
+        def step(inputs: Any, labels: Any, number: int) -> Any:
+            optimizer.zero_grad()
+            loss = library.nn.functional.cross_entropy(model(inputs), labels)
+            (loss / number).backward()
+            optimizer.step()
+            return loss
+
+        run, cycle = compile_afresh(library, step) if compiled else step, itertools.cycle(batches)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "compile: step runs eagerly")
+            for number in range(1, _CHURNING_CALLS + 1):
+                loss = run(*next(cycle), number)
+        return (loss,)
+
+    return work
+
+
 def _columns(prepare: Any, *arguments: Any) -> dict[str, Any]:
     prepare = partial(prepare, *arguments)
     return {
@@ -87,3 +114,8 @@ def cases() -> Iterator[Case]:
     for name, step in others.items():
         columns = {OURS: on_library(OURS, step, compiled=True), EAGER: on_library(OURS, step)}
         yield Case("Compiled against eager", name, columns)
+    columns = {
+        OURS: on_library(OURS, churning_steps, compiled=True),
+        EAGER: on_library(OURS, churning_steps),
+    }
+    yield Case("Compiled but never replayed", f"{_CHURNING_CALLS:,} small steps", columns)

@@ -89,6 +89,53 @@ def test_several_differentiable_outputs_have_the_graph_of_eager_code():
     check_twins(program)
 
 
+class Branching(nn.Module):
+    def __init__(self, repeats):
+        super().__init__()
+        self.trunk, self.heads, self.back = nn.Linear(4, 6), nn.Linear(6, 4), nn.Linear(2, 4)
+        self.repeats = repeats
+
+    def forward(self, x):
+        hidden = self.trunk(x).tanh()
+        mean, spread = self.heads(hidden).chunk(2, 1)
+        outputs = [(mean * 2).tanh(), hidden.square().sum()]
+        outputs.append(self.back(outputs[0] + spread.exp() * tl.randn_like(spread)).sigmoid())
+        for _ in range(self.repeats):
+            outputs.append(outputs[-1].sin())
+        return outputs
+
+
+@pytest.mark.parametrize("repeats", [0, 20])
+@pytest.mark.parametrize("used", [(0,), (1,), (2,), (0, 1), (0, 1, -1)])
+def test_the_backward_pass_of_several_outputs_is_replayed(used, repeats):
+    def program(compile):
+        model = Branching(repeats)
+        compiled = compile(model)
+        for _ in range(4):
+            model.zero_grad()
+            outputs = compiled(x := tl.randn(5, 4, requires_grad=True))
+            outputs[0].register_hook(lambda grad: grad * 3)
+            outputs[0].retain_grad()
+            sum(outputs[at].square().sum() for at in used).backward()
+            yield x.grad, outputs[0].grad, [param.grad for param in model.parameters()]
+
+    (compiled,) = check_twins(program)
+    outputs = [compiled(tl.randn(5, 4, requires_grad=True)) for _ in range(2)][-1]
+    names = {x.grad_fn.name() for x in outputs}
+    assert (names == {"CompiledBackward0"}) == (not repeats)
+
+
+def test_a_second_derivative_passes_through_a_saved_output():
+    def program(compile):
+        compiled = compile(lambda x: (x * 2).tanh())
+        for _ in range(4):
+            y = compiled(x := tl.randn(3, requires_grad=True))
+            (slope,) = tl.autograd.grad(y.sum(), x, create_graph=True)
+            yield tl.autograd.grad(slope.sum(), [y, x])
+
+    check_twins(program)
+
+
 def test_overlapping_differentiable_outputs_are_not_run_eagerly_in_silence():
     def function(x):
         y = x * 2.5

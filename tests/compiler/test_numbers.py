@@ -1,15 +1,16 @@
-"""Float arguments that change, and the results of `.item()`."""
+"""Floats that change, and the results of `.item()`."""
 
 import json
 import math
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import tinygrad_lite as tl
 from tests.compiler.twins import check_twins
-from tinygrad_lite.compiler.compiled import Compiled
+from tinygrad_lite.compiler.guards.watcher import Watcher
 
 VALUES = [0.3, 0.7, 1.1, 1.9, 2.3, 0.2, 3.7, 0.1, 5.3, 0.6]
 
@@ -104,14 +105,171 @@ def test_division_by_zero_raises_in_a_replay():
         compiled(tl.ones(()), 0.0)
 
 
+class Options:
+    rate = 1.0
+
+
+def holders():
+    """Return ways to keep a float: how to read it, and how to set it and give the arguments."""
+    options, table, scope, cell = Options(), {"a": 0.0}, {"a": 0.0}, 0.0
+
+    def set_cell(value):
+        nonlocal cell
+        cell = value
+
+    return {
+        "attribute": (lambda: options.rate, lambda a: setattr(options, "rate", a)),
+        "item": (lambda: table["a"], lambda a: table.update(a=a)),
+        "global": (eval("lambda: a", scope), lambda a: scope.update(a=a)),
+        "cell": (lambda: cell, set_cell),
+        "dict argument": (lambda given: given["a"], lambda a: [{"a": a}]),
+        "tuple argument": (lambda given: given[1][0], lambda a: [(1, (a, 2.0))]),
+    }
+
+
+@pytest.fixture
+def captures(monkeypatch):
+    made, run = [], Watcher.run
+    monkeypatch.setattr(Watcher, "run", lambda *given: made.append(1) or run(*given))
+    return made
+
+
+@pytest.mark.parametrize("fullgraph", [False, True])
+@pytest.mark.parametrize("holder", holders())
+def test_a_float_is_an_input_wherever_it_is_kept(holder, fullgraph, captures):
+    def program(compile):
+        read, store = holders()[holder]
+        compiled = compile(lambda x, *given: (x / read(*given), 1 - read(*given)))
+        for value in VALUES * 2:
+            given = store(value) or []
+            yield compiled(tl.randn(3), *given)
+            assert type(read(*given)) is float
+
+    (compiled,) = check_twins(program, fullgraph)
+    assert compiled._budget.replays == 20 - len(captures) >= 16
+
+
+@pytest.mark.parametrize("holder", holders())
+def test_a_kept_float_that_is_looked_at_gives_eager_results(holder):
+    def program(compile):
+        read, store = holders()[holder]
+        compiled = compile(lambda x, *given: x * read(*given) if read(*given) > 1 else x.sin())
+        for value in VALUES * 2:
+            yield compiled(tl.randn(3), *(store(value) or []))
+
+    check_twins(program)
+
+
+def test_a_float_that_is_looked_at_leaves_the_others_free():
+    def program(compile):
+        layer = tl.nn.LeakyReLU()
+        compiled = compile(lambda x, a: layer(x) * a)
+        for layer.negative_slope in VALUES[:4]:
+            for value in VALUES * 2:
+                yield compiled(tl.randn(3), value)
+
+    assert check_twins(program)[0]._budget.replays > 70
+
+
+@pytest.mark.parametrize("change", [lambda a: a * 0.5, lambda a: 0.25])
+def test_a_call_that_sets_a_changing_float_does_so_each_time(change):
+    options = Options()
+
+    def function(x):
+        result = x * options.rate
+        if x.ndim:
+            options.rate = change(options.rate)
+        return result
+
+    compiled = tl.compile(function)
+    for options.rate in VALUES * 60:
+        compiled(tl.ones(()))
+
+    def call(value):
+        options.rate = value
+        return compiled(tl.ones(1)).item(), options.rate
+
+    values = [0.25, 0.25, *map(float, range(20))]
+    with pytest.warns(UserWarning, match="changes a float"):
+        results = [*map(call, values)]
+    assert results == [(value, change(value)) for value in values]
+
+
+def test_a_dict_that_is_both_given_and_reached_may_become_two():
+    def program(compile):
+        table = {"a": 0.0}
+        compiled = compile(lambda x, given: x * given["a"] + table["a"])
+        for table["a"] in VALUES:
+            yield compiled(tl.ones(()), table)
+        for value in VALUES:
+            yield compiled(tl.ones(()), {"a": value})
+
+    check_twins(program)
+
+
+@pytest.mark.parametrize("fullgraph", [False, True])
+def test_a_step_may_read_its_scheduled_learning_rate(fullgraph):
+    def program(compile):
+        w = tl.ones(2, requires_grad=True)
+        optimizer = tl.optim.SGD([w], 0.1)
+
+        @compile
+        def step():
+            optimizer.zero_grad()
+            (w.square().sum() * optimizer.param_groups[0]["lr"]).backward()
+            optimizer.step()
+
+        for optimizer.param_groups[0]["lr"] in VALUES:
+            step()
+            yield w
+
+    check_twins(program, fullgraph)
+
+
+def test_an_error_leaves_a_real_float_behind():
+    options = Options()
+    compiled = tl.compile(lambda x: (x * options.rate).view(2), fullgraph=True)
+    for options.rate in VALUES:
+        compiled(tl.ones(2))
+    with pytest.raises(RuntimeError):
+        compiled(tl.ones(3))
+    assert type(options.rate) is float
+
+
+def test_another_thread_never_meets_a_stand_in(monkeypatch):
+    options, seen, run = Options(), set(), Watcher.run
+    monkeypatch.setattr(Watcher, "run", lambda *x: seen.add(type(options.rate)) or run(*x))
+    compiled = tl.compile(lambda x: x * options.rate, fullgraph=True)
+    with ThreadPoolExecutor(1) as pool:
+        for options.rate in VALUES:
+            assert pool.submit(compiled, tl.ones(())).result() == options.rate
+    assert seen == {float}
+
+
 @pytest.mark.parametrize("period", [1, 20])
-def test_a_function_that_keeps_changing_is_soon_left_alone(period, monkeypatch):
-    captures, capture = [], Compiled._capture
-    monkeypatch.setattr(Compiled, "_capture", lambda *given: captures.append(1) or capture(*given))
+def test_a_function_that_keeps_changing_is_soon_left_alone(period, captures):
     compiled, x = tl.compile(lambda x, n: x * n), tl.ones(())
     with pytest.warns(UserWarning, match="keeps changing"):
-        assert all(compiled(x, n // period).item() == n // period for n in range(4000))
-    assert (len(captures), compiled._replays) == (12, [])
+        assert all(compiled(x, n // period).item() == n // period for n in range(3000))
+    assert len(captures) == 3
+    assert all(compiled(x, -1).item() == -1 for _ in range(1600))
+    assert len(captures) == 4
+    assert compiled._budget.replays > 400
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("batches", [2, 10, 100])
+def test_a_few_kinds_of_call_that_recur_are_all_replayed(batches):
+    model = tl.nn.Sequential(tl.nn.Linear(2, 2), tl.nn.Dropout())
+    compiled = tl.compile(model)
+    for _ in range(4):
+        misses = compiled._compiled._budget.misses
+        for training, last in ((True, 3), (False, 2)):
+            with tl.set_grad_enabled(training):
+                for size in [4] * batches + [last]:
+                    compiled.train(training)(tl.ones(size, 2))
+        compiled.eval()(tl.ones(1, 2))
+    assert compiled._compiled._budget.misses == misses
 
 
 def test_numbers_pass_through_inference_with_packed_weights():

@@ -37,7 +37,6 @@ class Externals:
         self.tensors: dict[int, External] = {}
         self.inputs: dict[int, str] = {}  # the slots that each call fills, and from where
         self.containers: dict[int, str] = {}  # by identity, the lists and dicts among arguments
-        self.changing: set[str] = set()  # the float arguments whose values are left free
         self._arrays: dict[int, str] = {}
         self._given: list[tuple[Any, list[Any]]] = []  # arguments, and what each held at first
 
@@ -101,9 +100,7 @@ class Externals:
             else:
                 require(f"len({expression}) == {len(value)}", subject)
             for key, item in trees.children(value):
-                yield from self._argument(item, f"{expression}[{name(key)}]")
-        elif expression in self.changing:
-            require(f"type({expression}) is float", subject)
+                yield from self._argument(item, self._guards.item(expression, key))
         else:
             self._guards.pin(expression, value, subject)
             yield value

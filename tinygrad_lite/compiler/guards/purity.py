@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import types
@@ -58,7 +59,12 @@ def origin(namespace: Mapping[str, Any]) -> str:
 
     A user's `wave.py` has a standard name, so the file's location decides.
     """
-    name, path = str(namespace.get("__name__")), str(namespace.get("__file__"))
+    get = namespace.get
+    return _origin(str(get("__name__")), str(get("__file__")), get("__spec__") is not None)
+
+
+@functools.lru_cache(maxsize=4096)
+def _origin(name: str, path: str, has_spec: bool) -> str:
     package = name.partition(".")[0]
     if package in _DEPENDENCIES:
         folders = tuple(getattr(sys.modules.get(package), "__path__", ()))
@@ -68,7 +74,7 @@ def origin(namespace: Mapping[str, Any]) -> str:
     if path.endswith((".py", ".pyc")):  # `_collections_abc.py` calls itself `collections.abc`
         start = os.path.join(_STANDARD_FOLDER, "")
         return name if path.startswith((start + package, f"{start}_{package}")) else ""
-    return name if namespace.get("__spec__") is not None else ""
+    return name if has_spec else ""
 
 
 def home(value: Any) -> str:
@@ -96,6 +102,7 @@ def only_computes(module: str) -> bool:
     return module == "typing"
 
 
+@functools.lru_cache(maxsize=256)
 def _is_native(kind: type) -> bool:
     methods = (types.WrapperDescriptorType, types.MethodDescriptorType)
     return any(isinstance(x, methods) and x.__objclass__ is kind for x in vars(kind).values())

@@ -192,7 +192,7 @@ class Reach:
         for cell in self._cells[name]:
             with contextlib.suppress(ValueError):  # an empty cell
                 values.append(cell.cell_contents)
-                self._guards.pin(f"{self._guards.name(cell)}.cell_contents", values[-1], name)
+                self._guards.held(cell, name, values[-1], name)
         return values
 
     def visit(self, value: Any, subject: str) -> None:

@@ -17,7 +17,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.compiler.guards.conditions import PLAIN
 from tinygrad_lite.compiler.guards.externals import External
-from tinygrad_lite.compiler.runtime.derivative import Branches, Derivative, freed_edge, suits
+from tinygrad_lite.compiler.runtime.derivative import Derivative, freed_edge, suits
 from tinygrad_lite.compiler.runtime.inference import Inference
 from tinygrad_lite.compiler.runtime.program import Program
 from tinygrad_lite.compiler.trace import passes
@@ -136,6 +136,7 @@ class Replay:
     def __init__(self, capture: Capture, function: Callable[..., Any], result: Any) -> None:
         self.guards, self._schedules = capture.guards, capture.schedules
         self._function, self._lock = function, threading.Lock()
+        self.is_refunded = False
         _REPLAYS.add(self)
         trace, refuse = capture.trace, capture.watcher.refuse
         self._expressions: dict[str, int] = {}
@@ -162,7 +163,7 @@ class Replay:
             x for x in made if x._edge is not None and is_intact(nodes_behind([x._edge], stops))
         ]
         forward, kept = list(trace.steps), []
-        self._derivative: Derivative | Branches | None = None
+        self._derivative: Derivative | None = None
         self.runs_eagerly = bool(live) and (bool(grads) or not suits(capture, live))
         if self.runs_eagerly:
             refuse(
@@ -170,11 +171,7 @@ class Replay:
                 "of it or a custom Function; detach() what needs no gradient"
             )
         elif live:
-            self._derivative = (
-                Derivative(capture, live[0], list(made), outputs + grads)
-                if len(live) == 1
-                else Branches(capture, live, list(made))
-            )
+            self._derivative = Derivative(capture, live, list(made), outputs + grads)
             self._edges = [*map(self._loaded, self._derivative.expressions)]
             kept = self._derivative.kept
 
@@ -206,9 +203,8 @@ class Replay:
         }
         self._undo = Undo(capture, steps, indices, self._careful)
         self._first_input = len(self._expressions)
-        self._load = self.guards.loader(
-            [*self._expressions, *(capture.externals.inputs[x] for x in inputs)]
-        )
+        self._wanted = [*self._expressions, *(capture.externals.inputs[x] for x in inputs)]
+        self._load: Callable[..., Any] | None = None  # made on first use, which may never come
 
     def _loaded(self, expression: str) -> int:
         """Have each call look an object up, and return its index among those."""
@@ -285,8 +281,12 @@ class Replay:
                 self._changed.append(self._loaded(f"{external.expression}.grad._version_counter"))
         return new_grads
 
-    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Return the result, or `MISS`."""
+        if self._load is None:
+            if self.guards.still_broken(args, kwargs) or self.guards.broken(args, kwargs):
+                return MISS
+            self._load = self.guards.loader(self._wanted)
         loaded = self._load(args, kwargs)
         if loaded is None:
             return MISS

@@ -1,4 +1,4 @@
-"""Python numbers that differ from call to call: float arguments, and what `.item()` gives.
+"""Python numbers that differ from call to call: floats that change, and what `.item()` gives.
 
 While a call is recorded, each is a `Live`, which notes the arithmetic done on it. That is no
 subclass of `float`, so not even native code can look at the value unnoticed. A call is given such
@@ -26,14 +26,16 @@ from tinygrad_lite.core.state import wrap
 from tinygrad_lite.nn.parameter import Parameter
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv")
+_ITEM = "item"  # among the sources of a number, the others being places of floats
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
 
 
 class Live:
     """Stands for a number, and has the slot that holds it in a replay."""
 
-    def __init__(self, numbers: Numbers, value: Any, slot: int, is_item: bool) -> None:
-        self._numbers, self._value, self._slot, self._is_item = numbers, value, slot, is_item
+    def __init__(self, numbers: Numbers, value: Any, slot: int, sources: set[Any]) -> None:
+        self._numbers, self._value, self._slot, self._sources = numbers, value, slot, sources
+        self._is_item = _ITEM in sources
         numbers.made.append(weakref.ref(self))
 
     @property  # type: ignore[misc]
@@ -82,24 +84,26 @@ class Numbers:
         self._trace, self.are_live = trace, are_live
         self.made: list[weakref.ref[Live]] = []
         self.needed = False  # whether the call has any
-        self.were_looked_at = False
+        self.places: set[Any] = set()  # of the floats that change
+        self.were_looked_at: set[Any] = set()  # the sources of the first number that was
         self.on_look: Callable[[], None] = lambda: None
         self.inputs: dict[int, str] = {}  # the slots that each call fills, and from where
         self._returned: Live | None = None
 
-    def argument(self, value: float, expression: str) -> Any:
+    def argument(self, value: float, expression: str, place: Any) -> Any:
         """Return what the call gets in place of a float that changes."""
         self.needed = True
+        self.places.add(place)
         if not self.are_live:
             return value
         self.inputs[slot := self._trace.new_slot(value)] = expression
-        return Live(self, value, slot, is_item=False)
+        return Live(self, value, slot, {place})
 
     def look(self, number: Any) -> Any:
         """Return the real value. What the call does from here on may depend on it."""
         if type(number) is not Live:
             return number
-        self.were_looked_at = True
+        self.were_looked_at = self.were_looked_at or number._sources
         if number._is_item:
             self.on_look()
         return number._value
@@ -114,9 +118,9 @@ class Numbers:
                 is_safe = function not in _DIVISIONS or type(operands[1]) is not Live
                 is_safe &= function is not operator.pow  # which may overflow
                 slot = self._trace.add(function, slots, None, pure=is_safe)
-                is_item = any(type(x) is Live and x._is_item for x in operands)
+                sources = {y for x in operands if type(x) is Live for y in x._sources}
                 try:
-                    return Live(self, function(*values), slot, is_item)
+                    return Live(self, function(*values), slot, sources)
                 except ArithmeticError:
                     pass  # it is raised again below, as something that depends on the value
         if function.__name__ in _ARITHMETIC and type(operands[1]) in (Tensor, Parameter):
@@ -164,7 +168,7 @@ class Numbers:
         self.needed = True
         if self.are_live:
             step = self._trace.add(np.ndarray.item, [slot], None)
-            live = Live(self, array.item(), step, is_item=True)
+            live = Live(self, array.item(), step, {_ITEM})
             self._returned = live if is_float else None
             given = SimpleNamespace(size=1, item=lambda: live._value if is_float else live)
             frame.f_locals["self"] = SimpleNamespace(_array=given)
