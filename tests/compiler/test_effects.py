@@ -171,3 +171,27 @@ def test_operands_in_different_orders_leave_the_same_views():
             yield outputs, [each.stride() for each in outputs]
 
     check_twins(program)
+
+
+def test_replaced_attributes_and_defaults_are_noticed():
+    class Options:
+        def __init__(self):
+            self.scale = 2
+
+    def program(compile):
+        options = Options()
+
+        def function(x, shift=1, *, power=1):
+            return (x * options.scale + shift) ** power
+
+        compiled = compile(function)
+        for owner, name, value in (
+            (options, "__dict__", {"scale": 3}),
+            (function, "__defaults__", (5,)),
+            (function, "__kwdefaults__", {"power": 2}),
+        ):
+            yield [compiled(tl.ones(())) for _ in range(3)]
+            setattr(owner, name, value)
+        yield compiled(tl.ones(()))
+
+    check_twins(program)

@@ -138,6 +138,8 @@ class Reach:
         if not isinstance(owner, type | types.ModuleType | types.FunctionType | Tensor):
             if type(owner) not in CONTAINERS:
                 self._guards.pin(f"type({self._guards.name(owner)})", type(owner), "a class")
+                if (own := _own(owner)) is not None:  # which other guards look into directly
+                    self._guards.pin(f"{self._guards.name(owner)}.__dict__", own, "an attribute")
 
     def name(self, name: str) -> None:
         """Guard an attribute on every visited object, now and from now on."""
@@ -182,6 +184,10 @@ class Reach:
         for function in self._uncalled.pop(id(code), ()):
             if not is_trusted(function):  # a notebook's autoreload swaps code in place
                 self._guards.pin(f"{self._guards.name(function)}.__code__", code, code.co_name)
+                for part in ("__defaults__", "__kwdefaults__"):
+                    if (defaults := getattr(function, part)) is not None:
+                        expression = f"{self._guards.name(function)}.{part}"
+                        self._guards.pin(expression, defaults, "a default argument")
             self.visit((function.__defaults__, function.__kwdefaults__), "a default argument")
             for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
                 self._cells[name].append(cell)
