@@ -190,7 +190,7 @@ class Joiner:
 
 
 # Beyond these, copying or holding on to memory costs more than a Python call does.
-_MOST_COPIED_IN, _MOST_STATIC_ELEMENTS, _MOST_STATIC_BYTES = 1 << 14, 1 << 20, 1 << 26
+_MOST_COPIED_IN, _MOST_STATIC_ELEMENTS, _MOST_STATIC_BYTES = 1 << 18, 1 << 20, 1 << 26
 
 
 class Program:
