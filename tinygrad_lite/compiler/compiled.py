@@ -57,7 +57,7 @@ class Compiled:
             with mode.observers[0].as_a_whole(f"Compiled: {self._name()}"):
                 return self(*args, **kwargs)
         replays, streak, budget = self._replays, self._streak, self._budget
-        if streak < _LONG_STREAK or not streak % _CALLS_PER_TEST or self._may_capture():
+        if is_tested := streak < _LONG_STREAK or not streak % _CALLS_PER_TEST:
             for replay in replays:
                 result = replay.call(args, kwargs)
                 if result is not MISS:
@@ -67,18 +67,15 @@ class Compiled:
                     return result
         self._streak += not self._fullgraph  # where no replay may be passed over
         budget.misses += 1
-        if self._may_capture():
+        if is_tested and not self._wait and (self._rehearsal is not None or budget.allows()):
             return self._capture(args, kwargs)
-        if self._wait > 0:
+        if self._wait:
             self._wait -= 1
         else:
             self._denied += 1
             if self._fullgraph or self._denied == _MISSES_TO_WARN:
                 self._report_changes(args, kwargs)
         return self._function(*args, **kwargs)
-
-    def _may_capture(self) -> bool:
-        return self._wait <= 0 and (self._budget.allows() or self._rehearsal is not None)
 
     def _come_back_to(self, replay: Replay) -> None:
         """Note that a replay was used after a call of another kind."""
@@ -125,7 +122,7 @@ class Compiled:
             given[0].clear()
             given[1].clear()
             numbers.withdraw()
-        self._denied = 0
+        self._streak = self._denied = 0
         if not rehearsed:
             self._budget.spend()  # a capture that raises is not counted
         return results[0]
@@ -165,7 +162,6 @@ class Compiled:
         # One that runs eagerly is kept as well, as its guards spare further captures.
         if replay and not watcher.warming_up and (replay.runs_eagerly or not watcher.refusal):
             self._replays = [replay, *self._replays[: _MOST_REPLAYS - 1]]
-            self._streak = 0
 
     def _give_up(self, reason: str) -> None:
         """Run eagerly for a while, which grows with each failure."""

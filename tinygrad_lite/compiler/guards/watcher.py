@@ -41,6 +41,7 @@ from tinygrad_lite.core.anomaly import users_line
 from tinygrad_lite.core.devices import set_default_device
 from tinygrad_lite.core.dtypes import set_default_dtype
 from tinygrad_lite.core.meta import MetaArray
+from tinygrad_lite.core.observers import observed_by
 from tinygrad_lite.kernels.runtime.settings import set_num_threads
 from tinygrad_lite.nn.utils.parametrize import ParametrizationList
 from tinygrad_lite.ops.generator import Generator
@@ -196,11 +197,12 @@ class Watcher:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Stop watching while an operation runs."""
+        """Let an operation pass as a whole, neither watched nor observed."""
         tracer = sys.gettrace()
         sys.settrace(None)
         try:
-            yield
+            with observed_by():
+                yield
         except Exception:  # other values might not have led to the handler
             self.warming_up = "catches an operation's error"
             raise

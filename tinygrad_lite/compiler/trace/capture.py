@@ -5,12 +5,11 @@ An optimizer's options and step counts stay out of the trace, and are read anew 
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import operator
 import struct
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,7 +35,7 @@ from tinygrad_lite.core.builtin_ops import (
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.graph import Edge, Node, sequence_numbers
 from tinygrad_lite.core.modes import mode, quiet
-from tinygrad_lite.core.observers import CONSTANT, Observer, PullBack, observed_by, observing
+from tinygrad_lite.core.observers import CONSTANT, Observer, PullBack, observing
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.plan import OUT, Plan
 from tinygrad_lite.core.state import wrap
@@ -70,12 +69,6 @@ class Capture(Observer):
         self._defined: dict[int, tuple[list[int], int | None]] = {}
         self._borrowed: list[tuple[int, Array, Array, str]] = []
 
-    @contextlib.contextmanager
-    def muted(self) -> Iterator[None]:
-        """Let a piece of work pass as a whole."""
-        with self.watcher.paused(), observed_by():
-            yield
-
     def slot_of(self, value: Any) -> int:
         """Return the slot of an array, or make one for an option."""
         if not isinstance(value, ndarray):
@@ -99,7 +92,7 @@ class Capture(Observer):
 
     def apply(self, op: Op, arguments: tuple[Any, ...]) -> Any:
         """Apply an op, and note it with any casts of its operands."""
-        with self.muted():
+        with self.watcher.paused():
             if op is CONSTANT:
                 return self._note_constant(*arguments)
             if op is STEP:
@@ -112,7 +105,7 @@ class Capture(Observer):
         if plan.redirect is not None:  # its own calls are what gets noted
             with observing(self):
                 return plan.redirect(*arguments)
-        with self.muted():
+        with self.watcher.paused():
             out = apply(op, *arguments)
             if plan.promote is not None:
                 plan.promote(values)
@@ -190,11 +183,11 @@ class Capture(Observer):
         elif isinstance(plan, Plan) and not mode.grad_enabled:
             if plan.op.definition is not None:
                 grads = [getattr(x, "_array", None) for x in trees.leaves(grad)]
-                with self.muted():
+                with self.watcher.paused():
                     return self._through_definition(plan, node, grads, edges)
             if type(grad) is not list:  # a list would be taken for an option
                 results: list[Any] = [None] * len(edges)
-                with self.muted():
+                with self.watcher.paused():
                     for position, rule, values in plan.calls_of_rules(node, grad._array):
                         if edges[position] is not None:
                             results[position] = self._through_rule(rule, values)
