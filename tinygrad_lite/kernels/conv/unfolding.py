@@ -16,9 +16,13 @@ from tinygrad_lite.kernels.matmul.products import matmul
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.routine import composed
 
-_ELEMENTS_PER_BLOCK, _LARGEST_BLOCK = 1 << 18, 1 << 22
+_ELEMENTS_PER_BLOCK, _LARGEST_BLOCK = 1 << 21, 1 << 22
 _FEWEST_POSITIONS = 192  # with fewer, a product spends its time reading the weight
+
+# Between two products the threads are awake, so a kernel pays for smaller copies than usual.
+_write, _add = (composed(move, 1 << 13) for move in (copies.write, copies.add))
 
 
 class _Block(NamedTuple):
@@ -75,14 +79,13 @@ def _as_matrices(array: Array) -> Array:
 def _unfolded(x: Array, geometry: Geometry, block: _Block) -> Array:
     windows = copies.zeros(_windows_shape(geometry, block), x.dtype)
     for inputs, taps in _pairs(x, windows, geometry, block):
-        taps[...] = inputs
+        _write(taps, inputs)
     return _as_matrices(windows)
 
 
 def _biases(like: Array, bias: Array | None) -> Array:
-    array = memory.empty(like.shape, like.dtype)
-    array[...] = 0 if bias is None else bias.reshape(*like.shape[:2], 1, 1, 1)
-    return array
+    values = 0 if bias is None else bias.reshape(*like.shape[:2], 1, 1, 1)
+    return _write(memory.empty(like.shape, like.dtype), values)
 
 
 def forward(
@@ -94,7 +97,7 @@ def forward(
     sums = _biases(geometry.as_output(out), bias)
     for block in _blocks(geometry):
         target = sums[:, :, *block]
-        target += multiply(matrices, _unfolded(x, geometry, block)).reshape(target.shape)
+        _add(target, multiply(matrices, _unfolded(x, geometry, block)).reshape(target.shape))
     copies.write(geometry.as_output(out), sums)
     return out
 
@@ -110,7 +113,7 @@ def transposed(
         product = multiply(matrices, _as_matrices(y[:, :, *block]))
         windows = product.reshape(_windows_shape(geometry, block))
         for inputs, taps in _pairs(sums, windows, geometry, block):
-            inputs += taps
+            _add(inputs, taps)
     copies.write(geometry.as_input(out), sums)
     return out
 

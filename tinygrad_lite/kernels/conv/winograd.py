@@ -12,15 +12,26 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.conv import winograd_loops as loops
 from tinygrad_lite.kernels.conv.geometry import Geometry, ceil_div
-from tinygrad_lite.kernels.conv.winograd_loops import LANES, MOST_TILES, SIDE, Image, Tiling
+from tinygrad_lite.kernels.conv.winograd_loops import (
+    LANES,
+    MOST_TILES,
+    PANEL,
+    ROWS,
+    SIDE,
+    Image,
+    Tiling,
+)
+from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd import pairs
 
 _FEWEST_CHANNELS, _MOST_CHANNELS, _FEWEST_TILES = 16, 1024, 32
+_FEWEST_TILES_PACKED = 16  # where the filters are transformed ahead of time
 _WORTH_A_THREAD = 1 << 15  # tiles times channels times filters
 _GRADIENT_TASKS = 16
 _FEWEST_TO_ROUND = 64  # channels and filters. With fewer, the transforms take most of the time
@@ -30,7 +41,7 @@ def _tiles(images: int, height: int, width: int) -> int:
     return images * ceil_div(height, 2) * ceil_div(width, 2)
 
 
-def suits(geometry: Geometry, dtype: np.dtype[Any]) -> bool:
+def suits(geometry: Geometry, dtype: np.dtype[Any], packed: bool = False) -> bool:
     """Tell whether the method applies, and there is enough work to pay for its transforms."""
     down, across = geometry.down, geometry.across
     return (
@@ -38,7 +49,8 @@ def suits(geometry: Geometry, dtype: np.dtype[Any]) -> bool:
         and _FEWEST_CHANNELS <= geometry.filters <= _MOST_CHANNELS
         and all((axis.taps, axis.stride, axis.dilation) == (3, 1, 1) for axis in (down, across))
         and geometry.groups == 1
-        and _tiles(geometry.images, down.outputs, across.outputs) >= _FEWEST_TILES
+        and _tiles(geometry.images, down.outputs, across.outputs)
+        >= (_FEWEST_TILES_PACKED if packed else _FEWEST_TILES)
         and dtype == np.float32
     )
 
@@ -64,17 +76,13 @@ def transform_weight(
 ) -> Any:
     """Return the components of the filters, which depend on the weight alone."""
     filters, channels = weight.shape[:2]
-    steps = 9, 9 * channels
     if transposing:
-        filters, channels, steps = channels, filters, steps[::-1]
+        filters, channels = channels, filters
     depth, vectors = ceil_div(channels, LANES << rounding), ceil_div(filters, LANES)
     # Whole panels of up to two vectors, and a spare vector after each component.
     out = planner.empty((vectors + 1, loops.COMPONENTS, depth * LANES + 1, LANES), weight.dtype)
-    kernel, sizes = (
-        loops.filter_components(weight.dtype, rounding),
-        (channels, filters, *steps, transposing),
-    )
-    planner.launch(kernel, vectors, 256 // channels + 1, weight, out, sizes)
+    kernel = loops.filter_components(weight.dtype, rounding)
+    planner.launch(kernel, vectors * depth, 16, weight, out, (channels, filters, transposing))
     return out
 
 
@@ -98,31 +106,39 @@ def convolve(
     if x.size <= out.size and not inputs.flags.c_contiguous:  # the result's memory is free so far
         inputs = copies.write(out.reshape(-1)[: x.size].reshape(inputs.shape), inputs)
     outputs = planner.empty(_channels_last(out).shape, x.dtype)
-    launch(planner, inputs, components, bias, outputs, (top, left), rounding)
+    launch(planner, (inputs, components, bias, None), outputs, (top, left), rounding)
     copies.write(_channels_last(out), outputs)
     return out
 
 
 def launch(
     planner: Planner,
-    inputs: Any,
-    components: Any,
-    bias: Any,
+    operands: Any,
     outputs: Any,
     padding: tuple[int, int],
     rounding: bool = False,
+    finish: Program | None = None,
 ) -> None:
-    """State the convolution of images whose channels come last, with so much padding."""
-    source, target = Image(*inputs.shape[1:]), Image(*outputs.shape[1:])
+    """State the convolution of images whose channels come last, with so much padding.
+
+    The operands are the inputs, the filters' components, the bias, and what `finish` also reads.
+    """
+    source, target = Image(*operands[0].shape[1:]), Image(*outputs.shape[1:])
     depth, vectors = ceil_div(source.channels, LANES << rounding), ceil_div(target.channels, LANES)
-    tiles = _tiles(len(outputs), target.height, target.width)
+    tiles, threads = _tiles(len(outputs), target.height, target.width), settings.threads
+    rows = ROWS - 1 if -tiles % ROWS * 16 > tiles and tiles % (ROWS - 1) == 0 else ROWS
     # Short runs stay in the first cache; long ones read a large weight less often.
-    run = min(MOST_TILES if depth * vectors > 16 else 16, loops.TILE_VECTORS // depth // 8 * 8)
-    grain = _WORTH_A_THREAD // (run * source.channels * target.channels) + 1
-    arrays = copies.contiguous(inputs), components, bias, outputs
+    run = (
+        min(MOST_TILES if depth * vectors > 16 else 16, loops.TILE_VECTORS // depth) // rows * rows
+    )
+    runs = ceil_div(tiles, run)
+    # With few runs, threads take different filters and each transforms the same inputs.
+    span = ceil_div(target.channels, PANEL * (threads if runs < 4 * threads else 1)) * PANEL
+    grain = max(_WORTH_A_THREAD // (run * source.channels * span) + 1, runs // (16 * threads))
+    arrays = *map(copies.contiguous, operands), outputs
     tiling = Tiling(source, target, *padding, tiles, run)
-    kernel = loops.convolve(inputs.dtype, rounding)
-    planner.launch(kernel, ceil_div(tiles, run), grain, arrays, tiling)
+    tasks = runs * ceil_div(target.channels, span)
+    planner.launch(loops.convolve(rounding, rows, finish), tasks, grain, arrays, tiling, span)
 
 
 def weight_gradient(

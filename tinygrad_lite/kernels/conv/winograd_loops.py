@@ -12,24 +12,28 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinygrad_lite.kernels.conv.geometry import ceil_div
+from tinygrad_lite.kernels.elementwise.loop import evaluate
+from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.simd.language import inline
-from tinygrad_lite.kernels.simd.pairs import PairSums, write_member
+from tinygrad_lite.kernels.simd.pairs import PairSums, pair_lanes
 from tinygrad_lite.kernels.simd.registers import Sums, cases, counting, when, within
 from tinygrad_lite.kernels.simd.transposes import transpose
 from tinygrad_lite.kernels.simd.vectors import (
+    clear,
     filled,
     first_lanes,
     given,
     lane_sum,
     load,
+    prefetch,
     read,
     reserve,
     store,
@@ -42,18 +46,18 @@ LANES, COMPONENTS = 16, 16
 # and the channels and filters of a square of the weight's gradient.
 MOST_TILES, TILE_VECTORS, SIDE = 32, 512, 64
 
-_ROWS, _VECTORS = (8, 2) if HAS_AVX512 else (4, 1)  # of the sums held in registers
-_PANEL = _VECTORS * LANES
+ROWS, _VECTORS = (8, 2) if HAS_AVX512 else (4, 1)  # of the sums held in registers
+PANEL = _VECTORS * LANES
 
 # From one component to the next. The spare vector spreads them over the cache's sets.
-_INPUT_STEP, _PRODUCT_STEP = (TILE_VECTORS + 1) * LANES, MOST_TILES * _PANEL + LANES
+_INPUT_STEP, _PRODUCT_STEP = (TILE_VECTORS + 1) * LANES, MOST_TILES * PANEL + LANES
 _RUN_STEP, _SUM_STEP = MOST_TILES * SIDE + LANES, SIDE * SIDE + LANES
 
 _inputs_scratch, _products_scratch, _run_scratch, _gradient_scratch = (
     reserve(COMPONENTS * step // LANES)
     for step in (_INPUT_STEP, _PRODUCT_STEP, _RUN_STEP, _SUM_STEP)
 )
-_square_scratch = reserve(LANES)
+_square_scratch, _taps_scratch = reserve(LANES), reserve(9 * SIDE + LANES)
 
 
 class Image(NamedTuple):
@@ -107,8 +111,8 @@ def _spaced(first: Pointer, step: Any, count: int = COMPONENTS) -> list[Pointer]
     return [first + step * number for number in range(count)]
 
 
-def _pixels(image: Pointer, shape: Any, corner: Any, side: int) -> list[tuple[Pointer, Any]]:
-    """Return the address of each pixel of a square, and whether it is inside the image."""
+def _pixels(image: Any, shape: Any, corner: Any, side: int) -> list[tuple[Any, Any]]:
+    """Return the address or index of each pixel of a square, and whether it is inside the image."""
     (height, width, channels), (top, left) = shape, corner
     return [
         (image + y * width * channels + x * channels, within(y, height) & within(x, width))
@@ -117,89 +121,76 @@ def _pixels(image: Pointer, shape: Any, corner: Any, side: int) -> list[tuple[Po
     ]
 
 
-def _write_components(first: Pointer, step: Any, components: list[Any], member: Any) -> None:
-    for address, component in zip(_spaced(first, step), components, strict=True):
-        if member is None:
-            write(address, component)
-        else:
-            write_member(address, component, member)
+def _write_components(
+    step: Callable[..., list[Any]], squares: Iterable[list[Any]], first: Pointer, gap: Any
+) -> None:
+    """Transform one square, or two to be rounded into pairs."""
+    members = [_both_ways(step, square) for square in squares]
+    for address, *component in zip(_spaced(first, gap), *members, strict=True):
+        write(address, pair_lanes(*component) if len(members) == 2 else component[0])
 
 
-def _place(number: Any, rounding: bool) -> Any:
-    """Return where the item of this number goes, and which member of a pair it is, if any."""
-    return divmod(number, 2) if rounding else (number, None)
+def _transform_tiles(
+    step: Callable[..., list[Any]], tiles: list[Any], shape: Any, span: int, target: Any
+) -> None:
+    """Write the components of one tile or two, moving on by `span` channels each time.
+
+    A tile is its image, its corner and its number of channels.
+    """
+    (out, gap, pitch), zero = target, target[0].blank()
+    pixels = [
+        _pixels(image, shape, corner, step.__code__.co_argcount) for image, corner, _ in tiles
+    ]
+    nothing = _square_scratch(out)
+    write(nothing, zero)
+    for vector in counting(ceil_div(tiles[0][2], span)):
+        at = vector * span
+        masks = [first_lanes(zero, count - at) for _, _, count in tiles]
+        squares = (
+            [read(where(inside, pixel + at, nothing), mask) for pixel, inside in square]
+            for square, mask in zip(pixels, masks, strict=True)
+        )
+        _write_components(step, squares, out + vector * pitch, gap)
 
 
-def _tile_transform(step: Callable[..., list[Any]]) -> Any:
-    def transform(
-        image: Pointer,
-        shape: Any,
-        corner: Any,
-        count: Any,
-        target: Any,
-        paired: bool = False,
-        member: Any = None,
-    ) -> None:
-        """Write the components of `count` channels, `paired` or as a `member` of two tiles."""
-        (out, component_step, pitch), zero = target, image.blank()
-        pixels = _pixels(image, shape, corner, step.__code__.co_argcount)
-        nothing = _square_scratch(image)
-        write(nothing, zero)
-        for vector in counting((count + (LANES - 1)) // LANES):
-            mask, square = first_lanes(zero, count - vector * LANES), []
-            for pixel, inside in pixels:
-                square.append(read(where(inside, pixel + vector * LANES, nothing), mask))
-            slot, which = _place(vector, True) if paired else (vector, member)
-            _write_components(out + slot * pitch, component_step, _both_ways(step, square), which)
-
-    return transform
-
-
-_transform_inputs = _tile_transform(_from_inputs)
-_transform_outputs = _tile_transform(_from_outputs)
-
-
-def _write_outputs(
-    products: Any, bias: Any, image: Pointer, shape: Any, corner: Any, count: Any
-) -> Any:
+def _write_outputs(products: Any, bias: Any, pixels: Any, count: Any, finish: Any) -> Any:
     """Finish a vector of channels of a tile. Return the sum of its outputs."""
     outputs = _both_ways(_to_outputs, [read(address) for address in _spaced(*products)])
     mask = first_lanes(bias, count)
-    for (pixel, inside), output in zip(_pixels(image, shape, corner, 2), outputs, strict=True):
+    for (pixel, inside), output in zip(pixels, outputs, strict=True):
         with when(inside):
-            write(pixel, output + bias, mask)
+            finish(pixel, output + bias, mask)
     return sum(outputs[1:], outputs[0])
 
 
-def _product(row_step: int, term_step: int) -> Any:
-    def multiply(
-        left: Any, right: Any, terms: Any, vectors: Any, target: Any, rounding: bool = False
-    ) -> None:
-        """Multiply `_ROWS` rows by some vectors, over runs of consecutive terms."""
-        (a, run_step), (b, b_step, b_vector), (runs, length) = left, right, terms
-        out, out_row, out_vector, adding = target
-        for width in cases(range(1, _VECTORS + 1), vectors):
-            sums = (PairSums if rounding else Sums)(out, _ROWS, width)
-            for run in counting(runs):
-                for term in counting(length):
-                    first = b + (run * length + term) * b_step
-                    factors = [read(address) for address in _spaced(first, b_vector, width)]
-                    column = a + (run * run_step + term * term_step)
-                    for row in range(_ROWS):
-                        sums.add_products(row, column[row * row_step], factors)
-            addresses = [_spaced(row, out_vector, width) for row in _spaced(out, out_row, _ROWS)]
-            with when(adding):
-                for row in range(_ROWS):
-                    sums.add(row, 1, [read(address) for address in addresses[row]])
-            for row in range(_ROWS):
-                for address, total in zip(addresses[row], sums.row(row), strict=True):
-                    write(address, total)
-
-    return multiply
+def _multiply(steps: Any, left: Any, right: Any, terms: Any, block: Any, target: Any) -> None:
+    """Multiply some rows by some vectors, over runs of consecutive terms."""
+    (row_step, term_step), (a, run_step), (b, b_step, b_vector, ahead) = steps, left, right
+    (runs, length), (kind, rows, vectors), (out, out_row, out_vector, adding) = terms, block, target
+    for width in cases(range(1, _VECTORS + 1), vectors):
+        sums = kind(out, rows, width)
+        for run in counting(runs):
+            for term in counting(length):
+                if ahead is not None:
+                    prefetch(ahead + (run * length + term) * LANES)
+                first = b + (run * length + term) * b_step
+                factors = [read(address) for address in _spaced(first, b_vector, width)]
+                column = a + (run * run_step + term * term_step)
+                for row in range(rows):
+                    sums.add_products(row, column[row * row_step], factors)
+        addresses = [_spaced(row, out_vector, width) for row in _spaced(out, out_row, rows)]
+        with when(adding):
+            for row in range(rows):
+                sums.add(row, 1, [read(address) for address in addresses[row]])
+        for row in range(rows):
+            for address, total in zip(addresses[row], sums.row(row), strict=True):
+                write(address, total)
 
 
 # Components are stored as (component, vector of channels, tile, lane).
-_over_channels, _over_tiles = _product(LANES, 1), _product(1, LANES)
+_over_channels, _over_tiles = (
+    functools.partial(_multiply, steps) for steps in [(LANES, 1), (1, LANES)]
+)
 
 
 @inline
@@ -216,10 +207,25 @@ def _next(position: Any, down: int, across: int) -> Any:
     return (image, y + 2, 0) if y + 2 < 2 * down else (image + 1, 0, 0)
 
 
-def _write_filter(first: Pointer, step: Any, target: Any, member: Any) -> None:
-    square = [read(address) for address in _spaced(first, step, 9)]
-    out, component_step = target
-    _write_components(out, component_step, _both_ways(_from_taps, square), member)
+@inline
+def _fetch(images: Pointer, shape: Image, position: Any, used: int, run: int, share: int) -> None:
+    """Ask for a share of the pixels that the run from `position` is the first to reach.
+
+    One share goes with the products of each component, which leave the memory idle.
+    """
+    (image, y, x), count = position, ceil_div(4 * run, COMPONENTS)
+    first = (image * shape.height + y + 2) * shape.width + 2 * x + share * count
+    for pixel in range(first, first + count):
+        for at in range(0, used, LANES):
+            prefetch(images + (pixel * shape.channels + at))
+
+
+def _write_filters(taps: Any, members: int, first: Pointer, gap: Any) -> None:
+    start, step = taps
+    squares = (
+        map(read, _spaced(start + 9 * LANES * LANES * member, step, 9)) for member in range(members)
+    )
+    _write_components(_from_taps, map(list, squares), first, gap)
 
 
 @inline
@@ -227,51 +233,83 @@ def _filters(
     start: int, stop: int, weight: Pointer, out: Pointer, sizes: Any, rounding: bool
 ) -> float:
     """Write components as (panel of filters, component, channel, filter)."""
-    channels, filters, channel_step, filter_step, flipped = sizes
-    square, depth = _square_scratch(out), ceil_div(channels, LANES) * LANES
-    taps = (square + 8 * LANES, -LANES) if flipped else (square, LANES)
-    component_step = (ceil_div(channels, LANES << rounding) * _PANEL + 1) * LANES
-    for vector in range(start, stop):
-        first = vector * LANES
-        panel = out + (first // _PANEL * COMPONENTS * component_step + first % _PANEL)
-        for channel in range(depth):
-            source = weight + (first * filter_step + channel * channel_step)
-            transpose(source, filter_step, filters - first, 9 * (channel < channels), square, LANES)
-            slot, member = _place(channel // LANES, rounding)
-            target = panel + (slot * LANES + channel % LANES) * _PANEL, component_step
-            _write_filter(*taps, target, member)
+    channels, filters, flipped = sizes
+    taps, span = _taps_scratch(out), LANES << rounding
+    depth = ceil_div(channels, span)
+    gap = (depth * PANEL + 1) * LANES
+    for task in range(start, stop):
+        # Tasks follow the order of the weight in memory.
+        block, vector = (
+            divmod(task, ceil_div(filters, LANES)) if flipped else (task % depth, task // depth)
+        )
+        first, channel = vector * LANES, block * span
+        count = min(span, channels - channel)
+        if flipped:
+            for at in range(count):
+                source = weight + ((channel + at) * filters + first) * 9
+                for line in range(9):
+                    prefetch(source + (9 + line) * LANES)
+                transpose(source, 9, filters - first, 9, taps + at * 9 * LANES, LANES)
+        else:
+            for at in range(0, count * 9, LANES):
+                source = weight + ((first * channels + channel) * 9 + at)
+                transpose(
+                    source, channels * 9, filters - first, count * 9 - at, taps + at * LANES, LANES
+                )
+        clear(taps + count * 9 * LANES, (span - count) * 9 * LANES)
+        panel = out + (first // PANEL * COMPONENTS * gap + first % PANEL + block * LANES * PANEL)
+        for at in range(LANES):
+            square = taps + at * 9 * LANES
+            order = (square + 8 * LANES, -LANES) if flipped else (square, LANES)
+            _write_filters(order, 1 << rounding, panel + at * PANEL, gap)
     return 0.0
 
 
 @inline
-def _convolve(start: int, stop: int, arrays: Any, tiling: Tiling, rounding: bool = False) -> float:
-    (x, weight, bias, out), (x_shape, shape, top, left, tiles, run) = arrays, tiling
+def _convolve(
+    start: int,
+    stop: int,
+    arrays: Any,
+    tiling: Tiling,
+    span: int,
+    rounding: bool,
+    rows: int,
+    finish: Any,
+) -> float:
+    """Take runs of tiles through a `span` of the filters, in blocks of `rows` tiles."""
+    (x, weight, bias, other, out), (x_shape, shape, top, left, tiles, run) = arrays, tiling
     (height, width, filters), channels = shape, x_shape.channels
     down, across, x_size = ceil_div(height, 2), ceil_div(width, 2), math.prod(x_shape)
     inputs, products, check = _inputs_scratch(out), _products_scratch(out), filled(out, 0)
     depth, pitch = ceil_div(channels, LANES << rounding), run * LANES
-    weight_step = (depth * _PANEL + 1) * LANES
+    weight_step, halves = (depth * PANEL + 1) * LANES, (0, LANES)[: 1 << rounding]
     for task in range(start, stop):
-        count, origin = min(run, tiles - task * run), _locate(task * run, down, across)
-        position = origin
-        for tile in range(ceil_div(count, _ROWS) * _ROWS):
-            image, y, column = position
+        part, number = divmod(task, ceil_div(tiles, run))
+        count, origin = min(run, tiles - number * run), _locate(number * run, down, across)
+        following = origin
+        for tile in range(ceil_div(count, rows) * rows):
+            image, y, column = following
             corner = y - top if tile < count else -4, column - left  # spare rows hold zeros
+            members = [(x + (image * x_size + at), corner, channels - at) for at in halves]
             target = inputs + tile * LANES, _INPUT_STEP, pitch
-            _transform_inputs(x + image * x_size, x_shape, corner, channels, target, rounding)
-            position = _next(position, down, across)
-        for first in range(0, filters, _PANEL):
+            _transform_tiles(_from_inputs, members, x_shape, LANES << rounding, target)
+            following = _next(following, down, across)
+        for first in range(part * span, min(part * span + span, filters), PANEL):
             vectors = min(_VECTORS, ceil_div(filters - first, LANES))
             for component in range(COMPONENTS):
-                panel = weight + (first // _PANEL * COMPONENTS + component) * weight_step
-                for at in range(0, count * LANES, _ROWS * LANES):
+                if first == part * span:
+                    _fetch(x, x_shape, following, channels, run, component)
+                _fetch(out + first, shape, following, vectors * LANES, run, component)
+                panel = weight + (first // PANEL * COMPONENTS + component) * weight_step
+                for at in range(0, count * LANES, rows * LANES):
+                    # The first two blocks each ask for half of the next panel.
+                    ahead = panel + (weight_step + (weight_step // 2 if at else 0))
                     _over_channels(
                         (inputs + (component * _INPUT_STEP + at), pitch),
-                        (panel, _PANEL, LANES),
+                        (panel, PANEL, LANES, ahead),
                         (depth, LANES),
-                        vectors,
+                        (PairSums if rounding else Sums, rows, vectors),
                         (products + (component * _PRODUCT_STEP + at), LANES, pitch, False),
-                        rounding,
                     )
             for vector in range(vectors):
                 at, position = first + vector * LANES, origin
@@ -279,8 +317,9 @@ def _convolve(start: int, stop: int, arrays: Any, tiling: Tiling, rounding: bool
                 for tile in range(count):
                     image, y, column = position
                     source = products + (vector * pitch + tile * LANES), _PRODUCT_STEP
-                    plane = out + (image * height * width * filters + at)
-                    check += _write_outputs(source, biases, plane, shape, (y, column), filters - at)
+                    pixels = _pixels(image * height * width * filters + at, shape, (y, column), 2)
+                    write_pixel = functools.partial(finish, out, other)
+                    check += _write_outputs(source, biases, pixels, filters - at, write_pixel)
                     position = _next(position, down, across)
     return np.float64(lane_sum(check))
 
@@ -302,6 +341,7 @@ def _gradients(
     inputs, outputs, sums = _run_scratch(out), _run_scratch(out), _gradient_scratch(out)
     square, check, pitch = _square_scratch(out), filled(out, 0), (run >> rounding) * LANES
     channel_blocks, filter_blocks = ceil_div(channels, SIDE), ceil_div(filters, SIDE)
+    taps = _taps_scratch(out)
     for task in range(start, stop):
         rest, channel = task // channel_blocks, task % channel_blocks * SIDE
         split, first = rest // filter_blocks, rest % filter_blocks * SIDE
@@ -312,35 +352,57 @@ def _gradients(
         position = _locate(begin, down, across)
         for done in range(begin, end, run):
             count = min(run, end - done)
-            for tile in range(count):
-                (image, row, column), (slot, member) = position, _place(tile, rounding)
-                source, corner = x + (image * x_size + channel), (row - top, column - left)
-                target = inputs + slot * LANES, _RUN_STEP, pitch
-                _transform_inputs(source, x_shape, corner, rows, target, member=member)
-                source = y + (image * height * width * filters + first)
-                target = outputs + slot * LANES, _RUN_STEP, pitch
-                _transform_outputs(source, shape, (row, column), columns, target, member=member)
+            for slot in range(ceil_div(count, 1 << rounding)):
+                places = (position,)
                 position = _next(position, down, across)
+                if rounding:  # a last odd tile is paired with one outside the image
+                    places += (position if 2 * slot + 1 < count else (0, 1 << 40, 0),)
+                    position = _next(position, down, across)
+                members = [
+                    (x + (image * x_size + channel), (row - top, column - left), rows)
+                    for image, row, column in places
+                ]
+                target = inputs + slot * LANES, _RUN_STEP, pitch
+                _transform_tiles(_from_inputs, members, x_shape, LANES, target)
+                members = [
+                    (y + (image * height * width * filters + first), (row, column), columns)
+                    for image, row, column in places
+                ]
+                target = outputs + slot * LANES, _RUN_STEP, pitch
+                _transform_tiles(_from_outputs, members, shape, LANES, target)
             for component in range(COMPONENTS):
-                for row in range(0, rows, _ROWS):
+                _fetch(x + channel, x_shape, position, rows, run, component)
+                _fetch(y + first, shape, position, columns, run, component)
+                for row in range(0, rows, ROWS):
                     factors = inputs + (component * _RUN_STEP + row // LANES * pitch + row % LANES)
                     block = sums + (component * _SUM_STEP + row * row_step)
                     for vector in range(0, vectors, _VECTORS):
                         _over_tiles(
                             (factors, 0),
-                            (outputs + (component * _RUN_STEP + vector * pitch), LANES, pitch),
+                            (
+                                outputs + (component * _RUN_STEP + vector * pitch),
+                                LANES,
+                                pitch,
+                                None,
+                            ),
                             (1, ceil_div(count, 1 << rounding)),
-                            min(_VECTORS, vectors - vector),
+                            (PairSums if rounding else Sums, ROWS, min(_VECTORS, vectors - vector)),
                             (block + vector * LANES, row_step, LANES, done > begin),
-                            rounding,
                         )
         for at in range(0, columns, LANES):
             for row in range(rows):
-                check += _write_taps((sums + (row * row_step + at), _SUM_STEP), square)
-                transpose(square, LANES, 9, LANES, square, LANES)
-                taps = out + ((split * filters + first + at) * channels + channel + row) * 9
+                check += _write_taps(
+                    (sums + (row * row_step + at), _SUM_STEP), taps + row * 9 * LANES
+                )
+            weights = out + ((split * filters + first + at) * channels + channel) * 9
+            for tap in range(0, rows * 9, LANES):
+                transpose(taps + tap * LANES, LANES, LANES, LANES, square, LANES)
                 for lane in range(min(LANES, columns - at)):
-                    store(taps + lane * channels * 9, 9, read(square + lane * LANES))
+                    store(
+                        weights + (lane * channels * 9 + tap),
+                        rows * 9 - tap,
+                        read(square + lane * LANES),
+                    )
     return np.float64(lane_sum(check))
 
 
@@ -361,16 +423,25 @@ def find_zero(dtype: np.dtype[Any]) -> Kernel:
 @functools.cache
 def filter_components(dtype: np.dtype[Any], rounding: bool = False) -> Kernel:
     """Build `launch(vectors_of_filters, grain, weight, out, sizes)`."""
-    return kernel(functools.partial(_filters, rounding=rounding), [dtype, dtype, [int] * 5])
+    return kernel(functools.partial(_filters, rounding=rounding), [dtype, dtype, [int] * 3])
 
 
 @functools.cache
-def convolve(dtype: np.dtype[Any], rounding: bool = False) -> Kernel:
-    """Build `launch(runs, grain, (x, components, bias, out), tiling)`.
+def convolve(rounding: bool, rows: int, finish: Program | None) -> Kernel:
+    """Build `launch(tasks, grain, (x, components, bias, other, out), tiling, span)`.
 
-    It returns a sum that is finite if all the outputs are.
+    It stores `finish` of the output and of `other`, and returns a sum that is finite if all the
+    outputs are.
     """
-    return kernel(functools.partial(_convolve, rounding=rounding), [[dtype] * 4, Tiling()])
+
+    def store_finished(out: Pointer, other: Pointer, at: Any, total: Any, mask: Any) -> None:
+        if finish is not None:
+            extra = read(where(given(other), other, out) + at, mask)
+            (total,) = evaluate(finish, total.like(0), (total, extra).__getitem__)
+        write(out + at, total, mask)
+
+    body = functools.partial(_convolve, rounding=rounding, rows=rows, finish=store_finished)
+    return kernel(body, [[np.dtype(np.float32)] * 5, Tiling(), int])
 
 
 @functools.cache

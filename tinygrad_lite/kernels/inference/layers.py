@@ -15,8 +15,7 @@ import numpy as np
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.conv import winograd
 from tinygrad_lite.kernels.conv.geometry import Axis, Geometry, ceil_div
-from tinygrad_lite.kernels.elementwise.formula import Formula
-from tinygrad_lite.kernels.elementwise.symbols import Symbol, flatten
+from tinygrad_lite.kernels.elementwise.symbols import Program, Symbol, flatten
 from tinygrad_lite.kernels.inference import products_loops as loops
 from tinygrad_lite.kernels.inference.products_loops import MOST_ROWS, PANEL, Sizes
 from tinygrad_lite.kernels.matmul.panels import ROWS
@@ -57,6 +56,11 @@ def _panels(weight: Array) -> Array:
     return _aligned(padded.reshape(len(padded) // PANEL, PANEL, channels, -1).transpose(0, 3, 2, 1))
 
 
+def _program(finish: Finish) -> Program:
+    symbols = [Symbol("input", [position], np.dtype(np.float32)) for position in range(2)]
+    return flatten([finish(*symbols)])
+
+
 def _product(
     planner: Planner, operands: Any, shape: tuple[int, ...], axes: Any, finish: Finish
 ) -> Any:
@@ -68,8 +72,7 @@ def _product(
         multiple = settings.threads // math.gcd(panels, settings.threads)
         blocks = ceil_div(blocks, multiple) * multiple
     rows = ceil_div(pixels, blocks * ROWS) * ROWS
-    symbols = [Symbol("input", [position], x.dtype) for position in range(2)]
-    kernel = loops.product(flatten([finish(*symbols)]))
+    kernel = loops.product(_program(finish))
     tiles, grain = panels * ceil_div(pixels, rows), _WORTH_A_THREAD * panels // (rows * packed.size)
     sizes = Sizes(pixels, x.shape[-1], shape[-1], rows)
     planner.launch(kernel, tiles, grain + 1, (x, packed, bias, other, out), None, sizes, *axes)
@@ -98,7 +101,7 @@ def packs(geometry: Geometry, channels_last: bool) -> bool:
         return False  # it would gain less than the transposes cost
     dense = geometry.groups == 1 and len(geometry.input_shape) == len(geometry.weight_shape) == 4
     wide = geometry.channels >= _FEWEST_CHANNELS and fills_panels(geometry.filters)
-    return dense and (wide or winograd.suits(geometry, np.dtype(np.float32)))
+    return dense and (wide or winograd.suits(geometry, np.dtype(np.float32), packed=True))
 
 
 def _channels_last(array: Any) -> Any:
@@ -116,7 +119,6 @@ def convolution(
     Winograd's method is not for filters that are `masked`, with weights of zero.
     """
     shape = tuple(geometry.output_shape[axis] for axis in (0, 2, 3, 1))
-    formula = Formula(finish)
 
     def directly(planner: Planner, x: Any, packed: Any, bias: Any, other: Any) -> Any:
         operands = _channels_last(x), packed, bias, _channels_last(other)
@@ -124,14 +126,15 @@ def convolution(
         return out.transpose(0, 3, 1, 2)
 
     def by_winograd(planner: Planner, x: Any, packed: Any, bias: Any, other: Any) -> Any:
-        inputs, out = contiguous(_channels_last(x)), planner.empty(shape, x.dtype)
-        padding = geometry.down.padding, geometry.across.padding
-        winograd.launch(planner, inputs, packed, contiguous(bias), out, padding)
-        if finish is not unchanged:
-            out = formula(out, contiguous(_channels_last(other)))
+        operands = _channels_last(x), packed, bias, _channels_last(other)
+        padding, out = (
+            (geometry.down.padding, geometry.across.padding),
+            planner.empty(shape, x.dtype),
+        )
+        winograd.launch(planner, operands, out, padding, finish=_program(finish))
         return out.transpose(0, 3, 1, 2)
 
-    if not masked and winograd.suits(geometry, weight.dtype):
+    if not masked and winograd.suits(geometry, weight.dtype, packed=True):
         components = _transformed(np.ascontiguousarray(weight))
         return _routine(plain, by_winograd, finish), _aligned(components)
     return _routine(plain, directly, finish), _panels(weight)

@@ -14,13 +14,11 @@ from tinygrad_lite.kernels.simd.lanes import (
     BFLOAT16,
     FLOAT32,
     HAS_AVX512,
-    INT32,
     Lanes,
-    Pointer,
     call,
 )
 from tinygrad_lite.kernels.simd.registers import Sums
-from tinygrad_lite.kernels.simd.vectors import read, write
+from tinygrad_lite.kernels.simd.vectors import write
 
 LANES = 16
 
@@ -52,14 +50,6 @@ def pair_lanes(first: Lanes, second: Lanes) -> Lanes:
     """Round two vectors, and pair each lane of one with the same lane of the other."""
     order = [lane + half for lane in range(LANES) for half in (0, LANES)]
     return _viewed(_viewed(_rounded(first, second), "i16").shuffled(order), FLOAT32)
-
-
-def write_member(target: Pointer, vector: Lanes, member: Any) -> None:
-    """Round a vector into member 0 of pairs, which clears member 1, or later into member 1."""
-    halves = call("llvm.x86.avx512bf16.cvtneps2bf16.512", Lanes("", BFLOAT16, LANES), vector)
-    bits = _viewed(halves, "i16").to(INT32) & 0xFFFF
-    earlier = read(target, (member == 1).spread(LANES)).reinterpret()
-    write(target, (earlier | bits << 16 * member).reinterpret())
 
 
 class PairSums(Sums):
