@@ -1,4 +1,4 @@
-"""Training steps under autocast to bfloat16, with our own float32 step for reference."""
+"""Training under autocast and generating in bfloat16, with our own float32 for reference."""
 
 from __future__ import annotations
 
@@ -90,6 +90,32 @@ def _step(
     return step
 
 
+def _token(width: int, depth: int, library: ModuleType, dtype: str = "bfloat16") -> Work:
+    """Take a model shaped like GPT-2 one token on, from a cache of 64."""
+    library.manual_seed(0)
+    nn, dtype = library.nn, getattr(library, dtype)
+
+    class Block(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+            self.mix = nn.Linear(width, width)
+            up, down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+            self.mlp = nn.Sequential(nn.LayerNorm(width), up, nn.GELU("tanh"), down)
+            self.register_buffer("cache", library.randn(2, 1, width // 64, 64, 64))
+
+        def forward(self, x: Any) -> Any:
+            query, *new = self.project(x).view(3, 1, -1, 1, 64)
+            seen = [library.cat(pair, 2) for pair in zip(self.cache, new, strict=True)]
+            x = x + self.mix(nn.functional.scaled_dot_product_attention(query, *seen).view(x.shape))
+            return x + self.mlp(x)
+
+    embedding, blocks = nn.Embedding(50257, width), [Block() for _ in range(depth)]
+    head = nn.LayerNorm(width), nn.Linear(width, 50257, bias=False)
+    model, token = nn.Sequential(embedding, *blocks, *head).to(dtype), library.tensor([[7]])
+    return library.no_grad()(lambda: (model(token).float(),))  # type: ignore[no-any-return]
+
+
 MODELS = {
     "ResNet-18, 32 images of 32×32": _resnet,
     "GPT, 6 layers of 384, 8×128 tokens": _gpt,
@@ -106,3 +132,7 @@ def cases() -> Iterator[Case]:
         references = {f"{OURS} float32": on_library(OURS, step, enabled=False)}
         # The libraries round different values, each to 8 bits.
         yield Case("Step under autocast", name, contenders, references, tolerance=1e-2)
+    for width, depth in (768, 12), (1024, 24):
+        token, name = partial(_token, width, depth), f"GPT-2, {depth} layers of {width}"
+        references = {f"{OURS} float32": on_library(OURS, token, dtype="float32")}
+        yield Case("A token in bfloat16", name, on_both(token), references, tolerance=2**-4)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 from benchmarks.loss_inputs import Shape
-from tinygrad_lite.benchmark.case import Case, Work, label, on_both
+from tinygrad_lite.benchmark.case import Case, Work, label, on_both, on_library
 
 _ROWS, _SEQUENCES = [(8, 64), (4096, 256)], [(4, 16, 64), (32, 100, 64)]
 _IMAGES, _SIGNALS = [(4, 16, 8, 8), (32, 16, 48, 48)], [(4, 16, 32), (32, 16, 1000)]
@@ -58,13 +59,16 @@ FAMILIES: dict[str, list[tuple[Sequence[str], Sequence[Shape]]]] = {
 }
 
 
-def _prepare(source: str, shape: Shape, library: ModuleType) -> Work:
+def _prepare(source: str, shape: Shape, library: ModuleType, channels_last: bool = False) -> Work:
     library.manual_seed(0)
     layer = eval(f"nn.{source}", {"nn": library.nn, "last": shape[-1]})
     if source.startswith("Embedding"):
         x = library.randint(1000, shape)
     else:
-        x = library.rand(shape).mul(4).sub(2).requires_grad_()
+        x = library.rand(shape).mul(4).sub(2)
+        if channels_last:
+            layer, x = (each.to(memory_format=library.channels_last) for each in (layer, x))
+        x.requires_grad_()
     inputs = [x] * (3 if source.startswith("Multihead") else 1)
     leaves = [tensor for tensor in (x, *layer.parameters()) if tensor.requires_grad]
 
@@ -72,7 +76,8 @@ def _prepare(source: str, shape: Shape, library: ModuleType) -> Work:
         result = layer(*inputs)
         return result[0] if isinstance(result, tuple) else result
 
-    upstream = library.rand(forward().shape)
+    upstream = library.empty_like(forward()) if channels_last else library.empty(forward().shape)
+    upstream.copy_(library.rand(upstream.shape))
 
     def work() -> Sequence[Any]:
         for leaf in leaves:
@@ -91,4 +96,8 @@ def cases() -> Iterator[Case]:
             for source in sources:
                 for shape in shapes:
                     name = f"`{source}`, {label(shape)}"
-                    yield Case(family, name, on_both(_prepare, source, shape))
+                    contenders = on_both(_prepare, source, shape)
+                    if len(shape) == 4:
+                        prepare = partial(_prepare, source, shape, channels_last=True)
+                        contenders["torch channels_last"] = on_library("torch", prepare)
+                    yield Case(family, name, contenders)

@@ -9,6 +9,7 @@ import pytest
 import tinygrad_lite as tl
 from tinygrad_lite import nn
 from tinygrad_lite.kernels import settings
+from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.simd import pairs
 from tinygrad_lite.nn import functional as F
 
@@ -114,13 +115,48 @@ def test_half_weights_are_read_as_stored(rows, outputs, transposed, dtype):
     tl.testing.assert_close(got, wanted.float(), rtol=1e-5, atol=1e-4)
 
 
+@pytest.mark.parametrize("dtype", [tl.bfloat16, tl.float16])
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (tl.addmm, [(130,), (140, 90), (90, 130)]),
+        (F.linear, [(2, 5, 90), (130, 90), (130,)]),
+        (tl.matmul, [(3, 5, 7), (3, 7, 2)]),
+        (tl.mv, [(130, 90), (90,)]),
+        (tl.matmul, [(90,), (90, 130)]),
+        (tl.dot, [(900,), (900,)]),
+    ],
+)
+def test_half_products_and_their_gradients_are_rounded_once(function, shapes, dtype):
+    tl.manual_seed(0)
+    inputs = [tl.randn(shape).to(dtype) for shape in shapes]
+    grad = tl.randn_like(function(*inputs))
+    wanted = results(function, [x.double() for x in inputs], grad.double())
+    for got, exact in zip(results(function, inputs, grad), wanted, strict=True):
+        tl.testing.assert_close(got, exact.to(dtype), rtol=tl.finfo(dtype).eps, atol=1e-4)
+
+
 @pytest.mark.skipif(not settings.enabled, reason="NumPy widens a whole operand")
-@pytest.mark.parametrize("rows", [1, 20])
-def test_half_weights_are_not_copied(rows):
-    x, weight, bias = (tl.ones(shape).bfloat16() for shape in [(rows, 999), (999, 1001), 1001])
-    tl.addmm(bias, x, weight)
+@pytest.mark.parametrize("rows", [1, 20, 64])
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda x, w: tl.addmm(w[0], x, w),
+        F.linear,
+        tl.matmul,
+        lambda x, w: w @ x[0],
+    ],
+)
+def test_half_weights_are_not_copied(product, rows, monkeypatch):
+    monkeypatch.setattr(memory, "MOST_KEPT", 0)  # reused buffers would not be counted
+    x, weight = (tl.ones(shape).bfloat16() for shape in [(rows, 3001), (3001, 3001)])
+
+    def step():
+        tl.autograd.grad(product(x.requires_grad_(), weight).sum(), x)
+
+    step()
     tracemalloc.start()
-    tl.addmm(bias, x, weight)
+    step()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < weight.nbytes / 4

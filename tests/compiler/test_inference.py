@@ -229,6 +229,37 @@ def test_linear_layers(rows, in_place, packed):
     assert len(packed) == 2
 
 
+@pytest.mark.parametrize("rows", [1, 13])
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda x, w, b: x @ w,
+        lambda x, w, b: (x[None] @ w.T + b).relu(),
+        lambda x, w, b: torch.addmm(b, x, w).tanh(),
+        lambda x, w, b: nn.functional.linear(x, w[:64], b[:64]),
+    ],
+)
+def test_products_and_views_of_weights(product, rows, packed):
+    weight, bias, x = torch.randn(128, 128), torch.randn(128), torch.randn(rows, 128).relu()
+
+    def model(x):
+        return product(x, weight, bias)
+
+    fast = compiled(model, x)
+    assert len(packed) == 1
+    weight[3:].mul_(2)
+    agree(fast, model, x, 8)
+
+
+@pytest.mark.parametrize("value", [torch.inf, torch.nan])
+def test_an_input_of_zero_still_meets_a_weight_that_is_not_finite(value):
+    layer, x = nn.Linear(128, 128), torch.randn(1, 128).relu()
+    agree(compiled(layer, x), layer, x.index_fill(1, torch.tensor(5), value))
+    with torch.no_grad():
+        layer.weight[7] = value
+        assert compiled(layer, x)(x)[0, 7].isnan()
+
+
 def test_a_masked_weight_hides_its_input():
     model, x = nn.Conv2d(16, 16, 3), torch.randn(1, 16, 16, 16)
     nn.init.zeros_(model.weight[:, :, 2])

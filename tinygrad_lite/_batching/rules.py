@@ -21,7 +21,7 @@ from tinygrad_lite.kernels.conv.geometry import Geometry
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.movement.lookups import Lookup
 from tinygrad_lite.ops.arithmetic import MUL
-from tinygrad_lite.ops.products import MATMUL, MATVEC
+from tinygrad_lite.ops.products import LINEAR, LINEARS, MATMUL, MATVEC
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 
 Arguments = list[Any]
@@ -177,6 +177,8 @@ def _outer(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
 @_serves("addmm thin_linear")
 def _linear(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
     x, weight, bias = arguments
+    if op not in LINEARS:  # whose weights are transposed
+        op, weight = LINEAR, weight.mT
     if not any(mapped[1:]):
         return apply(op, *arguments)
     if not mapped[1]:

@@ -15,9 +15,11 @@ from tinygrad_lite.core.dtypes import FLOATING, is_half
 from tinygrad_lite.core.meta import is_meta
 from tinygrad_lite.core.modes import mode, no_grad, quiet
 from tinygrad_lite.core.op import Function, Op, apply
-from tinygrad_lite.core.plan import REDIRECTS
+from tinygrad_lite.core.plan import REDIRECTS, planned_casts
 from tinygrad_lite.core.state import TensorState
+from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.routine import Routine
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -37,11 +39,10 @@ _LIKE_INPUT = frozenset({
     "batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm",
     "scaled_dot_product_attention", "self_attention",
 })  # fmt: skip
+# Their kernels keep the rule themselves, and widen a weight as they read it.
+_MATRIX_PRODUCTS = frozenset({"addmm", "mm", "mv"})
 # Outside `autocast`, these refuse operands of different dtypes.
-_PRODUCTS = frozenset({"addmm", "convolution", "convolution_transposed", "mm", "mv"})
-# Forms of layers, without rules, that take half precision and widen a weight as they read it.
-# For a few rows, a widened copy would cost several times as much as the product.
-HALF_FORMS: dict[Op, Op] = {}
+_PRODUCTS = _MATRIX_PRODUCTS | {"convolution", "convolution_transposed"}
 
 
 class _Autocasting(threading.local):
@@ -117,7 +118,7 @@ def rounding_once(function: Callable[Arguments, Result]) -> Callable[Arguments, 
 def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if op.view or op.name in _MOVES or op.name == "update":  # which widens a parameter at a time
         return None
-    if op in HALF_FORMS.values():
+    if type(op) is _HalfForm:
         return None
     if op.name == "nextafter":  # a step in float32 would be rounded away
         return None
@@ -135,24 +136,52 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if op.name in _COMPARISONS and is_half(dtype):
         return lambda x, y, *rest: apply(op, _comparable(x, dtype), _comparable(y, dtype), *rest)
     mixed = op.name in _PRODUCTS and len({array.dtype for array in arrays}) > 1
-    direct = op in HALF_FORMS and arrays[0].dtype == dtype and _is_inference(*arguments)
+    if op.name in _MATRIX_PRODUCTS and not mixed:
+        return None
+    if isinstance(op.forward, Formula) and _needs_only_casts(op, arguments):
+        return functools.partial(apply, _with_casts(op, dtype))
 
     def run(*given: Any) -> Any:
         if mixed and not autocasting.enabled.get("cpu"):
             dtypes.require_same([x._array for x in given if isinstance(x, TensorState)])
-        if direct:
-            return apply(HALF_FORMS[op], *given)
+        if op.name in _MATRIX_PRODUCTS and dtype == _WIDE:
+            return apply(_unpromoted(op), *given)
         return rounded(apply(op, *map(widened, given)), dtype)
 
     return run
 
 
-def _is_inference(x: Any, weight: Any, bias: Any) -> bool:
-    if mode.grad_enabled and any(t is not None and t._requires_grad for t in (x, weight, bias)):
-        return False
-    array = weight._array
-    whole = array.flags.c_contiguous or array.flags.f_contiguous
-    return whole and is_half(array.dtype) and x._array.dtype in (array.dtype, _WIDE)
+def _needs_only_casts(op: Op, arguments: Sequence[Any]) -> bool:
+    """Tell whether a call is not recorded, and its operands need no promotion once widened."""
+    values = list(arguments)
+    for at, x in enumerate(arguments):
+        if isinstance(x, TensorState):
+            if type(x._array) is not np.ndarray or (mode.grad_enabled and x._requires_grad):
+                return False
+            values[at] = np.zeros((1,) * x._array.ndim, widened(x._array.dtype))
+    return op.promotion is not None and planned_casts(op.promotion, values) is None
+
+
+class _HalfForm(Op):
+    """A form of an op that takes half precision as it is."""
+
+
+@functools.cache
+def _with_casts(op: Op, dtype: np.dtype[Any]) -> Op:
+    """Return a form of a pointwise op that widens, computes and rounds in one native call."""
+
+    def forward(*values: Any) -> Any:
+        out = op.forward(*map(copies.widened, values))
+        return copies.recast(out, dtype) if out.dtype == _WIDE else out
+
+    routine = Routine(forward, plan=lambda _, *given: forward(*given), numbers=True, halves=True)
+    return _HalfForm(op.name, routine)
+
+
+@functools.cache
+def _unpromoted(op: Op) -> Op:
+    """Return a form of a product that lets half precision meet float32."""
+    return _HalfForm(op.name, op.forward, op.rules, check=op.check)
 
 
 def _write(op: Op, *arguments: Any) -> Any:

@@ -7,7 +7,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO, unchanged
-from tinygrad_lite.core.dtypes import FLOATING, float32, is_half, require_same
+from tinygrad_lite.core.dtypes import FLOATING, require_same
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import array_of
@@ -15,7 +15,7 @@ from tinygrad_lite.kernels.matmul import products as kernel
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.arithmetic import MUL
-from tinygrad_lite.ops.half_precision import HALF_FORMS, may_round, rounding_once
+from tinygrad_lite.ops.half_precision import may_round, rounding_once
 from tinygrad_lite.ops.out import stored, with_out
 from tinygrad_lite.ops.pointwise import leading_factor
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
@@ -100,12 +100,7 @@ def _rounded_linear(x: Any, weight: Any, bias: Any) -> Any:
     return kernel.rounded_matmul(x, weight.T, bias) if x.ndim > 1 else _linear(x, weight, bias)
 
 
-def _half_linear(product: Any, x: Any, weight: Any, bias: Any) -> Any:
-    wide, bias = (t if t is None else copies.recast(t, float32.numpy) for t in (x, bias))
-    return copies.recast(product(wide, weight, bias), x.dtype)
-
-
-def _check_product(left: Tensor, right: Tensor) -> None:
+def _check_product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> None:
     first, second = array_of(left).shape, array_of(right, "other").shape
     if not first or not second or first[-1] != second[-2 if len(second) > 1 else 0]:
         raise RuntimeError(f"matmul: shapes {first} and {second} cannot be multiplied")
@@ -127,6 +122,7 @@ MATMULS: tuple[Op, Op] = (
     MATMUL,
     _product("mm", kernel.rounded_matmul, *_bound(True, _left_rule, _right_rule)),
 )
+_ADDMMS = tuple(_product("addmm", op.forward, *op.rules, unchanged) for op in MATMULS)
 MATVEC: Op = _product("mv", composed(_matvec), lambda grad, v: OUTER(grad, v), _vector_rule)
 VECMAT = _product(
     "mv",
@@ -149,10 +145,6 @@ LINEARS = tuple(
     for rounding, forward in [(False, _linear), (True, _rounded_linear)]
 )
 LINEAR = LINEARS[False]
-for _op in LINEARS:
-    HALF_FORMS[_op] = Op(
-        "half_linear", composed(functools.partial(_half_linear, _op.routine.plain))
-    )
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
@@ -244,10 +236,9 @@ def addmm(
         beta, alpha = leading_factor(mat1, beta), leading_factor(mat2, alpha)
         mat1, mat2 = last
     bias, x, weight = array_of(input), array_of(mat1, "mat1"), array_of(mat2, "mat2")
-    if is_half(weight.dtype) and bias.dtype == x.dtype == weight.dtype:
-        is_layer = x.ndim == weight.ndim == 2 and (x.shape[1], *bias.shape) == weight.shape
-        if is_layer and beta == alpha == 1:  # as in GPT-2. `linear` need not widen the weight
-            return linear(mat1, mat2.t(), input)
+    is_layer = x.ndim == weight.ndim == 2 and (x.shape[1], *bias.shape) == weight.shape
+    if is_layer and beta == alpha == 1:  # as in GPT-2
+        return apply(_ADDMMS[may_round()], mat1, mat2, input)
     return _addmm(input, mat1, mat2, beta, alpha)
 
 

@@ -18,20 +18,23 @@ from tinygrad_lite.kernels.conv import convolution
 from tinygrad_lite.kernels.inference import layers
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.normalization import FROZEN_BATCH_NORM
-from tinygrad_lite.ops.products import LINEAR
+from tinygrad_lite.ops.products import LINEAR, MATMUL
 
+_PRODUCTS = LINEAR.forward, MATMUL.forward
 _SMALLEST_WEIGHT = 1 << 12  # below this, a call costs more than its products
 
 
 def is_layer(trace: Trace, step: Step) -> bool:
     """Tell whether a step is a product that would gain from a packed weight."""
-    if step.function is not LINEAR.forward and step.function is not convolution.forward:
+    if step.function not in (*_PRODUCTS, convolution.forward):
         return False
-    out, weight = trace.layouts[step.output], trace.layouts[step.inputs[1]]
-    if out.dtype != np.float32 or not out.size or not trace.layouts[step.inputs[0]].size:
+    arrays = [trace.layouts[slot] for slot in (step.output, *step.inputs) if slot in trace.layouts]
+    if any(x.dtype != np.float32 or not x.size for x in arrays):
         return False
-    if step.function is LINEAR.forward:
-        return weight.size >= _SMALLEST_WEIGHT and layers.fills_panels(out.shape[-1])
+    out, _, weight = arrays[:3]
+    if step.function in _PRODUCTS:
+        large = len(weight.shape) == 2 and weight.size >= _SMALLEST_WEIGHT
+        return large and layers.fills_panels(out.shape[-1])
     return len(out.shape) == len(weight.shape) == 4
 
 
@@ -102,6 +105,10 @@ class Packing:
         self.trace.fixed, self.trace.layouts = dict(trace.fixed), dict(trace.layouts)
         trace, steps = self.trace, without_overwrites(self.trace, steps, outputs)
         self._frozen = {slot: trace.fixed[slot] for slot in frozen} | constants
+        for step in steps:  # such as the transpose of a weight
+            is_view = trace.root(step.output) in self._frozen and not step.writes
+            if is_view and self._frozen.keys() >= {*step.inputs}:
+                self._frozen[step.output] = step.function(*map(self._frozen.get, step.inputs))
         self._old, self._outputs = passes.fuse_chains(trace, steps, outputs), outputs
         self._readers = defaultdict(list)
         for at, step in enumerate(self._old):
@@ -111,7 +118,7 @@ class Packing:
         self._channels_last: set[int] = set()  # the outputs of packed convolutions
         for at, step in enumerate(self._old):
             if is_layer(trace, step) and step.inputs[1] in self._frozen:
-                pack = self._linear if step.function is LINEAR.forward else self._convolution
+                pack = self._linear if step.function in _PRODUCTS else self._convolution
                 pack(at)
         self.steps = self._with_layouts([*self._new.values()])
 
@@ -161,8 +168,12 @@ class Packing:
         return output
 
     def _linear(self, at: int) -> None:
-        x, weight, bias = self._old[at].inputs
-        (rest, finish, other), array = self._finish(at), self._frozen[weight]
+        x, weight, bias, *_ = *self._old[at].inputs, self._slot(None)
+        array = self._frozen[weight]
+        if not np.isfinite(array).all():  # the kernel skips inputs of 0
+            return
+        array = array if self._old[at].function is LINEAR.forward else array.T
+        rest, finish, other = self._finish(at)
         routine, packed = layers.linear(array, finish, lambda x, b: LINEAR.forward(x, array, b))
         self._replace([at, *rest], routine, x, self._slot(packed), bias, other)
 
@@ -182,9 +193,9 @@ class Packing:
         original, chain = self._frozen[weight], [at, *rest]
         fold = functools.partial(_folded, original, self._frozen.get(bias), norm)
         filters, offsets = fold()
+        if not np.isfinite(filters).all() or (norm and not np.isfinite(offsets).all()):
+            return
         if norm:
-            if not (np.isfinite(filters).all() and np.isfinite(offsets).all()):
-                return
             bias = self._slot(offsets)
         if layers.packs(geometry, x in self._channels_last):
             rest, finish, other = self._finish(chain[-1])

@@ -157,9 +157,11 @@ def _rounded_product(
             for column in range(0, columns, side):
                 width, target = min(side, columns - column), _row(out, row) + column
                 _pack(_flipped(b), column, term, width, depth, right)
-                sizes = height, width, (depth + 1) // 2, _STRIP_VECTORS * lanes
+                sizes, pitch = (height, width, (depth + 1) // 2), _STRIP_VECTORS * lanes
                 addend = target if term or given(add) else add
-                multiply_strips(left, right, sizes, (target, out.down), (addend, out.down))
+                multiply_strips(
+                    (left, pitch), (right, pitch), sizes, (target, out.down), (addend, out.down)
+                )
 
 
 @inline

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from tinygrad_lite.kernels.conv.geometry import Axis, Geometry, ceil_div
+from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
 from tinygrad_lite.kernels.movement.copies import contiguous
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.simd.language import inline

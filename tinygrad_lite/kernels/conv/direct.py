@@ -14,10 +14,11 @@ import numpy as np
 
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.conv import direct_loops as loops
-from tinygrad_lite.kernels.conv.geometry import Axis, Geometry, ceil_div
+from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
 from tinygrad_lite.kernels.conv.staging import SCRATCH_BYTES, Reads, Stage, Taps, interleave
 from tinygrad_lite.kernels.movement.copies import contiguous
 from tinygrad_lite.kernels.runtime.buffers import Buffer
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
 
 # A tile's outputs, and the stage's size and terms that are best, for outputs and for gradients.

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_lite.kernels.conv.geometry import ceil_div
 from tinygrad_lite.kernels.conv.staging import Layout, stage, stage_scratch
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Lanes, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.registers import Sums, cases, counting, when

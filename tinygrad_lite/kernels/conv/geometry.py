@@ -9,11 +9,6 @@ from typing import NamedTuple
 from tinygrad_lite.kernels.runtime.memory import Array
 
 
-def ceil_div(total: int, size: int) -> int:
-    """Count the blocks of `size` that cover `total`. Kernels can call this too."""
-    return (total + size - 1) // size
-
-
 class Axis(NamedTuple):
     """Output `o` reads the inputs at `o * stride + tap * dilation - padding`, or 0 outside."""
 

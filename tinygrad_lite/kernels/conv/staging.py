@@ -14,9 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_lite.kernels.conv.geometry import ceil_div
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array, ceil_div
 from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Lanes, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.registers import within

@@ -18,7 +18,8 @@ from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import composed
 
-_ELEMENTS_PER_BLOCK, _LARGEST_BLOCK = 1 << 21, 1 << 22
+_ELEMENTS_PER_BLOCK, _LARGEST_BLOCK = 1 << 18, 1 << 22
+_ELEMENTS_TO_ROUND = 1 << 21  # such products are quick, and pack the weight anew for each block
 _FEWEST_POSITIONS = 192  # with fewer, a product spends its time reading the weight
 
 # Between two products the threads are awake, so a kernel pays for smaller copies than usual.
@@ -31,11 +32,12 @@ class _Block(NamedTuple):
     images: slice
 
 
-def _blocks(geometry: Geometry) -> Iterator[_Block]:
+def _blocks(geometry: Geometry, multiply: Any) -> Iterator[_Block]:
     down, across = geometry.down, geometry.across
     terms = geometry.groups * max(geometry.channels * geometry.taps, geometry.filters, 1)
     fewest = min(_FEWEST_POSITIONS, max(_LARGEST_BLOCK // terms, geometry.filters))
-    budget, cuts = max(_ELEMENTS_PER_BLOCK // terms, fewest), []
+    elements = _ELEMENTS_PER_BLOCK if multiply is matmul else _ELEMENTS_TO_ROUND
+    budget, cuts = max(elements // terms, fewest), []
     for length in (geometry.images, across.outputs, down.outputs):
         cuts.append([slice(at, min(at + budget, length)) for at in range(0, length, budget)])
         budget = max(budget // max(length, 1), 1)
@@ -95,7 +97,7 @@ def forward(
     out = memory.empty(geometry.output_shape, x.dtype)
     x, matrices = copies.contiguous(geometry.as_input(x)), geometry.as_weight(weight)
     sums = _biases(geometry.as_output(out), bias)
-    for block in _blocks(geometry):
+    for block in _blocks(geometry, multiply):
         target = sums[:, :, *block]
         _add(target, multiply(matrices, _unfolded(x, geometry, block)).reshape(target.shape))
     copies.write(geometry.as_output(out), sums)
@@ -109,7 +111,7 @@ def transposed(
     out = memory.empty(geometry.input_shape, y.dtype)
     y, matrices = copies.contiguous(geometry.as_output(y)), geometry.as_weight(weight).mT
     sums = _biases(geometry.as_input(out), bias)
-    for block in _blocks(geometry):
+    for block in _blocks(geometry, multiply):
         product = multiply(matrices, _as_matrices(y[:, :, *block]))
         windows = product.reshape(_windows_shape(geometry, block))
         for inputs, taps in _pairs(sums, windows, geometry, block):
@@ -127,6 +129,6 @@ def weight_gradient(
     """
     x, y = copies.contiguous(geometry.as_input(x)), copies.contiguous(geometry.as_output(y))
     total = geometry.as_weight(copies.zeros(geometry.weight_shape, x.dtype))
-    for block in _blocks(geometry):
+    for block in _blocks(geometry, multiply):
         multiply(_as_matrices(y[:, :, *block]), _unfolded(x, geometry, block).mT, None, total)
     return total.reshape(geometry.weight_shape)

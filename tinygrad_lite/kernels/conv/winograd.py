@@ -14,7 +14,7 @@ import numpy as np
 
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.conv import winograd_loops as loops
-from tinygrad_lite.kernels.conv.geometry import Geometry, ceil_div
+from tinygrad_lite.kernels.conv.geometry import Geometry
 from tinygrad_lite.kernels.conv.winograd_loops import (
     LANES,
     MOST_TILES,
@@ -27,6 +27,7 @@ from tinygrad_lite.kernels.conv.winograd_loops import (
 from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.buffers import Buffer
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd import pairs
 

@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_lite.kernels.conv.geometry import ceil_div
 from tinygrad_lite.kernels.elementwise.loop import evaluate
 from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.pairs import PairSums, pair_lanes

@@ -14,13 +14,13 @@ import numpy as np
 
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.conv import winograd
-from tinygrad_lite.kernels.conv.geometry import Axis, Geometry, ceil_div
+from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
 from tinygrad_lite.kernels.elementwise.symbols import Program, Symbol, flatten
 from tinygrad_lite.kernels.inference import products_loops as loops
 from tinygrad_lite.kernels.inference.products_loops import MOST_ROWS, PANEL, Sizes
 from tinygrad_lite.kernels.matmul.panels import ROWS
 from tinygrad_lite.kernels.movement.copies import contiguous
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array, ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
 

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_lite.kernels.conv.geometry import Axis, ceil_div
+from tinygrad_lite.kernels.conv.geometry import Axis
 from tinygrad_lite.kernels.elementwise.loop import evaluate
 from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.matmul.panels import ROWS, VECTORS
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.registers import Sums, cases, counting, within
@@ -36,6 +37,8 @@ PANEL, MOST_ROWS = VECTORS * LANES, 16 * ROWS  # the filters and the pixels of a
 _DEPTH = 128  # so many rows of a panel stay in the first cache
 
 _totals_room, _zeros_room = reserve(MOST_ROWS * VECTORS), reserve(_DEPTH // LANES)
+_STARTS = tuple(range(0, PANEL, LANES))
+_terms_room = reserve(_DEPTH * 8 // 64)
 _places_room = reserve(3 * MOST_ROWS * 8 // 64)
 
 
@@ -51,18 +54,37 @@ class Sizes(NamedTuple):
 def _add_products(rows: Any, count: Any, panel: Any, depth: Any, ahead: Any, totals: Any) -> None:
     """Add to `totals` the products of `count` rows with a panel, while fetching from `ahead`."""
     even = where(count < ROWS, (count + 1) // 2 * 2, ROWS)
-    for height in cases([1, *range(2, ROWS + 1, 2)], where(count > 1, even, count)):
+    for height in cases(range(2, ROWS + 1, 2), even):
         sums = Sums(panel, height, VECTORS)
         for term in counting(depth):
-            if height > 1:  # one row reads as fast as memory can deliver
-                prefetch(ahead + term * LANES)
+            prefetch(ahead + term * LANES)
             vectors = [read(panel + (term * PANEL + at * LANES)) for at in range(VECTORS)]
             for number in range(height):
                 sums.add(number, rows[number][term], vectors)
-        for number in range(height):
-            for at, total in enumerate(sums.row(number)):
-                address = totals + (number * PANEL + at * LANES)
-                write(address, read(address) + total)
+        _add_to(totals, sums)
+
+
+def _add_to(totals: Pointer, sums: Sums) -> None:
+    for number in range(len(sums.slots)):
+        for at, total in enumerate(sums.row(number)):
+            address = totals + (number * PANEL + at * LANES)
+            write(address, read(address) + total)
+
+
+@inline
+def _add_row(row: Pointer, panel: Pointer, depth: int, terms: Pointer, totals: Pointer) -> None:
+    """Do likewise for one row, which waits for memory. So inputs of 0, as after ReLU, are skipped.
+
+    That is exact for finite weights.
+    """
+    count, sums = 0, Sums(panel, 1, VECTORS)
+    for term in range(depth):
+        terms[count] = term
+        count += where(row[term] == 0, 0, 1)
+    for at in range(count):
+        weights = panel + terms[at] * PANEL
+        sums.add(0, row[terms[at]], [read(weights + lane) for lane in _STARTS])
+    _add_to(totals, sums)
 
 
 def _rows(x: Any, zeros: Any, places: Any, tap: Any, shape: Any) -> list[Pointer]:
@@ -112,7 +134,10 @@ def product(finish: Program) -> Kernel:
                         # Each block of rows asks for a share of the next part of the panel.
                         ahead = panel + depth * (PANEL + min(row // ROWS, VECTORS - 1) * LANES)
                         block = totals + row * PANEL
-                        _add_products(inputs, count - row, panel, depth, ahead, block)
+                        if count - row == 1:
+                            _add_row(inputs[0], panel, depth, _terms_room(index), block)
+                        else:
+                            _add_products(inputs, count - row, panel, depth, ahead, block)
                     panel += depth * PANEL
             for row in range(count):
                 for at in range(column, min(column + PANEL, filters), LANES):

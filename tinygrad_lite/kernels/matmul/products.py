@@ -29,10 +29,30 @@ _TILE_BYTES = 24 * 64  # a column of a tile, which the kernel's scratch space mu
 def _matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None = None) -> Array:
     """Return a @ b, for stacks of matrices too, plus a row of biases.
 
-    With `add_to`, a C-contiguous array, the result is added to it in place. Without it, a
-    single matrix `b` may be in half precision beside an `a` in float32.
+    With `add_to`, a C-contiguous array, the result is added to it in place. Without it, operands
+    may be in half precision.
     """
+    if _needs_widening(a, b, bias):
+        return _with_halves(matmul, a, b, bias)
     return _finished(serially(np.matmul, a, b), bias, add_to)
+
+
+def _needs_widening(a: Any, b: Any, bias: Any) -> bool:
+    return any(x is not None and is_half(x.dtype) for x in (a, bias, b if b.ndim > 2 else None))
+
+
+def _with_halves(product: Any, a: Any, b: Any, bias: Any) -> Any:
+    """Multiply in float32, and round if all operands have one dtype. A weight is read as stored."""
+    if a.dtype == b.dtype and a.dtype.name == "bfloat16":
+        product = rounded_matmul  # as there is nothing left to round
+    if a.ndim == b.ndim == 2 and b.shape[1] == 1 and bias is None and is_half(a.dtype):
+        out = product(copies.widened(b).T, a.T).T
+    else:
+        out = product(
+            copies.widened(a), b if b.ndim == 2 else copies.widened(b), copies.widened(bias)
+        )
+    alike = all(x is None or x.dtype == a.dtype for x in (b, bias))
+    return copies.recast(out, a.dtype) if alike else out
 
 
 def _finished(product: Any, bias: Any, add_to: Any) -> Array:
@@ -49,16 +69,16 @@ def _plan_matmul(
     *,
     rounding: bool = False,
 ) -> Any:
-    if a.dtype.kind != "f" or is_half(a.dtype) or not a.size or not b.size:
-        return None
-    narrow = a.dtype == np.float32 and is_half(b.dtype) and b.ndim == 2
-    if a.dtype != b.dtype and not (narrow and add_to is None):
+    again = rounded_matmul if rounding else matmul
+    if _needs_widening(a, b, bias):
+        return _with_halves(again, a, b, bias)
+    narrow = a.dtype == np.float32 and is_half(b.dtype)
+    if a.dtype.kind != "f" or not a.size or not b.size or (a.dtype != b.dtype and not narrow):
         return None
     (m, k), n, batch = a.shape[-2:], b.shape[-1], a.shape[:-2]
     if batch != b.shape[:-2]:
         batch = np.broadcast_shapes(batch, b.shape[:-2])
     out: Any
-    again = rounded_matmul if rounding else matmul
     if batch and (_repeats(a) or _repeats(b)):
         out = again(memory.distinct(a, -2), memory.distinct(b, -2))
         if out.shape[:-2] != batch:
@@ -81,19 +101,17 @@ def _plan_matmul(
         planner.launch(kernel, n, grain, copies.contiguous(a), b, out, k, n)
     elif simple and n == 1 and a.flags.c_contiguous and not narrow:
         _plan_dots(planner, a, b, out)
-    elif rounding and rounded.pays(m, n, k, a.dtype):
-        left, right = (_as_operand(planner, x, batch) for x in (a, b))
-        rounded.multiply(planner, left, right, bias, out, add_to is not None)
-        if add_to is None:
-            return out
     else:
         a, a_transposed, a_indices = _as_operand(planner, a, batch)
         b, b_transposed, b_indices = _as_operand(planner, b, batch)
-        rows, columns, tiles, grain = _tiling(m, n, k, math.prod(batch), a.itemsize)
         sizes = loops.Sizes(m, n, k, a_transposed, b_transposed, add_to is not None)
         operands = a, b, bias if add_to is None else None, out, a_indices, b_indices
-        kernel = loops.product(a.dtype, b.dtype)
-        planner.launch(kernel, tiles, grain, *operands, sizes, rows, columns)
+        if rounding and rounded.pays(m, n, k, a.dtype):
+            rounded.multiply(planner, operands, sizes)
+        else:
+            rows, columns, tiles, grain = _tiling(m, n, k, math.prod(batch), a.itemsize)
+            kernel = loops.product(a.dtype, b.dtype)
+            planner.launch(kernel, tiles, grain, *operands, sizes, rows, columns)
         if add_to is None:
             return out
     return _finished(out, bias, None)

@@ -157,6 +157,11 @@ copy_like = composed(_copy_like, SMALLEST_FOR_KERNEL)
 recast = composed(lambda x, dtype: _copy_like(x, x, dtype), 1 << 10)
 
 
+def widened(x: Any) -> Any:
+    """Return an array in half precision as float32, and anything else as it is."""
+    return recast(x, CARRIERS[4]) if hasattr(x, "dtype") and is_half(x.dtype) else x
+
+
 def duplicate(x: Array) -> Array:
     """Return a copy with the same order in memory."""
     if not x.flags.c_contiguous:

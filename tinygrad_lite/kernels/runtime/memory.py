@@ -51,6 +51,11 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     return array
 
 
+def ceil_div(total: int, size: int) -> int:
+    """Count the blocks of `size` that cover `total`. Kernels can call this too."""
+    return (total + size - 1) // size
+
+
 def axis_order(strides: Sequence[int]) -> list[int]:
     """Return the axes from the slowest in memory to the fastest. An expanded one stays put."""
     stored = iter(
