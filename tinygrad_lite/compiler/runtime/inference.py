@@ -16,7 +16,6 @@ from tinygrad_lite.core.modes import quiet
 from tinygrad_lite.kernels import settings
 
 _CALLS_TO_PAY = 64  # about how many it takes to win back the time of packing
-_MOST_COPIED = 1 << 18  # elements: one copy of an image lets all the layers after it be joined
 
 
 def _is_private(tensor: Tensor) -> bool:
@@ -68,6 +67,4 @@ class Inference:
         (inputs, outputs), constants = self._slots, self._constants
         frozen = [slot for slot, tensor in self._weights.items() if _is_private(tensor)]
         packing = Packing(self._trace, self._steps, outputs, constants, frozen)
-        return Program(
-            packing.trace, packing.steps, constants, inputs, outputs, most_copied=_MOST_COPIED
-        )
+        return Program(packing.trace, packing.steps, constants, inputs, outputs)

@@ -209,14 +209,13 @@ class Program:
         outputs: Sequence[int],
         kept: Sequence[int] = (),
         lent: Sequence[int] = (),
-        most_copied: int = _MOST_COPIED_IN,
     ) -> None:
         self._results = results = [*outputs, *kept, *lent]
         steps = passes.needed(steps, results, constants)
         steps = passes.fuse_chains(trace, passes.without_copies(trace, steps, results), results)
         steps = passes.keep_layouts(trace, steps)
         self.steps, self._inputs, self._layouts = steps, inputs, trace.layouts
-        self._constants, self._most_copied = constants.keys(), most_copied
+        self._constants = constants.keys()
         used = {*results, *(slot for step in steps for slot in step.inputs)}
         self._fixed = {slot: x for slot, x in (trace.fixed | constants).items() if slot in used}
         self._blank = [self._fixed.get(slot) for slot in range(trace.size)]
@@ -270,7 +269,7 @@ class Program:
             values[slot] = value
         early = {slot for step in self.steps if self._suits(joiner, step) for slot in step.inputs}
         for slot in early.intersection(self._inputs):  # so that no copy splits a native call
-            if slot in self._layouts and self._layouts[slot].size <= self._most_copied:
+            if slot in self._layouts and self._layouts[slot].size <= _MOST_COPIED_IN:
                 joiner.static_form(values, slot)
 
         for at, step in enumerate(self.steps):
@@ -303,6 +302,6 @@ class Program:
             if slot not in joiner.static:
                 if is_view or slot in step.writes or slot not in self._layouts:
                     return False
-                if self._layouts[slot].size > self._most_copied:
+                if self._layouts[slot].size > _MOST_COPIED_IN:
                     return False
         return True
