@@ -48,7 +48,7 @@ class Plan:
             return
         self._checked = op.check and op.check(*arguments)
         values = [x._array if tensor else x for x, tensor in zip(arguments, tensors, strict=True)]
-        self.promote = op.promotion and planned_casts(op.promotion, values)
+        self.promote = op.promotion and _planned_casts(op.promotion, values)
 
         self.rules = _rules(op, len(arguments))
         self.differentiable = tensors if op.definition else list(map(bool, self.rules))
@@ -217,7 +217,7 @@ def _rules(op: Op, count: int) -> list[Any]:
     return rules + [None] * (count - len(rules))
 
 
-def planned_casts(promotion: Function, values: list[Any]) -> Callable[[list[Any]], Any] | None:
+def _planned_casts(promotion: Function, values: list[Any]) -> Callable[[list[Any]], Any] | None:
     """Promote the values, and return what does so to others of their types, if anything must."""
     given = list(values)
     if not promotion(values) and any(isinstance(x, float | int | np.generic) for x in given):

@@ -15,10 +15,11 @@ from tinygrad_lite.core.dtypes import FLOATING, is_half
 from tinygrad_lite.core.meta import is_meta
 from tinygrad_lite.core.modes import mode, no_grad, quiet
 from tinygrad_lite.core.op import Function, Op, apply
-from tinygrad_lite.core.plan import REDIRECTS, planned_casts
-from tinygrad_lite.core.state import TensorState
-from tinygrad_lite.kernels.elementwise.formula import Formula
+from tinygrad_lite.core.plan import REDIRECTS, Plan
+from tinygrad_lite.core.state import TensorState, wrap
 from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.buffers import Buffer
+from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
 
 Arguments = ParamSpec("Arguments")
@@ -118,8 +119,6 @@ def rounding_once(function: Callable[Arguments, Result]) -> Callable[Arguments, 
 def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if op.view or op.name in _MOVES or op.name == "update":  # which widens a parameter at a time
         return None
-    if type(op) is _HalfForm:
-        return None
     if op.name == "nextafter":  # a step in float32 would be rounded away
         return None
     arrays = [x._array for x in arguments if isinstance(x, TensorState)]
@@ -136,12 +135,15 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     if op.name in _COMPARISONS and is_half(dtype):
         return lambda x, y, *rest: apply(op, _comparable(x, dtype), _comparable(y, dtype), *rest)
     mixed = op.name in _PRODUCTS and len({array.dtype for array in arrays}) > 1
-    if op.name in _MATRIX_PRODUCTS and not mixed:
+    if op.name in _MATRIX_PRODUCTS and (not mixed or op.promotion is None):
         return None
-    if isinstance(op.forward, Formula) and _needs_only_casts(op, arguments):
-        return functools.partial(apply, _with_casts(op, dtype))
+    native = None if mixed or asked else _in_one_call(op, arguments, dtype)
 
     def run(*given: Any) -> Any:
+        if native is not None and not mode.observers:
+            out = native(*[x._array if isinstance(x, TensorState) else x for x in given])
+            if out is not None:
+                return wrap(out)
         if mixed and not autocasting.enabled.get("cpu"):
             dtypes.require_same([x._array for x in given if isinstance(x, TensorState)])
         if op.name in _MATRIX_PRODUCTS and dtype == _WIDE:
@@ -151,37 +153,35 @@ def _redirect(op: Op, arguments: Sequence[Any]) -> Function | None:
     return run
 
 
-def _needs_only_casts(op: Op, arguments: Sequence[Any]) -> bool:
-    """Tell whether a call is not recorded, and its operands need no promotion once widened."""
-    values = list(arguments)
+def _in_one_call(op: Op, arguments: Sequence[Any], dtype: np.dtype[Any]) -> Function | None:
+    """Join the casts to the op's own launches, if it has any and the call is not recorded."""
+    if op.routine.plan is None or op.draws or op.sized_by_values:
+        return None
+    values, stand_ins = list(arguments), list(arguments)
     for at, x in enumerate(arguments):
         if isinstance(x, TensorState):
             if type(x._array) is not np.ndarray or (mode.grad_enabled and x._requires_grad):
-                return False
-            values[at] = np.zeros((1,) * x._array.ndim, widened(x._array.dtype))
-    return op.promotion is not None and planned_casts(op.promotion, values) is None
+                return None
+            values[at] = x._array
+            stand_ins[at] = wrap(np.empty_like(x._array, widened(x._array.dtype)))
+    plan = Plan(op, stand_ins)  # which checks the arguments
 
-
-class _HalfForm(Op):
-    """A form of an op that takes half precision as it is."""
-
-
-@functools.cache
-def _with_casts(op: Op, dtype: np.dtype[Any]) -> Op:
-    """Return a form of a pointwise op that widens, computes and rounds in one native call."""
-
-    def forward(*values: Any) -> Any:
-        out = op.forward(*map(copies.widened, values))
+    def state_launches(planner: Planner, *operands: Any) -> Any:
+        wide = map(copies.widened, operands)
+        out = op.forward(*wide) if op.definition is None else op.forward(plan.wanted, *wide)[0]
+        if type(out) is not Buffer:
+            return None
         return copies.recast(out, dtype) if out.dtype == _WIDE else out
 
-    routine = Routine(forward, plan=lambda _, *given: forward(*given), numbers=True, halves=True)
-    return _HalfForm(op.name, routine)
+    routine: Routine[Any] = Routine(plan=state_launches, halves=True)
+    routine.operand_types = op.operand_types
+    return None if plan.redirect or plan.promote else routine.choose(values)
 
 
 @functools.cache
 def _unpromoted(op: Op) -> Op:
     """Return a form of a product that lets half precision meet float32."""
-    return _HalfForm(op.name, op.forward, op.rules, check=op.check)
+    return Op(op.name, op.forward, op.rules, check=op.check)
 
 
 def _write(op: Op, *arguments: Any) -> Any:

@@ -16,10 +16,11 @@ from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.matmul.panels import ROWS, VECTORS
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import ceil_div
-from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.lanes import FLOAT32, INT64, Pointer, call, constant
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.registers import Sums, cases, counting, within
 from tinygrad_lite.kernels.simd.vectors import (
+    as_bits,
     clear,
     filled,
     given,
@@ -38,7 +39,6 @@ _DEPTH = 128  # so many rows of a panel stay in the first cache
 
 _totals_room, _zeros_room = reserve(MOST_ROWS * VECTORS), reserve(_DEPTH // LANES)
 _STARTS = tuple(range(0, PANEL, LANES))
-_terms_room = reserve(_DEPTH * 8 // 64)
 _places_room = reserve(3 * MOST_ROWS * 8 // 64)
 
 
@@ -72,18 +72,18 @@ def _add_to(totals: Pointer, sums: Sums) -> None:
 
 
 @inline
-def _add_row(row: Pointer, panel: Pointer, depth: int, terms: Pointer, totals: Pointer) -> None:
+def _add_row(row: Pointer, panel: Pointer, depth: int, totals: Pointer) -> None:
     """Do likewise for one row, which waits for memory. So inputs of 0, as after ReLU, are skipped.
 
     That is exact for finite weights.
     """
-    count, sums = 0, Sums(panel, 1, VECTORS)
-    for term in range(depth):
-        terms[count] = term
-        count += where(row[term] == 0, 0, 1)
-    for at in range(count):
-        weights = panel + terms[at] * PANEL
-        sums.add(0, row[terms[at]], [read(weights + lane) for lane in _STARTS])
+    sums = Sums(panel, 1, VECTORS)
+    for first in range(0, depth, 64):
+        left = as_bits(load(row + first, depth - first, constant(0, FLOAT32, 64)) != 0)
+        while left:
+            term = first + call("llvm.cttz.i64", INT64, left, True)
+            sums.add(0, row[term], [read(panel + (term * PANEL + lane)) for lane in _STARTS])
+            left &= left - 1
     _add_to(totals, sums)
 
 
@@ -135,7 +135,7 @@ def product(finish: Program) -> Kernel:
                         ahead = panel + depth * (PANEL + min(row // ROWS, VECTORS - 1) * LANES)
                         block = totals + row * PANEL
                         if count - row == 1:
-                            _add_row(inputs[0], panel, depth, _terms_room(index), block)
+                            _add_row(inputs[0], panel, depth, block)
                         else:
                             _add_products(inputs, count - row, panel, depth, ahead, block)
                     panel += depth * PANEL

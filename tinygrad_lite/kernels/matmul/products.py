@@ -135,7 +135,8 @@ def _is_thin(a: Any, b: Any) -> bool:
 def _plan_dots(planner: Planner, matrix: Buffer, vectors: Buffer, out: Buffer) -> None:
     n, k = matrix.shape
     kernel = vectors_loops.dots(out.dtype, vectors.size // k, matrix.dtype)
-    planner.launch(kernel, n, (1 << 16) // k + 1, copies.contiguous(vectors), matrix, out, k, n)
+    grain = max((1 << 16) // k + 1, n // (4 * settings.threads))  # long runs are read fastest
+    planner.launch(kernel, n, grain, copies.contiguous(vectors), matrix, out, k, n)
 
 
 def _as_operand(planner: Planner, x: Buffer, batch: tuple[int, ...]) -> tuple[Buffer, bool, Any]:

@@ -109,6 +109,12 @@ def any_lane(mask: Lanes) -> Any:
     return call(f"llvm.vector.reduce.or.{mask.suffix}", BIT, mask)
 
 
+def as_bits(mask: Lanes) -> Any:
+    """Return an integer with a bit for each lane of a mask."""
+    bits = f"i{mask.count}"
+    return Lanes(code.compute(f"bitcast {mask} to {bits}"), bits)
+
+
 def likely(condition: Any, outcome: bool = True) -> Any:
     """Return the condition, and have the code laid out for its usual outcome."""
     return condition.intrinsic("expect", outcome) if isinstance(condition, Lanes) else condition
