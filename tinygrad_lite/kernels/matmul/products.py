@@ -109,7 +109,7 @@ def _plan_matmul(
         if rounding and rounded.pays(m, n, k, a.dtype):
             rounded.multiply(planner, operands, sizes)
         else:
-            rows, columns, tiles, grain = _tiling(m, n, k, math.prod(batch), a.itemsize)
+            rows, columns, tiles, grain = _tiling(sizes, math.prod(batch), a.itemsize)
             kernel = loops.product(a.dtype, b.dtype)
             planner.launch(kernel, tiles, grain, *operands, sizes, rows, columns)
         if add_to is None:
@@ -150,11 +150,13 @@ def _as_operand(planner: Planner, x: Buffer, batch: tuple[int, ...]) -> tuple[Bu
     return copies.contiguous(x), False, indices
 
 
-def _tiling(m: int, n: int, k: int, matrices: int, itemsize: int) -> tuple[int, ...]:
+def _tiling(sizes: loops.Sizes, matrices: int, itemsize: int) -> tuple[int, ...]:
     """Return a tile's rows and columns, the number of tiles, and how many make a block.
 
-    Each tile copies its columns of the right operand, so tiles are as tall as they can be.
+    Each tile copies its columns of the right operand, so tiles are as tall as they can be. But a
+    weight's gradient is first shared out by rows, as its update and the next product will be.
     """
+    m, n, k = sizes[:3]
     down, across, threads = -(-m * itemsize // _TILE_BYTES), 1, settings.threads
     while True:
         rows, columns = _share(m, down, 6), _share(n, across, 64)
@@ -164,7 +166,8 @@ def _tiling(m: int, n: int, k: int, matrices: int, itemsize: int) -> tuple[int, 
         balanced = tiles >= enough and (tiles % threads == 0 or tiles >= 4 * threads)
         if threads == 1 or balanced or work < 2 * _WORTH_A_THREAD or (columns <= 64 and rows <= 6):
             return rows, columns, tiles, -(-_WORTH_A_THREAD // (4 * work))
-        if columns > 64 and 2 * columns > rows:
+        by_rows = sizes.a_transposed and down < threads and rows >= 96
+        if columns > 64 and 2 * columns > rows and not by_rows:
             across += 1
         else:
             down += 1
