@@ -16,7 +16,6 @@ from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.conv import winograd_loops as loops
 from tinygrad_lite.kernels.conv.geometry import Geometry
 from tinygrad_lite.kernels.conv.winograd_loops import (
-    LANES,
     MOST_TILES,
     PANEL,
     ROWS,
@@ -24,6 +23,7 @@ from tinygrad_lite.kernels.conv.winograd_loops import (
     Image,
     Tiling,
 )
+from tinygrad_lite.kernels.conv.winograd_transforms import COMPONENTS, LANES
 from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.buffers import Buffer
@@ -81,7 +81,7 @@ def transform_weight(
         filters, channels = channels, filters
     depth, vectors = ceil_div(channels, LANES << rounding), ceil_div(filters, LANES)
     # Whole panels of up to two vectors, and a spare vector after each component.
-    out = planner.empty((vectors + 1, loops.COMPONENTS, depth * LANES + 1, LANES), weight.dtype)
+    out = planner.empty((vectors + 1, COMPONENTS, depth * LANES + 1, LANES), weight.dtype)
     kernel = loops.filter_components(weight.dtype, rounding)
     planner.launch(kernel, vectors * depth, 16, weight, out, (channels, filters, transposing))
     return out

@@ -1,8 +1,4 @@
-"""3x3 convolutions by Winograd's F(2x2, 3x3), with neighbouring channels in a vector's lanes.
-
-Sums and differences take each 4x4 tile of inputs, and each filter, to 16 *components*. A matrix
-product over the channels for each component, and more sums, give the tile's 2x2 outputs. The
-weight's gradient runs the same steps backwards.
+"""The kernels of 3x3 convolutions by Winograd's method.
 
 With `rounding`, components are rounded to bfloat16 and held in pairs: each even vector of channels
 with the next, or for the weight's gradient each even tile with the next.
@@ -12,24 +8,34 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tinygrad_lite.kernels.conv.winograd_transforms import (
+    COMPONENTS,
+    LANES,
+    from_inputs,
+    from_outputs,
+    spaced,
+    square_of_pixels,
+    transform_tiles,
+    write_filters,
+    write_outputs,
+    write_taps,
+)
 from tinygrad_lite.kernels.elementwise.loop import evaluate
 from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.simd.language import inline
-from tinygrad_lite.kernels.simd.pairs import PairSums, pair_lanes
-from tinygrad_lite.kernels.simd.registers import Sums, cases, counting, when, within
+from tinygrad_lite.kernels.simd.pairs import PairSums
+from tinygrad_lite.kernels.simd.registers import Sums, cases, counting, when
 from tinygrad_lite.kernels.simd.transposes import transpose
 from tinygrad_lite.kernels.simd.vectors import (
     clear,
     filled,
-    first_lanes,
     given,
     lane_sum,
     load,
@@ -41,7 +47,6 @@ from tinygrad_lite.kernels.simd.vectors import (
     write,
 )
 
-LANES, COMPONENTS = 16, 16
 # What a thread's scratch space holds: a run of tiles, a run's tiles times its vectors of channels,
 # and the channels and filters of a square of the weight's gradient.
 MOST_TILES, TILE_VECTORS, SIDE = 32, 512, 64
@@ -79,90 +84,6 @@ class Tiling(NamedTuple):
     run: Any = int
 
 
-def _from_inputs(a: Any, b: Any, c: Any, d: Any) -> list[Any]:
-    return [a - c, b + c, c - b, b - d]
-
-
-def _from_taps(a: Any, b: Any, c: Any) -> list[Any]:
-    return [a, (a + c + b) * 0.5, (a + c - b) * 0.5, c]
-
-
-def _to_taps(a: Any, b: Any, c: Any, d: Any) -> list[Any]:
-    return [a + (b + c) * 0.5, (b - c) * 0.5, (b + c) * 0.5 + d]
-
-
-def _from_outputs(a: Any, b: Any) -> list[Any]:
-    return [a, a + b, a - b, -b]
-
-
-def _to_outputs(a: Any, b: Any, c: Any, d: Any) -> list[Any]:
-    return [a + b + c, b - c - d]
-
-
-def _both_ways(step: Callable[..., list[Any]], square: list[Any]) -> list[Any]:
-    """Apply a step to the rows of a flattened square, and then to the columns."""
-    side = step.__code__.co_argcount
-    rows = [step(*square[at : at + side]) for at in range(0, len(square), side)]
-    columns = [step(*column) for column in zip(*rows, strict=True)]
-    return [item for row in zip(*columns, strict=True) for item in row]
-
-
-def _spaced(first: Pointer, step: Any, count: int = COMPONENTS) -> list[Pointer]:
-    return [first + step * number for number in range(count)]
-
-
-def _pixels(image: Any, shape: Any, corner: Any, side: int) -> list[tuple[Any, Any]]:
-    """Return the address or index of each pixel of a square, and whether it is inside the image."""
-    (height, width, channels), (top, left) = shape, corner
-    return [
-        (image + y * width * channels + x * channels, within(y, height) & within(x, width))
-        for y in (top + row for row in range(side))
-        for x in (left + column for column in range(side))
-    ]
-
-
-def _write_components(
-    step: Callable[..., list[Any]], squares: Iterable[list[Any]], first: Pointer, gap: Any
-) -> None:
-    """Transform one square, or two to be rounded into pairs."""
-    members = [_both_ways(step, square) for square in squares]
-    for address, *component in zip(_spaced(first, gap), *members, strict=True):
-        write(address, pair_lanes(*component) if len(members) == 2 else component[0])
-
-
-def _transform_tiles(
-    step: Callable[..., list[Any]], tiles: list[Any], shape: Any, span: int, target: Any
-) -> None:
-    """Write the components of one tile or two, moving on by `span` channels each time.
-
-    A tile is its image, its corner and its number of channels.
-    """
-    (out, gap, pitch), zero = target, target[0].blank()
-    pixels = [
-        _pixels(image, shape, corner, step.__code__.co_argcount) for image, corner, _ in tiles
-    ]
-    nothing = _square_scratch(out)
-    write(nothing, zero)
-    for vector in counting(ceil_div(tiles[0][2], span)):
-        at = vector * span
-        masks = [first_lanes(zero, count - at) for _, _, count in tiles]
-        squares = (
-            [read(where(inside, pixel + at, nothing), mask) for pixel, inside in square]
-            for square, mask in zip(pixels, masks, strict=True)
-        )
-        _write_components(step, squares, out + vector * pitch, gap)
-
-
-def _write_outputs(products: Any, bias: Any, pixels: Any, count: Any, finish: Any) -> Any:
-    """Finish a vector of channels of a tile. Return the sum of its outputs."""
-    outputs = _both_ways(_to_outputs, [read(address) for address in _spaced(*products)])
-    mask = first_lanes(bias, count)
-    for (pixel, inside), output in zip(pixels, outputs, strict=True):
-        with when(inside):
-            finish(pixel, output + bias, mask)
-    return sum(outputs[1:], outputs[0])
-
-
 def _multiply(steps: Any, left: Any, right: Any, terms: Any, block: Any, target: Any) -> None:
     """Multiply some rows by some vectors, over runs of consecutive terms."""
     (row_step, term_step), (a, run_step), (b, b_step, b_vector, ahead) = steps, left, right
@@ -174,11 +95,11 @@ def _multiply(steps: Any, left: Any, right: Any, terms: Any, block: Any, target:
                 if ahead is not None:
                     prefetch(ahead + (run * length + term) * LANES)
                 first = b + (run * length + term) * b_step
-                factors = [read(address) for address in _spaced(first, b_vector, width)]
+                factors = [read(address) for address in spaced(first, b_vector, width)]
                 column = a + (run * run_step + term * term_step)
                 for row in range(rows):
                     sums.add_products(row, column[row * row_step], factors)
-        addresses = [_spaced(row, out_vector, width) for row in _spaced(out, out_row, rows)]
+        addresses = [spaced(row, out_vector, width) for row in spaced(out, out_row, rows)]
         with when(adding):
             for row in range(rows):
                 sums.add(row, 1, [read(address) for address in addresses[row]])
@@ -220,14 +141,6 @@ def _fetch(images: Pointer, shape: Image, position: Any, used: int, run: int, sh
             prefetch(images + (pixel * shape.channels + at))
 
 
-def _write_filters(taps: Any, members: int, first: Pointer, gap: Any) -> None:
-    start, step = taps
-    squares = (
-        map(read, _spaced(start + 9 * LANES * LANES * member, step, 9)) for member in range(members)
-    )
-    _write_components(_from_taps, map(list, squares), first, gap)
-
-
 @inline
 def _filters(
     start: int, stop: int, weight: Pointer, out: Pointer, sizes: Any, rounding: bool
@@ -239,9 +152,9 @@ def _filters(
     gap = (depth * PANEL + 1) * LANES
     for task in range(start, stop):
         # Tasks follow the order of the weight in memory.
-        block, vector = (
-            divmod(task, ceil_div(filters, LANES)) if flipped else (task % depth, task // depth)
-        )
+        vector, block = divmod(task, depth)
+        if flipped:
+            block, vector = divmod(task, ceil_div(filters, LANES))
         first, channel = vector * LANES, block * span
         count = min(span, channels - channel)
         if flipped:
@@ -253,15 +166,14 @@ def _filters(
         else:
             for at in range(0, count * 9, LANES):
                 source = weight + ((first * channels + channel) * 9 + at)
-                transpose(
-                    source, channels * 9, filters - first, count * 9 - at, taps + at * LANES, LANES
-                )
+                square = taps + at * LANES
+                transpose(source, channels * 9, filters - first, count * 9 - at, square, LANES)
         clear(taps + count * 9 * LANES, (span - count) * 9 * LANES)
         panel = out + (first // PANEL * COMPONENTS * gap + first % PANEL + block * LANES * PANEL)
         for at in range(LANES):
             square = taps + at * 9 * LANES
             order = (square + 8 * LANES, -LANES) if flipped else (square, LANES)
-            _write_filters(order, 1 << rounding, panel + at * PANEL, gap)
+            write_filters(order, 1 << rounding, panel + at * PANEL, gap)
     return 0.0
 
 
@@ -292,7 +204,7 @@ def _convolve(
             corner = y - top if tile < count else -4, column - left  # spare rows hold zeros
             members = [(x + (image * x_size + at), corner, channels - at) for at in halves]
             target = inputs + tile * LANES, _INPUT_STEP, pitch
-            _transform_tiles(_from_inputs, members, x_shape, LANES << rounding, target)
+            transform_tiles(from_inputs, members, x_shape, LANES << rounding, target)
             following = _next(following, down, across)
         for first in range(part * span, min(part * span + span, filters), PANEL):
             vectors = min(_VECTORS, ceil_div(filters - first, LANES))
@@ -317,18 +229,13 @@ def _convolve(
                 for tile in range(count):
                     image, y, column = position
                     source = products + (vector * pitch + tile * LANES), _PRODUCT_STEP
-                    pixels = _pixels(image * height * width * filters + at, shape, (y, column), 2)
+                    pixels = square_of_pixels(
+                        image * height * width * filters + at, shape, (y, column), 2
+                    )
                     write_pixel = functools.partial(finish, out, other)
-                    check += _write_outputs(source, biases, pixels, filters - at, write_pixel)
+                    check += write_outputs(source, biases, pixels, filters - at, write_pixel)
                     position = _next(position, down, across)
     return np.float64(lane_sum(check))
-
-
-def _write_taps(components: Any, square: Pointer) -> Any:
-    taps = _both_ways(_to_taps, [read(address) for address in _spaced(*components)])
-    for number, tap in enumerate(taps):
-        write(square + number * LANES, tap)
-    return sum(taps[1:], taps[0])
 
 
 @inline
@@ -353,7 +260,7 @@ def _gradients(
         for done in range(begin, end, run):
             count = min(run, end - done)
             for slot in range(ceil_div(count, 1 << rounding)):
-                places = (position,)
+                places: tuple[Any, ...] = (position,)
                 position = _next(position, down, across)
                 if rounding:  # a last odd tile is paired with one outside the image
                     places += (position if 2 * slot + 1 < count else (0, 1 << 40, 0),)
@@ -363,13 +270,13 @@ def _gradients(
                     for image, row, column in places
                 ]
                 target = inputs + slot * LANES, _RUN_STEP, pitch
-                _transform_tiles(_from_inputs, members, x_shape, LANES, target)
+                transform_tiles(from_inputs, members, x_shape, LANES, target)
                 members = [
                     (y + (image * height * width * filters + first), (row, column), columns)
                     for image, row, column in places
                 ]
                 target = outputs + slot * LANES, _RUN_STEP, pitch
-                _transform_tiles(_from_outputs, members, shape, LANES, target)
+                transform_tiles(from_outputs, members, shape, LANES, target)
             for component in range(COMPONENTS):
                 _fetch(x + channel, x_shape, position, rows, run, component)
                 _fetch(y + first, shape, position, columns, run, component)
@@ -377,32 +284,24 @@ def _gradients(
                     factors = inputs + (component * _RUN_STEP + row // LANES * pitch + row % LANES)
                     block = sums + (component * _SUM_STEP + row * row_step)
                     for vector in range(0, vectors, _VECTORS):
+                        right = outputs + (component * _RUN_STEP + vector * pitch)
                         _over_tiles(
                             (factors, 0),
-                            (
-                                outputs + (component * _RUN_STEP + vector * pitch),
-                                LANES,
-                                pitch,
-                                None,
-                            ),
+                            (right, LANES, pitch, None),
                             (1, ceil_div(count, 1 << rounding)),
                             (PairSums if rounding else Sums, ROWS, min(_VECTORS, vectors - vector)),
                             (block + vector * LANES, row_step, LANES, done > begin),
                         )
         for at in range(0, columns, LANES):
             for row in range(rows):
-                check += _write_taps(
-                    (sums + (row * row_step + at), _SUM_STEP), taps + row * 9 * LANES
-                )
+                components = sums + (row * row_step + at), _SUM_STEP
+                check += write_taps(components, taps + row * 9 * LANES)
             weights = out + ((split * filters + first + at) * channels + channel) * 9
             for tap in range(0, rows * 9, LANES):
                 transpose(taps + tap * LANES, LANES, LANES, LANES, square, LANES)
                 for lane in range(min(LANES, columns - at)):
-                    store(
-                        weights + (lane * channels * 9 + tap),
-                        rows * 9 - tap,
-                        read(square + lane * LANES),
-                    )
+                    line = weights + (lane * channels * 9 + tap)
+                    store(line, rows * 9 - tap, read(square + lane * LANES))
     return np.float64(lane_sum(check))
 
 
@@ -422,7 +321,7 @@ def find_zero(dtype: np.dtype[Any]) -> Kernel:
 
 @functools.cache
 def filter_components(dtype: np.dtype[Any], rounding: bool = False) -> Kernel:
-    """Build `launch(vectors_of_filters, grain, weight, out, sizes)`."""
+    """Build `launch(blocks, grain, weight, out, sizes)`."""
     return kernel(functools.partial(_filters, rounding=rounding), [dtype, dtype, [int] * 3])
 
 

@@ -41,7 +41,7 @@ def _needs_widening(a: Any, b: Any, bias: Any) -> bool:
     return any(x is not None and is_half(x.dtype) for x in (a, bias, b if b.ndim > 2 else None))
 
 
-def _with_halves(product: Any, a: Any, b: Any, bias: Any) -> Any:
+def _with_halves(product: Any, a: Any, b: Any, bias: Any) -> Array:
     """Multiply in float32, and round if all operands have one dtype. A weight is read as stored."""
     if a.dtype == b.dtype and a.dtype.name == "bfloat16":
         product = rounded_matmul  # as there is nothing left to round
@@ -52,7 +52,8 @@ def _with_halves(product: Any, a: Any, b: Any, bias: Any) -> Any:
             copies.widened(a), b if b.ndim == 2 else copies.widened(b), copies.widened(bias)
         )
     alike = all(x is None or x.dtype == a.dtype for x in (b, bias))
-    return copies.recast(out, a.dtype) if alike else out
+    result: Array = copies.recast(out, a.dtype) if alike else out
+    return result
 
 
 def _finished(product: Any, bias: Any, add_to: Any) -> Array:
