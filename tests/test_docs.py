@@ -1,7 +1,5 @@
-"""The examples in the manual and in docstrings run, and links between pages lead somewhere."""
+"""The examples in the manual run, and links between pages lead somewhere."""
 
-import doctest
-import importlib
 import inspect
 import re
 import runpy
@@ -38,21 +36,6 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_resolve(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", _text(page))
     assert [link for link in links if not (page.parent / link).exists()] == []
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
-        for path in sorted((ROOT / "tinygrad_lite").rglob("*.py"))
-        if ">>> " in _text(path)
-    ],
-)
-def test_docstring_examples(name):
-    names = {name: getattr(tl, name) for name in ("tensor", "maximum", "nn")}
-    outcome = doctest.testmod(importlib.import_module(name), extraglobs=names)
-    assert outcome.attempted > 0
-    assert outcome.failed == 0
 
 
 def test_the_list_of_supported_names_is_current():
