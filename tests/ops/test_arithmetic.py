@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 
 import tinygrad_lite as tl
+from tests.ops.table import check_row
 from tests.strategies import (
     DTYPES,
     FLOATS,
@@ -98,3 +99,17 @@ def test_two_numbers_divide_to_a_tensor():
 def test_two_plain_numbers_give_a_tensor(name, numbers, real_torch):
     ours, theirs = (getattr(library, name)(*numbers) for library in (tl, real_torch))
     assert (ours.tolist(), str(ours.dtype)) == (pytest.approx(theirs.item()), str(theirs.dtype))
+
+
+def test_addcdiv_needs_only_one_float_in_its_quotient():
+    x, whole = tl.tensor([2.0]), tl.tensor([4])
+    assert (tl.addcdiv(x, whole, x).item(), tl.addcdiv(x, x, whole).item()) == (4, 2.5)
+    with pytest.raises(RuntimeError, match="does not divide integers"):
+        tl.addcdiv(x, whole, whole)
+
+
+@pytest.mark.parametrize(
+    "row", ["lib.floor_divide(-5, 2)", "lib.div(np.int64(-5), 2, rounding_mode='trunc')"]
+)
+def test_rounded_division_of_two_numbers(torch, row):
+    check_row(torch, row)

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from tinygrad_lite.core.builtin_ops import ADD
-from tinygrad_lite.core.dtypes import promote, promote_to_float, to_numpy
+from tinygrad_lite.core.dtypes import promote, promote_to_float
 from tinygrad_lite.core.op import Function, Op, Promotion, apply
 from tinygrad_lite.core.plan import REDIRECTS
-from tinygrad_lite.core.state import TensorState, array_of, wrap
+from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.ops.conversion import CLONE
 from tinygrad_lite.ops.creation import tensor
 from tinygrad_lite.ops.pointwise import (
@@ -89,7 +89,7 @@ RECIPROCAL = pointwise(
     "reciprocal", np.reciprocal, [lambda grad, out: -grad * (out * out)], promote_to_float
 )
 
-_TAKE_NUMBERS = ADD, SUB, MUL, DIV, _ADD_SCALED, _SUB_SCALED
+_TAKE_NUMBERS = ADD, SUB, MUL, DIV, FLOOR_DIVIDE, TRUNC_DIVIDE, _ADD_SCALED, _SUB_SCALED
 
 
 def _on_numbers(op: Op, arguments: Sequence[Any]) -> Function | None:
@@ -174,8 +174,6 @@ def div(
     """Return `input / other`. Integers give the default floating type, unless it is rounded."""
     if rounding_mode not in _DIVISIONS:
         raise RuntimeError(f"rounding_mode must be None, 'trunc' or 'floor', got {rounding_mode!r}")
-    if type(input) in (int, float) and type(other) in (int, float):  # as in dividing two sizes
-        input = wrap(np.asarray(input, to_numpy(None) if type(input) is float else np.int64))
     return _DIVISIONS[rounding_mode], input, other
 
 

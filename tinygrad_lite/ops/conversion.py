@@ -25,17 +25,9 @@ if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
 __all__ = [
-    "clone",
-    "conj",
-    "detach",
-    "is_complex",
-    "is_conj",
-    "is_floating_point",
-    "numel",
-    "real",
-    "resolve_conj",
-    "resolve_neg",
-]
+    "clone", "conj", "detach", "is_complex", "is_conj", "is_floating_point", "numel", "real",
+    "resolve_conj", "resolve_neg",
+]  # fmt: skip
 
 CLONE = Op("clone", copies.duplicate, [unchanged])
 _TO_META = Op("to_copy", lambda x: meta_like(x, x.dtype), [unchanged])
@@ -110,26 +102,22 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
     """Return the tensor in the dtype of `other`."""
     if type(array_of(other, "other")) is not type(array_of(input)):
         return to(input, other)
-    return cast(input, dtypes.BY_NUMPY[other._array.dtype])
+    dtype = other._array.dtype
+    return input if dtype is input._array.dtype else converted(input, dtypes.BY_NUMPY[dtype])
 
 
 def tensor_type(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
     """Return a name such as "torch.FloatTensor", or convert to a dtype, such a class or name."""
-    names = {f"torch.{known.tensor_type}": known for known in dtypes.ALL}
     if dtype is None:
         return f"torch.{input.dtype.tensor_type}"
     if isinstance(dtype, str):
+        names = {f"torch.{known.tensor_type}": known for known in dtypes.ALL}
         if dtype not in names:
             raise ValueError(f"invalid type: {dtype!r}; expected one of {', '.join(names)}")
-        return cast(input, names[dtype])
-    if isinstance(dtype, type) and issubclass(dtype, TensorState):
-        return cast(input, dtypes.get_default_dtype())
-    return cast(input, getattr(dtype, "dtype", dtype))
-
-
-def wanted_dtype(destinations: tuple[Any, ...], dtype: Any, device: Any) -> dtypes.dtype | None:
-    """Return the dtype that the arguments of `to` ask for, if any."""
-    return wanted(destinations, dtype, device)[1]
+        dtype = names[dtype]
+    elif isinstance(dtype, type) and issubclass(dtype, TensorState):
+        dtype = dtypes.get_default_dtype()
+    return converted(input, getattr(dtype, "dtype", dtype))
 
 
 def wanted(

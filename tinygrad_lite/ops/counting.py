@@ -17,6 +17,7 @@ from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.gathering import GATHER, gather
 from tinygrad_lite.ops.joining import unbind
+from tinygrad_lite.ops.promotions import only_first
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -182,13 +183,7 @@ def _search(table: Array, values: Any, side: Side, dtype: type) -> Array:
     return found
 
 
-def _promote_searched(values: list[Any]) -> None:
-    searched = values[:2]
-    promote(searched)
-    values[:2] = searched
-
-
-SEARCH = Op("searchsorted", _search, promotion=_promote_searched)
+SEARCH = Op("searchsorted", _search, promotion=only_first(2, promote))
 
 
 def searchsorted(

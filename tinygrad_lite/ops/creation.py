@@ -21,7 +21,7 @@ from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.conversion import to
 from tinygrad_lite.ops.formats import layout, memory_format, order_of, preserve_format, strided
-from tinygrad_lite.ops.promotions import LARGEST
+from tinygrad_lite.ops.promotions import check_holds
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -47,7 +47,7 @@ class Options(TypedDict, total=False):
 def element_type(options: Options, otherwise: np.dtype[Any] | None = None) -> np.dtype[Any]:
     """Check the options, and return the NumPy dtype that they ask for."""
     if not options:
-        return dtypes.to_numpy(None, otherwise)
+        return dtypes.to_numpy(None) if otherwise is None else otherwise
     for name in options:
         if name not in Options.__optional_keys__:
             raise TypeError(f"got an unexpected keyword argument {name!r}")
@@ -148,7 +148,7 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     if element != array.dtype and element.kind in "iu":
         if not isinstance(data, np.ndarray | TensorState):
             for extreme in (array.min(initial=0), array.max(initial=0)):
-                _check_holds(element, extreme.item())
+                check_holds(element, extreme.item())
     return new_leaf(quiet().run(copies.copy, array, element), options)
 
 
@@ -197,21 +197,10 @@ def _number(value: Any) -> Any:
     return number
 
 
-def _check_holds(element: np.dtype[Any], value: float) -> None:
-    if element.kind in "iu":
-        limits = np.iinfo(element)
-        # As in PyTorch, a negative number wraps round in an unsigned type.
-        holds = (limits.min or -limits.max) <= value <= limits.max
-    else:
-        holds = element.kind == "b" or not LARGEST[element.char] < abs(value) < math.inf
-    if not holds:
-        raise RuntimeError(f"{value} cannot be converted to {element} without overflow")
-
-
 def _storable(value: Any, element: np.dtype[Any]) -> Any:
     """Check a number to fill a tensor with."""
     value = _number(value)
-    _check_holds(element, value)
+    check_holds(element, value)
     return int(value) % (1 << 8 * element.itemsize) if element.kind == "u" else value
 
 
@@ -224,7 +213,7 @@ def full(size: Sequence[int], fill_value: float, **options: Unpack[Options]) -> 
 
 def _made_like(input: Tensor, value: Any, wanted: memory_format, options: Options) -> Tensor:
     model = array_of(input)
-    element = element_type(options, model.dtype) if options else model.dtype
+    element = element_type(options, model.dtype)
     if value not in (None, 0, 1):
         value = _storable(value, element)
     if wanted is preserve_format and model.flags.c_contiguous:

@@ -12,6 +12,7 @@ from tinygrad_lite.core.op import Promotion
 
 LARGEST = {"e": 65504.0, "E": 3.3895313892515355e38}  # by the letters of float16 and bfloat16
 LARGEST |= {letter: float(np.finfo(letter).max) for letter in "fd"}
+_RANGES = {letter: (np.iinfo(letter).min, np.iinfo(letter).max) for letter in "bhilqBHILQ"}
 
 
 def _common_dtype(promoted: list[Any]) -> np.dtype[Any]:
@@ -39,25 +40,38 @@ promote_integers = _promote_among("iu", "integer")
 promote_bits = _promote_among("biu", "integer or bool")
 
 
+def only_first(count: int, promotion: Promotion) -> Promotion:
+    """Promote the first `count` operands, and leave the options after them as they are."""
+
+    def promote_first(values: list[Any]) -> Any:
+        by_types = promotion(first := values[:count])
+        values[:count] = first
+        return by_types
+
+    return promote_first
+
+
+def check_holds(dtype: np.dtype[Any], number: float) -> None:
+    """Refuse a number that would overflow. As in PyTorch, an unsigned type wraps an int round."""
+    if dtype.kind in "iu":
+        low, high = _RANGES[dtype.char]
+        holds = (low or -high * isinstance(number, int)) <= number <= high
+    else:
+        holds = dtype.kind == "b" or not LARGEST[dtype.char] < abs(number) < math.inf
+    if not holds:
+        raise RuntimeError(f"value {number} cannot be converted to type {dtype} without overflow")
+
+
 def converted(value: Any, dtype: np.dtype[Any]) -> Any:
     """Convert a number or an array to a dtype that it has no say in. A number has to fit."""
     if isinstance(value, np.generic):
         value = value.item()
-    if not isinstance(value, int | float):
+    if not isinstance(value, (int, float)):
         if not hasattr(value, "astype"):
             raise TypeError(f"expected a Tensor or a number, got {type(value).__name__}")
         return value.astype(dtype, copy=False)
-    if dtype.kind in FLOATING:
-        if not LARGEST[dtype.char] < abs(value) < math.inf:
-            return float(value)
-    elif dtype.kind == "b":
-        return np.array(value, dtype)
-    else:
-        limits = np.iinfo(dtype)
-        # A negative integer wraps round into an unsigned type.
-        if (limits.min or -limits.max * isinstance(value, int)) <= value <= limits.max:
-            return np.array(int(value)).astype(dtype)
-    raise RuntimeError(f"value {value} cannot be converted to type {dtype} without overflow")
+    check_holds(dtype, value)
+    return float(value) if dtype.kind in FLOATING else np.array(value).astype(dtype)
 
 
 def with_coefficient(promotion: Promotion) -> Promotion:
@@ -65,14 +79,14 @@ def with_coefficient(promotion: Promotion) -> Promotion:
 
     def promote_others(values: list[Any]) -> None:
         coefficient = values.pop()
-        first: Any = getattr(values[0], "dtype", None)
-        for value in values:
-            if type(value) is not np.ndarray or value.dtype is not first or first.kind != "f":
+        dtype: Any = getattr(values[0], "dtype", None)
+        for value in values:  # this runs in every call, so floats of one dtype skip the promotion
+            if type(value) is not np.ndarray or value.dtype is not dtype or dtype.kind != "f":
                 promotion(values)
-                first = _common_dtype(values)
+                dtype = _common_dtype(values)
                 break
-        plain = first.kind == "f" and surely_fits(coefficient, first)
-        values.append(float(coefficient) if plain else converted(coefficient, first))
+        plain = dtype.kind == "f" and surely_fits(coefficient, dtype)
+        values.append(float(coefficient) if plain else converted(coefficient, dtype))
 
     return promote_others
 

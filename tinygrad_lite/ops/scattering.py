@@ -29,7 +29,7 @@ from tinygrad_lite.ops.gathering import (
     with_a_dimension,
 )
 from tinygrad_lite.ops.indexing import Picks, as_lookup, for_numpy, resolve
-from tinygrad_lite.ops.promotions import surely_fits
+from tinygrad_lite.ops.promotions import check_holds, surely_fits
 from tinygrad_lite.ops.reshaping import RESHAPE
 
 if TYPE_CHECKING:
@@ -60,8 +60,8 @@ def _writing(name: str, add: bool) -> Op:
 def _narrowed(number: Any, dtype: np.dtype[Any]) -> Array:
     if surely_fits(number, dtype):
         return np.array(number, dtype)
-    if dtype.kind in "iu" and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
-        raise RuntimeError(f"{number} cannot be converted to {dtype} without overflow")
+    if dtype.kind in "iu":
+        check_holds(dtype, np.asarray(number).item())
     return quiet().run(np.asarray(number).astype, dtype)
 
 
@@ -80,7 +80,7 @@ NARROWED = Op("to_copy", _narrowed, [lambda grad: grad])
 _BY_REDUCTION = {None: PUT, "add": PUT_ADD, "multiply": PUT_PRODUCT}
 
 
-class _Update(NamedTuple):
+class Update(NamedTuple):
     """A write whose arguments have been checked, all but the entries of the index."""
 
     op: Op
@@ -110,7 +110,7 @@ class _Update(NamedTuple):
 
 
 def _copying(
-    describe: Callable[Concatenate[Tensor, Options], _Update],
+    describe: Callable[Concatenate[Tensor, Options], Update],
 ) -> Callable[Concatenate[Tensor, Options], Tensor]:
     @functools.wraps(describe)
     def function(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
@@ -147,13 +147,16 @@ def _values_for(name: str, x: Array, values: Any) -> Any:
     return _narrowed(values, x.dtype)
 
 
-def _write_elements(
+def write_elements(
     name: str, op: Op, input: Tensor, dim: int, index: Tensor, source: Any
-) -> _Update:
+) -> Update:
+    """Check a write of one element for each entry of `index`."""
     x, picks = array_of(input), index_array(name, index)
     axis, values = axis_of(dim, x.ndim), _values_for(name, x, source)
     if not picks.size:  # fits anything
-        return _Update(op, index.reshape(0).long(), Lookup(axis), 0)
+        if isinstance(source, TensorState):  # which still gets a gradient, of zeros
+            values = values.reshape(-1)[:0].reshape(*x.shape[:axis], 0, *x.shape[axis + 1 :])
+        return Update(op, index.reshape(0).long(), Lookup(axis), values)
     check_fits(name, picks.shape, x.shape, axis)
     index = with_a_dimension(index)
     if isinstance(source, TensorState):
@@ -161,7 +164,7 @@ def _write_elements(
         values = with_a_dimension(values)
         if values._array.shape != index._array.shape:
             values = apply(INDEX, values, tuple(map(slice, index._array.shape)))
-    return _Update(op, index, Lookup(axis, 1, True), values)
+    return Update(op, index, Lookup(axis, 1, True), values)
 
 
 @_copying
@@ -173,7 +176,7 @@ def scatter(
     *,
     value: float | None = None,
     reduce: Literal["add", "multiply"] | None = None,
-) -> _Update:
+) -> Update:
     """Return a copy with `out[i, index[i, j]] = src[i, j]`, for dim 1, or with one `value`.
 
     Where the index repeats, the last entry wins, unless `reduce` says how to combine them all.
@@ -183,45 +186,46 @@ def scatter(
     if reduce not in _BY_REDUCTION:
         raise RuntimeError(f"reduce must be 'add' or 'multiply', got {reduce!r}")
     source = src if value is None else value
-    return _write_elements("scatter", _BY_REDUCTION[reduce], input, dim, index, source)
+    return write_elements("scatter", _BY_REDUCTION[reduce], input, dim, index, source)
 
 
 @_copying
-def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> _Update:
+def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Update:
     """Return a copy with `out[i, index[i, j]] += src[i, j]`, for dim 1. Repeats add up in order."""
     array_of(src, "src")
-    return _write_elements("scatter_add", PUT_ADD, input, dim, index, src)
+    return write_elements("scatter_add", PUT_ADD, input, dim, index, src)
 
 
-def _write_slices(
+def write_slices(
     name: str, op: Op, input: Tensor, dim: int, index: Tensor, source: Tensor
-) -> _Update:
+) -> Update:
+    """Check a write of one slice for each entry of `index`."""
     x, given = array_of(input), array_of(source, "source")
     axis, index = axis_of(dim, x.ndim), list_of_positions(name, index)
     wanted = (*x.shape[:axis], index._array.size, *x.shape[axis + 1 :])
     if (given.shape or (1,)) != wanted:
         raise RuntimeError(f"{name} expects a source of shape {wanted}, got {given.shape}")
-    return _Update(op, index, Lookup(axis), with_a_dimension(_values_for(name, x, source)))
+    return Update(op, index, Lookup(axis), with_a_dimension(_values_for(name, x, source)))
 
 
 @_copying
 def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1
-) -> _Update:
+) -> Update:
     """Return a copy with `alpha * source[i]` added to slice `index[i]`. Repeats add up in order."""
     if alpha != 1:
         source = source * array_of(source, "source").dtype.type(alpha).item()
-    return _write_slices("index_add", PUT_ADD, input, dim, index, source)
+    return write_slices("index_add", PUT_ADD, input, dim, index, source)
 
 
 @_copying
-def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> _Update:
+def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Update:
     """Return a copy with slice `index[i]` replaced by `source[i]`."""
-    return _write_slices("index_copy", PUT, input, dim, index, source)
+    return write_slices("index_copy", PUT, input, dim, index, source)
 
 
 @_copying
-def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | float) -> _Update:
+def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | float) -> Update:
     """Return a copy with the listed slices set to a number or a 0-d tensor."""
     x, index = array_of(input), list_of_positions("index_fill", index)
     lookup = Lookup(axis_of(dim, x.ndim), wraps=True)
@@ -231,7 +235,7 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | float) ->
         # A slice that is listed twice must add to the value's gradient only once.
         index = unique(apply(FROM_FRONT, index, (x.shape or (1,))[lookup.axis]))
         value = apply(NARROWED, value, x.dtype)
-    return _Update(PUT, index, lookup, _values_for("index_fill", x, value))
+    return Update(PUT, index, lookup, _values_for("index_fill", x, value))
 
 
 def _check_same_dtype(tensor: Tensor, values: Tensor) -> None:
@@ -246,7 +250,7 @@ def _check_same_dtype(tensor: Tensor, values: Tensor) -> None:
 @_copying
 def index_put(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
-) -> _Update:
+) -> Update:
     """Return a copy with `out[indices] = values`. With `accumulate`, add them, repeats included."""
     if not isinstance(indices, tuple | list) or not indices:
         raise TypeError(f"index_put expects a tuple of one or more tensors, got {indices!r}")
@@ -255,7 +259,7 @@ def index_put(
     key = tuple(index if array_of(index, "indices").ndim else index[None] for index in indices)
     _, index, lookup = as_lookup(input, resolve(input, key)[2])
     values = values.expand(index._array.shape + shape[lookup.span :])
-    return _Update(PUT_ADD if accumulate else PUT, index, lookup, values)
+    return Update(PUT_ADD if accumulate else PUT, index, lookup, values)
 
 
 def set_item(tensor: Tensor, key: Any, value: Tensor | float) -> None:
@@ -296,7 +300,7 @@ def _assigned_by_lookup(tensor: Tensor, picks: Picks, value: Any) -> bool:
         while value.ndim > len(shape) and len(value) == 1:
             value = value[0]
         value = value.expand(shape)
-    update = _Update(PUT, index, lookup, _values_for("assignment", x, value))
+    update = Update(PUT, index, lookup, _values_for("assignment", x, value))
     if update.overwrite(table):
         return True
     if not mode.observers and (table is not tensor or _WORTH_COPYING * math.prod(shape) < x.size):

@@ -12,7 +12,7 @@ from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.ops.conversion import CLONE
 from tinygrad_lite.ops.pointwise import Call, binary, operation, pointwise, unary
-from tinygrad_lite.ops.promotions import converted, promote_numbers
+from tinygrad_lite.ops.promotions import check_holds, converted, promote_numbers
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -217,7 +217,7 @@ def _bound(input: Tensor, bound: Tensor | float) -> Tensor | float:
     """Refuse an integer that would wrap round in the dtype of `input`."""
     dtype = array_of(input).dtype
     if type(bound) is int and dtype.kind in "iu":
-        converted(bound, dtype)
+        check_holds(dtype, bound)
     return bound
 
 

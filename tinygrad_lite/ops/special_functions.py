@@ -13,6 +13,7 @@ from tinygrad_lite.core.op import Function, Op, apply
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.pointwise import binary, unary
+from tinygrad_lite.ops.promotions import only_first
 from tinygrad_lite.ops.selection import WHERE
 from tinygrad_lite.ops.transcendental import ERF, ERFC, EXP, LOG, floating
 from tinygrad_lite.ops.trigonometry import COS
@@ -90,13 +91,6 @@ def _entr(x: Any) -> Any:
     return np.where(x < 0, -np.inf, np.where(x == 0, 0, -x * np.log(x)))
 
 
-def _promote_first(values: list[Any]) -> Any:
-    first = values[:1]
-    by_types = promote_to_float(first)
-    values[0] = first[0]
-    return by_types
-
-
 def _no_derivative(grad: Any) -> Any:
     raise NotImplementedError("this function has no derivative for its first argument")
 
@@ -130,7 +124,7 @@ POLYGAMMA: Op = Op(
     "polygamma",
     lambda x, n: _in_float64(_polygamma, x, n),
     [lambda grad, x, n: grad * POLYGAMMA(x, n + 1)],
-    _promote_first,
+    only_first(1, promote_to_float),
 )
 # SciPy takes over ten times as long as a compiled formula for these three.
 TRIGAMMA = Op(

@@ -60,11 +60,8 @@ def addcdiv(
     """Return `input + value * tensor1 / tensor2`. In the older order, `value` is second."""
     if last is not None:
         value, tensor1, tensor2 = leading_factor(tensor1, value), tensor2, last
-    if (
-        array_of(tensor1, "tensor1").dtype.kind
-        not in FLOATING
-        != array_of(tensor2, "tensor2").dtype.kind
-    ):
+    top, bottom = array_of(tensor1, "tensor1"), array_of(tensor2, "tensor2")
+    if top.dtype.kind not in FLOATING and bottom.dtype.kind not in FLOATING:
         raise RuntimeError("addcdiv does not divide integers; make tensor1 or tensor2 floating")
     return _ADDCDIV, input, tensor1, tensor2, value
 
