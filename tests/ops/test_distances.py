@@ -43,3 +43,22 @@ def test_the_differences_are_never_held_all_at_once():
 def test_float32(torch, rows):
     x, y = np.random.default_rng(0).normal(size=(2, rows, 4)).astype("float32")
     check_expression(torch, "lib.cdist(x, y)", 1, x=x, y=y)
+
+
+@pytest.mark.parametrize("p", [0.5, 1, 2, 3, float("inf")])
+@pytest.mark.parametrize("rows", [1, 5])
+def test_pdist_agrees_with_cdist_to_the_second_order(p, rows):
+    def derivatives(pairs):
+        x = tl.tensor(np.random.default_rng(0).normal(size=(rows, 3)), requires_grad=True)
+        distances = pairs(x)
+        (first,) = tl.autograd.grad(distances.square().sum(), x, create_graph=True)
+        return distances, first, *tl.autograd.grad(first.square().sum(), x)
+
+    expected = derivatives(lambda x: tl.cdist(x, x, p)[np.triu_indices(rows, 1)])
+    tl.testing.assert_close(derivatives(lambda x: tl.pdist(x, p)), expected)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_pdist_neither_overflows_nor_underflows(scale):
+    x = tl.tensor([[0, 0], [3, 4]], dtype=tl.float64) * scale
+    assert tl.pdist(x).item() / scale == pytest.approx(5)

@@ -102,3 +102,13 @@ def test_a_histogram_of_integers_and_a_table_of_bytes(torch):
         return counts, table.gather(1, pixels), table[pixels[0] % 3]
 
     check_parity(torch, equalized)
+
+
+@pytest.mark.parametrize("reduce", [None, "sum", "prod", "mean", "amax"])
+def test_an_empty_index_gives_its_source_a_gradient_of_zeros(reduce):
+    x, src = tl.ones(2, 3), tl.ones(2, 2, requires_grad=True)
+    index = tl.zeros(0, 2, dtype=tl.int64)
+    out = x.scatter_reduce(0, index, src, reduce) if reduce else x.scatter_add(0, index, src)
+    out.sum().backward()
+    assert tl.equal(out, x)
+    assert src.grad.tolist() == [[0, 0], [0, 0]]

@@ -37,7 +37,8 @@ def _differences(x: Any, y: Any) -> Iterator[tuple[slice, Any]]:
         yield rows, x[..., rows, None, :] - y[..., None, :, :]
 
 
-def _rule(grad: Any, x: Any, y: Any, p: float) -> Any:
+def distance_rule(grad: Any, x: Any, y: Any, p: float) -> Any:
+    """Return the gradient of `cdist` for `x`."""
     grads = (
         norm_rule(grad[..., rows, :, None], gaps, p, (gaps.ndim - 1,))
         for rows, gaps in _differences(x, y)
@@ -45,10 +46,10 @@ def _rule(grad: Any, x: Any, y: Any, p: float) -> Any:
     return CAT(-2, *[block.sum(-2) for block in grads])
 
 
-_CDIST = Op(
+CDIST = Op(
     "cdist",
     lambda x, y, p: CAT(-2, *[NORM(d, p, (d.ndim - 1,), False) for _, d in _differences(x, y)]),
-    [_rule, lambda grad, x, y, p: _rule(grad.mT, y, x, p)],
+    [distance_rule, lambda grad, x, y, p: distance_rule(grad.mT, y, x, p)],
 )
 # Rounding can make a squared distance negative, and the gradient at 0 is taken to be 0.
 _ROOT = pointwise(
@@ -85,7 +86,7 @@ def cdist(
         )
     require_same([x, y])
     if p != 2 or max(x.shape[-2], y.shape[-2]) < _FEWEST_FOR_PRODUCT[compute_mode]:
-        return apply(_CDIST, x1, x2, float(p))
+        return apply(CDIST, x1, x2, float(p))
     scale = SAFE_SCALE(cat([x1.detach().flatten(), x2.detach().flatten()]), (0,), 0.0).squeeze()
     x1, x2 = x1 * scale, x2 * scale
     left, right = x1.square().sum(-1, True), x2.square().sum(-1, True)

@@ -124,11 +124,11 @@ _DET = Op(
     lambda a: serially(np.linalg.det, a),
     [lambda grad, a: grad[..., None, None] * _COFACTORS(a)],
 )
-_DET_SIGN = Op("det_sign", lambda a: serially(np.linalg.slogdet, a).sign)
-_LOG_ABS_DET = Op(
+# The signs, stacked on the logarithms, as one factorisation gives both.
+_SLOGDET = Op(
     "linalg_slogdet",
-    lambda a: serially(np.linalg.slogdet, a).logabsdet,
-    [lambda grad, a: grad[..., None, None] * INVERSE(a).mT],
+    lambda a: np.array(serially(np.linalg.slogdet, a)),
+    [lambda grad, a: grad[1][..., None, None] * INVERSE(a).mT],
 )
 
 
@@ -144,11 +144,9 @@ def checked_matrices(name: str, matrices: Tensor) -> Tensor:
 
 def square(name: str, matrices: Tensor) -> Tensor:
     """Return `matrices`, which the function called `name` needs to be square and floating."""
-    array = array_of(matrices, "A")
-    if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.dtype.kind not in FLOATING:
-        raise RuntimeError(
-            f"{name} expects square float matrices, got {array.dtype} of shape {array.shape}"
-        )
+    shape = checked_matrices(name, matrices)._array.shape
+    if shape[-1] != shape[-2]:
+        raise RuntimeError(f"{name} expects square matrices, got shape {shape}")
     return matrices
 
 
@@ -167,7 +165,8 @@ def det(A: Tensor) -> Tensor:
 
 def slogdet(A: Tensor) -> SignAndLog:
     """Return each determinant's sign and the logarithm of its magnitude, without overflow."""
-    return SignAndLog(apply(_DET_SIGN, square("slogdet", A)), apply(_LOG_ABS_DET, A))
+    both = apply(_SLOGDET, square("slogdet", A))
+    return SignAndLog(both.detach()[0].clone(), both[1].clone())
 
 
 def logdet(input: Tensor) -> Tensor:

@@ -23,8 +23,8 @@ from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.arithmetic import DIV, MUL, SUB
 from tinygrad_lite.ops.conversion import cast
 from tinygrad_lite.ops.cosine import row_cosine
-from tinygrad_lite.ops.distances import cdist
-from tinygrad_lite.ops.norms import NORM, SAFE_SCALE, vector_norm
+from tinygrad_lite.ops.distances import CDIST, distance_rule
+from tinygrad_lite.ops.norms import NORM, SAFE_SCALE, is_safe, vector_norm
 from tinygrad_lite.ops.products import MATMUL
 from tinygrad_lite.ops.selection import where
 
@@ -192,13 +192,31 @@ _UPPER = Op("pairs_to_matrix", _upper, [lambda grad, size: grad[np.triu_indices(
 _SQUARED_DISTANCES = Op("squared_pdist", _squared_distances, [_squared_distances_rule])
 
 
+def _distances(x: Array, p: float) -> Any:
+    from scipy.spatial import distance
+
+    if p in (1, 2):
+        found = distance.pdist(x, "cityblock" if p == 1 else "euclidean")
+        if p == 1 or is_safe(found):  # SciPy does not scale what it squares
+            return found.astype(x.dtype, copy=False)
+    return CDIST(x, x, p)[np.triu_indices(len(x), 1)]
+
+
+def _distances_rule(grad: Any, x: Any, p: float) -> Any:
+    upper = _UPPER(grad, x.shape[0])
+    return distance_rule(upper + upper.mT, x, x, p)
+
+
+_PDIST = Op("pdist", _distances, [_distances_rule])
+
+
 def pdist(input: Tensor, p: float = 2) -> Tensor:
     """Return the `p`-norm distance between rows i and j of a matrix, for each i < j in turn."""
     x = array_of(input)
-    if x.ndim != 2:
-        raise RuntimeError(f"pdist expects a matrix, got shape {x.shape}")
+    if x.ndim != 2 or x.dtype.kind not in FLOATING or not p >= 0:
+        raise RuntimeError(f"pdist expects p >= 0 and a float matrix, got {p}, {x.dtype} {x.shape}")
     if p != 2 or x.dtype != np.float32:
-        return cdist(input, input, p, "donot_use_mm_for_euclid_dist")[np.triu_indices(len(x), 1)]
+        return apply(_PDIST, input, float(p))
     # The gradient is a matrix product that cancels for close rows, which float64 has room for.
     squares = apply(_SQUARED_DISTANCES, input.double())
     return where(squares == 0, 0, squares).sqrt().float()
