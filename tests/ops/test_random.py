@@ -84,3 +84,11 @@ def test_filling_a_result_cuts_its_gradient():
     y[:2].normal_()
     y.sum().backward()
     assert x.grad.tolist() == [0, 0, 2, 2]
+
+
+def test_fills_that_write_nothing_leave_the_generator_alone():
+    state, huge = tl.get_rng_state(), tl.empty(2**40, device="meta")
+    assert huge.cauchy_().log_normal_().geometric_(0.5).is_meta
+    with pytest.raises(RuntimeError, match="leaf"):
+        tl.zeros(2, requires_grad=True).bernoulli_(tl.full((2,), 0.5))
+    assert tl.equal(tl.get_rng_state(), state)

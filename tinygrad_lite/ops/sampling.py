@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from tinygrad_lite.core import writes
+from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import TensorState, array_of
@@ -33,9 +34,7 @@ from tinygrad_lite.ops.random import (
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "bernoulli", "binomial", "multinomial", "normal", "poisson",
-]  # fmt: skip
+__all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson"]
 
 COINS = Draw("bernoulli", twister.coins)
 
@@ -126,6 +125,7 @@ def bernoulli_(
     """Fill with 1 at probability `p`, a number or a tensor, and otherwise with 0."""
     if not isinstance(p, TensorState):
         return fill(self, COINS, generator, _checked_chance(p))
+    writes.check_writable(self, self._requires_grad and mode.grad_enabled)  # before the draw
     drawn = apply(COINS_BY_CHANCE, p.expand_as(self), generator, memory_order(self._array))
     writes.assign(self, (...,), drawn)
     return self
