@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given, strategies as st
 
+import tinygrad_lite as tl
 from tests.strategies import arrays, sample
 from tests.support import check_expression, raises
 
@@ -33,3 +34,9 @@ def test_random_equations(torch, terms, data):
 )  # fmt: skip
 def test_forms_and_errors(torch, call):
     check_expression(torch, f"lib.{call}", x=sample((2, 3, 3)), y=sample((3, 3), seed=1))
+
+
+def test_short_products_keep_an_integer_dtype():
+    x = tl.tensor([[1, 2], [3, 4]], dtype=tl.int32)
+    squares = tl.einsum("ij,ij->i", x, x)
+    assert (squares.dtype, squares.tolist()) == (tl.int32, [5, 25])

@@ -57,3 +57,16 @@ def test_options(torch, row):
 def test_long_float32_sums_keep_their_digits(dim):
     x = tl.full((200_000, 2) if dim == 0 else (2, 200_000), 0.1)
     np.testing.assert_allclose(x.sum(dim).numpy(), 20_000, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["max", "min", "prod", "median", "nanmedian"])
+def test_keepdim_without_a_dim_is_refused(name):
+    with pytest.raises(TypeError, match="needs a dim"):
+        getattr(tl.ones(2, 3), name)(keepdim=True)
+
+
+def test_a_numpy_integer_serves_as_a_dim():
+    x, dim = tl.tensor([[1, 0], [1, 0]]), np.int64(0)
+    assert x.all(dim).tolist() == x.any(dim).tolist() == [True, False]
+    with pytest.raises(IndexError, match="needs elements"):
+        x[:0].amax(dim)

@@ -37,3 +37,11 @@ def test_derivatives_at_zeros(name):
 )  # fmt: skip
 def test_options(torch, row):
     check_expression(torch, row, x=sample((2, 3)))
+
+
+def test_prod_of_a_view_whose_base_gained_a_history():
+    x, base = tl.tensor([[0.0, 1], [2, 3]], requires_grad=True), tl.zeros(2, 2)
+    view = base[:]
+    base += x
+    view.prod().backward()
+    assert x.grad.tolist() == [[6, 0], [0, 0]]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from tinygrad_lite.core import dtypes
-from tinygrad_lite.core.builtin_ops import SUM_TO
+from tinygrad_lite.core.builtin_ops import SUM_TO, along
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.core.shapes import broadcasts, existing_axis, integers
 from tinygrad_lite.core.state import array_of
@@ -186,8 +186,8 @@ def slice_scatter(
     step: int = 1,
 ) -> Tensor:
     """Return a copy with `src` in place of the slice `start:end:step` of `dim`."""
-    front = (slice(None),) * existing_axis(dim, array_of(input).ndim)
-    return _replaced(input, lambda x: x[(*front, slice(start, end, step))], src)
+    key = along(existing_axis(dim, array_of(input).ndim), slice(start, end, step))
+    return _replaced(input, lambda x: x[key], src)
 
 
 def diagonal_scatter(

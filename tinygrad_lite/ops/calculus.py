@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.builtin_ops import along
 from tinygrad_lite.core.shapes import Dims, axes_of, existing_axis, integers
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.ops.joining import cat
@@ -13,15 +14,12 @@ from tinygrad_lite.ops.joining import cat
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "cumulative_trapezoid", "gradient", "trapezoid", "trapz",
-]  # fmt: skip
+__all__ = ["cumulative_trapezoid", "gradient", "trapezoid", "trapz"]
 
 
 def _ends(values: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     """Return the values at the left and at the right of each interval."""
-    front = (slice(None),) * axis
-    return values[(*front, slice(None, -1))], values[(*front, slice(1, None))]
+    return values[along(axis, slice(None, -1))], values[along(axis, slice(1, None))]
 
 
 def _along(vector: Tensor, axis: int, shape: Sequence[int]) -> Tensor:

@@ -23,9 +23,7 @@ from tinygrad_lite.kernels.runtime.routine import Routine
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "diag", "diag_embed", "diagflat", "diagonal", "trace", "tril", "triu",
-]  # fmt: skip
+__all__ = ["diag", "diag_embed", "diagflat", "diagonal", "trace", "tril", "triu"]
 
 Shape = tuple[int, ...]
 Line = tuple[int, int, int]  # a diagonal's offset, and the axes of its rows and columns

@@ -19,6 +19,7 @@ from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.ops.arithmetic import MUL
 from tinygrad_lite.ops.products import MATMUL
+from tinygrad_lite.ops.reductions import SUM
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 
 if TYPE_CHECKING:
@@ -101,12 +102,7 @@ class _Plan:
             while labels.count(label) > 1:
                 first = labels.index(label)
                 second = labels.index(label, first + 1)
-                labels = [
-                    *labels[:first],
-                    *labels[first + 1 : second],
-                    *labels[second + 1 :],
-                    label,
-                ]
+                labels = [x for at, x in enumerate(labels) if at not in (first, second)] + [label]
                 slot = self._add(_diagonal, (slot,), self._shape(labels), first, second)
         return slot, labels
 
@@ -144,18 +140,16 @@ class _Plan:
         stack = [[label] for label in batch]
         free, labels = rows + columns, batch + rows + columns
         tiny = not (rows and columns) and math.prod(self._shape(free + inner)) <= _TINY_MATRIX
+        a = self._arrange(a, left, [*stack, rows, inner])
         if batch and inner and (tiny or not free):  # many short products would waste the kernel
-            a = self._arrange(a, left, [*stack, rows, inner])
             b = self._arrange(b, right, [*stack, columns, inner])
             shape = self._shapes[a if rows else b]
             terms = self._add(MUL, (a, b), shape)
-            sums = self._add(_total, (terms,), shape[:-1], (len(shape) - 1,))
-            self._live[self._reshape(sums, self._shape(labels))] = labels
-            return
-        a = self._arrange(a, left, [*stack, rows, inner])
-        b = self._arrange(b, right, [*stack, inner, columns])
-        shape = (*self._shapes[a][:-1], self._shapes[b][-1])
-        product = self._add(MATMUL if inner else MUL, (a, b), shape)
+            product = self._add(SUM, (terms,), shape[:-1], (len(shape) - 1,), False)
+        else:
+            b = self._arrange(b, right, [*stack, inner, columns])
+            shape = (*self._shapes[a][:-1], self._shapes[b][-1])
+            product = self._add(MATMUL if inner else MUL, (a, b), shape)
         self._live[self._reshape(product, self._shape(labels))] = labels
 
 

@@ -18,9 +18,7 @@ from tinygrad_lite.ops.reshaping import RESHAPE, expand
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "gather", "index_select", "take", "take_along_dim",
-]  # fmt: skip
+__all__ = ["gather", "index_select", "take", "take_along_dim"]
 
 
 def reading(name: str, check: Any = None) -> Op:

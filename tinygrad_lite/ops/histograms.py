@@ -17,9 +17,7 @@ from tinygrad_lite.kernels.runtime.memory import Array
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "histc", "histogram",
-]  # fmt: skip
+__all__ = ["histc", "histogram"]
 
 
 class Histogram(NamedTuple):

@@ -25,9 +25,7 @@ from tinygrad_lite.ops.reshaping import broadcast_tensors, permute
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "masked_select", "narrow", "select",
-]  # fmt: skip
+__all__ = ["masked_select", "narrow", "select"]
 
 _EVERYTHING = slice(None)
 _PLAIN_BOUNDS = (int, type(None))

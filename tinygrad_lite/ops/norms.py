@@ -27,9 +27,7 @@ from tinygrad_lite.ops.transcendental import SQRT
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "dist", "norm", "renorm",
-]  # fmt: skip
+__all__ = ["dist", "norm", "renorm"]
 
 
 def _dominant(x: Array, p: float, axes: Axes) -> Any:

@@ -9,21 +9,19 @@ import numpy as np
 
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.shapes import axes_of, axis_of
+from tinygrad_lite.core.shapes import axes_of
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.pointwise import published
-from tinygrad_lite.ops.reductions import ValuesAndIndices, picked
+from tinygrad_lite.ops.reductions import ValuesAndIndices, needs_dim, picked
 from tinygrad_lite.ops.selection import where
-from tinygrad_lite.ops.sorting import median, sort
+from tinygrad_lite.ops.sorting import median, rows_to_choose_from, sort
 from tinygrad_lite.ops.ternary import lerp
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "aminmax", "mode", "msort", "nanmedian", "nanquantile", "quantile",
-]  # fmt: skip
+__all__ = ["aminmax", "mode", "msort", "nanmedian", "nanquantile", "quantile"]
 
 
 Interpolation = Literal["linear", "lower", "higher", "midpoint", "nearest"]
@@ -108,19 +106,13 @@ quantile = _quantiles("quantile", False, "Return the values that fractions `q` o
 nanquantile = _quantiles("nanquantile", True, "Return `quantile` of the elements that are not NaN.")
 
 
-def _rows_to_choose_from(input: Tensor, dim: int) -> int:
-    shape = array_of(input).shape
-    axis = axis_of(dim, len(shape))
-    if shape and not shape[axis]:
-        raise IndexError(f"expected elements to choose from, got shape {shape}")
-    return axis
-
-
 def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     """Return `median` of the elements that are not NaN."""
     if dim is None:
+        if keepdim:
+            raise needs_dim("nanmedian")
         return median(input[~input.isnan()] if array_of(input).size else input)
-    axis = _rows_to_choose_from(input, dim)
+    axis, _ = rows_to_choose_from(input, dim)
     middle = ((~input.isnan()).sum(axis, True) - 1).clamp(min=0) // 2
     return picked(input, axis, input.argsort(axis).gather(axis, middle), keepdim)
 
@@ -142,5 +134,5 @@ _INDEX_OF_MODE = Op("mode", _index_of_mode)
 
 def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
     """Return the commonest value along `dim`, the smallest if several tie, and its last index."""
-    axis = _rows_to_choose_from(input, dim)
+    axis, _ = rows_to_choose_from(input, dim)
     return picked(input, axis, apply(_INDEX_OF_MODE, input, axis), keepdim)

@@ -29,6 +29,7 @@ def _divides(x: Any, y: Any) -> Any:
 
 
 def _power_slope(x: Any, y: Any) -> Any:
+    """Return `y * x ** (y - 1)`, the derivative of `x ** y` in x."""
     if type(y) is float and not -1 < y < 0.5:
         return y * x ** (y - 1)
     y = flat(x) + y  # a number takes the dtype of x
@@ -37,6 +38,7 @@ def _power_slope(x: Any, y: Any) -> Any:
 
 
 def _power_bend(grad: Any, x: Any, y: Any) -> Any:
+    """Multiply by the second derivative of `x ** y` in x."""
     y = flat(x) + y
     divides = _divides(x, y)
     slope = _POWER_SLOPE(x, WHERE(divides, y, y - 1)) * WHERE(divides, y - 1, y)
@@ -44,6 +46,7 @@ def _power_bend(grad: Any, x: Any, y: Any) -> Any:
 
 
 def _power_twist(grad: Any, x: Any, y: Any) -> Any:
+    """Multiply by the mixed derivative of `x ** y`, once in x and once in y."""
     return WHERE((x == 0) & (y > 1), 0, WEIGH(grad, WEIGH(x ** (y - 1), 1 + WEIGH(y, LOG(x)))))
 
 

@@ -23,9 +23,7 @@ from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "addmm", "addmv", "baddbmm", "bmm", "dot", "matmul", "mm", "mv", "outer",
-]  # fmt: skip
+__all__ = ["addmm", "addmv", "baddbmm", "bmm", "dot", "matmul", "mm", "mv", "outer"]
 
 
 def _as_matrix(x: Any) -> Any:

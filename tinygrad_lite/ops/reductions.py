@@ -28,9 +28,7 @@ from tinygrad_lite.ops.selection import ISNAN, WHERE, maximum, minimum
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "all", "amax", "amin", "any", "argmax", "argmin", "max", "mean", "min", "sum",
-]  # fmt: skip
+__all__ = ["all", "amax", "amin", "any", "argmax", "argmin", "max", "mean", "min", "sum"]
 
 Axes = tuple[int, ...]
 
@@ -42,6 +40,11 @@ def restore_axes(reduced: Any, shape: tuple[int, ...], axes: Axes) -> Any:
     if reduced.ndim in (0, len(shape)):
         return reduced
     return reduced.reshape([1 if axis in axes else size for axis, size in enumerate(shape)])
+
+
+def needs_dim(name: str) -> TypeError:
+    """Return the error of a function whose form without `dim` has no `keepdim`."""
+    return TypeError(f"{name}() got keepdim=True, which needs a dim to keep")
 
 
 def _sum(x: Array, axes: Axes, keepdim: bool) -> Array:
@@ -151,11 +154,15 @@ def _any(x: Array, axes: Axes, keepdim: Any) -> Any:
 ALL, ANY = Op("all", _all), Op("any", _any)
 
 
+def _is_empty(dims: Dims) -> bool:
+    return isinstance(dims, (tuple, list)) and not dims
+
+
 def _extreme(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     array = array_of(input)
     axes = axes_of(dim, array.ndim)
     if not array.size and not count_along(array.shape, axes):
-        error = RuntimeError if dim in (None, (), []) else IndexError
+        error = RuntimeError if dim is None or _is_empty(dim) else IndexError
         raise error(f"{op.name} needs elements to choose from, got shape {array.shape}")
     return apply(op, input, axes, keepdim)
 
@@ -163,7 +170,7 @@ def _extreme(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
 def _truth(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     array = array_of(input)
     # Unlike other reductions, these take an empty list of dims at its word.
-    result = apply(op, input, () if dim in ((), []) else axes_of(dim, array.ndim), keepdim)
+    result = apply(op, input, () if _is_empty(dim) else axes_of(dim, array.ndim), keepdim)
     return cast(result, dtypes.uint8) if array.dtype.kind == "u" else result
 
 
@@ -251,10 +258,11 @@ def _max_or_min(name: str, along: Op, search: Op, of_two: Any, word: str) -> Cal
         keepdims: bool = False,
     ) -> Any:
         dim = dim if axis is None else axis
-        if other is not None or isinstance(dim, TensorState):
-            return of_two(input, dim if other is None else other)
-        if dim is None:
-            return apply(whole, input)
+        if dim is None or other is not None or isinstance(dim, TensorState):
+            if keepdim or keepdims:
+                raise needs_dim(name)
+            second = dim if other is None else other
+            return apply(whole, input) if second is None else of_two(input, second)
         indices, ndim = _index_of(search, input, dim, keepdim or keepdims), input._array.ndim
         values = apply(CHOSEN, input, indices, dim % ndim) if ndim else input.clone()
         return ValuesAndIndices(values, indices)

@@ -23,9 +23,7 @@ from tinygrad_lite.ops.reshaping import RESHAPE, flatten
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "flip", "fliplr", "flipud", "repeat_interleave", "roll", "tile",
-]  # fmt: skip
+__all__ = ["flip", "fliplr", "flipud", "repeat_interleave", "roll", "tile"]
 
 Shape = tuple[int, ...]
 

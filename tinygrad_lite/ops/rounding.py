@@ -23,9 +23,7 @@ from tinygrad_lite.ops.promotions import promote_floats, promote_numbers
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "ceil", "fix", "floor", "floor_divide", "fmod", "frac", "remainder", "round", "trunc",
-]  # fmt: skip
+__all__ = ["ceil", "fix", "floor", "floor_divide", "fmod", "frac", "remainder", "round", "trunc"]
 
 
 def _rounding(name: str, ufunc: np.ufunc) -> Op:

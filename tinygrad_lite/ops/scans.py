@@ -19,15 +19,19 @@ from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.arithmetic import DIV, MUL, WEIGH
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.pointwise import published
-from tinygrad_lite.ops.reductions import ValuesAndIndices, for_accumulating, picked, restore_axes
+from tinygrad_lite.ops.reductions import (
+    ValuesAndIndices,
+    for_accumulating,
+    needs_dim,
+    picked,
+    restore_axes,
+)
 from tinygrad_lite.ops.selection import ISINF, WHERE
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "cummax", "cummin", "cumprod", "cumsum", "diff", "logcumsumexp", "prod",
-]  # fmt: skip
+__all__ = ["cummax", "cummin", "cumprod", "cumsum", "diff", "logcumsumexp", "prod"]
 
 _multiply_along: Any = np.multiply.reduce
 _is_normal = Formula(lambda x, tiny: (abs(x) >= tiny) & (abs(x) < np.inf))
@@ -122,7 +126,9 @@ def prod(
     axis = None if dim is None else axis_of(dim, input._array.ndim)
     if axis is not None and input._array.ndim:
         return apply(PROD, input, axis, keepdim or keepdims)
-    if input._requires_grad:  # the rule needs a single axis
+    if dim is None and (keepdim or keepdims):
+        raise needs_dim("prod")
+    if input.requires_grad:  # the rule needs a single axis
         return apply(PROD, input.reshape(-1), 0, False)
     return apply(PROD, input, tuple(range(input._array.ndim)), False)
 

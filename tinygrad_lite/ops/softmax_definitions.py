@@ -6,7 +6,7 @@ They work in float64 on the logits less their maximum, which keeps the digits of
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +15,6 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.reductions import SUM
 from tinygrad_lite.ops.selection import ISINF, WHERE
-
-if TYPE_CHECKING:
-    pass
-
 
 _UNDERFLOW = -746  # below this, exp gives 0
 

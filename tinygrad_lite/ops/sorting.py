@@ -10,7 +10,7 @@ from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.rows.sorting import first_in_order, index_of_rank
-from tinygrad_lite.ops.reductions import ValuesAndIndices, picked
+from tinygrad_lite.ops.reductions import ValuesAndIndices, needs_dim, picked
 from tinygrad_lite.ops.selection import where
 
 if TYPE_CHECKING:
@@ -27,6 +27,14 @@ def _axis_and_length(input: Tensor, dim: int) -> tuple[int, int]:
     shape = array_of(input).shape
     axis = axis_of(dim, len(shape))
     return axis, shape[axis] if shape else 1
+
+
+def rows_to_choose_from(input: Tensor, dim: int) -> tuple[int, int]:
+    """Return the axis of `dim` and its length, which must not be 0."""
+    axis, length = _axis_and_length(input, dim)
+    if not length:
+        raise IndexError(f"expected elements to choose from, got shape {input._array.shape}")
+    return axis, length
 
 
 def argsort(
@@ -73,9 +81,7 @@ def topk(
 
 def _ranked(input: Tensor, dim: int, k: int | None, keepdim: bool) -> ValuesAndIndices:
     """Pick the `k`-th smallest element, or else the median."""
-    axis, length = _axis_and_length(input, dim)
-    if not length:
-        raise IndexError(f"expected elements to choose from, got shape {input._array.shape}")
+    axis, length = rows_to_choose_from(input, dim)
     rank = (length - 1) // 2 if k is None else operator.index(k) - 1
     if not 0 <= rank < length:
         raise RuntimeError(f"kthvalue: k must be from 1 to {length}, got {k}")
@@ -98,6 +104,8 @@ def median(
     dim = dim if axis is None else axis
     if dim is not None:
         return _ranked(input, dim, None, keepdim)
+    if keepdim:
+        raise needs_dim("median")
     if not array_of(input).size:
         return input.mean()
     middle = _ranked(input.detach().reshape(-1), 0, None, False).values

@@ -13,9 +13,7 @@ from tinygrad_lite.ops.products import added_to, dot, outer
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "addbmm", "addr", "cross", "ger", "inner", "kron", "vdot",
-]  # fmt: skip
+__all__ = ["addbmm", "addr", "cross", "ger", "inner", "kron", "vdot"]
 
 
 def ger(input: Tensor, vec2: Tensor) -> Tensor:

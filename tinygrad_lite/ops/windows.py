@@ -15,9 +15,7 @@ from tinygrad_lite.ops.random import floating
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-__all__ = [
-    "bartlett_window", "blackman_window", "hamming_window", "hann_window", "kaiser_window",
-]  # fmt: skip
+__all__ = ["bartlett_window", "blackman_window", "hamming_window", "hann_window", "kaiser_window"]
 
 
 def _window(shape: Function, length: int, periodic: bool, options: Options) -> Tensor:
