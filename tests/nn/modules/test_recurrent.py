@@ -1,4 +1,5 @@
 import copy
+import inspect
 import pickle
 
 import numpy as np
@@ -238,3 +239,10 @@ def test_check_module(build, shape):
 def test_the_flat_names_list_every_parameter_in_order():
     layer = nn.LSTM(2, 3, num_layers=2, bidirectional=True, proj_size=1)
     assert layer._flat_weights_names == [name for name, _ in layer.named_parameters()]
+
+
+@pytest.mark.parametrize("layer", [nn.RNN, nn.GRU, nn.LSTM])
+def test_the_signature_lists_every_option(layer):
+    _, *options = inspect.signature(nn.RNNBase).parameters.values()
+    shown = inspect.signature(layer).parameters.values()
+    assert [each for each in shown if each.name != "nonlinearity"] == options

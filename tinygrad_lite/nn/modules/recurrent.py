@@ -267,12 +267,18 @@ class RNN(RNNBase):
         hidden_size: int,
         num_layers: int = 1,
         nonlinearity: str = "tanh",
-        *args: Any,
-        **kwargs: Any,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Device = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
         _check_nonlinearity(nonlinearity)
         mode = f"RNN_{nonlinearity.upper()}"
-        super().__init__(mode, input_size, hidden_size, num_layers, *args, **kwargs)
+        options = num_layers, bias, batch_first, dropout, bidirectional, proj_size
+        super().__init__(mode, input_size, hidden_size, *options, device, dtype)
         self.nonlinearity = nonlinearity
 
     def forward(
@@ -281,11 +287,30 @@ class RNN(RNNBase):
         return self._run(input, hx)
 
 
-class GRU(RNNBase):
+class _GatedLayers(RNNBase):
+    _mode: str
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Device = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        options = num_layers, bias, batch_first, dropout, bidirectional, proj_size
+        super().__init__(self._mode, input_size, hidden_size, *options, device, dtype)
+
+
+class GRU(_GatedLayers):
     """Layers of `GRUCell`. Returns (output, h_n). `RNNBase` has the shapes and the options."""
 
-    def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
-        super().__init__("GRU", input_size, hidden_size, *args, **kwargs)
+    _mode = "GRU"
 
     def forward(
         self, input: Tensor | PackedSequence, hx: Tensor | None = None
@@ -293,7 +318,7 @@ class GRU(RNNBase):
         return self._run(input, hx)
 
 
-class LSTM(RNNBase):
+class LSTM(_GatedLayers):
     """Layers of `LSTMCell`. Takes `hx=(h_0, c_0)`, and returns (output, (h_n, c_n)).
 
     With `proj_size`, each step's output is projected to that width (Sak et al., 2014), while c
@@ -304,8 +329,7 @@ class LSTM(RNNBase):
     ((5, 4, 8), (2, 4, 8))
     """
 
-    def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
-        super().__init__("LSTM", input_size, hidden_size, *args, **kwargs)
+    _mode = "LSTM"
 
     def forward(
         self, input: Tensor | PackedSequence, hx: Sequence[Tensor] | None = None
