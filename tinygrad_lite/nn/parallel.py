@@ -71,6 +71,8 @@ class DistributedDataParallel(Module):
     a speed hint, as are `bucket_cap_mb`, `gradient_as_bucket_view` and `static_graph`.
 
     Raises RuntimeError on every rank if their modules differ in shapes, dtypes or what is frozen.
+
+    Shapes: those of `module`, for this rank's part of the batch.
     """
 
     def __init__(
@@ -207,7 +209,13 @@ class DistributedDataParallel(Module):
 
 
 class DataParallel(Module):
-    """Calls `module`, as PyTorch's does without a GPU. The other arguments are speed hints."""
+    """Calls `module`, as PyTorch's does without a GPU. The other arguments are speed hints.
+
+    Shapes: those of `module`.
+
+    >>> list(nn.DataParallel(nn.Linear(4, 3)).state_dict())
+    ['module.weight', 'module.bias']
+    """
 
     def __init__(
         self,

@@ -73,7 +73,15 @@ def activate(op: Op, input: Tensor, inplace: bool, *options: float) -> Tensor:
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
-    """Return `max(input, 0)` for each element."""
+    """Return `max(input, 0)` for each element. The derivative at 0 is 0.
+
+    `inplace` writes the result into `input`.
+
+    Shapes: (*) -> (*), element by element.
+
+    >>> F.relu(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([0., 0., 3.])
+    """
     return input.relu_() if inplace else apply(RELU, input)
 
 
@@ -86,12 +94,21 @@ PRELU = of_floats("prelu", *_LEAKY, lambda grad, x: WHERE(x > 0, 0, grad * x))
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
-    """Return `input` where it is positive, and `negative_slope · input` elsewhere."""
+    """Return `input` where it is positive, and `negative_slope · input` elsewhere.
+
+    Shapes: (*) -> (*), element by element.
+
+    >>> F.leaky_relu(torch.tensor([-2.0, 0.0, 3.0]), 0.1)
+    tensor([-0.2000,  0.0000,  3.0000])
+    """
     return activate(LEAKY_RELU, input, inplace, negative_slope)
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
-    """Return `leaky_relu` with learnt slopes: one in all, or one for each channel (dimension 1)."""
+    """Return `input` where it is positive, and `weight · input` elsewhere (He et al., 2015).
+
+    Shapes: (*) -> (*). `weight` is (1,), or (C,) for a slope in each channel of (N, C, *).
+    """
     x, slopes = array_of(input), array_of(weight, "weight")
     dtypes.require_same([x, slopes])
     channels = x.shape[1] if x.ndim > 1 else 1
@@ -124,19 +141,28 @@ THRESHOLD = pointwise(
 def hardtanh(
     input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor:
-    """Limit elements to a range. Unlike that of `clamp`, the derivative is 0 at its ends."""
+    """Return `min(max(input, min_val), max_val)`. Unlike `clamp`, it has derivative 0 at the ends.
+
+    Shapes: (*) -> (*), element by element.
+    """
     if min_val > max_val:
         raise ValueError(f"min_val cannot be greater than max_val, got {min_val} and {max_val}")
     return activate(HARDTANH, input, inplace, min_val, max_val)
 
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
-    """Return `min(max(input, 0), 6)` for each element."""
+    """Return `min(max(input, 0), 6)` for each element.
+
+    Shapes: (*) -> (*), element by element.
+    """
     return activate(HARDTANH, input, inplace, 0, 6)
 
 
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
-    """Replace the elements that are at most `threshold` by `value`."""
+    """Return `input` where it is above `threshold`, and `value` elsewhere.
+
+    Shapes: (*) -> (*), element by element.
+    """
     return activate(THRESHOLD, input, inplace, threshold, value)
 
 
@@ -153,12 +179,18 @@ HARDSWISH = of_floats(
 
 
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
-    """Return `input / 6 + 1 / 2`, limited to the range from 0 to 1."""
+    """Return `input / 6 + 1 / 2`, limited to the range from 0 to 1.
+
+    Shapes: (*) -> (*), element by element.
+    """
     return activate(HARDSIGMOID, input, inplace)
 
 
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
-    """Return `input · hardsigmoid(input)`."""
+    """Return `input · hardsigmoid(input)`.
+
+    Shapes: (*) -> (*), element by element.
+    """
     return activate(HARDSWISH, input, inplace)
 
 
@@ -171,12 +203,18 @@ SOFTSHRINK = of_floats("softshrink", lambda x, width: x - CLAMP(x, -width, width
 
 
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
-    """Set the elements within `lambd` of 0 to 0."""
+    """Return `input` where `|input| > lambd`, and 0 elsewhere.
+
+    Shapes: (*) -> (*), element by element.
+    """
     return apply(HARDSHRINK, input, lambd)
 
 
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
-    """Move each element `lambd` towards 0, and no further than 0."""
+    """Return `sign(input) · max(|input| - lambd, 0)`.
+
+    Shapes: (*) -> (*), element by element.
+    """
     if not 0 <= lambd < math.inf:
         raise RuntimeError(f"softshrink needs a finite lambd of at least 0, got {lambd}")
     return apply(SOFTSHRINK, input, lambd)
@@ -196,19 +234,31 @@ _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
-    """Return `input` where it is positive, and `alpha · (exp(input) - 1)` elsewhere."""
+    """Return `input` where it is positive, and `alpha · (exp(input) - 1)` elsewhere.
+
+    Shapes: (*) -> (*), element by element.
+
+    >>> F.elu(torch.tensor([-10.0, -1.0, 3.0]))
+    tensor([-1.0000, -0.6321,  3.0000])
+    """
     return activate(ELU, input, inplace, 1.0, alpha, 1.0)
 
 
 def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
-    """Return `input` where it is positive, and `alpha · (exp(input / alpha) - 1)` elsewhere."""
+    """Return `input` where it is positive, and `alpha · (exp(input / alpha) - 1)` elsewhere.
+
+    Shapes: (*) -> (*), element by element.
+    """
     if alpha == 0:
         raise RuntimeError("celu divides by alpha, which must not be 0")
     return activate(ELU, input, inplace, 1.0, alpha, 1 / alpha)
 
 
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
-    """Return `1.0507 · elu(input, 1.6733)`, which keeps a mean of 0 and a variance of 1."""
+    """Return `1.0507 · elu(input, 1.6733)`, which keeps a mean of 0 and a variance of 1.
+
+    Shapes: (*) -> (*), element by element.
+    """
     return activate(ELU, input, inplace, _SELU_SCALE, _SELU_SCALE * _SELU_ALPHA, 1.0)
 
 
@@ -244,22 +294,40 @@ TANHSHRINK = floating("tanhshrink", _tanhshrink, lambda grad, x: grad * _TANH_SQ
 
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
-    """Return `ln(1 + exp(beta · input)) / beta`, or `input` where `beta · input > threshold`."""
+    """Return `ln(1 + exp(beta · input)) / beta`, or `input` where `beta · input > threshold`.
+
+    Shapes: (*) -> (*), element by element.
+
+    >>> F.softplus(torch.tensor([-3.0, 0.0, 3.0]))
+    tensor([0.0486, 0.6931, 3.0486])
+    """
     return apply(SCALED_SOFTPLUS, input, beta, threshold)
 
 
 def logsigmoid(input: Tensor) -> Tensor:
-    """Return `ln(sigmoid(input))`, accurately in both tails."""
+    """Return `ln(sigmoid(input))`, accurately in both tails.
+
+    Shapes: (*) -> (*), element by element.
+
+    >>> F.logsigmoid(torch.tensor([-20.0, 0.0]))
+    tensor([-20.0000,  -0.6931])
+    """
     return apply(LOG_SIGMOID, input)
 
 
 def softsign(input: Tensor) -> Tensor:
-    """Return `input / (1 + |input|)`."""
+    """Return `input / (1 + |input|)`.
+
+    Shapes: (*) -> (*), element by element.
+    """
     return apply(SOFTSIGN, input)
 
 
 def tanhshrink(input: Tensor) -> Tensor:
-    """Return `input - tanh(input)`."""
+    """Return `input - tanh(input)`.
+
+    Shapes: (*) -> (*), element by element.
+    """
     return apply(TANHSHRINK, input)
 
 
@@ -274,19 +342,40 @@ def _class_dim(input: Tensor, dim: int | None) -> int:
 
 
 def softmax(input: Tensor, dim: int | None = None, *, dtype: dtypes.dtype | None = None) -> Tensor:
-    """Return `exp(input) / sum(exp(input))` along `dim`: probabilities that add up to 1."""
+    """Return `exp(input) / sum(exp(input))` along `dim`: probabilities that add up to 1.
+
+    Large inputs do not overflow, and -inf gets the probability 0. Leaving `dim` out gives a
+    warning.
+
+    Shapes: (*) -> (*).
+
+    >>> F.softmax(torch.tensor([[1.0, 2.0, 3.0], [1001.0, 1002.0, 1003.0]]), dim=1)
+    tensor([[0.0900, 0.2447, 0.6652],
+            [0.0900, 0.2447, 0.6652]])
+    """
     return normalising.softmax(input, _class_dim(input, dim), dtype)
 
 
 def softmin(input: Tensor, dim: int | None = None, *, dtype: dtypes.dtype | None = None) -> Tensor:
-    """Return `softmax(-input)`: probabilities that favour the smallest elements."""
+    """Return `softmax(-input)`: probabilities that favour the smallest elements.
+
+    Shapes: (*) -> (*).
+    """
     return normalising.softmax(-input, _class_dim(input, dim), dtype)
 
 
 def log_softmax(
     input: Tensor, dim: int | None = None, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
-    """Return the logarithm of `softmax`, accurately for tiny and near-certain probabilities."""
+    """Return `input - logsumexp(input)` along `dim`, which is the logarithm of `softmax`.
+
+    It is accurate for tiny and for near-certain probabilities, where `softmax(...).log()` is not.
+
+    Shapes: (*) -> (*).
+
+    >>> F.log_softmax(torch.tensor([1.0, 2.0, 3.0]), dim=0)
+    tensor([-2.4076, -1.4076, -0.4076])
+    """
     return normalising.log_softmax(input, _class_dim(input, dim), dtype)
 
 

@@ -250,14 +250,20 @@ def scaled_dot_product_attention(
 ) -> Tensor:
     """Return `dropout(softmax(scale * query @ key.mT + attn_mask)) @ value`.
 
-    `query` is (*, L, E), `key` (*, S, E) and `value` (*, S, Ev), and the result is (*, L, Ev).
-    `scale` defaults to 1 / sqrt(E). `attn_mask` broadcasts to (*, L, S); a bool mask is True
-    where a query may see a key. `is_causal` also hides the keys after i from query i. A query
-    that sees no key gives zeros. With `enable_gqa`, consecutive heads (dimension -3) of `query`
-    share a head of `key` and `value`.
+    `scale` defaults to 1 / sqrt(E). A bool `attn_mask` is True where a query may see a key.
+    `is_causal` also hides the keys after i from query i. A query that sees no key gives zeros.
+    With `enable_gqa`, consecutive heads (dimension -3) of `query` share a head of `key` and
+    `value`. Dropout acts whenever `dropout_p` is above 0, so pass 0 to evaluate.
 
     Memory is linear in L and S, except with dropout, a mask that requires a gradient, second
     derivatives, or the kernels turned off.
+
+    Shapes: query (*, L, E), key (*, S, E) and value (*, S, Ev) -> (*, L, Ev). `attn_mask`
+    broadcasts to (*, L, S).
+
+    >>> same, value = torch.ones(3, 4), torch.tensor([[1.0], [2.0], [6.0]])
+    >>> F.scaled_dot_product_attention(same, same, value, is_causal=True).T  # running means
+    tensor([[1.0000, 1.5000, 3.0000]])
     """
     if enable_gqa:
         return _grouped(query, key, value, attn_mask, dropout_p, is_causal, scale=scale)

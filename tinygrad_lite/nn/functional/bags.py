@@ -52,8 +52,11 @@ def embedding_bag(
 ) -> Tensor:
     """Look up indices as `embedding` does, and take the "sum", "mean" or "max" of each bag.
 
-    The bags are the rows of a 2-d `input`, or the runs of a 1-d one that start at `offsets`, whose
-    last entry may be the end. `padding_idx` belongs to no bag, and an empty bag gives zeros.
+    The bags are the rows of a 2-d `input`, or the runs of a 1-d one that start at `offsets`. With
+    `include_last_offset`, the last offset is the end. `padding_idx` belongs to no bag, and an empty
+    bag gives zeros. `per_sample_weights` scales each row of a sum.
+
+    Shapes: input (N, L), or (total,) with offsets (N,), and weight (V, D) -> (N, D).
     """
     shape, scales = array_of(input).shape, per_sample_weights
     if mode not in ("sum", "mean", "max"):

@@ -10,7 +10,10 @@ __all__ = ["bilinear"]
 
 
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Return `input1 @ weight[k] @ input2 + bias[k]` for each k, along the last dimension."""
+    """Return `input1 @ weight[k] @ input2 + bias[k]` for each k, along the last dimension.
+
+    Shapes: inputs (*, A) and (*, B), weight (K, A, B) and bias (K,) -> (*, K).
+    """
     x, y, w = (array_of(tensor).shape for tensor in (input1, input2, weight))
     if len(w) != 3 or x[:-1] != y[:-1] or x[-1:] + y[-1:] != w[1:]:
         raise RuntimeError(f"bilinear expects (*, A), (*, B) and (K, A, B), got {x}, {y} and {w}")

@@ -242,7 +242,13 @@ def conv1d(
     dilation: Ints = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Slide filters along signals of shape ([batch,] channels, length). See `conv2d`."""
+    """Slide filters along signals, with the formula and the options of `conv2d`.
+
+    Shapes: input ([N,] C, L), weight (C', C / groups, k) and bias (C',) -> ([N,] C', L').
+
+    >>> F.conv1d(torch.tensor([[1.0, 2.0, 4.0, 8.0]]), torch.tensor([[[-1.0, 1.0]]]))  # differences
+    tensor([[1., 2., 4.]])
+    """
     return _convolve(CONVOLUTION, 1, input, weight, bias, stride, padding, dilation, groups)
 
 
@@ -255,12 +261,23 @@ def conv2d(
     dilation: Ints = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Slide filters, unflipped, over images of shape ([batch,] channels, height, width).
+    """Slide filters, unflipped, over the input, and sum the products at each position.
 
-    `weight` has shape (filters, channels / groups, height, width), and each filter sees only the
-    channels of its group. `padding` is a number of zeros on both sides, "valid" for none, or
-    "same" to keep the size. Along each axis, the result has
-    `(size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1` elements.
+    Along each axis, with x for the padded input:
+
+        out[o, i] = bias[o] + Σ weight[o, c, k] * x[c, i * stride + k * dilation]
+        size of out = (size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+
+    The sum is over the kernel's positions k, and the channels c in filter o's group. `padding` is
+    an amount for both sides, "valid" for none, or "same" to keep the size.
+
+    Shapes: input ([N,] C, H, W), weight (C', C / groups, kH, kW) and bias (C',)
+    -> ([N,] C', H', W').
+
+    >>> F.conv2d(torch.ones(1, 3, 3), torch.ones(1, 1, 3, 3), padding=1)  # pixels in each window
+    tensor([[[4., 6., 4.],
+             [6., 9., 6.],
+             [4., 6., 4.]]])
     """
     return _convolve(CONVOLUTION, 2, input, weight, bias, stride, padding, dilation, groups)
 
@@ -290,12 +307,21 @@ def conv_transpose2d(
     groups: int = 1,
     dilation: Ints = 1,
 ) -> Tensor:
-    """Apply the transpose of `conv2d`, which is its gradient with respect to its input.
+    """Add up a copy of the filters for each input element: the gradient of a convolution.
 
-    `weight` has shape (channels, output channels / groups, height, width). A strided `conv2d`
-    takes several sizes to the same one, and `output_padding` picks among them: the result has
-    `(size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1`
-    elements along each axis.
+    Along each axis, starting from the bias:
+
+        out[o, i * stride + k * dilation - padding] += input[c, i] * weight[c, o, k]
+        size of out = (size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + 1
+
+    `output_padding` adds to that size, as a strided convolution takes several to the same one.
+
+    Shapes: input ([N,] C, H, W), weight (C, C' / groups, kH, kW) and bias (C',)
+    -> ([N,] C', H', W').
+
+    >>> F.conv_transpose2d(torch.tensor([[[1.0, 5.0]]]), torch.ones(1, 1, 2, 2), stride=2)
+    tensor([[[1., 1., 5., 5.],
+             [1., 1., 5., 5.]]])
     """
     options = stride, padding, output_padding, groups, dilation
     return _convolve(TRANSPOSED, 2, input, weight, bias, *options)

@@ -109,7 +109,13 @@ def row_distance(x: Tensor, y: Tensor, p: float, eps: float, dtype: dtypes.dtype
 
 
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
-    """Return `x1·x2 / (max(|x1|, eps) max(|x2|, eps))` along `dim`, after broadcasting."""
+    """Return `x1·x2 / (max(|x1|, eps) max(|x2|, eps))` along `dim`.
+
+    Shapes: the inputs broadcast to one shape, and the result has that without `dim`.
+
+    >>> F.cosine_similarity(torch.tensor([[1.0, 0.0]]), torch.tensor([[3.0, 4.0], [-2.0, 0.0]]))
+    tensor([ 0.6000, -1.0000])
+    """
     if (
         array_of(x1, "x1").dtype.kind not in FLOATING
         and array_of(x2, "x2").dtype.kind not in FLOATING
@@ -131,7 +137,13 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
 def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:
-    """Return the `p`-norm of `x1 - x2 + eps` along the last dimension, after broadcasting."""
+    """Return the `p`-norm of `x1 - x2 + eps` along the last dimension.
+
+    Shapes: inputs that broadcast to (*, D) -> (*), or (*, 1) with `keepdim`.
+
+    >>> F.pairwise_distance(torch.tensor([[3.0, 4.0], [0.0, 2.0]]), torch.zeros(2), eps=0)
+    tensor([5., 2.])
+    """
     x, y = as_rows("pairwise_distance", x1, x2)
     distances = row_distance(x, y, p, eps, x.dtype)
     return distances.unsqueeze(-1) if keepdim and (x1.ndim or x2.ndim) else distances
@@ -162,7 +174,14 @@ _NORMALIZE = Op("normalize", Routine(driver=_unscaled), definition=_unit_vectors
 
 
 def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
-    """Divide each vector along `dim` by its `p`-norm, or by `eps` if that is larger."""
+    """Divide each vector along `dim` by its `p`-norm, or by `eps` if that is larger.
+
+    Shapes: (*) -> (*).
+
+    >>> F.normalize(torch.tensor([[3.0, 4.0], [0.0, 0.0]]))
+    tensor([[0.6000, 0.8000],
+            [0.0000, 0.0000]])
+    """
     array = array_of(input)
     if array.dtype.kind not in FLOATING:
         raise RuntimeError(f"a norm needs a floating point input, got {input.dtype}; use .float()")

@@ -52,14 +52,26 @@ def _check_rank(name: str, input: Tensor, least: int) -> None:
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """Zero each element with probability `p` and divide the rest by 1 - p, if `training`."""
+    """Zero each element with probability `p` and divide the rest by 1 - p, if `training`.
+
+    The division keeps each element's expected value (Srivastava et al., 2014). `training` is True
+    unless given, so in a module pass `self.training`.
+
+    Shapes: (*) -> (*).
+
+    >>> F.dropout(torch.ones(1000), p=0.75).unique()
+    tensor([0., 4.])
+    """
     return _drop(input, p, training, inplace)
 
 
 def dropout1d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
-    """Drop whole channels of an input of shape (N, C, L) or (C, L)."""
+    """Zero each channel with probability `p` and divide the rest by 1 - p, if `training`.
+
+    Shapes: ([N,] C, L), and the result has the same.
+    """
     _check_rank("dropout1d", input, 2)
     return _drop(input, p, training, inplace, 1)
 
@@ -67,9 +79,10 @@ def dropout1d(
 def dropout2d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
-    """Drop whole channels of an input of shape (N, C, H, W).
+    """Zero each channel with probability `p` and divide the rest by 1 - p, if `training`.
 
-    As in PyTorch, the first two dimensions are N and C even if there are more or fewer than four.
+    Shapes: (N, C, H, W), and the result has the same. As in PyTorch, the first two dimensions are
+    N and C even if there are more or fewer than four.
     """
     shape = array_of(input).shape
     if len(shape) < 2:
@@ -80,7 +93,10 @@ def dropout2d(
 def dropout3d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
-    """Drop whole channels of an input of shape (N, C, D, H, W) or (C, D, H, W)."""
+    """Zero each channel with probability `p` and divide the rest by 1 - p, if `training`.
+
+    Shapes: ([N,] C, D, H, W), and the result has the same.
+    """
     _check_rank("dropout3d", input, 4)
     return _drop(input, p, training, inplace, 3)
 
@@ -97,14 +113,22 @@ def _saturate(input: Tensor, p: float, training: bool, inplace: bool, spatial: i
 def alpha_dropout(
     input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:
-    """Drop elements to the floor of `selu`, then restore a mean of 0 and a variance of 1."""
+    """Set elements to the floor of `selu` with probability `p`, if `training`.
+
+    A scale and a shift then restore a mean of 0 and a variance of 1 (Klambauer et al., 2017).
+
+    Shapes: (*) -> (*).
+    """
     return _saturate(input, p, training, inplace, 0)
 
 
 def feature_alpha_dropout(
     input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:
-    """Apply `alpha_dropout` to whole channels of an input of shape (N, C, *)."""
+    """Apply `alpha_dropout` to whole channels.
+
+    Shapes: (N, C, *) -> (N, C, *).
+    """
     shape = array_of(input).shape
     if len(shape) < 2 and training and 0 < p < 1:
         raise RuntimeError(f"feature_alpha_dropout expects (N, C, *), got shape {shape}")

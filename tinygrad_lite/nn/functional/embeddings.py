@@ -98,6 +98,12 @@ def embedding(
     Row `padding_idx` gets no gradient. With `max_norm`, rows that are looked up and have a larger
     norm are first scaled down to it, in `weight` itself. With `scale_grad_by_freq`, a row's
     gradient is divided by the number of times that `input` lists it.
+
+    Shapes: int32 or int64 input (*) and weight (V, D) -> (*, D).
+
+    >>> F.embedding(torch.tensor([2, 0]), torch.tensor([[0.0, 0.5], [1.0, 1.5], [2.0, 2.5]]))
+    tensor([[2.0000, 2.5000],
+            [0.0000, 0.5000]])
     """
     table = array_of(weight, "weight")
     refuse_sparse(sparse)
@@ -131,6 +137,12 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
     """Add a last dimension that holds 1 at each int64 class index, and 0 elsewhere.
 
     By default there are just enough classes for the largest index.
+
+    Shapes: (*) -> (*, num_classes), in int64.
+
+    >>> F.one_hot(torch.tensor([2, 0]), num_classes=4)
+    tensor([[0, 0, 1, 0],
+            [1, 0, 0, 0]])
     """
     if array_of(input).dtype != np.int64:
         raise RuntimeError(f"one_hot needs int64 class indices, got {input.dtype}; use .long()")

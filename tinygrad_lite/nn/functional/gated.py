@@ -132,6 +132,11 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """Return `input · Φ(input)`, where Φ is the standard normal distribution function.
 
     With `approximate="tanh"`, Φ(x) is `(1 + tanh(sqrt(2 / π) · (x + 0.044715 x³))) / 2`.
+
+    Shapes: (*) -> (*), element by element.
+
+    >>> F.gelu(torch.tensor([-1.0, 0.0, 1.0, 2.0]))
+    tensor([-0.1587,  0.0000,  0.8413,  1.9545])
     """
     if approximate not in ("none", "tanh"):
         raise RuntimeError(f"gelu: approximate must be 'none' or 'tanh', got {approximate!r}")
@@ -139,15 +144,27 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
-    """Return `input · sigmoid(input)`, also known as swish."""
+    """Return `input · sigmoid(input)`, also known as swish.
+
+    Shapes: (*) -> (*), element by element.
+
+    >>> F.silu(torch.tensor([-1.0, 0.0, 1.0, 2.0]))
+    tensor([-0.2689,  0.0000,  0.7311,  1.7616])
+    """
     return activate(SILU, input, inplace)
 
 
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
-    """Return `input · tanh(softplus(input))`."""
+    """Return `input · tanh(softplus(input))`.
+
+    Shapes: (*) -> (*), element by element.
+    """
     return activate(MISH, input, inplace)
 
 
 def glu(input: Tensor, dim: int = -1) -> Tensor:
-    """Return `a · sigmoid(b)`, where a and b are the two halves of `input` along `dim`."""
+    """Return `a · sigmoid(b)`, where a and b are the two halves of `input` along `dim`.
+
+    Shapes: the result has the input's, with `dim` halved.
+    """
     return apply(GLU, input, operator.index(dim))

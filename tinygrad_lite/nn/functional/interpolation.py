@@ -156,7 +156,7 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
 ) -> Tensor:
-    """Resize an input of shape (N, C) and one to three more axes to `size`, or by `scale_factor`.
+    """Resize signals, images or volumes to `size`, or by `scale_factor`.
 
     With s inputs to each output, output i is taken from the position:
 
@@ -172,6 +172,12 @@ def interpolate(
     s is 1 / `scale_factor`, or with `size` or `recompute_scale_factor` the ratio of the sizes.
     `antialias` widens a bilinear, bicubic or Lanczos filter by s, so that every input counts.
     These modes also take uint8, which is rounded after each axis.
+
+    Shapes: (N, C, L), (N, C, H, W) or (N, C, D, H, W) -> (N, C, *size). With `scale_factor`, an
+    axis of size n becomes floor(n · scale_factor).
+
+    >>> F.interpolate(torch.tensor([[[0.0, 4.0]]]), size=4, mode="linear")
+    tensor([[[0., 1., 3., 4.]]])
     """
     x = array_of(input)
     options = size, scale_factor, mode, align_corners, recompute_scale_factor, antialias

@@ -144,15 +144,20 @@ def multi_head_attention_forward(
 ) -> tuple[Tensor, Tensor | None]:
     """Project, attend with each head, and project again. Return that and the weights, or None.
 
-    `query` is (L, N, E) and `key` and `value` are (S, N, *). N comes first with `batch_first`,
-    and may be left out. `attn_mask` is (L, S) or (N * heads, L, S), and `key_padding_mask` is
-    (N, S). Bool masks are True where a key is hidden, and float masks are added to the scores.
-    `is_causal` promises that `attn_mask` is the causal mask, which then need not be read.
+    Each head computes `softmax(q @ k.T / sqrt(E / heads) + mask) @ v` on its share of the E
+    projected features. Bool masks are True where a key is hidden, and float masks are added to the
+    scores. `is_causal` promises that `attn_mask` is the causal mask, which then need not be read.
+    A query that sees no key attends to nothing, and its weights are 0. `need_weights=False` saves
+    time and memory.
 
     `static_k` and `static_v`, of shape (N * heads, S, E / heads), replace the projected keys and
     values. `bias_k` and `bias_v` are appended to those as a token, and with `add_zero_attn` so
-    are zeros. The weights are (N, L, S), or (N, heads, L, S) without `average_attn_weights`.
-    A query that sees no key attends to nothing, and its weights are 0.
+    are zeros.
+
+    Shapes: query (L, N, E), key (S, N, kdim) and value (S, N, vdim) -> (L, N, E). N comes first
+    with `batch_first`, and may be left out. `attn_mask` is (L, S) or (N * heads, L, S), and
+    `key_padding_mask` is (N, S). The weights are (N, L, S), or (N, heads, L, S) without
+    `average_attn_weights`.
     """
     width, heads, inputs = embed_dim_to_check, num_heads, (query, key, value)
     batch, queries, keys = _sizes(inputs, width, heads, 0 if batch_first else 1)

@@ -31,7 +31,12 @@ def _power_pooling(rank: int, average: Any, maximum: Any) -> Any:
         stride: Ints | None = None,
         ceil_mode: bool = False,
     ) -> Any:
-        """Return `sum(x ** p) ** (1 / p)` of each window. Where that is 0, so is its gradient."""
+        """Return `sum(x ** norm_type) ** (1 / norm_type)` of each window.
+
+        Where that is 0, so is its gradient. `stride` defaults to `kernel_size`.
+
+        Shapes: ([N,] C, *), where each pooled size n becomes `(n - kernel_size) // stride + 1`.
+        """
         if norm_type == 0:
             raise ValueError("norm_type must not be zero")
         if math.isinf(norm_type):
@@ -53,7 +58,12 @@ lp_pool3d = _power_pooling(3, pooling.avg_pool3d, pooling.max_pool3d)
 def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:
-    """Divide (N, C, *) by `(k + alpha * m) ** beta`, for the mean square m of `size` channels."""
+    """Divide by `(k + alpha · m) ** beta`, for the mean square m of `size` neighbouring channels.
+
+    Channels beyond the first and the last count as zeros (Krizhevsky et al., 2012).
+
+    Shapes: (N, C, L, *), and the result has the same.
+    """
     shape = array_of(input).shape
     if len(shape) < 3:
         raise ValueError(f"local_response_norm expects 3 or more dimensions, got shape {shape}")
@@ -92,7 +102,12 @@ def _fractional_pooling(rank: int) -> Any:
         return_indices: bool = False,
         _random_samples: Tensor | None = None,
     ) -> Any:
-        """Take maxima of windows at random strides (Graham, 2014), to a size or by a ratio."""
+        """Take the maxima of windows at random strides (Graham, 2014).
+
+        Give either `output_size`, or `output_ratio` for that fraction of each size, rounded down.
+
+        Shapes: ([N,] C, *) -> ([N,] C, *output_size).
+        """
         shape = array_of(input).shape
         if (output_size is None) == (output_ratio is None):
             raise ValueError(

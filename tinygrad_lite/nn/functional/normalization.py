@@ -1,7 +1,7 @@
 """Batch, instance, group, layer and RMS normalisation.
 
-Each computes `(input - mean) / sqrt(variance + eps) * weight + bias`. They differ in which
-elements share a mean and a variance. The variance divides by the count, not by one less.
+They differ in which elements share a mean and a variance. The variance divides by the count, not
+by one less.
 """
 
 from __future__ import annotations
@@ -52,12 +52,17 @@ def layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise over the trailing dimensions (Ba, Kiros and Hinton, 2016).
+    """Return `(input - mean) / sqrt(variance + eps) * weight + bias`, over the last dimensions.
 
-    `normalized_shape` gives their sizes, and is the shape of `weight` and `bias`.
+    Each slice of shape `normalized_shape` has its own mean and variance, which divides by the
+    count (Ba, Kiros and Hinton, 2016).
 
-    >>> layer_norm(tensor([[1.0, 3.0], [10.0, 50.0]]), (2,), eps=0).tolist()
-    [[-1.0, 1.0], [-1.0, 1.0]]
+    Shapes: (*, *normalized_shape), and the result has the same. `weight` and `bias` have
+    `normalized_shape`.
+
+    >>> F.layer_norm(torch.tensor([[1.0, 3.0], [10.0, 50.0]]), (2,))
+    tensor([[-1.0000,  1.0000],
+            [-1.0000,  1.0000]])
     """
     return apply(ops.LAYER_NORM, input, weight, bias, _as_tuple(normalized_shape), float(eps))
 
@@ -70,7 +75,13 @@ def rms_norm(
 ) -> Tensor:
     """Return `input / sqrt(mean(input ** 2) + eps) * weight` (Zhang and Sennrich, 2019).
 
-    The mean is over the trailing `normalized_shape`. `eps` defaults to that of the input's dtype.
+    The mean is over the trailing `normalized_shape`. `eps` defaults to the machine epsilon of
+    float32, or of float64 for such an input.
+
+    Shapes: (*, *normalized_shape), and the result has the same. `weight` has `normalized_shape`.
+
+    >>> F.rms_norm(torch.tensor([1.0, -7.0]), (2,))  # the root mean square is 5
+    tensor([ 0.2000, -1.4000])
     """
     x = array_of(input)
     if weight is not None and array_of(weight, "weight").dtype != x.dtype:
@@ -91,9 +102,15 @@ def group_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each example's channels in `num_groups` equal groups (Wu and He, 2018).
+    """Return `(input - mean) / sqrt(variance + eps) * weight + bias`, by groups of channels.
 
-    The input has shape (N, C, ...), and `weight` and `bias` have shape (C,).
+    Each example's channels make `num_groups` equal groups, and each group has its own mean and
+    variance (Wu and He, 2018).
+
+    Shapes: (N, C, *) -> (N, C, *). `weight` and `bias` are (C,).
+
+    >>> F.group_norm(torch.tensor([[1.0, 3.0, 10.0, 50.0]]), num_groups=2)
+    tensor([[-1.0000,  1.0000, -1.0000,  1.0000]])
     """
     return apply(ops.GROUP_NORM, input, weight, bias, operator.index(num_groups), float(eps))
 
@@ -116,12 +133,18 @@ def batch_norm(
     momentum: float | Tensor = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each channel across the whole batch (Ioffe and Szegedy, 2015).
+    """Return `(input - mean) / sqrt(variance + eps) * weight + bias`, channel by channel.
 
-    The input has shape (N, C, ...), and the other tensors have shape (C,). When `training`, the
-    batch's statistics are used, and any running ones move the fraction `momentum` of the way to
-    its mean and unbiased variance. Otherwise the running ones are used. A call that raises, and
-    an empty batch, leave them as they were.
+    When `training`, the mean and the variance are the channel's over the whole batch (Ioffe and
+    Szegedy, 2015), and any running ones move the fraction `momentum` of the way to its mean and
+    unbiased variance. Otherwise the running ones are used. A call that raises, and an empty batch,
+    leave them as they were.
+
+    Shapes: (N, C, *) -> (N, C, *). The other tensors are (C,).
+
+    >>> F.batch_norm(torch.tensor([[1.0, 500.0], [3.0, 100.0]]), None, None, training=True)
+    tensor([[-1.0000,  1.0000],
+            [ 1.0000, -1.0000]])
     """
     eps = float(eps)
     if eps < 0 or (training and eps == 0):
@@ -145,10 +168,13 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each channel of each example by itself (Ulyanov, Vedaldi and Lempitsky, 2016).
+    """Return `(input - mean) / sqrt(variance + eps) * weight + bias`, plane by plane.
 
-    The arguments are those of `batch_norm`, with `use_input_stats` for `training`. The running
-    statistics follow the average of the examples' means and of their unbiased variances.
+    Each channel of each example has its own mean and variance (Ulyanov, Vedaldi and Lempitsky,
+    2016). Any running ones move the fraction `momentum` of the way to the average of the examples'
+    means and unbiased variances, and are used instead without `use_input_stats`.
+
+    Shapes: (N, C, *) -> (N, C, *). The other tensors are (C,).
     """
     _check_running("instance_norm", input, running_mean, running_var, use_input_stats)
     if not use_input_stats:

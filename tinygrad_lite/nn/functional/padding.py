@@ -79,7 +79,12 @@ def pad(
         replicate   1 1 1 2 3 3
         circular    2 3 1 2 3 1
 
-    The last three pad all the dimensions after (N, C) or (C,), of which there may be 1 to 3.
+    Shapes: (*, H, W) -> (*, top + H + bottom, left + W + right), and so on. The last three modes
+    pad all the dimensions after (N, C) or (C,), of which there may be 1 to 3.
+
+    >>> F.pad(torch.tensor([[1, 2, 3]]), (2, 0, 0, 1))
+    tensor([[0, 0, 1, 2, 3],
+            [0, 0, 0, 0, 0]])
     """
     x = array_of(input)
     padding = _checked(x.shape, tuple(map(operator.index, pad)), mode)
@@ -95,7 +100,14 @@ def pad(
 def unfold(
     input: Tensor, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
 ) -> Tensor:
-    """Copy each patch that a convolution would see of (N, C, H, W) to a column of (N, C·k·k, L)."""
+    """Copy each patch that `conv2d` would see, with these options, to a column.
+
+    Shapes: ([N,] C, H, W) -> ([N,] C·kH·kW, L), for L patches of size (kH, kW).
+
+    >>> F.unfold(torch.tensor([[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]]), kernel_size=2).T
+    tensor([[1., 2., 4., 5.],
+            [2., 3., 5., 6.]])
+    """
     shape = array_of(input).shape
     sizes, gaps = per_axis("kernel_size", kernel_size, 2), per_axis("dilation", dilation, 2)
     (top, left), steps = per_axis("padding", padding, 2), per_axis("stride", stride, 2)

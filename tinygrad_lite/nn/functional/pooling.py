@@ -178,7 +178,13 @@ def max_pool1d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    """Take each window's maximum in (N, C, L) or (C, L), with options as in `max_pool2d`."""
+    """Take the maximum of each window of a signal, with the options of `max_pool2d`.
+
+    Shapes: ([N,] C, L) -> ([N,] C, L').
+
+    >>> F.max_pool1d(torch.tensor([[1.0, 5.0, 3.0, 2.0]]), 2)
+    tensor([[5., 3.]])
+    """
     x = array_of(input)
     options = kernel_size, stride, padding, dilation, ceil_mode, False, None
     return _maxima(input, _sliding("max_pool", 1, x.shape, x.dtype, *options), return_indices)
@@ -193,11 +199,19 @@ def max_pool2d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    """Take the maximum of each window of an input of shape (N, C, H, W) or (C, H, W).
+    """Take the maximum of each window.
 
-    `stride` defaults to `kernel_size`, and padding is never chosen. `ceil_mode` keeps a last
-    window that runs over the edge. `return_indices` returns a pair, with each maximum's position
-    in its flattened plane. The gradient goes there: to the last NaN, or the first among ties.
+    `stride` defaults to `kernel_size`, and padding is never chosen. An axis of size n becomes
+    `(n + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1`, and `ceil_mode` keeps a
+    last window that runs over the edge.
+
+    `return_indices` returns a pair, with each maximum's position in its flattened channel. The
+    gradient goes there: to the last NaN, or the first among ties.
+
+    Shapes: ([N,] C, H, W) -> ([N,] C, H', W').
+
+    >>> F.max_pool2d(torch.tensor([[[1.0, 2.0, 8.0, 4.0], [5.0, 6.0, 7.0, 3.0]]]), 2)
+    tensor([[[6., 8.]]])
     """
     x = array_of(input)
     options = kernel_size, stride, padding, dilation, ceil_mode, False, None
@@ -227,11 +241,17 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    """Average each window of an input of shape (N, C, H, W) or (C, H, W).
+    """Take the mean of each window.
 
-    `stride` defaults to `kernel_size`. `ceil_mode` keeps a last window that runs over the edge.
-    Padding counts as zeros, or not at all without `count_include_pad`. `divisor_override`
-    divides each sum in place of the window's size.
+    `stride` defaults to `kernel_size`. An axis of size n becomes
+    `(n + 2 * padding - kernel_size) // stride + 1`, and `ceil_mode` keeps a last window that runs
+    over the edge. Padding counts as zeros, or not at all without `count_include_pad`. In 2-d and
+    3-d, `divisor_override` divides each sum in place of the window's size.
+
+    Shapes: ([N,] C, H, W) -> ([N,] C, H', W').
+
+    >>> F.avg_pool2d(torch.tensor([[[1.0, 2.0, 8.0, 4.0], [5.0, 6.0, 7.0, 3.0]]]), 2)
+    tensor([[[3.5000, 5.5000]]])
     """
     x = array_of(input)
     options = kernel_size, stride, padding, 1, ceil_mode, count_include_pad, divisor_override
@@ -241,7 +261,7 @@ def avg_pool2d(
 def adaptive_max_pool1d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
-    """Take the maximum of each window of `adaptive_avg_pool1d`, with indices as in `max_pool1d`."""
+    """Take maxima of ([N,] C, L), as `adaptive_max_pool2d` does of images."""
     x = array_of(input)
     grid = _adaptive("adaptive_max_pool", 1, x.shape, x.dtype, output_size)
     return _maxima(input, grid, return_indices)
@@ -250,19 +270,33 @@ def adaptive_max_pool1d(
 def adaptive_max_pool2d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
-    """Take the maximum of each window of `adaptive_avg_pool2d`, with indices as in `max_pool2d`."""
+    """Take maxima over the windows of `adaptive_avg_pool2d`, which give `output_size`.
+
+    `return_indices` returns a pair, with each maximum's position in its flattened channel.
+
+    Shapes: ([N,] C, H, W) -> ([N,] C, *output_size).
+    """
     x = array_of(input)
     grid = _adaptive("adaptive_max_pool", 2, x.shape, x.dtype, output_size)
     return _maxima(input, grid, return_indices)
 
 
 def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """Average (N, C, L) or (C, L) to length n. Window i spans i L / n to (i + 1) L / n, widened."""
+    """Average ([N,] C, L), as `adaptive_avg_pool2d` does images."""
     return adaptive_averages(input, 1, output_size)
 
 
 def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """Average (N, C, H, W) or (C, H, W) to `output_size`, in which None keeps a side as it is."""
+    """Average over windows that are chosen to give `output_size`, whatever the input's size.
+
+    From n inputs to m outputs, window i runs from floor(i n / m) up to ceil((i + 1) n / m). None
+    among the sizes keeps that axis as it is.
+
+    Shapes: ([N,] C, H, W) -> ([N,] C, *output_size).
+
+    >>> F.adaptive_avg_pool2d(torch.tensor([[[1.0, 2.0, 3.0], [5.0, 6.0, 7.0]]]), 1)
+    tensor([[[4.]]])
+    """
     return adaptive_averages(input, 2, output_size)
 
 

@@ -23,7 +23,10 @@ def _copy(view: Tensor) -> Tensor:
 
 
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
-    """Rearrange (*, C r², H, W) into (*, C, H r, W r) (Shi et al., 2016)."""
+    """Turn each run of r² channels into an r × r block of pixels (Shi et al., 2016).
+
+    Shapes: (*, C r², H, W) -> (*, C, H r, W r), where r is `upscale_factor`.
+    """
     shape, r = array_of(input).shape, upscale_factor
     if len(shape) < 3 or r < 1 or shape[-3] % (r * r):
         raise RuntimeError(f"pixel_shuffle expects (*, C r², H, W), got {shape} with r={r}")
@@ -32,7 +35,10 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
 
 
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
-    """Rearrange (*, C, H r, W r) into (*, C r², H, W), which undoes `pixel_shuffle`."""
+    """Turn each r × r block of pixels into r² channels, which undoes `pixel_shuffle`.
+
+    Shapes: (*, C, H r, W r) -> (*, C r², H, W), where r is `downscale_factor`.
+    """
     shape, r = array_of(input).shape, downscale_factor
     if len(shape) < 3 or r < 1 or shape[-2] % r or shape[-1] % r:
         raise RuntimeError(f"pixel_unshuffle expects (*, C, H r, W r), got {shape} with r={r}")
@@ -41,7 +47,10 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
 
 
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
-    """Interleave the `groups` runs of channels of (N, C, *) (Zhang et al., 2018)."""
+    """Cut the channels into `groups` equal runs, and interleave those (Zhang et al., 2018).
+
+    Shapes: (N, C, L, *), and the result has the same.
+    """
     shape = array_of(input).shape
     if len(shape) < 3 or groups < 1 or shape[1] % groups:
         raise RuntimeError(
@@ -58,7 +67,10 @@ def fold(
     padding: Ints = 0,
     stride: Ints = 1,
 ) -> Tensor:
-    """Add up the patches in (N, C·k·k, L) to make (N, C, H, W): the transpose of `unfold`."""
+    """Put each column back where `unfold` took it from, and add up what overlaps.
+
+    Shapes: ([N,] C·kH·kW, L) -> ([N,] C, *output_size), for L patches of size (kH, kW).
+    """
     shape, size = array_of(input).shape, per_axis("output_size", output_size, 2, 1)
     pixels = math.prod(size)
     numbered = arange(1, pixels + 1, device=input.device).reshape(1, *size)  # padding gets 0
@@ -81,7 +93,13 @@ def _unpooling(rank: int) -> Any:
         padding: Ints = 0,
         output_size: Any = None,
     ) -> Tensor:
-        """Put maxima back at the `indices` that max pooling returned, with zeros elsewhere."""
+        """Put maxima back at the `indices` that max pooling returned, with zeros elsewhere.
+
+        Pooling takes several sizes to the same one, and `output_size` picks among them.
+
+        Shapes: input and indices ([N,] C, *). Unless `output_size` is given, each pooled size n
+        becomes `(n - 1) * stride + kernel_size - 2 * padding`.
+        """
         shape, given = array_of(input).shape, array_of(indices, "indices").shape
         if len(shape) - rank not in (1, 2) or given != shape:
             raise RuntimeError(

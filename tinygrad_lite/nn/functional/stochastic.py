@@ -16,7 +16,10 @@ def rrelu(
     training: bool = False,
     inplace: bool = False,
 ) -> Tensor:
-    """Apply `leaky_relu` with uniform random slopes if `training`, and else with their mean."""
+    """Apply `leaky_relu` with uniform random slopes if `training`, and else with their mean.
+
+    Shapes: (*) -> (*), element by element.
+    """
     if lower > upper:
         raise RuntimeError(f"rrelu needs lower <= upper, got {lower} and {upper}")
     if not (training and input.is_floating_point()):
@@ -30,10 +33,15 @@ def rrelu(
 def gumbel_softmax(
     logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
 ) -> Tensor:
-    """Draw a relaxed one-hot sample at temperature `tau` (Jang et al., 2017).
+    """Draw a relaxed one-hot sample, `softmax((logits + Gumbel noise) / tau)` (Jang et al., 2017).
 
     With `hard` the result is one-hot, and has the gradient of the relaxed sample. `eps` is the
     least exponential draw whose logarithm is taken.
+
+    Shapes: (*) -> (*), with the classes along `dim`.
+
+    >>> F.gumbel_softmax(torch.tensor([0.0, 50.0, 0.0]), hard=True)
+    tensor([0., 1., 0.])
     """
     draws = logits.new_empty(logits.shape).exponential_().clamp(min=eps)
     soft = ((logits - draws.log()) / tau).softmax(dim)

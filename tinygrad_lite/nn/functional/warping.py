@@ -110,11 +110,18 @@ def grid_sample(
     padding_mode: str = "zeros",
     align_corners: bool | None = None,
 ) -> Tensor:
-    """Read (N, C, H, W) at the points (x, y) of (N, H', W', 2), or a volume at points (x, y, z).
+    """Read an image at the points (x, y) of `grid`, or a volume at its points (x, y, z).
 
     -1 and 1 are the outer edges of the input, or with `align_corners` the centres of its corner
     pixels. Beyond them lie zeros, copies of the "border", or the input's "reflection".
     `mode` is "bilinear", "nearest", or for images "bicubic".
+
+    Shapes: input (N, C, H, W) and grid (N, H', W', 2) -> (N, C, H', W'). A volume has D and D'
+    before H and H', and 3 in place of 2.
+
+    >>> image, centre = torch.tensor([[[[0.0, 2.0], [4.0, 6.0]]]]), torch.zeros(1, 1, 1, 2)
+    >>> F.grid_sample(image, centre, align_corners=False)
+    tensor([[[[3.]]]])
     """
     x, points = array_of(input), array_of(grid, "grid")
     rank = x.ndim - 2

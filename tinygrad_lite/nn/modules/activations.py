@@ -7,6 +7,7 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device
 from tinygrad_lite.nn import functional
 from tinygrad_lite.nn.init import constant_
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.ops.creation import empty
@@ -35,15 +36,25 @@ class _MayOverwrite(_Activation):
         self.inplace = inplace
 
 
+@explained_by(functional.relu)
 class ReLU(_MayOverwrite):
-    """See `functional.relu`."""
+    """Zeroes the negative elements: the rectified linear unit.
+
+    >>> nn.ReLU()(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([0., 0., 3.])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.relu(input, self.inplace)
 
 
+@explained_by(functional.leaky_relu)
 class LeakyReLU(_MayOverwrite):
-    """See `functional.leaky_relu`."""
+    """A `ReLU` with a small slope below 0, so that a gradient always gets through.
+
+    >>> nn.LeakyReLU(0.1)(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([-0.2000,  0.0000,  3.0000])
+    """
 
     _options = ("negative_slope",)
 
@@ -55,8 +66,13 @@ class LeakyReLU(_MayOverwrite):
         return functional.leaky_relu(input, self.negative_slope, self.inplace)
 
 
+@explained_by(functional.prelu)
 class PReLU(_Activation):
-    """See `functional.prelu`. All the slopes start at `init`."""
+    """A `LeakyReLU` that learns its `num_parameters` slopes, which all start at `init`.
+
+    >>> nn.PReLU()(torch.tensor([-2.0, 0.0, 3.0])).detach()
+    tensor([-0.5000,  0.0000,  3.0000])
+    """
 
     weight: Parameter
     _options = ("num_parameters",)
@@ -81,8 +97,13 @@ class PReLU(_Activation):
         return functional.prelu(input, self.weight)
 
 
+@explained_by(functional.hardtanh)
 class Hardtanh(_MayOverwrite):
-    """See `functional.hardtanh`."""
+    """Limits each element to a range, by default from -1 to 1.
+
+    >>> nn.Hardtanh()(torch.tensor([-2.0, 0.5, 3.0]))
+    tensor([-1.0000,  0.5000,  1.0000])
+    """
 
     _options: tuple[str, ...] = ("min_val", "max_val")
 
@@ -96,8 +117,13 @@ class Hardtanh(_MayOverwrite):
         return functional.hardtanh(input, self.min_val, self.max_val, self.inplace)
 
 
+@explained_by(functional.relu6)
 class ReLU6(Hardtanh):
-    """See `functional.relu6`."""
+    """A `ReLU` that stops rising at 6.
+
+    >>> nn.ReLU6()(torch.tensor([-2.0, 3.0, 9.0]))
+    tensor([0., 3., 6.])
+    """
 
     _options = ()
 
@@ -105,8 +131,13 @@ class ReLU6(Hardtanh):
         super().__init__(0.0, 6.0, inplace)
 
 
+@explained_by(functional.threshold)
 class Threshold(_MayOverwrite):
-    """See `functional.threshold`."""
+    """Replaces the elements that are at most `threshold` by `value`.
+
+    >>> nn.Threshold(0.0, -9.0)(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([-9., -9.,  3.])
+    """
 
     _options = ("threshold", "value")
 
@@ -118,8 +149,13 @@ class Threshold(_MayOverwrite):
         return functional.threshold(input, self.threshold, self.value, self.inplace)
 
 
+@explained_by(functional.hardsigmoid)
 class Hardsigmoid(_MayOverwrite):
-    """See `functional.hardsigmoid`."""
+    """A sigmoid made of three straight pieces.
+
+    >>> nn.Hardsigmoid()(torch.tensor([-4.0, 0.0, 1.5, 4.0]))
+    tensor([0.0000, 0.5000, 0.7500, 1.0000])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.hardsigmoid(input, self.inplace)
@@ -127,8 +163,13 @@ class Hardsigmoid(_MayOverwrite):
     extra_repr = Module.extra_repr  # PyTorch does not print `inplace` for this one
 
 
+@explained_by(functional.hardswish)
 class Hardswish(_MayOverwrite):
-    """See `functional.hardswish`."""
+    """A `SiLU` whose gate is `Hardsigmoid`, so that it needs no exponential.
+
+    >>> nn.Hardswish()(torch.tensor([-1.5, 0.0, 1.5, 4.0]))
+    tensor([-0.3750,  0.0000,  1.1250,  4.0000])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.hardswish(input, self.inplace)
@@ -145,22 +186,37 @@ class _Shrink(Module):
         return str(self.lambd)
 
 
+@explained_by(functional.hardshrink)
 class Hardshrink(_Shrink):
-    """See `functional.hardshrink`."""
+    """Zeroes the elements within `lambd` of 0, and leaves the rest.
+
+    >>> nn.Hardshrink()(torch.tensor([-2.0, 0.25, 3.0]))
+    tensor([-2.,  0.,  3.])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.hardshrink(input, self.lambd)
 
 
+@explained_by(functional.softshrink)
 class Softshrink(_Shrink):
-    """See `functional.softshrink`."""
+    """Moves each element `lambd` towards 0, and no further than 0.
+
+    >>> nn.Softshrink()(torch.tensor([-2.0, 0.25, 3.0]))
+    tensor([-1.5000,  0.0000,  2.5000])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.softshrink(input, self.lambd)
 
 
+@explained_by(functional.elu)
 class ELU(_MayOverwrite):
-    """See `functional.elu`."""
+    """Passes positive elements, and lets negative ones level off at `-alpha`.
+
+    >>> nn.ELU()(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([-0.8647,  0.0000,  3.0000])
+    """
 
     _options = ("alpha",)
 
@@ -172,8 +228,13 @@ class ELU(_MayOverwrite):
         return functional.elu(input, self.alpha, self.inplace)
 
 
+@explained_by(functional.celu)
 class CELU(_MayOverwrite):
-    """See `functional.celu`."""
+    """An `ELU` whose derivative is continuous at 0 for every `alpha`.
+
+    >>> nn.CELU(alpha=2.0)(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([-1.2642,  0.0000,  3.0000])
+    """
 
     _options = ("alpha",)
 
@@ -185,15 +246,25 @@ class CELU(_MayOverwrite):
         return functional.celu(input, self.alpha, self.inplace)
 
 
+@explained_by(functional.selu)
 class SELU(_MayOverwrite):
-    """See `functional.selu`."""
+    """An `ELU` scaled for self-normalising networks (Klambauer et al., 2017).
+
+    >>> nn.SELU()(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([-1.5202,  0.0000,  3.1521])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.selu(input, self.inplace)
 
 
+@explained_by(functional.gelu)
 class GELU(Module):
-    """See `functional.gelu`."""
+    """A smooth `ReLU`, usual in transformers (Hendrycks and Gimpel, 2016).
+
+    >>> nn.GELU()(torch.tensor([-2.0, 0.0, 2.0]))
+    tensor([-0.0455,  0.0000,  1.9545])
+    """
 
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
@@ -206,22 +277,37 @@ class GELU(Module):
         return f"approximate={self.approximate!r}"
 
 
+@explained_by(functional.silu)
 class SiLU(_MayOverwrite):
-    """See `functional.silu`."""
+    """A smooth `ReLU` that gates each element by its own sigmoid.
+
+    >>> nn.SiLU()(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([-0.2384,  0.0000,  2.8577])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.silu(input, self.inplace)
 
 
+@explained_by(functional.mish)
 class Mish(_MayOverwrite):
-    """See `functional.mish`."""
+    """A smooth `ReLU` like `SiLU`, with a gate that opens sooner (Misra, 2019).
+
+    >>> nn.Mish()(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([-0.2525,  0.0000,  2.9865])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.mish(input, self.inplace)
 
 
+@explained_by(functional.glu)
 class GLU(_Activation):
-    """See `functional.glu`."""
+    """Gates one half of its input by the other (Dauphin et al., 2017).
+
+    >>> nn.GLU()(torch.tensor([5.0, 6.0, 0.0, 100.0]))  # the first gate is half open
+    tensor([2.5000, 6.0000])
+    """
 
     _options = ("dim",)
 
@@ -233,43 +319,77 @@ class GLU(_Activation):
         return functional.glu(input, self.dim)
 
 
+@explained_by(functional.softsign)
 class Softsign(Module):
-    """See `functional.softsign`."""
+    """Squashes each element to between -1 and 1, with longer tails than `Tanh`.
+
+    >>> nn.Softsign()(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([-0.6667,  0.0000,  0.7500])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.softsign(input)
 
 
+@explained_by(functional.tanhshrink)
 class Tanhshrink(Module):
-    """See `functional.tanhshrink`."""
+    """Moves each element smoothly towards 0, by at most 1.
+
+    >>> nn.Tanhshrink()(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([-1.0360,  0.0000,  2.0049])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.tanhshrink(input)
 
 
+@explained_by(functional.sigmoid)
 class Sigmoid(Module):
-    """See `sigmoid`."""
+    """Squashes each element to between 0 and 1, which turns a logit into a probability.
+
+    Shapes: (*) -> (*), element by element.
+
+    >>> nn.Sigmoid()(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([0.1192, 0.5000, 0.9526])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.sigmoid(input)
 
 
+@explained_by(functional.tanh)
 class Tanh(Module):
-    """See `tanh`."""
+    """Squashes each element to between -1 and 1.
+
+    Shapes: (*) -> (*), element by element.
+
+    >>> nn.Tanh()(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([-0.9640,  0.0000,  0.9951])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.tanh(input)
 
 
+@explained_by(functional.logsigmoid)
 class LogSigmoid(Module):
-    """See `functional.logsigmoid`."""
+    """Turns each logit into a log-probability.
+
+    >>> nn.LogSigmoid()(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([-2.1269, -0.6931, -0.0486])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.logsigmoid(input)
 
 
+@explained_by(functional.softplus)
 class Softplus(_Activation):
-    """See `functional.softplus`."""
+    """A smooth `ReLU` that stays above 0, as a variance or a rate must.
+
+    >>> nn.Softplus()(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([0.1269, 0.6931, 3.0486])
+    """
 
     _options = ("beta", "threshold")
 
@@ -289,29 +409,49 @@ class _AlongDim(_Activation):
         self.dim = dim
 
 
+@explained_by(functional.softmax)
 class Softmax(_AlongDim):
-    """See `functional.softmax`."""
+    """Turns logits into probabilities. `CrossEntropyLoss` includes it, and wants the logits.
+
+    >>> nn.Softmax(dim=1)(torch.tensor([[1.0, 2.0, 3.0]]))
+    tensor([[0.0900, 0.2447, 0.6652]])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.softmax(input, self.dim)
 
 
+@explained_by(functional.softmin)
 class Softmin(_AlongDim):
-    """See `functional.softmin`."""
+    """Turns costs into probabilities along `dim`.
+
+    >>> nn.Softmin(dim=1)(torch.tensor([[1.0, 2.0, 3.0]]))
+    tensor([[0.6652, 0.2447, 0.0900]])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.softmin(input, self.dim)
 
 
+@explained_by(functional.log_softmax)
 class LogSoftmax(_AlongDim):
-    """See `functional.log_softmax`."""
+    """Turns logits into log-probabilities, as `NLLLoss` and `KLDivLoss` want them.
+
+    >>> nn.LogSoftmax(dim=1)(torch.tensor([[1.0, 2.0, 3.0]]))
+    tensor([[-2.4076, -1.4076, -0.4076]])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.log_softmax(input, self.dim)
 
 
+@explained_by(functional.rrelu)
 class RReLU(_MayOverwrite):
-    """See `functional.rrelu`."""
+    """A `LeakyReLU` whose slopes are drawn between `lower` and `upper` in training mode.
+
+    >>> nn.RReLU(0.1, 0.3).eval()(torch.tensor([-2.0, 0.0, 3.0]))
+    tensor([-0.4000,  0.0000,  3.0000])
+    """
 
     _options = ("lower", "upper")
 
@@ -324,7 +464,13 @@ class RReLU(_MayOverwrite):
 
 
 class Softmax2d(Module):
-    """Applies softmax over the channels of (N, C, H, W) or (C, H, W)."""
+    """Applies `softmax` over the channels at each pixel.
+
+    Shapes: ([N,] C, H, W), and the result has the same.
+
+    >>> nn.Softmax2d()(torch.ones(4, 8, 8))[:, 0, 0]
+    tensor([0.2500, 0.2500, 0.2500, 0.2500])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         if input.ndim not in (3, 4):

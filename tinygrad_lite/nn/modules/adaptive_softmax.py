@@ -25,9 +25,21 @@ class _ASMoutput(NamedTuple):
 
 
 class AdaptiveLogSoftmaxWithLoss(Module):
-    """Splits classes, commonest first, at `cutoffs`. Each cluster is `div_value` times narrower.
+    """A last layer and its cross-entropy for very many classes, which spends less on rare ones.
 
-    A call returns the log-probability of each target, and the mean of their negatives.
+    Number the classes commonest first. A head scores those below `cutoffs[0]`, and the clusters
+    into which `cutoffs` split the rest. A rare class's probability is its cluster's times its own
+    within the cluster, which is found from `div_value` times fewer features than in the one before
+    (Grave et al., 2017).
+
+    A call returns `output`, the log-probability of each target, and `loss`, minus their mean.
+
+    Shapes: input ([N,] in_features) and int64 target ([N]) -> output ([N]) and a scalar loss.
+
+    >>> head = nn.AdaptiveLogSoftmaxWithLoss(16, n_classes=1000, cutoffs=[10, 100])
+    >>> output, loss = head(torch.ones(2, 16), torch.tensor([3, 999]))
+    >>> output.shape, head.log_prob(torch.ones(2, 16)).shape
+    (torch.Size([2]), torch.Size([2, 1000]))
     """
 
     def __init__(

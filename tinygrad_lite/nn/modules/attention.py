@@ -9,6 +9,7 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device
 from tinygrad_lite.nn import init
 from tinygrad_lite.nn.functional.multi_head import multi_head_attention_forward
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.linear import Linear
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
@@ -21,12 +22,18 @@ class NonDynamicallyQuantizableLinear(Linear):
     """A `Linear`, under the name that PyTorch prints for attention's output projection."""
 
 
+@explained_by(multi_head_attention_forward)
 class MultiheadAttention(Module):
     """Attends with `num_heads` heads, each over its share of `embed_dim` projected features.
 
     Keys and values have `kdim` and `vdim` features, by default `embed_dim`. `add_bias_kv` appends
-    a learned token to them, and `add_zero_attn` a token of zeros. `dropout` acts on the weights.
-    `functional.multi_head_attention_forward` describes the arguments and results of a call.
+    a learnt token to them, and `add_zero_attn` a token of zeros. `dropout` acts on the weights.
+
+    >>> attention = nn.MultiheadAttention(16, num_heads=4, batch_first=True)
+    >>> queries, keys = torch.ones(2, 5, 16), torch.ones(2, 7, 16)
+    >>> output, weights = attention(queries, keys, keys)
+    >>> output.shape, weights.shape
+    (torch.Size([2, 5, 16]), torch.Size([2, 5, 7]))
     """
 
     in_proj_weight: Parameter | None

@@ -6,6 +6,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.devices import Device
 from tinygrad_lite.nn import functional, init
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.ops.creation import empty
@@ -13,8 +14,15 @@ from tinygrad_lite.ops.creation import empty
 __all__ = ["Bilinear"]
 
 
+@explained_by(functional.bilinear)
 class Bilinear(Module):
-    """See `functional.bilinear`. Weight and bias start uniform within ±1 / sqrt(in1_features)."""
+    """A layer that is linear in each of two inputs.
+
+    The weight and the bias start uniform within ±1 / sqrt(in1_features).
+
+    >>> nn.Bilinear(3, 4, 5)(torch.ones(8, 3), torch.ones(8, 4)).shape
+    torch.Size([8, 5])
+    """
 
     weight: Parameter
     bias: Parameter | None

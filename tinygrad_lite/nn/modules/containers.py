@@ -14,7 +14,13 @@ __all__ = ["ModuleDict", "ModuleList", "Sequential"]
 
 
 class ModuleList(ModuleSequence):
-    """A list whose modules are registered, so that their parameters are found."""
+    """A list whose modules are registered, so that their parameters are found.
+
+    Shapes: none, as it is not called. Index it or loop over it in your own `forward`.
+
+    >>> list(nn.ModuleList([nn.Linear(2, 2), nn.Linear(2, 1, bias=False)]).state_dict())
+    ['0.weight', '0.bias', '1.weight']
+    """
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
@@ -95,7 +101,13 @@ class Keyed(Module):
 
 
 class ModuleDict(Keyed):
-    """A dict whose modules are registered, so that their parameters are found."""
+    """A dict whose modules are registered, so that their parameters are found.
+
+    Shapes: none, as it is not called. Pick a module by its key in your own `forward`.
+
+    >>> list(nn.ModuleDict({"head": nn.Linear(2, 1)}).state_dict())
+    ['head.weight', 'head.bias']
+    """
 
     def __init__(self, modules: Any = None) -> None:
         super().__init__()

@@ -16,6 +16,7 @@ from tinygrad_lite.nn.functional import convolution
 from tinygrad_lite.nn.functional.convolution import margins, transposed_sizes
 from tinygrad_lite.nn.functional.options import Ints, per_axis
 from tinygrad_lite.nn.functional.padding import pad
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.ops.creation import empty
@@ -108,6 +109,12 @@ class _ConvNd(Module):
 
 
 class _Conv(_ConvNd):
+    """`padding_mode` is "zeros", or "reflect", "replicate" or "circular" as in `F.pad`.
+
+    `weight` is (out_channels, in_channels / groups, *kernel_size). It and the bias start uniform
+    within ±1 / sqrt(weight[0].numel()).
+    """
+
     def __init__(
         self,
         in_channels: int,
@@ -138,6 +145,12 @@ class _Conv(_ConvNd):
 
 
 class _ConvTransposeNd(_ConvNd):
+    """A call may name the `output_size`, which then takes the place of `output_padding`.
+
+    `weight` is (in_channels, out_channels / groups, *kernel_size). It and the bias start uniform
+    within ±1 / sqrt(weight[0].numel()).
+    """
+
     _padding_modes = ("zeros",)
     padding: tuple[int, ...]
 
@@ -183,43 +196,79 @@ class _ConvTransposeNd(_ConvNd):
         return tuple(sizes[at] - least[at] for at in range(dims))
 
 
+@explained_by(_Conv, convolution.conv2d)
 class Conv1d(_Conv):
-    """Applies `conv1d` with a learnt weight and bias. The options are those of `Conv2d`."""
+    """Slides `out_channels` learnt filters along signals.
+
+    Shapes: ([N,] in_channels, L) -> ([N,] out_channels, L').
+
+    >>> nn.Conv1d(2, 8, kernel_size=5)(torch.ones(4, 2, 100)).shape
+    torch.Size([4, 8, 96])
+    """
 
     _dims, _function = 1, convolution.conv1d
 
 
+@explained_by(_Conv, convolution.conv2d)
 class Conv2d(_Conv):
-    """Applies `conv2d` with a learnt weight and bias.
+    """Slides `out_channels` learnt filters over images.
 
-    `padding_mode` is "zeros", or "reflect", "replicate" or "circular" as in `pad`.
+    Shapes: ([N,] in_channels, H, W) -> ([N,] out_channels, H', W').
+
+    >>> nn.Conv2d(3, 8, kernel_size=3, stride=2, padding=1)(torch.ones(4, 3, 32, 32)).shape
+    torch.Size([4, 8, 16, 16])
     """
 
     _dims, _function = 2, convolution.conv2d
 
 
+@explained_by(_ConvTransposeNd, convolution.conv_transpose2d)
 class ConvTranspose1d(_ConvTransposeNd):
-    """Applies `conv_transpose1d` with a learnt weight and bias, like `ConvTranspose2d`."""
+    """The transpose of `Conv1d`, whose stride makes signals longer.
+
+    Shapes: ([N,] in_channels, L) -> ([N,] out_channels, L').
+
+    >>> nn.ConvTranspose1d(8, 2, kernel_size=2, stride=2)(torch.ones(4, 8, 50)).shape
+    torch.Size([4, 2, 100])
+    """
 
     _dims, _function = 1, convolution.conv_transpose1d
 
 
+@explained_by(_ConvTransposeNd, convolution.conv_transpose2d)
 class ConvTranspose2d(_ConvTransposeNd):
-    """Applies `conv_transpose2d` with a learnt weight and bias.
+    """The transpose of `Conv2d`, whose stride makes images larger.
 
-    A call may name the `output_size`, which then takes the place of `output_padding`.
+    Shapes: ([N,] in_channels, H, W) -> ([N,] out_channels, H', W').
+
+    >>> nn.ConvTranspose2d(8, 3, kernel_size=4, stride=2, padding=1)(torch.ones(4, 8, 7, 7)).shape
+    torch.Size([4, 3, 14, 14])
     """
 
     _dims, _function = 2, convolution.conv_transpose2d
 
 
+@explained_by(_Conv, convolution.conv2d)
 class Conv3d(_Conv):
-    """Applies `conv3d` with a learnt weight and bias. The options are those of `Conv2d`."""
+    """Slides `out_channels` learnt filters through volumes.
+
+    Shapes: ([N,] in_channels, D, H, W) -> ([N,] out_channels, D', H', W').
+
+    >>> nn.Conv3d(1, 2, kernel_size=3)(torch.ones(4, 1, 5, 8, 8)).shape
+    torch.Size([4, 2, 3, 6, 6])
+    """
 
     _dims, _function = 3, convolution.conv3d
 
 
+@explained_by(_ConvTransposeNd, convolution.conv_transpose2d)
 class ConvTranspose3d(_ConvTransposeNd):
-    """Applies `conv_transpose3d` with a learnt weight and bias, like `ConvTranspose2d`."""
+    """The transpose of `Conv3d`, whose stride makes volumes larger.
+
+    Shapes: ([N,] in_channels, D, H, W) -> ([N,] out_channels, D', H', W').
+
+    >>> nn.ConvTranspose3d(2, 1, kernel_size=2, stride=2)(torch.ones(4, 2, 3, 5, 5)).shape
+    torch.Size([4, 1, 6, 10, 10])
+    """
 
     _dims, _function = 3, convolution.conv_transpose3d

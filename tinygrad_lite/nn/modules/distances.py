@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn import functional
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.module import Module
 
 __all__ = ["CosineSimilarity", "PairwiseDistance"]
 
 
+@explained_by(functional.cosine_similarity)
 class CosineSimilarity(Module):
-    """See `functional.cosine_similarity`."""
+    """Gives the cosine of the angle between vectors: 1 if they point the same way.
+
+    >>> nn.CosineSimilarity()(torch.tensor([[1.0, 0.0]]), torch.tensor([[3.0, 4.0]]))
+    tensor([0.6000])
+    """
 
     def __init__(self, dim: int = 1, eps: float = 1e-8) -> None:
         super().__init__()
@@ -20,8 +26,13 @@ class CosineSimilarity(Module):
         return functional.cosine_similarity(x1, x2, self.dim, self.eps)
 
 
+@explained_by(functional.pairwise_distance)
 class PairwiseDistance(Module):
-    """See `functional.pairwise_distance`."""
+    """Gives the distance between each vector and its partner, by default the Euclidean one.
+
+    >>> nn.PairwiseDistance(eps=0)(torch.tensor([[3.0, 4.0]]), torch.zeros(1, 2))
+    tensor([5.])
+    """
 
     def __init__(self, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> None:
         super().__init__()

@@ -11,6 +11,7 @@ from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn import init
 from tinygrad_lite.nn.functional.bags import embedding_bag
 from tinygrad_lite.nn.functional.embeddings import embedding, padding_row, refuse_sparse
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.ops.creation import empty
@@ -20,8 +21,17 @@ __all__ = ["Embedding", "EmbeddingBag"]
 _DEFAULTS = {"padding_idx": None, "max_norm": None, "norm_type": 2, "scale_grad_by_freq": False}
 
 
+@explained_by(embedding)
 class Embedding(Module):
-    """See `functional.embedding`. Rows start standard normal, and row `padding_idx` at 0."""
+    """A table with a learnt vector for each index, such as each token of a vocabulary.
+
+    Rows start standard normal, and row `padding_idx` at 0.
+
+    Shapes: int32 or int64 indices (*) -> (*, embedding_dim).
+
+    >>> nn.Embedding(1000, 16)(torch.tensor([[5, 42, 7], [5, 0, 0]])).shape
+    torch.Size([2, 3, 16])
+    """
 
     weight: Parameter
 
@@ -94,8 +104,15 @@ class Embedding(Module):
         return f"{self.num_embeddings}, {self.embedding_dim}{options}"
 
 
+@explained_by(embedding_bag)
 class EmbeddingBag(Module):
-    """See `functional.embedding_bag`. The weight starts as that of `Embedding` does."""
+    """An `Embedding` that gives one vector for each bag of indices, by default their mean.
+
+    >>> bags = nn.EmbeddingBag.from_pretrained(torch.tensor([[1.0], [3.0], [8.0]]))
+    >>> bags(torch.tensor([0, 1, 2]), offsets=torch.tensor([0, 2]))
+    tensor([[2.],
+            [8.]])
+    """
 
     weight: Parameter
 

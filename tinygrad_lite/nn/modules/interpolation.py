@@ -7,13 +7,19 @@ from collections.abc import Sequence
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn.functional.interpolation import Factors, interpolate
 from tinygrad_lite.nn.functional.options import Ints
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.module import Module
 
 __all__ = ["Upsample", "UpsamplingBilinear2d", "UpsamplingNearest2d"]
 
 
+@explained_by(interpolate)
 class Upsample(Module):
-    """Resizes signals, images or volumes to `size`, or by `scale_factor`, as `interpolate` does."""
+    """Makes its input larger or smaller. It has no parameters.
+
+    >>> nn.Upsample(scale_factor=2)(torch.tensor([[[1.0, 5.0]]]))
+    tensor([[[1., 1., 5., 5.]]])
+    """
 
     def __init__(
         self,
@@ -43,14 +49,26 @@ class Upsample(Module):
 
 
 class UpsamplingNearest2d(Upsample):
-    """Resizes images by taking the nearest pixel."""
+    """Resizes images by taking the nearest pixel, as `F.interpolate` does by default.
+
+    Shapes: (N, C, H, W) -> (N, C, *size), or each side times `scale_factor`.
+
+    >>> nn.UpsamplingNearest2d(size=(1, 4))(torch.tensor([[[[0.0, 3.0]]]]))
+    tensor([[[[0., 0., 3., 3.]]]])
+    """
 
     def __init__(self, size: Ints | None = None, scale_factor: Factors | None = None) -> None:
         super().__init__(size, scale_factor, "nearest")
 
 
 class UpsamplingBilinear2d(Upsample):
-    """Resizes images bilinearly, with their corners aligned."""
+    """Resizes images bilinearly, as `F.interpolate` does with `align_corners=True`.
+
+    Shapes: (N, C, H, W) -> (N, C, *size), or each side times `scale_factor`.
+
+    >>> nn.UpsamplingBilinear2d(size=(1, 4))(torch.tensor([[[[0.0, 3.0]]]]))
+    tensor([[[[0., 1., 2., 3.]]]])
+    """
 
     def __init__(self, size: Ints | None = None, scale_factor: Factors | None = None) -> None:
         super().__init__(size, scale_factor, "bilinear", True)

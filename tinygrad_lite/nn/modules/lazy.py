@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.modes import no_grad
 from tinygrad_lite.nn.modules import convolution, normalization
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.linear import Linear
 from tinygrad_lite.nn.parameter import UninitializedBuffer, UninitializedParameter, is_lazy
 
@@ -59,7 +60,7 @@ class LazyModuleMixin(_Base):
 
 
 class _LazyLayer(LazyModuleMixin):
-    """Builds a layer with 0 as its first argument, which is the size to be learnt."""
+    """The first call finds that size, and turns the module into the ordinary layer, as below."""
 
     _size_name: ClassVar[str]
 
@@ -67,9 +68,10 @@ class _LazyLayer(LazyModuleMixin):
         super().__init_subclass__(**options)
         if cls.__module__ == __name__:
             cls.cls_to_become = cls.__bases__[-1]
+            explained_by(_LazyLayer, cls.cls_to_become)(cls)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(0, *args, **kwargs)
+        super().__init__(0, *args, **kwargs)  # the missing size comes first
         for name, tensor in self._own_state().items():
             if tensor.is_floating_point():
                 kind = UninitializedParameter if name in self._parameters else UninitializedBuffer
@@ -106,7 +108,12 @@ class _LazyLayer(LazyModuleMixin):
 
 
 class LazyLinear(_LazyLayer, Linear):
-    """A `Linear` without the argument `in_features`."""
+    """A `Linear` without the argument `in_features`.
+
+    >>> layer = nn.LazyLinear(out_features=3)
+    >>> layer(torch.ones(32, 4)).shape, layer
+    (torch.Size([32, 3]), Linear(in_features=4, out_features=3, bias=True))
+    """
 
     _size_name = "in_features"
 
@@ -150,60 +157,114 @@ class _LazyNorm(_LazyLayer):
 
 
 class LazyConv1d(_LazyConv, convolution.Conv1d):
-    """A `Conv1d` without the argument `in_channels`."""
+    """A `Conv1d` without the argument `in_channels`.
+
+    >>> nn.LazyConv1d(out_channels=8, kernel_size=3)(torch.ones(4, 2, 10)).shape
+    torch.Size([4, 8, 8])
+    """
 
 
 class LazyConv2d(_LazyConv, convolution.Conv2d):
-    """A `Conv2d` without the argument `in_channels`."""
+    """A `Conv2d` without the argument `in_channels`.
+
+    >>> nn.LazyConv2d(out_channels=8, kernel_size=3)(torch.ones(4, 2, 10, 10)).shape
+    torch.Size([4, 8, 8, 8])
+    """
 
 
 class LazyConv3d(_LazyConv, convolution.Conv3d):
-    """A `Conv3d` without the argument `in_channels`."""
+    """A `Conv3d` without the argument `in_channels`.
+
+    >>> nn.LazyConv3d(out_channels=8, kernel_size=3)(torch.ones(4, 2, 5, 5, 5)).shape
+    torch.Size([4, 8, 3, 3, 3])
+    """
 
 
 class LazyConvTranspose1d(_LazyConv, convolution.ConvTranspose1d):
-    """A `ConvTranspose1d` without the argument `in_channels`."""
+    """A `ConvTranspose1d` without the argument `in_channels`.
+
+    >>> nn.LazyConvTranspose1d(out_channels=8, kernel_size=3)(torch.ones(4, 2, 10)).shape
+    torch.Size([4, 8, 12])
+    """
 
 
 class LazyConvTranspose2d(_LazyConv, convolution.ConvTranspose2d):
-    """A `ConvTranspose2d` without the argument `in_channels`."""
+    """A `ConvTranspose2d` without the argument `in_channels`.
+
+    >>> nn.LazyConvTranspose2d(out_channels=8, kernel_size=3)(torch.ones(4, 2, 10, 10)).shape
+    torch.Size([4, 8, 12, 12])
+    """
 
 
 class LazyConvTranspose3d(_LazyConv, convolution.ConvTranspose3d):
-    """A `ConvTranspose3d` without the argument `in_channels`."""
+    """A `ConvTranspose3d` without the argument `in_channels`.
+
+    >>> nn.LazyConvTranspose3d(out_channels=8, kernel_size=3)(torch.ones(4, 2, 5, 5, 5)).shape
+    torch.Size([4, 8, 7, 7, 7])
+    """
 
 
 class LazyBatchNorm1d(_LazyNorm, normalization.BatchNorm1d):
-    """A `BatchNorm1d` without the argument `num_features`."""
+    """A `BatchNorm1d` without the argument `num_features`.
+
+    >>> norm = nn.LazyBatchNorm1d()
+    >>> norm(torch.ones(4, 3)).shape, norm.num_features
+    (torch.Size([4, 3]), 3)
+    """
 
     _channel_axis = 1
 
 
 class LazyBatchNorm2d(_LazyNorm, normalization.BatchNorm2d):
-    """A `BatchNorm2d` without the argument `num_features`."""
+    """A `BatchNorm2d` without the argument `num_features`.
+
+    >>> norm = nn.LazyBatchNorm2d()
+    >>> norm(torch.ones(4, 3, 8, 8)).shape, norm.num_features
+    (torch.Size([4, 3, 8, 8]), 3)
+    """
 
     _channel_axis = 1
 
 
 class LazyBatchNorm3d(_LazyNorm, normalization.BatchNorm3d):
-    """A `BatchNorm3d` without the argument `num_features`."""
+    """A `BatchNorm3d` without the argument `num_features`.
+
+    >>> norm = nn.LazyBatchNorm3d()
+    >>> norm(torch.ones(4, 3, 2, 8, 8)).shape, norm.num_features
+    (torch.Size([4, 3, 2, 8, 8]), 3)
+    """
 
     _channel_axis = 1
 
 
 class LazyInstanceNorm1d(_LazyNorm, normalization.InstanceNorm1d):
-    """An `InstanceNorm1d` without the argument `num_features`."""
+    """An `InstanceNorm1d` without the argument `num_features`, and with batch norm's defaults.
+
+    >>> norm = nn.LazyInstanceNorm1d()
+    >>> norm(torch.ones(4, 3, 8)).shape, norm.num_features
+    (torch.Size([4, 3, 8]), 3)
+    """
 
     _channel_axis = -2
 
 
 class LazyInstanceNorm2d(_LazyNorm, normalization.InstanceNorm2d):
-    """An `InstanceNorm2d` without the argument `num_features`."""
+    """An `InstanceNorm2d` without the argument `num_features`, and with batch norm's defaults.
+
+    >>> norm = nn.LazyInstanceNorm2d()
+    >>> norm(torch.ones(4, 3, 8, 8)).shape, norm.num_features
+    (torch.Size([4, 3, 8, 8]), 3)
+    """
 
     _channel_axis = -3
 
 
 class LazyInstanceNorm3d(_LazyNorm, normalization.InstanceNorm3d):
-    """An `InstanceNorm3d` without the argument `num_features`."""
+    """An `InstanceNorm3d` without the argument `num_features`, and with batch norm's defaults.
+
+    >>> norm = nn.LazyInstanceNorm3d()
+    >>> norm(torch.ones(4, 3, 2, 8, 8)).shape, norm.num_features
+    (torch.Size([4, 3, 2, 8, 8]), 3)
+    """
 
     _channel_axis = -4

@@ -17,7 +17,17 @@ __all__ = ["Linear"]
 
 
 class Linear(Module):
-    """Computes `input @ weight.T + bias`. Both start uniform within ±1 / sqrt(in_features)."""
+    """The fully connected layer: `input @ weight.T + bias`.
+
+    The weight and the bias start uniform within ±1 / sqrt(in_features).
+
+    Shapes: (*, in_features) -> (*, out_features). `weight` is (out_features, in_features), and
+    `bias` is (out_features,).
+
+    >>> layer = nn.Linear(4, 3)
+    >>> layer(torch.ones(32, 4)).shape, layer.weight.shape
+    (torch.Size([32, 3]), torch.Size([3, 4]))
+    """
 
     weight: Parameter
     bias: Parameter | None

@@ -21,6 +21,7 @@ from tinygrad_lite.nn.functional.normalization import (
     layer_norm,
     rms_norm,
 )
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.ops.creation import ones, tensor, zeros
@@ -32,7 +33,7 @@ __all__ = [
 
 
 class _AffineNorm(Module):
-    """Ends with a learnt scale that starts at 1 and a shift that starts at 0. Both are optional."""
+    """Where there is a learnt `weight` it starts at 1, and a `bias` starts at 0."""
 
     weight: Parameter | None
     bias: Parameter | None
@@ -64,8 +65,13 @@ def _as_shape(sizes: int | Sequence[int]) -> tuple[int, ...]:
     return integers(list(sizes) if isinstance(sizes, Iterable) else [sizes])
 
 
+@explained_by(_AffineNorm, layer_norm)
 class LayerNorm(_AffineNorm):
-    """Applies `layer_norm` over the trailing dimensions, whose sizes are `normalized_shape`."""
+    """Gives each example's features a mean of 0 and a variance of 1, whatever else is in the batch.
+
+    >>> nn.LayerNorm(3)(torch.tensor([10.0, 20.0, 45.0])).detach()
+    tensor([-1.0190, -0.3397,  1.3587])
+    """
 
     def __init__(
         self,
@@ -88,8 +94,13 @@ class LayerNorm(_AffineNorm):
         return f"{self.normalized_shape}, eps={self.eps}, {affine}"
 
 
+@explained_by(rms_norm)
 class RMSNorm(_AffineNorm):
-    """Applies `rms_norm` over the trailing dimensions, whose sizes are `normalized_shape`."""
+    """A `LayerNorm` that subtracts no mean and adds no bias. Its `weight` starts at 1.
+
+    >>> nn.RMSNorm(2)(torch.tensor([1.0, -7.0])).detach()
+    tensor([ 0.2000, -1.4000])
+    """
 
     def __init__(
         self,
@@ -112,8 +123,13 @@ class RMSNorm(_AffineNorm):
         return f"{self.normalized_shape}, eps={self.eps}, {affine}"
 
 
+@explained_by(_AffineNorm, group_norm)
 class GroupNorm(_AffineNorm):
-    """Applies `group_norm` to an input of shape (N, num_channels, ...)."""
+    """Gives each group of channels a mean of 0 and a variance of 1, whatever else is in the batch.
+
+    >>> nn.GroupNorm(num_groups=2, num_channels=6)(torch.ones(4, 6, 8, 8)).shape
+    torch.Size([4, 6, 8, 8])
+    """
 
     def __init__(
         self,
@@ -201,7 +217,11 @@ class _NormBase(_AffineNorm):
 
 
 class _BatchNorm(_NormBase):
-    """Applies `batch_norm`. With `momentum=None`, every batch so far has an equal share."""
+    """C is `num_features`. `affine` adds a learnt weight and bias, which start at 1 and 0.
+
+    After `eval()` the running statistics are used, if `track_running_stats` keeps any. With
+    `momentum=None`, every batch so far has an equal share in them.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
@@ -220,26 +240,52 @@ class _BatchNorm(_NormBase):
         return out
 
 
+@explained_by(_BatchNorm, batch_norm)
 class BatchNorm1d(_BatchNorm):
-    """Applies `batch_norm` to an input of shape (N, C) or (N, C, L), where C is `num_features`."""
+    """Gives each feature, or each channel of signals, mean 0 and variance 1 over the batch.
+
+    Shapes: (N, C) or (N, C, L), and the result has the same.
+
+    >>> norm = nn.BatchNorm1d(1)
+    >>> norm(torch.tensor([[10.0], [20.0], [45.0]])).detach().T, norm.running_mean
+    (tensor([[-1.0190, -0.3397,  1.3587]]), tensor([2.5000]))
+    """
 
     _input_dims = (2, 3)
 
 
+@explained_by(_BatchNorm, batch_norm)
 class BatchNorm2d(_BatchNorm):
-    """Applies `batch_norm` to an input of shape (N, C, H, W), where C is `num_features`."""
+    """Gives each channel of images a mean of 0 and a variance of 1 over the batch.
+
+    Shapes: (N, C, H, W), and the result has the same.
+
+    >>> norm = nn.BatchNorm2d(3)
+    >>> norm(torch.ones(4, 3, 8, 8)).shape, norm.running_mean  # a tenth of the way from 0 to 1
+    (torch.Size([4, 3, 8, 8]), tensor([0.1000, 0.1000, 0.1000]))
+    """
 
     _input_dims = (4,)
 
 
+@explained_by(_BatchNorm, batch_norm)
 class BatchNorm3d(_BatchNorm):
-    """Applies `batch_norm` to an input of shape (N, C, D, H, W), where C is `num_features`."""
+    """Gives each channel of volumes a mean of 0 and a variance of 1 over the batch.
+
+    Shapes: (N, C, D, H, W), and the result has the same.
+
+    >>> nn.BatchNorm3d(3)(torch.ones(4, 3, 2, 8, 8)).shape
+    torch.Size([4, 3, 2, 8, 8])
+    """
 
     _input_dims = (5,)
 
 
 class _InstanceNorm(_NormBase):
-    """Applies `instance_norm`. By default it has neither parameters nor running statistics."""
+    """C is `num_features`. `affine` adds a learnt weight and bias, which start at 1 and 0.
+
+    With `track_running_stats` there are running statistics, which are used after `eval()`.
+    """
 
     def __init__(
         self,
@@ -274,26 +320,52 @@ class _InstanceNorm(_NormBase):
         return out if batch is input else out.squeeze(0)
 
 
+@explained_by(_InstanceNorm, instance_norm)
 class InstanceNorm1d(_InstanceNorm):
-    """Applies `instance_norm` to an input of shape (N, C, L) or (C, L)."""
+    """Gives each channel of each signal a mean of 0 and a variance of 1.
+
+    Shapes: ([N,] C, L), and the result has the same.
+
+    >>> nn.InstanceNorm1d(1)(torch.tensor([[10.0, 20.0, 45.0]]))
+    tensor([[-1.0190, -0.3397,  1.3587]])
+    """
 
     _input_dims = (2, 3)
 
 
+@explained_by(_InstanceNorm, instance_norm)
 class InstanceNorm2d(_InstanceNorm):
-    """Applies `instance_norm` to an input of shape (N, C, H, W) or (C, H, W)."""
+    """Gives each channel of each image a mean of 0 and a variance of 1.
+
+    Shapes: ([N,] C, H, W), and the result has the same.
+
+    >>> nn.InstanceNorm2d(3)(torch.ones(4, 3, 8, 8)).shape
+    torch.Size([4, 3, 8, 8])
+    """
 
     _input_dims = (3, 4)
 
 
+@explained_by(_InstanceNorm, instance_norm)
 class InstanceNorm3d(_InstanceNorm):
-    """Applies `instance_norm` to an input of shape (N, C, D, H, W) or (C, D, H, W)."""
+    """Gives each channel of each volume a mean of 0 and a variance of 1.
+
+    Shapes: ([N,] C, D, H, W), and the result has the same.
+
+    >>> nn.InstanceNorm3d(3)(torch.ones(4, 3, 2, 8, 8)).shape
+    torch.Size([4, 3, 2, 8, 8])
+    """
 
     _input_dims = (4, 5)
 
 
+@explained_by(_BatchNorm, batch_norm)
 class SyncBatchNorm(_BatchNorm):
-    """Applies `batch_norm` to (N, C, *). Training it on more than one rank raises."""
+    """Batch norm for any number of dimensions. Training it on more than one rank raises.
+
+    >>> nn.SyncBatchNorm(3)(torch.ones(4, 3, 8, 8)).shape
+    torch.Size([4, 3, 8, 8])
+    """
 
     def __init__(
         self,
@@ -335,8 +407,13 @@ class SyncBatchNorm(_BatchNorm):
         return result
 
 
+@explained_by(local_response_norm)
 class LocalResponseNorm(Module):
-    """See `functional.local_response_norm`."""
+    """Damps each channel where its neighbours are strong.
+
+    >>> nn.LocalResponseNorm(3, alpha=3.0, beta=1.0)(torch.ones(1, 3, 1)).flatten()
+    tensor([0.3333, 0.2500, 0.3333])
+    """
 
     def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
         super().__init__()

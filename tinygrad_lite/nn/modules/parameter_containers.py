@@ -28,7 +28,13 @@ def _line(key: int | str, value: Any) -> str:
 
 
 class ParameterList(Module):
-    """A list whose tensors become parameters. It may hold other values too."""
+    """A list whose tensors become parameters. It may hold other values too.
+
+    Shapes: none, as it is not called. Its tensors may all differ.
+
+    >>> [each.shape for each in nn.ParameterList([torch.ones(2), torch.ones(3, 4)]).parameters()]
+    [torch.Size([2]), torch.Size([3, 4])]
+    """
 
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         super().__init__()
@@ -75,7 +81,14 @@ class ParameterList(Module):
 
 
 class ParameterDict(Keyed):
-    """A dict whose tensors become parameters. It may hold other values too."""
+    """A dict whose tensors become parameters. It may hold other values too.
+
+    Shapes: none, as it is not called. Its tensors may all differ.
+
+    >>> nn.ParameterDict({"scale": torch.ones(2)})["scale"]
+    Parameter containing:
+    tensor([1., 1.], requires_grad=True)
+    """
 
     def __init__(self, parameters: Any = None) -> None:
         super().__init__()

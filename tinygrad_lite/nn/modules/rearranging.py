@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn import functional
 from tinygrad_lite.nn.functional.options import Ints, per_axis
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.module import Module
 
 __all__ = [
@@ -15,8 +16,14 @@ __all__ = [
 ]  # fmt: skip
 
 
+@explained_by(functional.pixel_shuffle)
 class PixelShuffle(Module):
-    """See `functional.pixel_shuffle`."""
+    """Trades channels for resolution.
+
+    >>> nn.PixelShuffle(2)(torch.arange(4).reshape(4, 1, 1))
+    tensor([[[0, 1],
+             [2, 3]]])
+    """
 
     def __init__(self, upscale_factor: int) -> None:
         super().__init__()
@@ -29,8 +36,13 @@ class PixelShuffle(Module):
         return f"upscale_factor={self.upscale_factor}"
 
 
+@explained_by(functional.pixel_unshuffle)
 class PixelUnshuffle(Module):
-    """See `functional.pixel_unshuffle`."""
+    """Trades resolution for channels.
+
+    >>> nn.PixelUnshuffle(2)(torch.ones(4, 3, 8, 8)).shape
+    torch.Size([4, 12, 4, 4])
+    """
 
     def __init__(self, downscale_factor: int) -> None:
         super().__init__()
@@ -43,8 +55,13 @@ class PixelUnshuffle(Module):
         return f"downscale_factor={self.downscale_factor}"
 
 
+@explained_by(functional.channel_shuffle)
 class ChannelShuffle(Module):
-    """See `functional.channel_shuffle`."""
+    """Mixes the groups of channels, so that a grouped convolution sees some of each.
+
+    >>> nn.ChannelShuffle(2)(torch.arange(6).reshape(1, 6, 1)).flatten()
+    tensor([0, 3, 1, 4, 2, 5])
+    """
 
     def __init__(self, groups: int) -> None:
         super().__init__()
@@ -74,16 +91,26 @@ class _Patches(Module):
         )
 
 
+@explained_by(functional.unfold)
 class Unfold(_Patches):
-    """See `functional.unfold`."""
+    """Cuts images into patches, which may overlap.
+
+    >>> nn.Unfold(kernel_size=4, stride=4)(torch.ones(2, 3, 8, 8)).shape
+    torch.Size([2, 48, 4])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         window = self.kernel_size, self.dilation, self.padding, self.stride
         return functional.unfold(input, *window)
 
 
+@explained_by(functional.fold)
 class Fold(_Patches):
-    """See `functional.fold`."""
+    """Builds images from patches: the transpose of `Unfold`.
+
+    >>> nn.Fold(output_size=(1, 4), kernel_size=(1, 2))(torch.ones(2, 3))
+    tensor([[[1., 2., 2., 1.]]])
+    """
 
     def __init__(
         self,
@@ -128,19 +155,37 @@ class _MaxUnpoolNd(Module):
         return f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding}"
 
 
+@explained_by(functional.max_unpool1d)
 class MaxUnpool1d(_MaxUnpoolNd):
-    """See `functional.max_unpool1d`."""
+    """Undoes `MaxPool1d` as far as can be done.
+
+    >>> maxima, indices = F.max_pool1d(torch.tensor([[1.0, 5.0, 3.0, 2.0]]), 2, return_indices=True)
+    >>> nn.MaxUnpool1d(2)(maxima, indices)
+    tensor([[0., 5., 3., 0.]])
+    """
 
     _rank = 1
 
 
+@explained_by(functional.max_unpool2d)
 class MaxUnpool2d(_MaxUnpoolNd):
-    """See `functional.max_unpool2d`."""
+    """Undoes `MaxPool2d` as far as can be done.
+
+    >>> image = torch.tensor([[[1.0, 5.0], [3.0, 2.0]]])
+    >>> nn.MaxUnpool2d(2)(*F.max_pool2d(image, 2, return_indices=True))
+    tensor([[[0., 5.],
+             [0., 0.]]])
+    """
 
     _rank = 2
 
 
+@explained_by(functional.max_unpool3d)
 class MaxUnpool3d(_MaxUnpoolNd):
-    """See `functional.max_unpool3d`."""
+    """Undoes `MaxPool3d` as far as can be done.
+
+    >>> nn.MaxUnpool3d(2)(*F.max_pool3d(torch.ones(3, 4, 4, 4), 2, return_indices=True)).shape
+    torch.Size([3, 4, 4, 4])
+    """
 
     _rank = 3

@@ -15,6 +15,7 @@ from tinygrad_lite.core.state import array_of
 from tinygrad_lite.nn import init
 from tinygrad_lite.nn.functional.recurrent import cells, layers
 from tinygrad_lite.nn.functional.recurrent.cells import Cell
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.module import Module
 from tinygrad_lite.nn.parameter import Parameter
 from tinygrad_lite.nn.utils.rnn import PackedSequence
@@ -55,10 +56,15 @@ class _Recurrent(Module):
 
 
 class RNNCellBase(_Recurrent):
-    """The parameters of a cell with `num_chunks` gates.
+    """A cell takes an input and the last state, which is zero unless given, to the next state.
 
-    A cell's input is (batch, input_size) or (input_size,). Its state has `hidden_size` in place
-    of `input_size`, and is zero unless given.
+    Its weights and biases have `hidden_size` rows for each gate, and start uniform within
+    ±1 / sqrt(hidden_size).
+
+    Shapes: input ([N,] input_size) and state ([N,] hidden_size) -> ([N,] hidden_size).
+
+    >>> nn.RNNCellBase(3, 8, bias=True, num_chunks=4).weight_ih.shape  # for a cell with 4 gates
+    torch.Size([32, 3])
     """
 
     weight_ih: Parameter
@@ -86,8 +92,13 @@ class RNNCellBase(_Recurrent):
         self.reset_parameters()
 
 
+@explained_by(RNNCellBase, cells.rnn_tanh_cell)
 class RNNCell(RNNCellBase):
-    """One step of an Elman network: `F.rnn_tanh_cell`, or `F.rnn_relu_cell` for "relu"."""
+    """One step of an Elman network. `nonlinearity="relu"` puts that in place of tanh.
+
+    >>> nn.RNNCell(3, 8)(torch.ones(4, 3)).shape
+    torch.Size([4, 8])
+    """
 
     _shown = (("bias", True), ("nonlinearity", "tanh"))
 
@@ -123,8 +134,13 @@ class _GatedCell(RNNCellBase):
         super().__init__(input_size, hidden_size, bias, self._gates, device, dtype)
 
 
+@explained_by(RNNCellBase, cells.gru_cell)
 class GRUCell(_GatedCell):
-    """One step of a gated recurrent unit; see `F.gru_cell`."""
+    """One step of a `GRU`, for a loop that you write yourself.
+
+    >>> nn.GRUCell(3, 8)(torch.ones(4, 3), torch.zeros(4, 8)).shape
+    torch.Size([4, 8])
+    """
 
     _gates = cells.GRU.gates
 
@@ -132,8 +148,14 @@ class GRUCell(_GatedCell):
         return cells.gru_cell(input, hx, self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
 
 
+@explained_by(RNNCellBase, cells.lstm_cell)
 class LSTMCell(_GatedCell):
-    """One step of a long short-term memory, from (h, c) to the next (h, c); see `F.lstm_cell`."""
+    """One step of an `LSTM`, for a loop that you write yourself. Its state is a pair (h, c).
+
+    >>> h, c = nn.LSTMCell(3, 8)(torch.ones(4, 3))
+    >>> h.shape, c.shape
+    (torch.Size([4, 8]), torch.Size([4, 8]))
+    """
 
     _gates = cells.LSTM.gates
 
@@ -151,12 +173,19 @@ _MODES: dict[str, tuple[Cell, Callable[..., tuple[Any, ...]]]] = {
 
 
 class RNNBase(_Recurrent):
-    """What `RNN`, `GRU` and `LSTM` share. `mode` is "RNN_TANH", "RNN_RELU", "GRU" or "LSTM".
+    """A recurrent layer runs its cell along each sequence, from a state that is zero unless given.
 
-    The input is (steps, batch, input_size), (batch, steps, input_size) if `batch_first`,
-    (steps, input_size), or a `PackedSequence`. The output has the same form, with the two
-    directions side by side if `bidirectional`. A state is (num_layers * directions, batch, width)
-    whatever `batch_first` is, and starts at zero unless given. `dropout` acts between layers.
+    The output is the last layer's at every step, and the state returned is each layer's last.
+    `dropout` acts between the `num_layers` layers. `bidirectional` gives each a second cell that
+    runs backward, and puts their outputs side by side. All parameters start uniform within
+    ±1 / sqrt(hidden_size).
+
+    Shapes: (L, N, input_size) -> (L, N, directions · hidden_size), for L steps. N comes first with
+    `batch_first`, and may be left out. A `PackedSequence` gives another. A state is
+    (num_layers · directions, N, hidden_size), whatever `batch_first` is.
+
+    >>> nn.RNNBase("GRU", 3, 8).weight_ih_l0.shape  # or "RNN_TANH", "RNN_RELU" or "LSTM"
+    torch.Size([24, 3])
     """
 
     _shown = (
@@ -258,8 +287,14 @@ class RNNBase(_Recurrent):
         return _MODES[self.mode][1](input, hx, params, self.bias, *options, self.batch_first)
 
 
+@explained_by(RNNBase, cells.rnn_tanh_cell)
 class RNN(RNNBase):
-    """Layers of `RNNCell`. Returns (output, h_n). `RNNBase` has the shapes and other options."""
+    """An Elman network, with tanh or "relu". Takes (input, h_0), and returns (output, h_n).
+
+    >>> output, h_n = nn.RNN(3, 8, batch_first=True)(torch.ones(4, 5, 3))
+    >>> output.shape, h_n.shape
+    (torch.Size([4, 5, 8]), torch.Size([1, 4, 8]))
+    """
 
     def __init__(
         self,
@@ -307,8 +342,14 @@ class _GatedLayers(RNNBase):
         super().__init__(self._mode, input_size, hidden_size, *options, device, dtype)
 
 
+@explained_by(RNNBase, cells.gru_cell)
 class GRU(_GatedLayers):
-    """Layers of `GRUCell`. Returns (output, h_n). `RNNBase` has the shapes and the options."""
+    """Layers of gated recurrent units. Takes (input, h_0), and returns (output, h_n).
+
+    >>> output, h_n = nn.GRU(3, 8, bidirectional=True)(torch.ones(5, 4, 3))
+    >>> output.shape, h_n.shape
+    (torch.Size([5, 4, 16]), torch.Size([2, 4, 8]))
+    """
 
     _mode = "GRU"
 
@@ -318,15 +359,16 @@ class GRU(_GatedLayers):
         return self._run(input, hx)
 
 
+@explained_by(RNNBase, cells.lstm_cell)
 class LSTM(_GatedLayers):
-    """Layers of `LSTMCell`. Takes `hx=(h_0, c_0)`, and returns (output, (h_n, c_n)).
+    """Layers of long short-term memory. Takes (input, (h_0, c_0)), returns (output, (h_n, c_n)).
 
-    With `proj_size`, each step's output is projected to that width (Sak et al., 2014), while c
-    keeps `hidden_size`. `RNNBase` has the shapes and the other options.
+    With `proj_size`, h and the output are projected to that width (Sak et al., 2014), while c
+    keeps `hidden_size`.
 
-    >>> output, (h_n, c_n) = LSTM(3, 8, num_layers=2)(empty(5, 4, 3).normal_())
-    >>> tuple(output.shape), tuple(h_n.shape)
-    ((5, 4, 8), (2, 4, 8))
+    >>> output, (h_n, c_n) = nn.LSTM(3, 8, num_layers=2)(torch.ones(5, 4, 3))
+    >>> output.shape, h_n.shape
+    (torch.Size([5, 4, 8]), torch.Size([2, 4, 8]))
     """
 
     _mode = "LSTM"

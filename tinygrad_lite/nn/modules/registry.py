@@ -119,13 +119,14 @@ class Registry:
         def __getattr__(self, name: str) -> Any: ...
 
     def __init_subclass__(cls, **options: Any) -> None:
-        # Merely having `__getattr__` slows every attribute of a class on Python 3.11. Members
-        # are found without it, so it is added once a user's class may call it.
+        """Provide `__getattr__` once a user's class may call it."""
+        # Members are found without it, and merely having it slows every attribute on Python 3.11.
         super().__init_subclass__(**options)
         if not cls.__module__.startswith("tinygrad_lite.") and _mentions_getattr(cls):
             Registry.__getattr__ = _member  # type: ignore[method-assign]
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Set an attribute, and register it if it is a `Parameter`, a `Buffer` or a `Module`."""
         attributes = vars(self)
         if name in _TABLES:
             self._own(name, value)
@@ -144,6 +145,7 @@ class Registry:
             super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
+        """Remove an attribute, and its registration."""
         super().__delattr__(name)
         self._forget(name)
         self._non_persistent_buffers_set.discard(name)

@@ -13,7 +13,13 @@ __all__ = ["Flatten", "Identity", "Unflatten"]
 
 
 class Identity(Module):
-    """Returns its input. It takes any arguments, so that it can stand in for any layer."""
+    """Returns its input. It takes any arguments, so that it can stand in for any layer.
+
+    Shapes: (*) -> (*).
+
+    >>> nn.Identity(512, bias=False)(torch.tensor([1.0, 2.0]))
+    tensor([1., 2.])
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()
@@ -23,7 +29,13 @@ class Identity(Module):
 
 
 class Flatten(Module):
-    """Merges a range of dimensions: by default, all but the batch."""
+    """Merges the dimensions from `start_dim` to `end_dim` into one: by default, all but the batch.
+
+    Shapes: (N, C, H, W) -> (N, C·H·W), and likewise for other ranks.
+
+    >>> nn.Flatten()(torch.ones(32, 1, 28, 28)).shape
+    torch.Size([32, 784])
+    """
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()
@@ -37,7 +49,13 @@ class Flatten(Module):
 
 
 class Unflatten(Module):
-    """Splits dimension `dim` into several. One of the sizes may be -1."""
+    """Splits dimension `dim` into several. One of the sizes may be -1.
+
+    Shapes: the result has `unflattened_size` in place of `dim`, whose size is their product.
+
+    >>> nn.Unflatten(1, (-1, 28, 28))(torch.ones(32, 784)).shape
+    torch.Size([32, 1, 28, 28])
+    """
 
     def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
         super().__init__()

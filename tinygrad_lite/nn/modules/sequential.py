@@ -13,7 +13,14 @@ __all__ = ["Sequential"]
 
 
 class Sequential(ModuleSequence):
-    """Calls its modules in turn, each on the output of the last. An `OrderedDict` names them."""
+    """Calls its modules in turn, each on the output of the last. An `OrderedDict` names them.
+
+    Shapes: the first module's input -> the last one's output.
+
+    >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 3))
+    >>> model(torch.ones(32, 4)).shape, model[1]
+    (torch.Size([32, 3]), ReLU())
+    """
 
     def __init__(self, *modules: Any) -> None:
         super().__init__()

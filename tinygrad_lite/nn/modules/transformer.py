@@ -110,9 +110,16 @@ def _attend(
 class TransformerEncoderLayer(_TransformerLayer):
     """Self-attention, then a feed-forward network with `dim_feedforward` hidden units.
 
-    Each block is added to its input. The layer norm follows that sum, or with `norm_first`
-    precedes the block. `src` is (L, N, d_model), (N, L, d_model) with `batch_first`, or
-    (L, d_model). Masks and `is_causal` are those of `MultiheadAttention`.
+    The network is `linear2(dropout(activation(linear1(x))))`. Each of the two blocks takes x to
+    `norm(x + dropout(block(x)))`, or with `norm_first` to `x + dropout(block(norm(x)))`. Masks and
+    `is_causal` are those of `MultiheadAttention`, so True hides a key.
+
+    Shapes: `src` and the result (L, N, d_model). N comes first with `batch_first`, and may be left
+    out. `src_mask` is (L, L) or (N * nhead, L, L), and `src_key_padding_mask` is (N, L).
+
+    >>> layer = nn.TransformerEncoderLayer(16, nhead=4, dim_feedforward=32, batch_first=True)
+    >>> layer(torch.ones(2, 5, 16)).shape
+    torch.Size([2, 5, 16])
     """
 
     _attentions = ("self_attn",)
@@ -135,7 +142,15 @@ class TransformerEncoderLayer(_TransformerLayer):
 class TransformerDecoderLayer(_TransformerLayer):
     """Self-attention, attention to the encoder's output `memory`, then a feed-forward network.
 
-    Options, shapes and masks are as for `TransformerEncoderLayer`.
+    The three blocks, the options and the masks work as in `TransformerEncoderLayer`.
+
+    Shapes: `tgt` (T, N, d_model) and `memory` (S, N, d_model) -> (T, N, d_model). N comes first
+    with `batch_first`, and may be left out. `tgt_mask` is (T, T) and `memory_mask` (T, S). Their
+    padding masks are (N, T) and (N, S).
+
+    >>> layer = nn.TransformerDecoderLayer(16, nhead=4, dim_feedforward=32, batch_first=True)
+    >>> layer(torch.ones(2, 5, 16), memory=torch.ones(2, 7, 16)).shape
+    torch.Size([2, 5, 16])
     """
 
     _attentions = ("self_attn", "multihead_attn")
@@ -190,6 +205,14 @@ class TransformerEncoder(_Stack):
 
     `enable_nested_tensor` and `mask_check` are hints for a fast path of PyTorch's, and change
     nothing here: padded positions are computed like any other.
+
+    Shapes: `src` and the result (L, N, d_model), or as the layer has them. `mask` is its
+    `src_mask`.
+
+    >>> layer = nn.TransformerEncoderLayer(16, nhead=4, dim_feedforward=32, batch_first=True)
+    >>> causal = nn.Transformer.generate_square_subsequent_mask(5)
+    >>> nn.TransformerEncoder(layer, num_layers=2)(torch.ones(2, 5, 16), causal).shape
+    torch.Size([2, 5, 16])
     """
 
     def __init__(
@@ -216,7 +239,15 @@ class TransformerEncoder(_Stack):
 
 
 class TransformerDecoder(_Stack):
-    """Runs `num_layers` copies of `decoder_layer`, which start with equal weights, then `norm`."""
+    """Runs `num_layers` copies of `decoder_layer`, which start with equal weights, then `norm`.
+
+    Shapes: `tgt` (T, N, d_model) and `memory` (S, N, d_model) -> (T, N, d_model), or as the layer
+    has them. Every copy gets the same `memory` and masks.
+
+    >>> decoder = nn.TransformerDecoder(nn.TransformerDecoderLayer(16, 4, 32), num_layers=2)
+    >>> decoder(torch.ones(5, 2, 16), memory=torch.ones(7, 2, 16)).shape
+    torch.Size([5, 2, 16])
+    """
 
     def __init__(self, decoder_layer: Module, num_layers: int, norm: Module | None = None) -> None:
         super().__init__(decoder_layer, num_layers, norm)
@@ -247,9 +278,15 @@ class TransformerDecoder(_Stack):
 class Transformer(Module):
     """An encoder that reads `src`, and a decoder that attends to the result while it reads `tgt`.
 
-    `src` is (S, N, d_model), and `tgt` and the result are (T, N, d_model). N comes first with
-    `batch_first`, and may be left out. Every matrix is drawn afresh by `init.xavier_uniform_`,
-    including those of `custom_encoder` and `custom_decoder`.
+    It has no embeddings, positions or output layer (Vaswani et al., 2017). Every matrix is drawn
+    afresh by `init.xavier_uniform_`, including those of `custom_encoder` and `custom_decoder`.
+
+    Shapes: `src` (S, N, d_model) and `tgt` (T, N, d_model) -> (T, N, d_model). N comes first with
+    `batch_first`, and may be left out. Masks are as in the two kinds of layer.
+
+    >>> model = nn.Transformer(16, 4, num_encoder_layers=1, num_decoder_layers=1, batch_first=True)
+    >>> model(src=torch.ones(2, 7, 16), tgt=torch.ones(2, 5, 16)).shape
+    torch.Size([2, 5, 16])
     """
 
     def __init__(

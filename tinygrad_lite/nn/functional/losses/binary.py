@@ -123,10 +123,13 @@ def binary_cross_entropy(
     """Return the mean of `-(y ln p + (1 - y) ln(1 - p))` for probabilities p and targets y.
 
     Each logarithm is at least -100. The gradient is the true one wherever the dtype can hold
-    it, and finite everywhere. `weight` broadcasts to the input's shape.
+    it, and finite everywhere. `weight` multiplies each element's loss.
 
-    >>> binary_cross_entropy(tensor([0.9]), tensor([1.0]))
-    tensor(0.1054)
+    Shapes: input and a floating target (*), to which `weight` broadcasts.
+    The result is a scalar, or with `reduction="none"` (*).
+
+    >>> F.binary_cross_entropy(torch.tensor([0.9, 0.9]), torch.tensor([1.0, 0.0]), reduction="none")
+    tensor([0.1054, 2.3026])
     """
     how = read_reduction(reduction, size_average, reduce)
     return _BCE(how, input, target, weight, _largest(array_of(input)))
@@ -171,7 +174,15 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     """Return `binary_cross_entropy` of `sigmoid(input)`, exactly for logits of any size.
 
-    `pos_weight` multiplies the term `y ln p`. It and `weight` broadcast to the input's shape.
+    For a logit x and a target y, that is `y softplus(-x) + (1 - y) softplus(x)`, and its gradient
+    is `sigmoid(x) - y`. `pos_weight` multiplies the first term, and `weight` both.
+
+    Shapes: input and a floating target (*), to which `weight` and `pos_weight` broadcast.
+    The result is a scalar, or with `reduction="none"` (*).
+
+    >>> logits = torch.tensor([0.0, 3.0, -3.0])
+    >>> F.binary_cross_entropy_with_logits(logits, torch.ones(3), reduction="none")
+    tensor([0.6931, 0.0486, 3.0486])
     """
     how = read_reduction(reduction, size_average, reduce)
     return _WITH_LOGITS(how, input, target, weight, pos_weight)
@@ -185,7 +196,16 @@ def multilabel_soft_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """Return `binary_cross_entropy_with_logits`, averaged over the last dimension for each row."""
+    """Return `binary_cross_entropy_with_logits`, averaged over the last dimension for each row.
+
+    The target is 1 for each class that an example has, and 0 for the others.
+
+    Shapes: input and target (*, C), and `weight` (C,).
+    The result is a scalar, or with `reduction="none"` (*).
+
+    >>> F.multilabel_soft_margin_loss(torch.tensor([[3.0, -3.0, 3.0]]), torch.tensor([[1.0, 0, 1]]))
+    tensor(0.0486)
+    """
     how, shape = read_reduction(reduction, size_average, reduce), array_of(input).shape
     if not shape:
         raise IndexError(
@@ -213,11 +233,14 @@ def categorical_cross_entropy(
 ) -> Tensor:
     """Return the mean over examples of `-Σ y ln ŷ`, where ŷ are `probabilities` along `dim`.
 
-    The target y has the same shape, and is one-hot or soft; or it holds int64 class indices, and
-    lacks `dim`. `dim=0` suits a (classes, examples) layout. A vector is a single example.
-    Logarithms are at least -100, as in `binary_cross_entropy`, which this equals for two classes.
+    The target y is one-hot or soft, or holds int64 class indices. Logarithms are at least -100, as
+    in `binary_cross_entropy`, which this equals for two classes.
 
-    >>> categorical_cross_entropy(tensor([[0.1, 0.9], [0.5, 0.5]]), tensor([1, 0]))
+    Shapes: probabilities (N, C, *), (C, N) with `dim=0`, or (C,) for one example. The target has
+    that shape, without C if it holds indices.
+    The result is a scalar, or with `reduction="none"` (N, *).
+
+    >>> F.categorical_cross_entropy(torch.tensor([[0.1, 0.9], [0.5, 0.5]]), torch.tensor([1, 0]))
     tensor(0.3993)
     """
     how, p = read_reduction(reduction), array_of(probabilities, "probabilities")

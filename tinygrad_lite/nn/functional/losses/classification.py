@@ -39,18 +39,26 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """Return the mean of `-log_softmax(input)[target]`.
+    """Return the mean of `-log_softmax(input)[target]`, where `input` holds logits.
 
-    `input` holds logits of shape (C,) or (N, C, ...). `target` holds int64 class indices, in
-    that shape without C, or probabilities in the same shape, for `-Σ target · log_softmax(input)`.
-    `weight` scales each class; with indices, the mean divides by the rows' total weight. Rows
-    labelled `ignore_index` count for nothing, whatever they hold. `label_smoothing` mixes that
-    much of a uniform distribution into the target (Szegedy et al., 2016).
+    For one row x and its class y, that is `logsumexp(x) - x[y]`, and its gradient is
+    `softmax(x) - one_hot(y)`. A floating `target` holds probabilities instead of int64 class
+    indices, and the loss is then `-Σ target · log_softmax(x)`.
+
+    `reduction` is "mean", "sum" or "none". `weight` scales each class; with indices, the mean
+    divides by the rows' total weight. Rows labelled `ignore_index` count for nothing, whatever they
+    hold. `label_smoothing` mixes that much of a uniform distribution into the target (Szegedy et
+    al., 2016). `size_average` and `reduce` are an older way to choose the reduction.
 
     Raises IndexError for a label out of range, and RuntimeError for a negative probability.
 
-    >>> cross_entropy(tensor([[0.0, 2.0, 0.0]]), tensor([1]))
-    tensor(0.2395)
+    Shapes: input (N, C, *) or (C,), for C classes. Indices have that shape without C, and
+    probabilities with it. `weight` is (C,).
+    The result is a scalar, or with `reduction="none"` (N, *).
+
+    >>> logits = torch.tensor([[0.0, 0.0, 0.0], [0.0, 4.0, 0.0], [0.0, 4.0, 0.0]])
+    >>> F.cross_entropy(logits, torch.tensor([1, 1, 2]), reduction="none")  # unsure, right, wrong
+    tensor([1.0986, 0.0360, 4.0360])
     """
     how, ignored = read_reduction(reduction, size_average, reduce), operator.index(ignore_index)
     return apply(CROSS_ENTROPY, input, target, weight, ignored, how, float(label_smoothing))
@@ -140,7 +148,14 @@ def nll_loss(
 ) -> Tensor:
     """Return the mean of `-input[target]`, for log-probabilities such as `log_softmax` gives.
 
-    Shapes and options are those of `cross_entropy` with class indices.
+    `weight` scales each class, and the mean then divides by the rows' total weight. Rows labelled
+    `ignore_index` count for nothing.
+
+    Shapes: input (N, C, *) or (C,), and int64 target (N, *) or (). `weight` is (C,).
+    The result is a scalar, or with `reduction="none"` (N, *).
+
+    >>> F.nll_loss(torch.tensor([[0.5, 0.25, 0.25]]).log(), torch.tensor([0]))  # -ln 0.5
+    tensor(0.6931)
     """
     how = read_reduction(reduction, size_average, reduce)
     return apply(_NLL, input, target, weight, operator.index(ignore_index), how)

@@ -162,9 +162,8 @@ def ctc_loss(
     """Return minus the log-probability of all the paths that spell each target.
 
     A path has a class for each frame, and spells what is left after merging repeats and then
-    dropping `blank` (Graves et al., 2006). `log_probs` has shape (T, N, C), or (T, C) for one
-    input. `targets` are padded to (N, S), or concatenated. The mean is over the batch, of each
-    loss divided by its target's length.
+    dropping `blank` (Graves et al., 2006). The mean is over the batch, of each loss divided by its
+    target's length.
 
     A target that no path spells has an infinite loss and a NaN gradient; `zero_infinity` makes
     both 0. The gradient is the true one, minus each class's posterior at each frame. PyTorch
@@ -172,7 +171,12 @@ def ctc_loss(
 
     Raises RuntimeError for a length or a label out of range, and for a blank within a target.
 
-    >>> ctc_loss(tensor([[0.5, 0.5], [0.5, 0.5]]).log(), tensor([1]), (2,), (1,))
+    Shapes: `log_probs` (T, N, C) for T frames, or (T, C) for one input. `targets` are padded to
+    (N, S), or concatenated. Both lengths are (N,).
+    The result is a scalar, or with `reduction="none"` (N,).
+
+    >>> log_probs = torch.full((2, 2), 0.5).log()  # of the paths 00, 01, 10 and 11, three spell 1
+    >>> F.ctc_loss(log_probs, torch.tensor([1]), input_lengths=[2], target_lengths=[1])  # -ln 0.75
     tensor(0.2877)
     """
     how = read_reduction(reduction)

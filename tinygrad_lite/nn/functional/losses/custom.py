@@ -59,11 +59,13 @@ def pointwise_loss(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
     Raises TypeError if the formula is not elementwise, or branches on the tensors' values.
 
-    >>> @pointwise_loss
+    Shapes: input and target (*). The result is a scalar, or with `reduction="none"` (*).
+
+    >>> @F.pointwise_loss
     ... def pinball(input, target, quantile=0.9):
     ...     miss = target - input
-    ...     return maximum(quantile * miss, (quantile - 1) * miss)
-    >>> pinball(tensor([1.0, 3.0]), tensor([2.0, 2.0]), reduction="none")
+    ...     return torch.maximum(quantile * miss, (quantile - 1) * miss)
+    >>> pinball(torch.tensor([1.0, 3.0]), torch.tensor([2.0, 2.0]), reduction="none")
     tensor([0.9000, 0.1000])
     """
     name = getattr(formula, "__name__", "pointwise_loss")
@@ -102,15 +104,17 @@ def rowwise_loss(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
     `log_softmax` and `row[target]`, and returns one number. As with `pointwise_loss`, the variables
     that it uses may change, and gradients of every order reach each tensor that it uses.
 
-    The loss takes the shapes that `cross_entropy` does: an input of (C,) or (N, C, ...), and int64
-    indices or floating point rows. `reduction` and `ignore_index` are keywords.
+    The loss takes `reduction` and `ignore_index` as keywords.
 
     Raises TypeError if the formula does anything else, and IndexError for a label out of range.
 
-    >>> @rowwise_loss
+    Shapes: input (N, C, *) or (C,). The target holds rows of that shape, or int64 indices without
+    C. The result is a scalar, or with `reduction="none"` (N, *).
+
+    >>> @F.rowwise_loss
     ... def miss(input, target):
     ...     return 1 - input.softmax(0)[target]
-    >>> miss(tensor([[0.0, 0.0, 0.0, 0.0]]), tensor([3]))
+    >>> miss(torch.zeros(1, 4), torch.tensor([3]))
     tensor(0.7500)
     """
     name = getattr(formula, "__name__", "rowwise_loss")

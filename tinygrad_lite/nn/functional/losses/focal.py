@@ -76,8 +76,14 @@ def sigmoid_focal_loss(
 ) -> Tensor:
     """Return the mean of `-a (1 - p)^gamma ln p`, where p is the probability given to the target.
 
-    `input` holds logits, and `target` 0 or 1 in the same shape. The factor a is `alpha` for a
-    target of 1 and `1 - alpha` for 0; `alpha=-1` leaves it out.
+    `input` holds logits, and `target` 0 or 1. The factor a is `alpha` for a target of 1 and
+    `1 - alpha` for 0; `alpha=-1` leaves it out (Lin et al., 2017).
+
+    Shapes: input and a floating target (*). The result is a scalar, or with `reduction="none"` (*).
+
+    >>> logits = torch.tensor([2.0, 0.0, -2.0])
+    >>> F.sigmoid_focal_loss(logits, torch.ones(3), alpha=-1, reduction="none")
+    tensor([0.0018, 0.1733, 1.6501])
     """
     how = read_reduction(reduction)
     if not (0 <= alpha <= 1 or alpha == -1):
@@ -95,7 +101,13 @@ def softmax_focal_loss(
 ) -> Tensor:
     """Return the mean of `-(1 - p)^gamma ln p`, where p is `softmax(input)[target]`.
 
-    Shapes and options are those of `cross_entropy` with class indices, which `gamma=0` gives.
+    `weight` and `ignore_index` act as in `cross_entropy`, which `gamma=0` gives (Lin et al., 2017).
+
+    Shapes: input (N, C, *) or (C,), and int64 target (N, *) or (). `weight` is (C,).
+    The result is a scalar, or with `reduction="none"` (N, *).
+
+    >>> F.softmax_focal_loss(torch.tensor([[0.0, 0.0]]), torch.tensor([0]))  # 0.5² ln 2
+    tensor(0.1733)
     """
     how, axis, power = read_reduction(reduction), class_axis(input), _read_gamma(gamma)
     target = checked_labels(input._array.shape, axis, target)

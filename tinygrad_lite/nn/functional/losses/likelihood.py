@@ -101,9 +101,15 @@ def kl_div(
 ) -> Tensor:
     """Return the mean of `p (ln p - input)`, for log-probabilities `input` and a target p.
 
+    `reduction="batchmean"` divides the sum by the batch size, which gives the divergence itself.
     With `log_target`, the target holds ln p. Where p is 0 the term is 0, even if `input` is -inf,
     and its gradients are finite. A negative p raises RuntimeError.
-    `reduction="batchmean"` divides the sum by the batch size, which gives the divergence itself.
+
+    Shapes: input and target (N, *). The result is a scalar, or with `reduction="none"` (N, *).
+
+    >>> log_q, p = torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.9, 0.1]])
+    >>> F.kl_div(log_q, p, reduction="batchmean")
+    tensor(0.3681)
     """
     loss = _KL_FROM_LOG if log_target else _KL
     if reduction == "batchmean":
@@ -145,6 +151,12 @@ def poisson_nll_loss(
 
     `input` is ln(rate), or with `log_input=False` the rate, to which the logarithm adds `eps`.
     `full` adds Stirling's approximation of ln(target!) where the target is above 1.
+
+    Shapes: input and target (*). The result is a scalar, or with `reduction="none"` (*).
+
+    >>> rates = torch.tensor([1.0, 2.0, 4.0])  # the loss is least at the count itself
+    >>> F.poisson_nll_loss(rates.log(), torch.full((3,), 2.0), reduction="none")
+    tensor([1.0000, 0.6137, 1.2274])
     """
     how = read_reduction(reduction, size_average, reduce)
     return _POISSON(how, input, target, None if log_input else eps, _HALF_LOG_TAU if full else None)
@@ -174,8 +186,15 @@ def gaussian_nll_loss(
 ) -> Tensor:
     """Return the mean of `(ln(var) + (input - target)² / var) / 2` (Nix and Weigend, 1994).
 
-    `var` is a number, or has the input's shape, that shape without its last dimension, or that
-    shape with 1 for some sizes. It counts as at least `eps`. `full` adds the constant ln(2π) / 2.
+    `var` counts as at least `eps`. `full` adds the constant ln(2π) / 2.
+
+    Shapes: input and target (*). `var` is a number, or has that shape, that shape without its last
+    dimension, or that shape with 1 for some sizes.
+    The result is a scalar, or with `reduction="none"` (*).
+
+    >>> var = torch.tensor([1.0, 4.0, 16.0])  # the loss is least at the squared error
+    >>> F.gaussian_nll_loss(torch.zeros(3), torch.full((3,), 2.0), var, reduction="none")
+    tensor([2.0000, 1.1931, 1.5113])
     """
     how, shape = read_reduction(reduction), array_of(input).shape
     if not isinstance(var, Tensor):

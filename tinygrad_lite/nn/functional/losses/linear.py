@@ -214,14 +214,16 @@ def linear_cross_entropy(
 ) -> Tensor:
     """Return `cross_entropy(linear(input, linear_weight, linear_bias), target)` in little memory.
 
-    `input` has shape (features,) or (N, features), `linear_weight` (C, ..., features) and
-    `linear_bias` (C, ...), for logits of shape (N, C, ...). The other arguments are those of
+    The loss and its gradients are found from a chunk of rows at a time. Only `create_graph=True`
+    makes all the logits of a large batch at once. The other arguments are those of
     `cross_entropy`. `ignore_index` defaults to -100, and cannot be given with probabilities.
 
-    The loss and its gradients are found from a chunk of rows at a time. Only `create_graph=True`
-    makes all the logits of a large batch at once.
+    Shapes: input (N, features) or (features,), `linear_weight` (C, *, features) and `linear_bias`
+    (C, *), for logits (N, C, *). The target holds indices (N, *) or probabilities (N, C, *).
+    The result is a scalar, or with `reduction="none"` (N, *).
 
-    >>> linear_cross_entropy(tensor([[2.0]]), tensor([[0.0], [1.0], [0.0]]), tensor([1]))
+    >>> weight = torch.tensor([[0.0], [1.0], [0.0]])  # which gives the logits 0, 2 and 0
+    >>> F.linear_cross_entropy(torch.tensor([[2.0]]), weight, torch.tensor([1]))
     tensor(0.2395)
     """
     if not isinstance(options, LinearCrossEntropyOptions | None):

@@ -53,7 +53,13 @@ def soft_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """Return the mean of `ln(1 + exp(-target · input))`: logistic regression on labels of ±1."""
+    """Return the mean of `ln(1 + exp(-target · input))`: logistic regression on labels of ±1.
+
+    Shapes: input and target (*). The result is a scalar, or with `reduction="none"` (*).
+
+    >>> F.soft_margin_loss(torch.tensor([2.0, 2.0]), torch.tensor([1.0, -1.0]), reduction="none")
+    tensor([0.1269, 2.1269])
+    """
     how = read_reduction(reduction, size_average, reduce)
     return _SOFT_MARGIN(how, input, _in_dtype_of(input, target))
 
@@ -66,7 +72,14 @@ def hinge_embedding_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """Return the mean of the distance `input` for target 1, and `max(0, margin - input)` for -1."""
+    """Return the mean of the distance `input` for target 1, and `max(0, margin - input)` for -1.
+
+    Shapes: input and target (*). The result is a scalar, or with `reduction="none"` (*).
+
+    >>> distances = torch.tensor([0.25, 0.25, 3.0])
+    >>> F.hinge_embedding_loss(distances, torch.tensor([1, -1, -1]), reduction="none")
+    tensor([0.2500, 0.7500, 0.0000])
+    """
     how = read_reduction(reduction, size_average, reduce)
     return _HINGE(how, input, _in_dtype_of(input, target), margin)
 
@@ -89,6 +102,12 @@ def margin_ranking_loss(
     """Return the mean of `max(0, margin - target (input1 - input2))`.
 
     A target of 1 says that `input1` should be the higher, and -1 that `input2` should.
+
+    Shapes: both inputs and the target (*). The result is a scalar, or with `reduction="none"` (*).
+
+    >>> first, second = torch.tensor([3.0, 3.0]), torch.tensor([1.0, 1.0])
+    >>> F.margin_ranking_loss(first, second, torch.tensor([1, -1]), reduction="none")
+    tensor([0., 2.])
     """
     how = read_reduction(reduction, size_average, reduce)
     first, second, y = common_float(_RANKING.name, input1=input1, input2=input2, target=target)
@@ -189,12 +208,13 @@ def multi_margin_loss(
 ) -> Tensor:
     """Return the mean over rows of `Σ max(0, margin - x[y] + x[i]) ** p / C`, for all i but y.
 
-    `input` holds scores of shape (C,) or (N, C), and `target` each row's class y. `p` is 1 or 2.
-    `weight[y]` scales a row, and the mean still divides by N (Weston and Watkins, 1999).
+    x is a row of scores, and y its class. `p` is 1 or 2. `weight[y]` scales a row, and the mean
+    still divides by N (Weston and Watkins, 1999). Raises RuntimeError for a label out of range.
 
-    Raises RuntimeError for a label out of range.
+    Shapes: input (N, C) or (C,), and int64 target (N,) or (). `weight` is (C,).
+    The result is a scalar, or with `reduction="none"` (N,).
 
-    >>> multi_margin_loss(tensor([[0.5, 1.0, -1.0, 2.0]]), tensor([1]))
+    >>> F.multi_margin_loss(torch.tensor([[0.5, 1.0, -1.0, 2.0]]), torch.tensor([1]))  # 2.5 / 4
     tensor(0.6250)
     """
     how = read_reduction(reduction, size_average, reduce)
@@ -211,12 +231,14 @@ def multilabel_margin_loss(
 ) -> Tensor:
     """Return the mean over rows of `Σ max(0, 1 - x[y] + x[i]) / C`, for labels y and other i.
 
-    `input` holds scores of shape (C,) or (N, C). `target` has the same shape, and lists each
-    row's labels, up to the first -1.
+    x is a row of scores. Its row of `target` lists its labels, up to the first -1. Raises
+    RuntimeError for a label out of range.
 
-    Raises RuntimeError for a label out of range.
+    Shapes: input and int64 target (N, C) or (C,).
+    The result is a scalar, or with `reduction="none"` (N,).
 
-    >>> multilabel_margin_loss(tensor([[0.5, 1.0, -1.0, 2.0]]), tensor([[1, 3, -1, 0]]))
+    >>> scores = torch.tensor([[0.5, 1.0, -1.0, 2.0]])
+    >>> F.multilabel_margin_loss(scores, torch.tensor([[1, 3, -1, -1]]))  # 0.5 / 4
     tensor(0.1250)
     """
     how = read_reduction(reduction, size_average, reduce)
@@ -249,7 +271,12 @@ def cosine_embedding_loss(
 ) -> Tensor:
     """Return the mean of `1 - cosine` for target 1, and `max(0, cosine - margin)` for -1.
 
-    The inputs have shape (N, D) and the target (N,), or (D,) and () for a single pair.
+    Shapes: both inputs (N, D) and target (N,), or (D,) and () for a single pair.
+    The result is a scalar, or with `reduction="none"` (N,).
+
+    >>> first, second = torch.tensor([[1.0, 0.0]]), torch.tensor([[3.0, 4.0]])  # the cosine is 0.6
+    >>> F.cosine_embedding_loss(first, second, torch.tensor([1]))
+    tensor(0.4000)
     """
     how = read_reduction(reduction, size_average, reduce)
     first, second = array_of(input1, "input1"), array_of(input2, "input2")
@@ -304,6 +331,13 @@ def triplet_margin_loss(
 
     `d` is `pairwise_distance` with `p` and `eps`. With `swap`, the negative's distance is to the
     nearer of the anchor and the positive.
+
+    Shapes: anchor, positive and negative (*, D).
+    The result is a scalar, or with `reduction="none"` (*).
+
+    >>> anchor, positive, negative = torch.tensor([[0.0, 0.0], [3.0, 4.0], [0.0, 2.5]])
+    >>> F.triplet_margin_loss(anchor, positive, negative)  # 5 - 2.5 + 1
+    tensor(3.5000)
     """
     how = read_reduction(reduction, size_average, reduce)
     _check_triplet(anchor, positive, negative, margin)
@@ -326,7 +360,16 @@ def triplet_margin_with_distance_loss(
     swap: bool = False,
     reduction: str = "mean",
 ) -> Tensor:
-    """Return `triplet_margin_loss` with `distance_function` for the Euclidean distance."""
+    """Return `triplet_margin_loss` with `distance_function` for the Euclidean distance.
+
+    Shapes: anchor, positive and negative (N, *). `distance_function` takes two of them to (N,).
+    The result is a scalar, or with `reduction="none"` (N,).
+
+    >>> triplet = torch.tensor([[0.0, 0.0], [3.0, 4.0], [0.0, 2.0]])
+    >>> squared = lambda x, y: (x - y).square().sum(-1)
+    >>> F.triplet_margin_with_distance_loss(*triplet, distance_function=squared)  # 25 - 4 + 1
+    tensor(22.)
+    """
     if distance_function is None:
         return triplet_margin_loss(
             anchor, positive, negative, margin, swap=swap, reduction=reduction

@@ -48,7 +48,9 @@ def mse_loss(
 ) -> Tensor:
     """Return the mean of `(input - target)²`, weighted by `weight` if it is given.
 
-    >>> mse_loss(tensor([3.0, 5.0, 2.0]), tensor([2.0, 5.0, 4.0]))
+    Shapes: input and target (*). The result is a scalar, or with `reduction="none"` (*).
+
+    >>> F.mse_loss(torch.tensor([3.0, 5.0, 2.0]), torch.tensor([2.0, 5.0, 4.0]))  # (1 + 0 + 4) / 3
     tensor(1.6667)
     """
     how = read_reduction(reduction, size_average, reduce)
@@ -65,7 +67,13 @@ def l1_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    """Return the mean of `|input - target|`, weighted by `weight` if it is given."""
+    """Return the mean of `|input - target|`, weighted by `weight` if it is given.
+
+    Shapes: input and target (*). The result is a scalar, or with `reduction="none"` (*).
+
+    >>> F.l1_loss(torch.tensor([3.0, 5.0, 2.0]), torch.tensor([2.0, 5.0, 4.0]))  # (1 + 0 + 2) / 3
+    tensor(1.)
+    """
     how = read_reduction(reduction, size_average, reduce)
     if weight is None:
         return _L1(how, input, target, None)
@@ -101,6 +109,11 @@ def huber_loss(
     """Return the mean of `d² / 2` where `|d| <= delta`, and `delta (|d| - delta / 2)` elsewhere.
 
     Here d is `input - target` (Huber, 1964). `weight` multiplies each element's loss.
+
+    Shapes: input and target (*). The result is a scalar, or with `reduction="none"` (*).
+
+    >>> F.huber_loss(torch.tensor([0.5, 1.0, 10.0]), torch.zeros(3), reduction="none")
+    tensor([0.1250, 0.5000, 9.5000])
     """
     if not delta > 0:
         raise RuntimeError(f"huber_loss needs a positive delta, got {delta}")
@@ -116,7 +129,15 @@ def smooth_l1_loss(
     reduction: str = "mean",
     beta: float = 1.0,
 ) -> Tensor:
-    """Return `huber_loss` with `delta=beta`, divided by `beta`. For 0 that is `l1_loss`."""
+    """Return the mean of `d² / (2 beta)` where `|d| < beta`, and `|d| - beta / 2` elsewhere.
+
+    Here d is `input - target`. It is `huber_loss` divided by its delta, and `l1_loss` for `beta=0`.
+
+    Shapes: input and target (*). The result is a scalar, or with `reduction="none"` (*).
+
+    >>> F.smooth_l1_loss(torch.tensor([1.0, 10.0]), torch.zeros(2), reduction="none", beta=2.0)
+    tensor([0.2500, 9.0000])
+    """
     how = read_reduction(reduction, size_average, reduce)
     if not beta >= 0:
         raise RuntimeError(f"smooth_l1_loss needs beta >= 0, got {beta}")

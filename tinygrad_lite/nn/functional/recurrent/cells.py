@@ -185,7 +185,7 @@ def _stepper(cell: Cell, doc: str) -> Callable[..., Any]:
     function.__name__ = function.__qualname__ = f"{cell.name}_cell"
     function.__doc__ = f"""{doc}
 
-    `input` is (batch, features) or (features,), and `hx=None` means zeros.
+    Shapes: input ([N,] features) and state ([N,] hidden) -> ([N,] hidden). `hx=None` means zeros.
     """
     return function
 
@@ -197,13 +197,21 @@ gru_cell: Callable[..., Tensor] = _stepper(
     GRU,
     """Return the next state of a gated recurrent unit (Cho et al., 2014).
 
-    The weights hold the rows of the reset gate r, the update gate z and the new state n in turn.
-    With `n = tanh(x_n + r * h_n)`, the result is `(1 - z) * n + z * hx`.""",
+    Cut `x = linear(input, w_ih, b_ih)` and `h = linear(hx, w_hh, b_hh)` each in three:
+
+        r = sigmoid(x[0] + h[0])    the reset gate
+        z = sigmoid(x[1] + h[1])    the update gate
+        n = tanh(x[2] + r * h[2])   the candidate
+
+    The result is `(1 - z) * n + z * hx`.""",
 )
 lstm_cell: Callable[..., tuple[Tensor, Tensor]] = _stepper(
     LSTM,
     """Return the next (h, c) of a long short-term memory (Hochreiter and Schmidhuber, 1997).
 
-    The weights hold the rows of the input gate i, the forget gate f, the candidate g and the
-    output gate o in turn. Then `c = f * c + i * g` and `h = o * tanh(c)`.""",
+    Cut `linear(input, w_ih, b_ih) + linear(h, w_hh, b_hh)` in four: the input gate i, the forget
+    gate f, the candidate g and the output gate o. Then:
+
+        c = sigmoid(f) * c + sigmoid(i) * tanh(g)
+        h = sigmoid(o) * tanh(c)""",
 )

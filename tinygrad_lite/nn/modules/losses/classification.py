@@ -11,6 +11,7 @@ from tinygrad_lite.nn import functional as F
 from tinygrad_lite.nn.functional.losses.class_targets import check_class_weight, check_smoothing
 from tinygrad_lite.nn.functional.losses.ctc import Lengths
 from tinygrad_lite.nn.functional.losses.linear_options import LinearCrossEntropyOptions
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.linear import Linear
 from tinygrad_lite.nn.modules.losses.base import Loss, WeightedLoss
 
@@ -22,8 +23,13 @@ __all__ = [
 ]  # fmt: skip
 
 
+@explained_by(F.nll_loss)
 class NLLLoss(WeightedLoss):
-    """See `functional.nll_loss`."""
+    """The loss for choosing one class out of several, when the model ends in `LogSoftmax`.
+
+    >>> nn.NLLLoss()(torch.tensor([[0.5, 0.25, 0.25]]).log(), torch.tensor([0]))
+    tensor(0.6931)
+    """
 
     def __init__(
         self,
@@ -42,8 +48,16 @@ class NLLLoss(WeightedLoss):
         )
 
 
+@explained_by(F.cross_entropy)
 class CrossEntropyLoss(WeightedLoss):
-    """See `functional.cross_entropy`."""
+    """The loss for choosing one class out of several. Give it logits: it includes the softmax.
+
+    >>> logits = torch.tensor([[0.0, 2.0, 0.0]], requires_grad=True)
+    >>> loss = nn.CrossEntropyLoss()(logits, torch.tensor([1]))
+    >>> loss.backward()
+    >>> loss.detach(), logits.grad
+    (tensor(0.2395), tensor([[ 0.1065, -0.2130,  0.1065]]))
+    """
 
     def __init__(
         self,
@@ -69,15 +83,25 @@ class CrossEntropyLoss(WeightedLoss):
         )
 
 
+@explained_by(F.binary_cross_entropy)
 class BCELoss(WeightedLoss):
-    """See `functional.binary_cross_entropy`."""
+    """The loss for yes-or-no targets, when the model ends in probabilities.
+
+    >>> nn.BCELoss()(torch.tensor([0.9]), torch.tensor([1.0]))
+    tensor(0.1054)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
+@explained_by(F.binary_cross_entropy_with_logits)
 class BCEWithLogitsLoss(WeightedLoss):
-    """See `functional.binary_cross_entropy_with_logits`."""
+    """The loss for yes-or-no targets. Give it logits: it includes the sigmoid.
+
+    >>> nn.BCEWithLogitsLoss(reduction="none")(torch.tensor([3.0, 3.0]), torch.tensor([1.0, 0.0]))
+    tensor([0.0486, 3.0486])
+    """
 
     pos_weight: Tensor | None
 
@@ -98,15 +122,25 @@ class BCEWithLogitsLoss(WeightedLoss):
         )
 
 
+@explained_by(F.multilabel_soft_margin_loss)
 class MultiLabelSoftMarginLoss(WeightedLoss):
-    """See `functional.multilabel_soft_margin_loss`."""
+    """The loss on logits for examples that may each be in several classes.
+
+    >>> nn.MultiLabelSoftMarginLoss()(torch.zeros(1, 3), torch.tensor([[1.0, 0.0, 1.0]]))  # ln 2
+    tensor(0.6931)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.multilabel_soft_margin_loss(input, target, self.weight, reduction=self.reduction)
 
 
+@explained_by(F.categorical_cross_entropy)
 class CategoricalCrossEntropyLoss(Loss):
-    """See `functional.categorical_cross_entropy`."""
+    """The loss for choosing one class out of several, when the model ends in probabilities.
+
+    >>> nn.CategoricalCrossEntropyLoss()(torch.tensor([[0.1, 0.9]]), torch.tensor([[0.0, 1.0]]))
+    tensor(0.1054)
+    """
 
     def __init__(self, dim: int = 1, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
@@ -116,8 +150,13 @@ class CategoricalCrossEntropyLoss(Loss):
         return F.categorical_cross_entropy(probabilities, target, self.dim, self.reduction)
 
 
+@explained_by(F.sigmoid_focal_loss)
 class SigmoidFocalLoss(Loss):
-    """See `functional.sigmoid_focal_loss`."""
+    """A `BCEWithLogitsLoss` that plays down easy elements, for when positives are rare.
+
+    >>> nn.SigmoidFocalLoss(reduction="none")(torch.tensor([2.0, 0.0, -2.0]), torch.ones(3))
+    tensor([0.0005, 0.0433, 0.4125])
+    """
 
     def __init__(self, alpha: float = 0.25, gamma: float = 2.0, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
@@ -128,8 +167,14 @@ class SigmoidFocalLoss(Loss):
         return F.sigmoid_focal_loss(input, target, self.alpha, self.gamma, self.reduction)
 
 
+@explained_by(F.softmax_focal_loss)
 class SoftmaxFocalLoss(WeightedLoss):
-    """See `functional.softmax_focal_loss`."""
+    """A `CrossEntropyLoss` that plays down easy examples, so that the hard ones count.
+
+    >>> logits = torch.tensor([[2.0, 0.0], [2.0, 0.0]])
+    >>> nn.SoftmaxFocalLoss(reduction="none")(logits, torch.tensor([0, 1]))
+    tensor([0.0018, 1.6501])
+    """
 
     def __init__(
         self,
@@ -147,11 +192,16 @@ class SoftmaxFocalLoss(WeightedLoss):
         return F.softmax_focal_loss(input, target, *options)
 
 
+@explained_by(F.linear_cross_entropy)
 class LinearCrossEntropyLoss(WeightedLoss):
-    """See `functional.linear_cross_entropy`.
+    """A last `Linear` and `CrossEntropyLoss` in one, for when the logits would not fit in memory.
 
-    The parameters are those of `linear`, whose outputs are `(num_classes, *out_features)`
-    flattened. Call it to get the logits themselves.
+    The parameters are those of its member `linear`, whose outputs are
+    `(num_classes, *out_features)` flattened. Call that to get the logits themselves.
+
+    >>> head = nn.LinearCrossEntropyLoss(in_features=8, num_classes=1000)
+    >>> head(torch.zeros(2, 8), torch.tensor([3, 999])).detach()  # equal logits give ln 1000
+    tensor(6.9078)
     """
 
     linear: Linear
@@ -206,8 +256,14 @@ class LinearCrossEntropyLoss(WeightedLoss):
         )
 
 
+@explained_by(F.ctc_loss)
 class CTCLoss(Loss):
-    """See `functional.ctc_loss`."""
+    """The loss for sequences whose alignment with their targets is unknown, such as speech.
+
+    >>> log_probs = torch.full((2, 1, 2), 0.5).log()  # three of the four paths spell the target
+    >>> nn.CTCLoss()(log_probs, torch.tensor([[1]]), input_lengths=[2], target_lengths=[1])
+    tensor(0.2877)
+    """
 
     def __init__(
         self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False

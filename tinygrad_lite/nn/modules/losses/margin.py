@@ -8,6 +8,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn import functional as F
 from tinygrad_lite.nn.functional.losses.margin import check_margin, check_margin_options
 from tinygrad_lite.nn.modules.distances import PairwiseDistance
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.losses.base import Loss, WeightedLoss
 
 __all__ = [
@@ -16,15 +17,25 @@ __all__ = [
 ]  # fmt: skip
 
 
+@explained_by(F.soft_margin_loss)
 class SoftMarginLoss(Loss):
-    """See `functional.soft_margin_loss`."""
+    """The logistic loss, for scores whose sign should be that of a label of 1 or -1.
+
+    >>> nn.SoftMarginLoss()(torch.tensor([2.0, -2.0]), torch.tensor([1.0, -1.0]))
+    tensor(0.1269)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.soft_margin_loss(input, target, reduction=self.reduction)
 
 
+@explained_by(F.hinge_embedding_loss)
 class HingeEmbeddingLoss(Loss):
-    """See `functional.hinge_embedding_loss`."""
+    """A loss on distances, which draws like pairs together and unlike ones `margin` apart.
+
+    >>> nn.HingeEmbeddingLoss()(torch.tensor([0.25]), torch.tensor([-1]))
+    tensor(0.7500)
+    """
 
     def __init__(
         self,
@@ -52,15 +63,25 @@ class _PairLoss(Loss):
         self.margin = margin
 
 
+@explained_by(F.margin_ranking_loss)
 class MarginRankingLoss(_PairLoss):
-    """See `functional.margin_ranking_loss`."""
+    """A loss that wants two scores in a given order, and at least `margin` apart.
+
+    >>> nn.MarginRankingLoss(margin=1.0)(torch.tensor([2.25]), torch.tensor([2.0]), torch.ones(1))
+    tensor(0.7500)
+    """
 
     def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
         return F.margin_ranking_loss(input1, input2, target, self.margin, reduction=self.reduction)
 
 
+@explained_by(F.multi_margin_loss)
 class MultiMarginLoss(WeightedLoss):
-    """See `functional.multi_margin_loss`."""
+    """The loss of a multi-class support vector machine: the true class should lead by `margin`.
+
+    >>> nn.MultiMarginLoss()(torch.tensor([[3.0, 2.5, 0.0, 0.0]]), torch.tensor([0]))  # 0.5 / 4
+    tensor(0.1250)
+    """
 
     def __init__(
         self,
@@ -82,15 +103,26 @@ class MultiMarginLoss(WeightedLoss):
         )
 
 
+@explained_by(F.multilabel_margin_loss)
 class MultiLabelMarginLoss(Loss):
-    """See `functional.multilabel_margin_loss`."""
+    """A loss that wants each of an example's labels to score 1 more than every other class.
+
+    >>> nn.MultiLabelMarginLoss()(torch.tensor([[2.0, 0.5, 0.0]]), torch.tensor([[0, 1, -1]]))
+    tensor(0.1667)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.multilabel_margin_loss(input, target, reduction=self.reduction)
 
 
+@explained_by(F.cosine_embedding_loss)
 class CosineEmbeddingLoss(_PairLoss):
-    """See `functional.cosine_embedding_loss`."""
+    """A loss that turns like pairs of vectors the same way, and unlike ones apart.
+
+    >>> first, second = torch.tensor([[1.0, 0.0]]), torch.tensor([[3.0, 4.0]])
+    >>> nn.CosineEmbeddingLoss()(first, second, torch.tensor([-1]))
+    tensor(0.6000)
+    """
 
     def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
         return F.cosine_embedding_loss(
@@ -98,8 +130,14 @@ class CosineEmbeddingLoss(_PairLoss):
         )
 
 
+@explained_by(F.triplet_margin_loss)
 class TripletMarginLoss(Loss):
-    """See `functional.triplet_margin_loss`."""
+    """A loss that wants an anchor nearer to a positive than to a negative, by `margin`.
+
+    >>> anchor, positive, negative = torch.tensor([[0.0, 0.0], [1.0, 0.0], [0.0, 1.5]])
+    >>> nn.TripletMarginLoss()(anchor, positive, negative)
+    tensor(0.5000)
+    """
 
     def __init__(
         self,
@@ -123,8 +161,15 @@ class TripletMarginLoss(Loss):
         return F.triplet_margin_loss(anchor, positive, negative, *options, reduction=self.reduction)
 
 
+@explained_by(F.triplet_margin_with_distance_loss)
 class TripletMarginWithDistanceLoss(Loss):
-    """See `functional.triplet_margin_with_distance_loss`."""
+    """A `TripletMarginLoss` with a distance of your choice.
+
+    >>> manhattan = lambda x, y: (x - y).abs().sum(-1)
+    >>> loss = nn.TripletMarginWithDistanceLoss(distance_function=manhattan)
+    >>> loss(*torch.tensor([[0.0, 0.0], [3.0, 4.0], [0.0, 2.0]]))  # 7 - 2 + 1
+    tensor(6.)
+    """
 
     def __init__(
         self,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.nn import functional as F
+from tinygrad_lite.nn.modules.docstrings import explained_by
 from tinygrad_lite.nn.modules.losses.base import Loss
 
 __all__ = [
@@ -12,22 +13,37 @@ __all__ = [
 ]  # fmt: skip
 
 
+@explained_by(F.mse_loss)
 class MSELoss(Loss):
-    """See `functional.mse_loss`."""
+    """The mean squared error, which teaches a model to predict the mean of its targets.
+
+    >>> nn.MSELoss()(torch.tensor([1.0, 5.0]), torch.tensor([1.0, 2.0]))
+    tensor(4.5000)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.mse_loss(input, target, reduction=self.reduction)
 
 
+@explained_by(F.l1_loss)
 class L1Loss(Loss):
-    """See `functional.l1_loss`."""
+    """The mean absolute error, which teaches a model to predict the median of its targets.
+
+    >>> nn.L1Loss()(torch.tensor([1.0, 5.0]), torch.tensor([1.0, 2.0]))
+    tensor(1.5000)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
+@explained_by(F.huber_loss)
 class HuberLoss(Loss):
-    """See `functional.huber_loss`."""
+    """A squared error that grows only linearly past `delta`, so that outliers pull less.
+
+    >>> nn.HuberLoss(reduction="none")(torch.tensor([0.5, 10.0]), torch.zeros(2))
+    tensor([0.1250, 9.5000])
+    """
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
@@ -37,8 +53,13 @@ class HuberLoss(Loss):
         return F.huber_loss(input, target, delta=self.delta, reduction=self.reduction)
 
 
+@explained_by(F.smooth_l1_loss)
 class SmoothL1Loss(Loss):
-    """See `functional.smooth_l1_loss`."""
+    """An absolute error whose corner is rounded off within `beta` of 0.
+
+    >>> nn.SmoothL1Loss(reduction="none")(torch.tensor([0.5, 10.0]), torch.zeros(2))
+    tensor([0.1250, 9.5000])
+    """
 
     def __init__(
         self,
@@ -54,8 +75,14 @@ class SmoothL1Loss(Loss):
         return F.smooth_l1_loss(input, target, beta=self.beta, reduction=self.reduction)
 
 
+@explained_by(F.kl_div)
 class KLDivLoss(Loss):
-    """See `functional.kl_div`."""
+    """The Kullback-Leibler divergence, for matching a target distribution as in distillation.
+
+    >>> student, teacher = torch.tensor([[0.5, 0.5]]), torch.tensor([[1.0, 0.0]])
+    >>> nn.KLDivLoss(reduction="batchmean")(student.log(), teacher)  # ln 2
+    tensor(0.6931)
+    """
 
     def __init__(
         self,
@@ -75,8 +102,13 @@ class KLDivLoss(Loss):
         return F.kl_div(input, target, reduction=self.reduction, log_target=self.log_target)
 
 
+@explained_by(F.poisson_nll_loss)
 class PoissonNLLLoss(Loss):
-    """See `functional.poisson_nll_loss`."""
+    """The loss for predicting counts: minus their log-likelihood under a Poisson distribution.
+
+    >>> nn.PoissonNLLLoss()(torch.tensor([2.0]).log(), torch.tensor([3.0]))  # 2 - 3 ln 2
+    tensor(-0.0794)
+    """
 
     def __init__(
         self,
@@ -98,8 +130,13 @@ class PoissonNLLLoss(Loss):
         )
 
 
+@explained_by(F.gaussian_nll_loss)
 class GaussianNLLLoss(Loss):
-    """See `functional.gaussian_nll_loss`."""
+    """The loss for a model that predicts both a mean and a variance.
+
+    >>> nn.GaussianNLLLoss()(torch.tensor([0.0]), torch.tensor([3.0]), var=torch.ones(1))  # 3² / 2
+    tensor(4.5000)
+    """
 
     def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
