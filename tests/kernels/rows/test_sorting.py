@@ -1,5 +1,6 @@
 import tracemalloc
 
+import numpy as np
 import pytest
 
 import tinygrad_lite as tl
@@ -26,3 +27,12 @@ def test_expanded_inputs_are_not_written_out(dtype):
     assert across.values.tolist() == [row.tolist()] * 2
     assert total.item() == pytest.approx(3000 * sum(range(3000)))
     assert peak < 3000 * 3000
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32])
+@pytest.mark.parametrize("descending", [False, True])
+def test_integers_sort_over_their_whole_range(dtype, descending):
+    x = np.frombuffer(np.random.default_rng(0).bytes(8000), dtype).copy()
+    want = sorted(x.tolist(), reverse=descending)
+    assert tl.tensor(x).sort(descending=descending).values.tolist() == want
+    assert tl.tensor(x).topk(40, largest=descending).values.tolist() == want[:40]

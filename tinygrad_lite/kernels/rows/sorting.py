@@ -108,6 +108,9 @@ def _packed(rows: Array, descending: bool) -> Array:
         flips = np.right_shift(keys, 31, out=memory.empty(keys.shape, _INT32))
         flips &= 0x7FFFFFFF
         keys ^= flips
+    elif rows.dtype.kind == "u":
+        keys ^= 1 << 31  # which gives them the order of signed numbers
+        keys = keys.view(_INT32)
     if descending:
         np.invert(keys, out=keys)
     packed = copies.copy(keys, _INT64)
