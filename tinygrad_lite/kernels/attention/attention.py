@@ -19,9 +19,11 @@ _WORTH_A_THREAD = 1 << 17  # in multiply-adds
 
 
 def _with_contiguous_rows(x: Any) -> Any:
-    if x is None or x.shape[-1] == 1 or x.strides[-1] == x.itemsize:
-        return x
-    return copies.copy(x)
+    if x is None:
+        return None
+    whole_steps = not any(stride % x.itemsize for stride in x.strides)
+    adjacent = x.shape[-1] == 1 or x.strides[-1] == x.itemsize
+    return x if whole_steps and adjacent else copies.copy(x)
 
 
 def attend(
