@@ -122,6 +122,18 @@ def test_rounding_is_small_and_the_same_on_any_threads(geometry, monkeypatch):
         assert abs(alone - want).max() < 1e-6 * abs(want).max()
 
 
+def test_huge_outputs_are_the_same_on_any_threads(monkeypatch):
+    # Whether they overflow when added up depends on how the work is divided.
+    geometry = layer((8, 32, 32, 32), (32, 32, 3, 3))
+    x, weight, _ = map(abs, operands(geometry, ties=False))
+    for scale in np.geomspace(1e31, 1e33, 12, dtype=np.float32):
+        results = []
+        for threads in (1, 7):
+            monkeypatch.setattr(settings, "threads", threads)
+            results.append(convolution.forward(x * scale, weight, None, geometry))
+        np.testing.assert_array_equal(*results)
+
+
 @pytest.mark.parametrize("geometry", [PLAIN, DEPTHWISE, STRIDED])
 @pytest.mark.parametrize("odd", [np.inf, np.nan])
 def test_an_odd_input_reaches_only_its_own_windows(geometry, odd):

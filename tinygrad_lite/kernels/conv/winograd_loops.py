@@ -28,6 +28,7 @@ from tinygrad_lite.kernels.elementwise.loop import evaluate
 from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import ceil_div
+from tinygrad_lite.kernels.simd.elementary import multiply_add
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.pairs import PairSums
@@ -233,7 +234,9 @@ def _convolve(
                         image * height * width * filters + at, shape, (y, column), 2
                     )
                     write_pixel = functools.partial(finish, out, other)
-                    check += write_outputs(source, biases, pixels, filters - at, write_pixel)
+                    total = write_outputs(source, biases, pixels, filters - at, write_pixel)
+                    # A plain sum could overflow on some numbers of threads and not on others.
+                    check = multiply_add(total, 0, check)
                     position = _next(position, down, across)
     return np.float64(lane_sum(check))
 
