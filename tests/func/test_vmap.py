@@ -1,5 +1,7 @@
 """What a loop over the table's rows, in `check_parity`, does not show."""
 
+import itertools
+
 import pytest
 
 import tinygrad_lite as tl
@@ -144,6 +146,63 @@ def test_layers_do_not_loop(monkeypatch):
     monkeypatch.setattr("tinygrad_lite._batching.redirect.looped", None)
     grads = per_sample_gradients(network(), tl.randn(5, 2, 6, 6).double(), tl.zeros(5).long())
     assert grads["0.weight"].shape == (5, 4, 2, 3, 3)
+
+
+@pytest.mark.parametrize("narrow", [None, 0, 1])
+@pytest.mark.parametrize(
+    ("product", "shapes"),
+    [
+        (F.linear, [(2, 3), (3, 3), (3,)]),
+        (F.linear, [(3,), (4, 3), (4,)]),
+        (lambda x, w, b: tl.addmm(b, x, w), [(2, 3), (3, 3), (3,)]),
+        (tl.matmul, [(2, 2, 3), (3, 3)]),
+        (tl.matmul, [(3,), (3, 3)]),
+        (tl.mv, [(3, 3), (3,)]),
+        (tl.dot, [(3,), (3,)]),
+    ],
+)
+def test_products_whichever_operands_are_mapped_or_narrow(product, shapes, narrow):
+    tl.manual_seed(0)
+    batches = [tl.randint(-2, 3, (2, *shape)).float() for shape in shapes]  # so all is exact
+    if narrow is not None:
+        batches[narrow] = batches[narrow].bfloat16()
+    gradients = func.grad(lambda *given: product(*given).square().sum(), (0, 1))
+
+    def function(*given):
+        return product(*given), *gradients(*given)
+
+    for dims in list(itertools.product([0, None], repeat=len(shapes)))[:-1]:
+        given = [x if dim == 0 else x[0] for x, dim in zip(batches, dims, strict=True)]
+        with tl.autocast("cpu", enabled=narrow is not None):
+            last = function(
+                *(x[1 if dim == 0 else 0] for x, dim in zip(batches, dims, strict=True))
+            )
+            assert_close([x[1] for x in vmap(function, dims)(*given)], last)
+
+
+def test_different_gamma_draws_keep_their_gradients():
+    def draw(shape):
+        return tl.distributions.Gamma(shape, 1.0).rsample()
+
+    shapes = tl.tensor([2.0, 3.0], requires_grad=True)
+    tl.manual_seed(0)
+    (expected,) = tl.autograd.grad([draw(shape) for shape in shapes], shapes)
+    tl.manual_seed(0)
+    assert_close(vmap(func.grad(draw), randomness="different")(shapes), expected)
+    tl.manual_seed(0)
+    vmap(draw, randomness="different")(shapes).sum().backward()
+    assert_close(shapes.grad, expected)
+
+
+def test_functional_call_hands_back_a_buffer_that_was_assigned():
+    class Counter(nn.Module):
+        def forward(self):
+            self.count = self.count + 1
+
+    counter, state = Counter(), {"count": tl.tensor(5)}
+    counter.register_buffer("count", tl.tensor(0))
+    func.functional_call(counter, state)
+    assert (state["count"].item(), counter.count.item()) == (6, 0)
 
 
 def test_an_empty_batch():

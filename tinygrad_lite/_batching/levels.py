@@ -129,7 +129,7 @@ class Level(Observer):
                 whole._edge = self.beneath[edge[0]][edge[1]]
         return whole
 
-    def spread(self, tensor: Any) -> Any:
+    def expanded(self, tensor: Any) -> Any:
         """Return all examples of any tensor, as an expanded view if they are the same."""
         if level_of(tensor) is self:
             refresh_view(tensor)
@@ -155,7 +155,7 @@ class Level(Observer):
             drawn = apply(op, generator, (self.size, *shape), None, *rest)
         else:
             drawn = looped(op, self.size, *self.opened(arguments))
-        return wrap(BatchedArray(drawn._array, self))
+        return wrap(BatchedArray(drawn._array, self))  # no draw has a gradient
 
     def opened(self, arguments: Sequence[Any]) -> tuple[list[Any], list[bool]]:
         """Return the arguments with this level's made whole, and which those are."""

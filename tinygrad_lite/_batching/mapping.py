@@ -134,7 +134,7 @@ def _whole(level: Level, out: Any, dim: Any) -> Any:
             f"vmap: the function must return tensors, each with an int in out_dims, got a "
             f"{type(out).__name__} with {dim!r}"
         )
-    whole = level.spread(out)
+    whole = level.expanded(out)
     if out._view is not None and whole._view is None:
         # Its memory is an input's or another result's, whose graph would miss a recorded write.
         whole._view = out._view._replace(base=whole.detach(), base_edge=None, tracked=False)
@@ -164,7 +164,7 @@ def over_basis(
             vectors[at] = level.batched(wrap(constant(units)))
             with observing(level):
                 results = linear(vectors)
-            chunks.append(list(map(level.spread, results)))
+            chunks.append(list(map(level.expanded, results)))
         row = [_joined(column, 0) for column in zip(*chunks, strict=True)]
         blocks.append(
             [y if len(shape) == 1 else y.reshape(shape + y._array.shape[1:]) for y in row]

@@ -120,7 +120,7 @@ class BatchedPlan(Plan):
         if self.op.definition is not None and not mode.grad_enabled and type(grad) is not list:
             level, pullback = node.saved[OUT]
             if pullback and level_of(grad) in (level, None):
-                if level_of(whole := level.spread(grad)) is None:
+                if level_of(whole := level.expanded(grad)) is None:
                     with observed_by():
                         parts = pullback(whole)
                     return [x if x is None else wrap(BatchedArray(x, level)) for x in parts]
@@ -169,7 +169,7 @@ def mirror(node: Node, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         return
     wholes, mapped = level.opened(inputs)
     results = [
-        level.spread(wrap(x._array)) if isinstance(x, TensorState) else None for x in outputs
+        level.expanded(wrap(x._array)) if isinstance(x, TensorState) else None for x in outputs
     ]
     if any(getattr(x, "_edge", None) and level_of(x) is not level for x in outputs):
         raise RuntimeError(f"vmap: {node.name()} needs all its outputs batched, or none")
@@ -199,7 +199,7 @@ class _Mirrored:
                 found = self._node.derivative.pull_back(self._node, given, edges, True)
             for part, shape, mapped in zip(found, self._shapes, self._mapped, strict=True):
                 if part is not None:
-                    part = level.spread(SUM_TO(part, shape) if part.shape != shape else part)
+                    part = level.expanded(SUM_TO(part, shape) if part.shape != shape else part)
                     part = part.clone() if mapped else part.sum(0)
                 parts.append(part if part is None or on_tensors else part._array)
         return parts

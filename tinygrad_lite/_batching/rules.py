@@ -21,6 +21,7 @@ from tinygrad_lite.kernels.conv.geometry import Geometry
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.movement.lookups import Lookup
 from tinygrad_lite.ops.arithmetic import MUL
+from tinygrad_lite.ops.half_precision import rounding_once
 from tinygrad_lite.ops.products import LINEAR, LINEARS, MATMUL, MATVEC
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 
@@ -57,7 +58,7 @@ def _aligned(x: Any, ndim: int) -> Any:
     return _reshaped(x, (shape[0], *(1,) * (ndim + 1 - len(shape)), *shape[1:]))
 
 
-def _spread(x: Any, size: int, mapped: bool) -> Any:
+def _expanded(x: Any, size: int, mapped: bool) -> Any:
     return x if mapped else apply(BROADCAST_TO, x, (size, *x._array.shape))
 
 
@@ -68,7 +69,8 @@ def _broadcastable(arguments: Arguments, mapped: Mapped) -> Arguments:
 
 
 @_serves("""where isclose isposinf isneginf from_front nextafter copysign signbit fmax fmin gcd
-    lcm polygamma trigamma digamma lgamma erfcx ndtr ndtri log_ndtr i0 i1 i0e i1e sinc erfinv""")
+    lcm polygamma trigamma digamma lgamma erfcx ndtr ndtri log_ndtr i0 i1 i0e i1e sinc erfinv
+    standard_gamma standard_gamma_grad""")
 def _pointwise(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
     return apply(op, *_broadcastable(arguments, mapped))
 
@@ -150,6 +152,11 @@ def _matmul(a: Any, b: Any, mapped: Mapped) -> Any:
     return apply(MUL if a._array.shape[-1] == 1 else MATMUL, a, b)
 
 
+@rounding_once
+def _dots(a: Any, b: Any) -> Any:
+    return apply(MUL, a, b).sum(-1, dtype=a.dtype)
+
+
 @_serves("mm")
 def _matrices(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
     return _matmul(arguments[0], arguments[1], mapped) if len(arguments) == 2 else None
@@ -163,7 +170,7 @@ def _matrix_and_vector(op: Op, size: int, arguments: Arguments, mapped: Mapped) 
     if not mapped[1]:
         return apply(MATVEC, a, v)
     if a._array.ndim - mapped[0] == 1:
-        return apply(MUL, a, v).sum(-1, dtype=v.dtype) if mapped[0] else apply(MATVEC, v, a)
+        return _dots(a, v) if mapped[0] else apply(MATVEC, v, a)
     if not mapped[0] and a._array.ndim == 2:
         return apply(MATMUL, v, a.mT)
     return _matmul(a, v.unsqueeze(-1), mapped).squeeze(-1)
@@ -174,13 +181,14 @@ def _outer(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
     return _pointwise(MUL, size, [arguments[0].unsqueeze(-1), arguments[1]], mapped)
 
 
-@_serves("addmm thin_linear")
+@_serves("addmm")
 def _linear(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
-    x, weight, bias = arguments
-    if op not in LINEARS:  # whose weights are transposed
-        op, weight = LINEAR, weight.mT
     if not any(mapped[1:]):
         return apply(op, *arguments)
+    x, weight, bias = arguments
+    # `linear` and `addmm` share a name, and each has several ops. Only their weights differ.
+    if not any(op.forward is linear.forward for linear in LINEARS):
+        op, weight = LINEAR, weight.mT
     if not mapped[1]:
         out = apply(op, x, weight, None)
     elif x._array.ndim - mapped[0] == 1:
@@ -200,7 +208,7 @@ def _is_basic(index: Any) -> bool:
     return not any(isinstance(item, np.ndarray | list | bool | TensorState) for item in index)
 
 
-def _after(lookup: Lookup) -> Any:
+def _next_axis(lookup: Lookup) -> Any:
     return Lookup(lookup.axis + 1, lookup.span, lookup.each, lookup.wraps)
 
 
@@ -226,13 +234,13 @@ def _gather(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
     table, index, lookup = arguments
     index = wrap(index) if isinstance(index, np.ndarray) else index
     if lookup.each:
-        table, index = _spread(table, size, mapped[0]), _spread(index, size, mapped[1])
+        table, index = _expanded(table, size, mapped[0]), _expanded(index, size, mapped[1])
     elif not mapped[0]:
         return apply(GATHER, table, index, lookup).movedim(lookup.axis, 0)
     elif mapped[1]:
         flat, index, lookup, read = _by_element(table._array.shape[1:], index, lookup)
         return _reshaped(apply(GATHER, _reshaped(table, flat), index, lookup), read)
-    return apply(GATHER, table, index, _after(lookup))
+    return apply(GATHER, table, index, _next_axis(lookup))
 
 
 @_serves("embedding")
@@ -252,7 +260,7 @@ def _scatter(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
             return apply(op, values, (size, *shape), (slice(None), *index), None)
     else:
         (table, index, lookup, values), has_values, has_index = arguments, mapped[3], mapped[1]
-        table = _spread(table, size, mapped[0])
+        table = _expanded(table, size, mapped[0])
         shape = table._array.shape[1:]
     index, whole = wrap(index) if isinstance(index, np.ndarray) else index, (size, *shape)
     flat, entries = whole, index._array.ndim - has_index
@@ -263,7 +271,7 @@ def _scatter(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
         if hasattr(values, "expand"):  # it may be a number
             values = _reshaped(values.expand(read), index._array.shape)
     else:
-        index, lookup = _spread(index, size, has_index or not lookup.each), _after(lookup)
+        index, lookup = _expanded(index, size, has_index or not lookup.each), _next_axis(lookup)
     if table is None:
         return _reshaped(apply(op, values, flat, index, lookup), whole)
     return _reshaped(apply(op, _reshaped(table, flat), index, lookup, values), whole)
@@ -276,7 +284,7 @@ def _assign(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
         if op.writes and (x._requires_grad or getattr(value, "_requires_grad", False)):
             raise RuntimeError("vmap: this assignment cannot be recorded; use index_put or where")
         return None
-    x, index = _spread(x, size, mapped[0]), (slice(None), *index)
+    x, index = _expanded(x, size, mapped[0]), (slice(None), *index)
     if mapped[1]:
         ndim, shape = np.empty(x._array.shape, np.dtype([]))[index].ndim - 1, value._array.shape
         value = _aligned(_reshaped(value, (size, *shape[max(len(shape) - ndim, 1) :])), ndim)
@@ -285,7 +293,7 @@ def _assign(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
 
 @_serves("cat stack")
 def _join(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
-    parts = [_spread(x, size, m) for x, m in zip(arguments[1:], mapped[1:], strict=True)]
+    parts = [_expanded(x, size, m) for x, m in zip(arguments[1:], mapped[1:], strict=True)]
     if op.name == "stack":
         return apply(op, arguments[0] + 1, *parts)
     if len(ranks := {x._array.ndim for x in parts}) > 1:  # an empty vector joins anything
@@ -328,7 +336,7 @@ def _convolution(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any
     forward = op.name == "convolution"
     taken = wide.input_shape if forward else wide.output_shape
     made = (size, *(geometry.output_shape if forward else geometry.input_shape))
-    x, shared = _spread(x, size, mapped[0]), not mapped[1] and not mapped[2]
+    x, shared = _expanded(x, size, mapped[0]), not mapped[1] and not mapped[2]
     if mapped[1]:
         x, weight = _as_groups(x, geometry.images, taken), _reshaped(weight, wide.weight_shape)
         out = apply(op, x, weight, None, wide).unflatten(1, (size, -1)).transpose(0, 1)
@@ -347,8 +355,8 @@ def _weight_gradient(op: Op, size: int, arguments: Arguments, mapped: Mapped) ->
     if not size or not geometry.images:
         return None
     wide = _widened(geometry, 1, size)
-    x = _as_groups(_spread(x, size, mapped[0]), geometry.images, wide.input_shape)
-    y = _as_groups(_spread(y, size, mapped[1]), geometry.images, wide.output_shape)
+    x = _as_groups(_expanded(x, size, mapped[0]), geometry.images, wide.input_shape)
+    y = _as_groups(_expanded(y, size, mapped[1]), geometry.images, wide.output_shape)
     return _reshaped(apply(op, x, y, wide, None), (size, *geometry.weight_shape))
 
 
@@ -371,7 +379,7 @@ def _norm_of_images(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> 
 def _row_loss(op: Op, size: int, arguments: Arguments, mapped: Mapped) -> Any:
     """Find the loss of every row of every example in one call, and reduce each example's."""
     x, target, weight, ignored, reduction, *rest = arguments
-    x, target = _spread(x, size, mapped[0]), _spread(target, size, mapped[1])
+    x, target = _expanded(x, size, mapped[0]), _expanded(target, size, mapped[1])
     if mapped[2] or not x._array.size:
         return None
     if x._array.ndim == 2:

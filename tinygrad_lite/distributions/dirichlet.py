@@ -8,10 +8,9 @@ from collections.abc import Sequence
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import finfo
-from tinygrad_lite.core.op import apply
 from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.distribution import Distribution
-from tinygrad_lite.distributions.gamma import STANDARD_GAMMA
+from tinygrad_lite.distributions.gamma import standard_gamma
 from tinygrad_lite.nn.functional import one_hot
 
 
@@ -47,7 +46,7 @@ class Dirichlet(Distribution):
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         a = self.concentration.expand(self._extended_shape(sample_shape))
         # Gamma(a) is Gamma(a + 1) times U ** (1 / a). As logarithms, small ones do not underflow.
-        logs = apply(STANDARD_GAMMA, a + 1).log() - a.new_empty(a.shape).exponential_() / a
+        logs = standard_gamma(a + 1).log() - a.new_empty(a.shape).exponential_() / a
         limits = finfo(a.dtype)
         return logs.softmax(-1).clamp(limits.tiny, 1 - limits.eps / 2)
 

@@ -14,9 +14,7 @@ from tinygrad_lite.core.dtypes import finfo, limits
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.distribution import Distribution
-from tinygrad_lite.distributions.utils import (
-    broadcast_all,
-)
+from tinygrad_lite.distributions.utils import broadcast_all
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.random import floating
 from tinygrad_lite.ops.sampling import numpy_generator
@@ -28,11 +26,11 @@ def _draw(shapes: Array) -> Array:
     return np.asarray(np.maximum(drawn, limits(dtype).tiny), dtype)
 
 
-def _slope(shapes: Array, drawn: Array) -> Array:
+def _shape_gradient(shapes: Array, drawn: Array) -> Array:
     """Return how a draw moves with the shape while its cumulative probability is held.
 
-    The slope of that probability has no closed form. A central difference of the logarithm of the
-    nearer tail gives it to about 8 digits.
+    The derivative of that probability has no closed form. A central difference of the logarithm of
+    the nearer tail gives it to about 8 digits.
     """
     from scipy import special
 
@@ -50,10 +48,20 @@ def _no_second_derivative(grad: Any) -> Any:
     raise NotImplementedError("a gamma draw has first derivatives only")
 
 
-_SLOPE = Op("standard_gamma_slope", _slope, [_no_second_derivative] * 2)
-STANDARD_GAMMA = Op(
-    "standard_gamma", _draw, [lambda grad, shapes, out: grad * _SLOPE(shapes, out)], draws=True
+_DRAW = Op("standard_gamma_draw", _draw, draws=True)
+_GRADIENT = Op("standard_gamma_grad", _shape_gradient, [_no_second_derivative] * 2)
+# An op of its own, because `vmap` takes a draw to have no gradient.
+_REPARAMETERISE = Op(
+    "standard_gamma",
+    lambda shapes, drawn: drawn.copy(),
+    [lambda grad, shapes, out: grad * _GRADIENT(shapes, out), None],
 )
+
+
+def standard_gamma(shapes: Tensor) -> Tensor:
+    """Draw from gamma distributions of rate 1, with a gradient for their shapes."""
+    drawn = apply(_DRAW, shapes)
+    return apply(_REPARAMETERISE, shapes, drawn) if shapes.requires_grad else drawn
 
 
 class Gamma(Distribution):
@@ -82,7 +90,7 @@ class Gamma(Distribution):
         return self.mean / self.rate
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        drawn = apply(STANDARD_GAMMA, self.concentration.expand(self._extended_shape(sample_shape)))
+        drawn = standard_gamma(self.concentration.expand(self._extended_shape(sample_shape)))
         return (drawn / self.rate).clamp(min=finfo(drawn.dtype).tiny)
 
     def log_prob(self, value: Tensor) -> Tensor:

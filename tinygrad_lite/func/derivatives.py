@@ -124,15 +124,15 @@ def _at(func: Func, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any) -> 
     numbers = argnums if isinstance(argnums, tuple) else (argnums,)
     if not all(type(at) is int and -len(args) <= at < len(args) for at in numbers):
         raise RuntimeError(f"argnums must pick among {len(args)} arguments, got {argnums!r}")
-    places = [at % len(args) for at in numbers]
-    if len(set(places)) != len(places):
+    positions = [at % len(args) for at in numbers]
+    if len(set(positions)) != len(positions):
         raise RuntimeError(f"argnums must pick each argument once, got {argnums!r}")
 
     def call(point: Any) -> Any:
-        picked = dict(zip(places, point if numbers is argnums else [point], strict=True))
+        picked = dict(zip(positions, point if numbers is argnums else [point], strict=True))
         return func(*(picked.get(at, x) for at, x in enumerate(args)), **kwargs)
 
-    point = tuple(args[at] for at in places)
+    point = tuple(args[at] for at in positions)
     return _Linearised(call, point if numbers is argnums else point[0], has_aux)
 
 

@@ -48,7 +48,8 @@ def functional_call(
     """Call a module with these tensors in place of its own, which it has back afterwards.
 
     With `tie_weights`, a tensor that the module holds under several names is replaced under all.
-    With `strict`, the names must be exactly those of its parameters and buffers.
+    With `strict`, the names must be exactly those of its parameters and buffers. If one dict is
+    given and the module assigns a new tensor to a name in it, the dict gets that tensor.
     """
     given, slots = _merged(parameter_and_buffer_dicts), dict(_slots(module))
     own = {name: table[key] for name, (table, key) in slots.items() if table[key] is not None}
@@ -76,7 +77,12 @@ def functional_call(
         for table, key, value in swaps:
             table[key] = value
         args = () if args is None else args if isinstance(args, tuple) else (args,)
-        return module(*args, **kwargs or {})
+        result = module(*args, **kwargs or {})
+        if isinstance(state := parameter_and_buffer_dicts, dict):
+            for name in state.keys() & slots.keys():
+                table, key = slots[name]
+                state[name] = table[key]
+        return result
     finally:
         for table, key, value in before:
             table[key] = value
