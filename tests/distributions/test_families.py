@@ -126,3 +126,22 @@ def test_a_gamma_draw_moves_as_its_quantile(shape):
 def test_transforms_can_be_pickled():
     row = "ComposeTransform([TanhTransform(), AffineTransform(1, 2, 1), ExpTransform().inv])"
     assert pickle.loads(pickle.dumps(build(tl, row))) == build(tl, row)
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("kl_divergence(Bernoulli(0.5), Bernoulli(logits=x / 10))", 10 - np.log(2)),
+        ("kl_divergence(Bernoulli(0.5), Bernoulli(logits=x * 1e99))", np.inf),
+        ("kl_divergence(Bernoulli(0.5), Bernoulli(1.0))", np.inf),
+        ("kl_divergence(Categorical(pair * 0 + 1), Categorical(logits=pair))", 100 - np.log(2)),
+        ("kl_divergence(Categorical(pair * 0 + 1), Categorical(logits=pair.log()))", np.inf),
+        ("kl_divergence(Categorical(pair * 0 + 1), Categorical(pair))", np.inf),
+        ("Geometric(logits=x).log_prob(x / 100)", -400),
+        ("Binomial(200, logits=x * 1e99).log_prob(x)", 0),
+        ("Binomial(3, logits=x * 1e99).entropy()", 0),
+    ],
+)
+def test_large_logits(row, expected):
+    found = build(tl, row, x=tl.tensor(200.0), pair=tl.tensor([0.0, 200.0]))
+    assert found.item() == pytest.approx(expected)

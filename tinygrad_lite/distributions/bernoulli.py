@@ -24,6 +24,7 @@ class Trials(Distribution):
     """A distribution of trials that succeed with probability `probs`, or log odds `logits`."""
 
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}  # noqa: RUF012
+    _given_logits = False
 
     def __init__(
         self,
@@ -35,6 +36,7 @@ class Trials(Distribution):
             given = self.probs = broadcast_all(probs)[0]
         elif probs is None and logits is not None:
             given = self.logits = broadcast_all(logits)[0]
+            self._given_logits = True
         else:
             raise ValueError(f"{type(self).__name__} needs either probs or logits, and not both")
         super().__init__(given.shape, (), validate_args)

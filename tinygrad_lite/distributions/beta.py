@@ -10,9 +10,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.dirichlet import Dirichlet
 from tinygrad_lite.distributions.distribution import Distribution
-from tinygrad_lite.distributions.utils import (
-    broadcast_all,
-)
+from tinygrad_lite.distributions.utils import broadcast_all
 from tinygrad_lite.ops.joining import stack
 
 

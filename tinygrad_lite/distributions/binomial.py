@@ -9,9 +9,7 @@ from collections.abc import Sequence
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.bernoulli import Trials
-from tinygrad_lite.distributions.utils import (
-    broadcast_all,
-)
+from tinygrad_lite.distributions.utils import broadcast_all, weighted_log
 from tinygrad_lite.nn.functional import logsigmoid
 from tinygrad_lite.ops.creation import arange
 from tinygrad_lite.ops.sampling import binomial
@@ -60,11 +58,12 @@ class Binomial(Trials):
         self._validate_sample(value)
         failures = self.total_count - value
         ways = (self.total_count + 1).lgamma() - (value + 1).lgamma() - (failures + 1).lgamma()
-        return ways + value * logsigmoid(self.logits) + failures * logsigmoid(-self.logits)
+        log_success, log_failure = logsigmoid(self.logits), logsigmoid(-self.logits)
+        return ways + weighted_log(value, log_success) + weighted_log(failures, log_failure)
 
     def entropy(self) -> Tensor:
         logs = self.log_prob(self.enumerate_support(False))
-        return -(logs.exp() * logs).sum(0)
+        return -weighted_log(logs.exp(), logs).sum(0)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         """Return every count, along a dimension ahead of the batch."""

@@ -66,6 +66,7 @@ class Categorical(Distribution):
 
     has_enumerate_support = True
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}  # noqa: RUF012
+    _given_logits = False
 
     def __init__(
         self,
@@ -79,7 +80,7 @@ class Categorical(Distribution):
         if not isinstance(given, Tensor) or given.ndim == 0:
             raise ValueError(f"Categorical needs a tensor with a dimension of classes, got {given}")
         if probs is None:
-            self.logits = given.log_softmax(-1)
+            self.logits, self._given_logits = given.log_softmax(-1), True
         else:
             self.probs = apply(_NORMALISE, given)
         *batch_shape, self._classes = given._array.shape

@@ -10,9 +10,8 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import finfo
 from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.bernoulli import Bernoulli, Trials
-from tinygrad_lite.distributions.utils import (
-    broadcast_all,
-)
+from tinygrad_lite.distributions.utils import broadcast_all, weighted_log
+from tinygrad_lite.nn.functional import logsigmoid
 from tinygrad_lite.ops.creation import full_like
 
 
@@ -50,6 +49,8 @@ class Geometric(Trials):
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
+        if self._given_logits:  # whose `probs` may have rounded to 0 or 1
+            return weighted_log(value, logsigmoid(-self.logits)) + logsigmoid(self.logits)
         probs, value = broadcast_all(self.probs, value)
         return value * (-probs.masked_fill(value == 0, 0)).log1p() + probs.log()
 

@@ -60,22 +60,32 @@ def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     )
 
 
-def _term(p: Tensor, q: Tensor, log_ratio: Tensor) -> Tensor:
-    """Return p log(p / q), which is 0 where p is, and otherwise infinite where q is 0."""
-    term = p * log_ratio.masked_fill((p == 0) | (q == 0), 0)
-    return term.masked_fill((p != 0) & (q == 0), math.inf)
+def _term(p: Tensor, log_ratio: Tensor, impossible: Tensor) -> Tensor:
+    """Return p log(p / q), which is 0 where p is, and otherwise infinite where q is impossible."""
+    term = p * log_ratio.masked_fill((p == 0) | impossible, 0)
+    return term.masked_fill((p != 0) & impossible, math.inf)
+
+
+# Only the parameter that was given tells what is impossible: `probs` of large logits round to 0,
+# and `logits` of a probability of 0 are clamped.
 
 
 @register_kl(Bernoulli, Bernoulli)
 def _bernoulli(p: Trials, q: Trials) -> Tensor:
-    ones = _term(p.probs, q.probs, logsigmoid(p.logits) - logsigmoid(q.logits))
-    return ones + _term(1 - p.probs, 1 - q.probs, logsigmoid(-p.logits) - logsigmoid(-q.logits))
+    given, never, always = (q.logits, -math.inf, math.inf) if q._given_logits else (q.probs, 0, 1)
+    ones = _term(p.probs, logsigmoid(p.logits) - logsigmoid(q.logits), given == never)
+    return ones + _term(1 - p.probs, logsigmoid(-p.logits) - logsigmoid(-q.logits), given == always)
 
 
 @register_kl(Categorical, Categorical)
-@register_kl(OneHotCategorical, OneHotCategorical)
 def _categorical(p: Categorical, q: Categorical) -> Tensor:
-    return _term(p.probs, q.probs, p.logits - q.logits).sum(-1)
+    impossible = q.logits == -math.inf if q._given_logits else q.probs == 0
+    return _term(p.probs, p.logits - q.logits, impossible).sum(-1)
+
+
+@register_kl(OneHotCategorical, OneHotCategorical)
+def _one_hot_categorical(p: OneHotCategorical, q: OneHotCategorical) -> Tensor:
+    return _categorical(p._categorical, q._categorical)
 
 
 @register_kl(Normal, Normal)
@@ -150,8 +160,8 @@ def _folded(p: Folded, q: Folded) -> Tensor:
 def _multivariate_normal(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
     if p.event_shape != q.event_shape:
         raise ValueError(f"expected one event shape, got {p.event_shape} and {q.event_shape}")
-    spread = (inv(q._factor.tril()) @ p._factor).square().sum((-2, -1))
-    return spread / 2 - q.log_prob(p.loc) - p.entropy()
+    trace = (inv(q._factor.tril()) @ p._factor).square().sum((-2, -1))
+    return trace / 2 - q.log_prob(p.loc) - p.entropy()
 
 
 @register_kl(TransformedDistribution, TransformedDistribution)

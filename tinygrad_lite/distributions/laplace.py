@@ -30,7 +30,7 @@ class Laplace(LocationScale):
 
     def cdf(self, value: Tensor) -> Tensor:
         z = self._standardised(value)
-        tail = z.where(z < 0, -z).exp() / 2  # `abs` would have no slope at 0
+        tail = z.where(z < 0, -z).exp() / 2  # `abs` would have no gradient at 0
         return tail.where(z < 0, 1 - tail)
 
     def icdf(self, value: Tensor) -> Tensor:

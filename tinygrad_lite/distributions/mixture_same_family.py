@@ -5,12 +5,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.categorical import Categorical
 from tinygrad_lite.distributions.distribution import Distribution
+
+
+class _AnyComponent(constraints.Constraint):
+    """The values that at least one component can draw."""
+
+    def __init__(self, each: constraints.Constraint) -> None:
+        self._each, self.event_dim = each, each.event_dim
+
+    def check(self, value: Tensor) -> Tensor:
+        return self._each.check(value.unsqueeze(-1 - self.event_dim)).any(-1)
+
+    def __repr__(self) -> str:
+        return f"Mixture{self._each}"
 
 
 class MixtureSameFamily(Distribution):
@@ -39,22 +52,12 @@ class MixtureSameFamily(Distribution):
 
     @property
     def support(self) -> constraints.Constraint:
-        each = self.component_distribution.support
-
-        def test(x: Any, *bounds: Any) -> Any:
-            return each._test(x[(..., None, *[slice(None)] * len(self.event_shape))], *bounds).any(
-                -1
-            )
-
-        anywhere = constraints.Constraint(f"Mixture{each._name}", test, *each._bounds)
-        anywhere.event_dim = each.event_dim
-        return anywhere
+        return _AnyComponent(self.component_distribution.support)
 
     def _average(self, values: Tensor) -> Tensor:
         weights = self.mixture_distribution.probs
-        return (values * weights.reshape(*weights.shape, *[1] * len(self.event_shape))).sum(
-            self._axis
-        )
+        weights = weights.reshape(*weights.shape, *[1] * len(self.event_shape))
+        return (values * weights).sum(self._axis)
 
     @property
     def mean(self) -> Tensor:

@@ -11,9 +11,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.binomial import Binomial
 from tinygrad_lite.distributions.one_hot_categorical import OverClasses
-from tinygrad_lite.distributions.utils import (
-    broadcast_all,
-)
+from tinygrad_lite.distributions.utils import weighted_log
 from tinygrad_lite.ops.creation import ones_like
 
 
@@ -53,9 +51,8 @@ class Multinomial(OverClasses):
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
-        logits, value = broadcast_all(self.logits, value)
         ways = (value.sum(-1) + 1).lgamma() - (value + 1).lgamma().sum(-1)
-        return ways + (value * logits.masked_fill((value == 0) & logits.isinf(), 0)).sum(-1)
+        return ways + weighted_log(value, self.logits).sum(-1)
 
     def entropy(self) -> Tensor:
         each = Binomial(self.total_count, self.probs, validate_args=False)

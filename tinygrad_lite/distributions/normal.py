@@ -12,9 +12,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import promote_to_float
 from tinygrad_lite.core.op import apply
-from tinygrad_lite.distributions import constraints
-from tinygrad_lite.distributions.distribution import Distribution
-from tinygrad_lite.distributions.utils import broadcast_all
+from tinygrad_lite.distributions.location_scale import LocationScale
 from tinygrad_lite.ops.pointwise import pointwise
 from tinygrad_lite.ops.random import randn
 from tinygrad_lite.ops.special_functions import ndtri
@@ -39,24 +37,12 @@ _ENTROPY = pointwise(
 )
 
 
-class Normal(Distribution):
+class Normal(LocationScale):
     """The Gaussian with mean `loc` and standard deviation `scale`."""
-
-    has_rsample = True
-    arg_constraints = {"loc": constraints.real, "scale": constraints.positive}  # noqa: RUF012
-    support = constraints.real
-
-    def __init__(
-        self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None
-    ) -> None:
-        self.loc, self.scale = broadcast_all(loc, scale)
-        super().__init__(self.loc.shape, (), validate_args)
 
     @property
     def mean(self) -> Tensor:
         return self.loc
-
-    mode = mean
 
     @property
     def stddev(self) -> Tensor:
@@ -75,8 +61,7 @@ class Normal(Distribution):
         return apply(_LOG_DENSITY, value, self.loc, self.scale)
 
     def cdf(self, value: Tensor) -> Tensor:
-        self._validate_sample(value)
-        return 0.5 * (1 + ((value - self.loc) / self.scale / math.sqrt(2)).erf())
+        return 0.5 * (1 + (self._standardised(value) / math.sqrt(2)).erf())
 
     def icdf(self, value: Tensor) -> Tensor:
         return self.loc + self.scale * ndtri(value)

@@ -9,9 +9,7 @@ from collections.abc import Sequence
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.distribution import Distribution
-from tinygrad_lite.distributions.utils import (
-    broadcast_all,
-)
+from tinygrad_lite.distributions.utils import broadcast_all
 from tinygrad_lite.ops.sampling import poisson
 
 

@@ -11,10 +11,7 @@ from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.bernoulli import Trials
 from tinygrad_lite.distributions.transformed_distribution import TransformedDistribution
 from tinygrad_lite.distributions.transforms import SigmoidTransform
-from tinygrad_lite.distributions.utils import (
-    broadcast_all,
-    clamp_probs,
-)
+from tinygrad_lite.distributions.utils import broadcast_all, clamp_probs
 from tinygrad_lite.nn.functional import logsigmoid
 from tinygrad_lite.ops.random import rand
 

@@ -12,10 +12,7 @@ from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.one_hot_categorical import OverClasses
 from tinygrad_lite.distributions.relaxed_bernoulli import Relaxed
 from tinygrad_lite.distributions.transforms import ExpTransform
-from tinygrad_lite.distributions.utils import (
-    broadcast_all,
-    clamp_probs,
-)
+from tinygrad_lite.distributions.utils import broadcast_all, clamp_probs
 from tinygrad_lite.ops.random import rand
 
 

@@ -1,6 +1,5 @@
 """Student's t distribution."""
 
-
 # ruff: noqa: D102 (`Distribution` documents what is overridden here)
 
 from __future__ import annotations
@@ -12,9 +11,7 @@ from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.chi2 import Chi2
 from tinygrad_lite.distributions.location_scale import LocationScale
-from tinygrad_lite.distributions.utils import (
-    broadcast_all,
-)
+from tinygrad_lite.distributions.utils import broadcast_all
 
 
 class StudentT(LocationScale):

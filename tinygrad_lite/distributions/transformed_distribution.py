@@ -13,9 +13,7 @@ from tinygrad_lite.distributions import constraints
 from tinygrad_lite.distributions.distribution import Distribution
 from tinygrad_lite.distributions.independent import Independent
 from tinygrad_lite.distributions.transforms import ComposeTransform, Transform, of_rank
-from tinygrad_lite.distributions.utils import (
-    sum_last,
-)
+from tinygrad_lite.distributions.utils import sum_last
 
 
 class TransformedDistribution(Distribution):

@@ -15,10 +15,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.dtypes import finfo
 from tinygrad_lite.distributions import constraints
-from tinygrad_lite.distributions.utils import (
-    broadcast_all,
-    sum_last,
-)
+from tinygrad_lite.distributions.utils import broadcast_all, sum_last
 from tinygrad_lite.nn.functional import logsigmoid, softplus
 
 __all__ = [
@@ -37,7 +34,7 @@ __all__ = [
 class Transform:
     """A map from `domain` to `codomain`. Subclasses give `_call`, `_inverse` and the Jacobian.
 
-    With `cache_size=1` it remembers its last pair, so that rounding cannot spoil the way back.
+    With `cache_size=1` it remembers its last pair, so that rounding does not enter the inverse.
     """
 
     bijective = False
@@ -176,14 +173,10 @@ class ComposeTransform(_Bijection):
         self.parts = [part.with_cache() if cache_size else part for part in parts]
         self.bijective = all(part.bijective for part in parts)
         if parts:
-            gained = sum(part.codomain.event_dim - part.domain.event_dim for part in parts)
-            rank = 0
+            gained = rank = 0
             for part in parts:
-                rank = (
-                    max(rank, part.domain.event_dim)
-                    + part.codomain.event_dim
-                    - part.domain.event_dim
-                )
+                gain = part.codomain.event_dim - part.domain.event_dim
+                gained, rank = gained + gain, max(rank, part.domain.event_dim) + gain
             self.domain = of_rank(parts[0].domain, rank - gained)
             self.codomain = of_rank(parts[-1].codomain, rank)
 
@@ -198,14 +191,12 @@ class ComposeTransform(_Bijection):
         return functools.reduce(lambda y, part: part._inv_call(y), reversed(self.parts), y)
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        batch_rank = x.ndim - self.event_dim
-        total = x.new_zeros(x.shape[:batch_rank])
         rank = self.event_dim
-        for place, part in enumerate(self.parts, 1):
-            image = y if place == len(self.parts) else part(x)
-            total = total + sum_last(
-                part.log_abs_det_jacobian(x, image), rank - part.domain.event_dim
-            )
+        total = x.new_zeros(x.shape[: x.ndim - rank])
+        for count, part in enumerate(self.parts, 1):
+            image = y if count == len(self.parts) else part(x)
+            terms = part.log_abs_det_jacobian(x, image)
+            total = total + sum_last(terms, rank - part.domain.event_dim)
             x, rank = image, rank + part.codomain.event_dim - part.domain.event_dim
         return total
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.dtypes import dtype, finfo
+from tinygrad_lite.core.dtypes import dtype, finfo, promote_to_float
 from tinygrad_lite.core.modes import enable_grad
 from tinygrad_lite.core.op import apply
 from tinygrad_lite.ops.creation import tensor
@@ -24,6 +24,12 @@ _CLAMPED_LOG = pointwise(
     "clamped_log",
     lambda p, eps: np.log(np.minimum(np.maximum(p, eps), 1 - eps)),
     [lambda grad, p, eps: grad / WHERE((p < eps) | (p > 1 - eps), np.inf, p)],
+)
+_WEIGHTED_LOG = pointwise(
+    "weighted_log",
+    lambda weight, log: weight * WHERE(weight == 0, 0, log),
+    [lambda grad, log: grad * WHERE(log == -np.inf, 0, log), lambda grad, weight: grad * weight],
+    promote_to_float,
 )
 
 
@@ -49,6 +55,11 @@ def broadcast_all(*values: Tensor | float) -> tuple[Tensor, ...]:
 def sum_last(terms: Tensor, count: int) -> Tensor:
     """Add up over the last `count` dimensions."""
     return terms.sum(tuple(range(-count, 0))) if count else terms
+
+
+def weighted_log(weight: Tensor, log: Tensor) -> Tensor:
+    """Return `weight * log`, which is 0 where the weight is, even if `log` is minus infinity."""
+    return apply(_WEIGHTED_LOG, weight, log)
 
 
 def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
