@@ -198,3 +198,8 @@ def test_nothing_is_disturbed_and_the_verdict_repeats(last):
 def test_bad_arguments(arguments, options, error, message):
     with pytest.raises(error, match=message):
         check_module(*arguments, **options)
+
+
+def test_a_result_in_half_precision_is_refused():
+    with pytest.raises(ValueError, match="must be float32 or float64"):
+        check_module(Layer(lambda x: x.half()), (4, 3))

@@ -29,7 +29,9 @@ def test_layouts(layout, stride):
 
 @given(
     testing.tensors(
-        st.sampled_from([tl.float32, tl.float64, tl.int64, tl.uint8, tl.bool]),
+        st.sampled_from(
+            [tl.float32, tl.float64, tl.half, tl.bfloat16, tl.int64, tl.uint8, tl.bool]
+        ),
         testing.shapes(sides=(2, 0, 30)),
         st.sampled_from(["contiguous", "permuted", "strided", "expanded"]),
         "extreme",

@@ -118,11 +118,14 @@ def _elements(dtype: np.dtype[Any], reach: int) -> st.SearchStrategy[Any]:
     rare: list[Sequence[Any]]
     if dtype.kind == "b":
         return st.booleans()
-    if dtype.kind == "f":
-        info = np.finfo(dtype)
+    if dtype.kind in dtypes.FLOATING:
+        info = dtypes.limits(dtype)
         limits = signed(map(float, (info.max, info.tiny, info.smallest_subnormal)))
         ordinary = _hundredths(0.0, -300, 300, (100, 50, 10, 1))
-        rare = [(*REAL.extreme, -0.0, *limits), (math.inf, -math.inf, math.nan)]
+        rare = [
+            (*REAL.up_to(float(info.max)).extreme, -0.0, *limits),
+            (math.inf, -math.inf, math.nan),
+        ]
     else:
         least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
         ordinary, rare = st.integers(max(least, -9), 9), [(100, most - 1, most, least + 1, least)]
@@ -222,7 +225,7 @@ def probabilities(
     "ordinary" `values` keep clear of 0. "extreme" ones include 0, 1 and values next to those.
     """
     dtype = _drawn(draw, dtype)
-    if dtypes.to_numpy(dtype).kind != "f":
+    if dtypes.to_numpy(dtype).kind not in dtypes.FLOATING:
         raise TypeError(f"probabilities need a floating point dtype, got {dtype}")
     elements = _hundredths(0.5, 5, 90, (10, 1))
     if chosen({"ordinary": False, "extreme": True}, values, "values"):

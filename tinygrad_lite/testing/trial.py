@@ -174,6 +174,9 @@ def _named_outputs(result: Any) -> dict[str, Tensor]:
     if not found:
         got = result.dtype if isinstance(result, Tensor) else type(result).__name__
         raise TypeError(f"the result must hold a floating point tensor, got {got}")
+    for x in found.values():
+        if dtypes.is_half(x._array.dtype):  # too coarse for finite differences
+            raise TypeError(f"the result must be float32 or float64, got {x.dtype}")
     return {"the output": tensors[0]} if len(tensors) == 1 else found
 
 
