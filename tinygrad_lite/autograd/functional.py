@@ -57,9 +57,8 @@ class _Evaluation:
         """Return the product of `vectors` with the Jacobian. None leaves an output out."""
         grads = self._pullback(vectors, create_graph)
         used = [y for y, v in zip(self.outputs, vectors, strict=True) if v is not None]
-        if self.strict and (
-            any(x is None for x in grads) or not all(y.requires_grad for y in used)
-        ):
+        independent = any(x is None for x in grads) or not all(y.requires_grad for y in used)
+        if self.strict and independent:
             raise RuntimeError(
                 "an output of the function, or of its derivative, is independent of an input; "
                 "this is not allowed in strict mode"
@@ -93,12 +92,8 @@ class _Gradient:
     """The gradient of a scalar function, as a function that is nested like `inputs`."""
 
     def __init__(self, func: Func, inputs: Any, create_graph: bool, strict: bool) -> None:
-        self._func, self._like, self._create_graph, self._strict = (
-            func,
-            inputs,
-            create_graph,
-            strict,
-        )
+        self._func, self._like = func, inputs
+        self._create_graph, self._strict = create_graph, strict
 
     def __call__(self, *point: Tensor) -> Any:
         at = _Evaluation(self._func, point, True, self._strict)

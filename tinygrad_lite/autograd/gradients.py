@@ -90,9 +90,10 @@ def grad(
             found, owned = sums[edge]
             sums[edge] = (found, False)  # an input listed twice gets two arrays
             grads.append(found if create_graph else (wrap if owned else own_copy)(found))
-        elif allow_unused or materialize_grads:
-            zeros = zeros_like(inputs[index], requires_grad=create_graph)
-            grads.append(zeros if materialize_grads else None)
+        elif materialize_grads:
+            grads.append(zeros_like(inputs[index], requires_grad=create_graph))
+        elif allow_unused:
+            grads.append(None)
         else:
             raise RuntimeError(
                 f"input {index} appears to not have been used in the graph; "

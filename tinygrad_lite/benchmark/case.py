@@ -79,7 +79,7 @@ def forward_and_backward(function: Callable[..., Any], tensors: Sequence[Any]) -
 def as_tensors(library: ModuleType, arrays: Sequence[Any], trained: int = 1) -> list[Any]:
     """Copy arrays into the library's own memory. The first `trained` require gradients."""
     tensors = [library.from_numpy(array).clone() for array in arrays]
-    return [tensor.requires_grad_(place < trained) for place, tensor in enumerate(tensors)]
+    return [tensor.requires_grad_(at < trained) for at, tensor in enumerate(tensors)]
 
 
 def label(shape: Sequence[int]) -> str:

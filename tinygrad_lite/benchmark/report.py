@@ -113,10 +113,10 @@ def draw_speedups(figure: Any, results: list[Result]) -> None:
     groups = _by_group([row for row in results if row.speedup])
     figure.set_size_inches(9, 1.8 + 0.45 * len(groups))
     axes = figure.subplots()
-    for place, rows in enumerate(groups.values()):
+    for index, rows in enumerate(groups.values()):
         speedups = [row.speedup for row in rows if row.speedup]
-        axes.scatter(speedups, [place] * len(rows), alpha=0.5, color="tab:blue")
-        axes.scatter(statistics.geometric_mean(speedups), place, s=300, c="black", marker="|")
+        axes.scatter(speedups, [index] * len(rows), alpha=0.5, color="tab:blue")
+        axes.scatter(statistics.geometric_mean(speedups), index, s=300, c="black", marker="|")
     axes.axvline(1, color="tab:red")
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}x")
@@ -131,8 +131,8 @@ def draw_sizes(figure: Any, results: list[Result]) -> None:
     figure.set_size_inches(11, 4.5)
     figure.suptitle(_printable(results[0].group), parse_math=False)
     times, errors = figure.subplots(1, 2, sharex=True)
-    for place, column in enumerate(_columns(results)):
-        style = {"marker": "os^vD<>"[place % 7], "color": f"C{place}", "label": column}
+    for index, column in enumerate(_columns(results)):
+        style = {"marker": "os^vD<>"[index % 7], "color": f"C{index}", "label": column}
         times.plot([row.seconds.get(column, math.nan) * 1e6 for row in results], **style)
         worst = [np.max(row.errors.get(column, math.nan)) or math.nan for row in results]
         errors.plot(worst, linestyle="", fillstyle="none", **style)
