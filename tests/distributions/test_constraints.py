@@ -20,6 +20,14 @@ def test_rounding_does_not_leave_the_simplex(dtype):
             constraints.simplex.require(probs * 1.02, "probs")
 
 
+def test_a_mixture_takes_what_any_component_does():
+    components = tl.distributions.Uniform(tl.tensor([0.0, 2]), tl.tensor([1.0, 3]), False)
+    mixture = tl.distributions.MixtureSameFamily(Categorical(tl.ones(2)), components)
+    assert mixture.log_prob(tl.tensor([0.5, 2.5])).exp().tolist() == pytest.approx([0.5, 0.5])
+    with pytest.raises(ValueError, match="AnyComponent"):
+        mixture.log_prob(tl.tensor(1.5))
+
+
 def test_a_constraint_of_ones_own():
     class Even(constraints.Constraint):
         def check(self, value):
@@ -35,8 +43,3 @@ def test_a_constraint_of_ones_own():
     Pairs(tl.tensor([2, 4]))
     with pytest.raises(ValueError, match="counts of Pairs to satisfy the constraint Even"):
         Pairs(tl.tensor([2, 3]))
-
-
-def test_bounds_can_be_read():
-    support = tl.distributions.Uniform(1.0, 3.0).support
-    assert (support.lower_bound, support.upper_bound) == (1, 3)

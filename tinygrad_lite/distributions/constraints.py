@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.dtypes import dtype, finfo
+from tinygrad_lite.core.dtypes import finfo, is_half
 from tinygrad_lite.core.op import BadValueError, Op, apply
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.creation import tensor
@@ -52,15 +51,16 @@ def _as_checked(x: Array, inside: Array) -> Array:
 
 
 class _Tested(Constraint):
-    """The set where `test(value, *bounds)` holds. It suits arrays too, so `require` is one op."""
+    """The set where `test(value, *bounds)` holds.
+
+    The test suits arrays too, so `require` is one op. The bounds fill the braces in `name`.
+    """
 
     def __init__(
-        self, name: str, test: Callable[..., Any], event_dim: int = 0, **bounds: Any
+        self, name: str, test: Callable[..., Any], *bounds: Any, event_dim: int = 0
     ) -> None:
-        self._test, self.event_dim, self._bounds = test, event_dim, tuple(bounds.values())
+        self._name, self._test, self._bounds, self.event_dim = name, test, bounds, event_dim
         self._test_all = test  # passes everywhere just when `test` does, and may be cheaper
-        self._name = name + ("()", "({})", "({}, {})")[len(bounds)]
-        vars(self).update(bounds)
 
     def check(self, value: Tensor) -> Tensor:
         inside: Tensor = self._test(value, *self._bounds)
@@ -99,20 +99,19 @@ class _Simplex(Constraint):
     event_dim = 1
 
     def check(self, value: Tensor) -> Tensor:
-        return (value >= 0).all(-1) & ((value.sum(-1) - 1).abs() <= _tolerance(value.dtype))
+        return (value >= 0).all(-1) & ((value.sum(-1) - 1).abs() <= _tolerance(value))
 
     def require(self, value: Tensor, role: str) -> None:
-        demand = f"{role} to satisfy the constraint Simplex()"
-        apply(_REQUIRE, value, _all_in_simplex, demand, _tolerance(value.dtype))
+        demand = f"{role} to satisfy the constraint Simplex"
+        apply(_REQUIRE, value, _all_in_simplex, demand, _tolerance(value))
 
     def __repr__(self) -> str:
-        return "Simplex()"
+        return "Simplex"
 
 
-@functools.cache
-def _tolerance(element: dtype) -> float:
+def _tolerance(probs: Tensor) -> float:
     """Return how far from 1 probabilities may add up, once each has been rounded."""
-    return max(1e-6, finfo(element).eps if element.is_floating_point else 0)
+    return finfo(probs.dtype).eps if is_half(probs._array.dtype) else 1e-6
 
 
 def _all_in_simplex(x: Any, tolerance: float) -> Any:
@@ -144,32 +143,33 @@ def _all_whole_between(x: Any, low: Any, high: Any) -> Any:
 
 def interval(lower_bound: Tensor | float, upper_bound: Tensor | float) -> Constraint:
     """Return the numbers between two bounds, both included."""
-    return _Tested("Interval", _between, lower_bound=lower_bound, upper_bound=upper_bound)
+    return _Tested("Interval({}, {})", _between, lower_bound, upper_bound)
 
 
 def integer_interval(lower_bound: Tensor | int, upper_bound: Tensor | int) -> Constraint:
     """Return the whole numbers between two bounds, both included."""
-    whole = _Tested(
-        "IntegerInterval", _whole_between, lower_bound=lower_bound, upper_bound=upper_bound
-    )
+    whole = _Tested("IntegerInterval({}, {})", _whole_between, lower_bound, upper_bound)
     whole._test_all = _all_whole_between
     return whole
 
 
 def greater_than(lower_bound: Tensor | float) -> Constraint:
     """Return the numbers above a bound."""
-    return _Tested("GreaterThan", operator.gt, lower_bound=lower_bound)
+    return _Tested("GreaterThan({})", operator.gt, lower_bound)
 
 
 def greater_than_eq(lower_bound: Tensor | float) -> Constraint:
     """Return the numbers from a bound upwards."""
-    return _Tested("GreaterThanEq", operator.ge, lower_bound=lower_bound)
+    return _Tested("GreaterThanEq({})", operator.ge, lower_bound)
 
 
 def multinomial(upper_bound: int) -> Constraint:
     """Return the vectors of counts that add up to a bound at most."""
     return _Tested(
-        "Multinomial", lambda x, n: (x >= 0).all(-1) & (x.sum(-1) <= n), 1, upper_bound=upper_bound
+        "Multinomial({})",
+        lambda x, n: (x >= 0).all(-1) & (x.sum(-1) <= n),
+        upper_bound,
+        event_dim=1,
     )
 
 
@@ -192,15 +192,17 @@ class _PositiveDefinite(Constraint):
         return tensor(passed)
 
 
-real = _Tested("Real", _is_number)
+real: Constraint = _Tested("Real", _is_number)
 real_vector = independent(real, 1)
 positive = greater_than(0.0)
 nonnegative = greater_than_eq(0.0)
 nonnegative_integer = _Tested("NonnegativeInteger", lambda x: (x % 1 == 0) & (x >= 0))
-one_hot = _Tested("OneHot", lambda x: ((x == 0) | (x == 1)).all(-1) & (x.sum(-1) == 1), 1)
+one_hot = _Tested("OneHot", lambda x: ((x == 0) | (x == 1)).all(-1) & (x.sum(-1) == 1), event_dim=1)
 unit_interval = interval(0.0, 1.0)
 boolean = _Tested("Boolean", lambda x: (x == 0) | (x == 1))
 simplex = _Simplex()
-symmetric = _Tested("Symmetric", lambda x: (abs(x - x.mT) <= 1e-6 + 1e-5 * abs(x)).all((-2, -1)), 2)
-lower_cholesky = _Tested("LowerCholesky", _is_lower_cholesky, 2)
+symmetric = _Tested(
+    "Symmetric", lambda x: (abs(x - x.mT) <= 1e-6 + 1e-5 * abs(x)).all((-2, -1)), event_dim=2
+)
+lower_cholesky = _Tested("LowerCholesky", _is_lower_cholesky, event_dim=2)
 positive_definite = _PositiveDefinite()

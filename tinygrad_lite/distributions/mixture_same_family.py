@@ -52,7 +52,9 @@ class MixtureSameFamily(Distribution):
 
     @property
     def support(self) -> constraints.Constraint:
-        return _AnyComponent(self.component_distribution.support)
+        each = self.component_distribution.support
+        unbounded = getattr(each, "base_constraint", each) is constraints.real  # quicker to check
+        return each if unbounded else _AnyComponent(each)
 
     def _average(self, values: Tensor) -> Tensor:
         weights = self.mixture_distribution.probs
