@@ -42,8 +42,11 @@ class Constraint:
 
     def require(self, value: Tensor, role: str) -> None:
         """Raise ValueError unless all of `value` lies in the set."""
-        demand = f"{role} to satisfy the constraint {type(self).__name__.lstrip('_')}"
+        demand = f"{role} to satisfy the constraint {Constraint.__repr__(self)}"
         apply(_REQUIRE, value, _as_checked, demand, self.check(value))
+
+    def __repr__(self) -> str:
+        return type(self).__name__.lstrip("_")
 
 
 def _as_checked(x: Array, inside: Array) -> Array:
@@ -104,9 +107,6 @@ class _Simplex(Constraint):
     def require(self, value: Tensor, role: str) -> None:
         demand = f"{role} to satisfy the constraint Simplex"
         apply(_REQUIRE, value, _all_in_simplex, demand, _tolerance(value))
-
-    def __repr__(self) -> str:
-        return "Simplex"
 
 
 def _tolerance(probs: Tensor) -> float:

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
-from tinygrad_lite.core.op import Function
 from tinygrad_lite.distributions.bernoulli import Bernoulli, Trials
 from tinygrad_lite.distributions.beta import Beta
 from tinygrad_lite.distributions.binomial import Binomial
@@ -40,14 +39,17 @@ Formula = Callable[[Any, Any], Tensor]
 _FORMULAS: dict[tuple[type, type], Formula] = {}
 
 
-def register_kl(type_p: type, type_q: type) -> Callable[[Function], Formula]:
-    """Make a decorator for the function that `kl_divergence` is to use for these two classes."""
-
-    def register(formula: Function) -> Function:
-        _FORMULAS[type_p, type_q] = formula
+def _register_each(types_p: tuple[type, ...], *types_q: type) -> Callable[[Formula], Formula]:
+    def register(formula: Formula) -> Formula:
+        _FORMULAS.update(dict.fromkeys(itertools.product(types_p, types_q), formula))
         return formula
 
     return register
+
+
+def register_kl(type_p: type, type_q: type) -> Callable[[Formula], Formula]:
+    """Make a decorator for the function that `kl_divergence` is to use for these two classes."""
+    return _register_each((type_p,), type_q)
 
 
 def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
@@ -174,14 +176,6 @@ def _transformed(p: TransformedDistribution, q: TransformedDistribution) -> Tens
 # The rest are a cross-entropy, for which q needs only a few expectations under p, less p's entropy.
 
 
-def _register_each(types_p: tuple[type, ...], type_q: type) -> Callable[[Formula], Formula]:
-    def register(formula: Formula) -> Formula:
-        _FORMULAS.update({(type_p, type_q): formula for type_p in types_p})
-        return formula
-
-    return register
-
-
 @_register_each((Beta, Exponential, Gamma, Gumbel, Laplace, Uniform), Normal)
 def _from_normal(p: Distribution, q: Normal) -> Tensor:
     return p.variance / (2 * q.variance) - q.log_prob(p.mean) - p.entropy()
@@ -195,8 +189,7 @@ def _mean_log(p: Beta | Exponential | Gamma | Uniform) -> Tensor:
     return (p.concentration.digamma() if isinstance(p, Gamma) else -EULER) - p.rate.log()
 
 
-@_register_each((Beta, Exponential, Gamma, Uniform), Exponential)
-@_register_each((Beta, Exponential, Gamma, Uniform), Gamma)
+@_register_each((Beta, Exponential, Gamma, Uniform), Exponential, Gamma)
 def _from_gamma(p: Beta | Exponential | Gamma | Uniform, q: Exponential | Gamma) -> Tensor:
     cross = q.rate * p.mean - q.rate.log()
     if isinstance(q, Gamma):
@@ -244,18 +237,9 @@ def _from_gumbel(p: Exponential | Gamma | Gumbel | Normal | Uniform, q: Gumbel) 
     return t * (p.mean - q.loc) + (log_moment + t * q.loc).exp() - t.log() - p.entropy()
 
 
+@_register_each((Gumbel, Laplace, Normal), Beta, Exponential, Gamma, Uniform)
+@_register_each((Exponential, Gamma), Beta, Uniform)
+@_register_each((Poisson,), Bernoulli, Binomial)
 def _infinite(p: Distribution, q: Distribution) -> Tensor:
     """Serve where p has values that q cannot draw."""
     return full_like(broadcast_all(p.mean, q.mean)[0], math.inf)
-
-
-_FORMULAS.update(
-    dict.fromkeys(
-        [
-            *itertools.product((Gumbel, Laplace, Normal), (Beta, Exponential, Gamma, Uniform)),
-            *itertools.product((Exponential, Gamma), (Beta, Uniform)),
-            *itertools.product((Poisson,), (Bernoulli, Binomial)),
-        ],
-        _infinite,
-    )
-)

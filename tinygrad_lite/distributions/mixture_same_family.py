@@ -22,9 +22,6 @@ class _AnyComponent(constraints.Constraint):
     def check(self, value: Tensor) -> Tensor:
         return self._each.check(value.unsqueeze(-1 - self.event_dim)).any(-1)
 
-    def __repr__(self) -> str:
-        return f"Mixture{self._each}"
-
 
 class MixtureSameFamily(Distribution):
     """A draw from one of the components along the last batch dimension, chosen at random."""
