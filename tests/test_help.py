@@ -5,13 +5,11 @@ import importlib
 import inspect
 import pydoc
 import runpy
-import subprocess
-import sys
 
 import pytest
 
 import tinygrad_lite as tl
-from tests.support import ROOT
+from tests.support import ROOT, run_python
 from tinygrad_lite import nn
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.nn import functional as F
@@ -113,5 +111,4 @@ def test_a_module_may_state_its_own_shapes():
 
 def test_modules_work_without_docstrings():
     code = "from tinygrad_lite import nn; print(nn.CrossEntropyLoss.__doc__, nn.LazyLinear.__doc__)"
-    command = [sys.executable, "-OO", "-c", code]
-    assert subprocess.check_output(command, cwd=ROOT, text=True).split() == ["None", "None"]
+    assert run_python(code, PYTHONOPTIMIZE="2") == "None None"

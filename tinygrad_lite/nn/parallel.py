@@ -105,7 +105,7 @@ class DistributedDataParallel(Module):
         # A copy is another model, and its parameters come without hooks.
         self._copies += 1
         name = (*self._name, self._copies)
-        return vars(self) | {"_name": name, "_handles": [], "_awaits_backward": False}
+        return super().__getstate__() | {"_name": name, "_handles": [], "_awaits_backward": False}
 
     def _check_alike(self) -> None:
         named = [*self.module.named_parameters(), *self.module.named_buffers()]
