@@ -282,6 +282,19 @@ def conv2d(
     return _convolve(CONVOLUTION, 2, input, weight, bias, stride, padding, dilation, groups)
 
 
+def conv3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters through ([batch,] channels, depth, height, width). See `conv2d`."""
+    return _convolve(CONVOLUTION, 3, input, weight, bias, stride, padding, dilation, groups)
+
+
 def conv_transpose1d(
     input: Tensor,
     weight: Tensor,
@@ -325,19 +338,6 @@ def conv_transpose2d(
     """
     options = stride, padding, output_padding, groups, dilation
     return _convolve(TRANSPOSED, 2, input, weight, bias, *options)
-
-
-def conv3d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Ints = 1,
-    padding: Ints | str = 0,
-    dilation: Ints = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Slide filters through ([batch,] channels, depth, height, width). See `conv2d`."""
-    return _convolve(CONVOLUTION, 3, input, weight, bias, stride, padding, dilation, groups)
 
 
 def conv_transpose3d(

@@ -218,6 +218,21 @@ def max_pool2d(
     return _maxima(input, _sliding("max_pool", 2, x.shape, x.dtype, *options), return_indices)
 
 
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """Take each window's maximum in (N, C, D, H, W) or (C, D, H, W). See `max_pool2d`."""
+    x = array_of(input)
+    options = kernel_size, stride, padding, dilation, ceil_mode, False, None
+    return _maxima(input, _sliding("max_pool", 3, x.shape, x.dtype, *options), return_indices)
+
+
 def avg_pool1d(
     input: Tensor,
     kernel_size: Ints,
@@ -258,6 +273,21 @@ def avg_pool2d(
     return apply(AVG_POOL, input, _sliding("avg_pool", 2, x.shape, x.dtype, *options))
 
 
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """Average each window of (N, C, D, H, W) or (C, D, H, W). See `avg_pool2d`."""
+    x = array_of(input)
+    options = kernel_size, stride, padding, 1, ceil_mode, count_include_pad, divisor_override
+    return over_windows(AVG_POOL, input, _sliding("avg_pool", 3, x.shape, x.dtype, *options))
+
+
 def adaptive_max_pool1d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
@@ -281,6 +311,15 @@ def adaptive_max_pool2d(
     return _maxima(input, grid, return_indices)
 
 
+def adaptive_max_pool3d(
+    input: Tensor, output_size: OutputSize, return_indices: bool = False
+) -> Any:
+    """Take maxima of (N, C, D, H, W) or (C, D, H, W). See `adaptive_max_pool2d`."""
+    x = array_of(input)
+    grid = _adaptive("adaptive_max_pool", 3, x.shape, x.dtype, output_size)
+    return _maxima(input, grid, return_indices)
+
+
 def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
     """Average ([N,] C, L), as `adaptive_avg_pool2d` does images."""
     return adaptive_averages(input, 1, output_size)
@@ -298,45 +337,6 @@ def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
     tensor([[[4.]]])
     """
     return adaptive_averages(input, 2, output_size)
-
-
-def max_pool3d(
-    input: Tensor,
-    kernel_size: Ints,
-    stride: Ints | None = None,
-    padding: Ints = 0,
-    dilation: Ints = 1,
-    ceil_mode: bool = False,
-    return_indices: bool = False,
-) -> Any:
-    """Take each window's maximum in (N, C, D, H, W) or (C, D, H, W). See `max_pool2d`."""
-    x = array_of(input)
-    options = kernel_size, stride, padding, dilation, ceil_mode, False, None
-    return _maxima(input, _sliding("max_pool", 3, x.shape, x.dtype, *options), return_indices)
-
-
-def avg_pool3d(
-    input: Tensor,
-    kernel_size: Ints,
-    stride: Ints | None = None,
-    padding: Ints = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
-) -> Tensor:
-    """Average each window of (N, C, D, H, W) or (C, D, H, W). See `avg_pool2d`."""
-    x = array_of(input)
-    options = kernel_size, stride, padding, 1, ceil_mode, count_include_pad, divisor_override
-    return over_windows(AVG_POOL, input, _sliding("avg_pool", 3, x.shape, x.dtype, *options))
-
-
-def adaptive_max_pool3d(
-    input: Tensor, output_size: OutputSize, return_indices: bool = False
-) -> Any:
-    """Take maxima of (N, C, D, H, W) or (C, D, H, W). See `adaptive_max_pool2d`."""
-    x = array_of(input)
-    grid = _adaptive("adaptive_max_pool", 3, x.shape, x.dtype, output_size)
-    return _maxima(input, grid, return_indices)
 
 
 def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:

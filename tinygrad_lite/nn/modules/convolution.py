@@ -222,6 +222,19 @@ class Conv2d(_Conv):
     _dims, _function = 2, convolution.conv2d
 
 
+@explained_by(_Conv, convolution.conv2d)
+class Conv3d(_Conv):
+    """Slides `out_channels` learnt filters through volumes.
+
+    Shapes: ([N,] in_channels, D, H, W) -> ([N,] out_channels, D', H', W').
+
+    >>> nn.Conv3d(1, 2, kernel_size=3)(torch.ones(4, 1, 5, 8, 8)).shape
+    torch.Size([4, 2, 3, 6, 6])
+    """
+
+    _dims, _function = 3, convolution.conv3d
+
+
 @explained_by(_ConvTransposeNd, convolution.conv_transpose2d)
 class ConvTranspose1d(_ConvTransposeNd):
     """The transpose of `Conv1d`, whose stride makes signals longer.
@@ -246,19 +259,6 @@ class ConvTranspose2d(_ConvTransposeNd):
     """
 
     _dims, _function = 2, convolution.conv_transpose2d
-
-
-@explained_by(_Conv, convolution.conv2d)
-class Conv3d(_Conv):
-    """Slides `out_channels` learnt filters through volumes.
-
-    Shapes: ([N,] in_channels, D, H, W) -> ([N,] out_channels, D', H', W').
-
-    >>> nn.Conv3d(1, 2, kernel_size=3)(torch.ones(4, 1, 5, 8, 8)).shape
-    torch.Size([4, 2, 3, 6, 6])
-    """
-
-    _dims, _function = 3, convolution.conv3d
 
 
 @explained_by(_ConvTransposeNd, convolution.conv_transpose2d)

@@ -72,6 +72,17 @@ class ConstantPad2d(_ConstantPadNd):
 
 
 @explained_by(_PadNd)
+class ConstantPad3d(_ConstantPadNd):
+    """Pads by (left, right, top, bottom, front, back) with `value`.
+
+    >>> nn.ConstantPad3d(1, 9)(torch.ones(4, 3, 2, 8, 8)).shape
+    torch.Size([4, 3, 4, 10, 10])
+    """
+
+    _sides = 6
+
+
+@explained_by(_PadNd)
 class ZeroPad1d(ConstantPad1d):
     """Pads by (left, right) with zeros.
 
@@ -91,6 +102,20 @@ class ZeroPad2d(ConstantPad2d):
 
     >>> nn.ZeroPad2d((1, 0, 0, 1))(torch.tensor([[[1, 2, 3], [4, 5, 6]]])).tolist()
     [[[0, 1, 2, 3], [0, 4, 5, 6], [0, 0, 0, 0]]]
+    """
+
+    def __init__(self, padding: int | Sequence[int]) -> None:
+        super().__init__(padding, 0.0)
+
+    extra_repr = _PadNd.extra_repr
+
+
+@explained_by(_PadNd)
+class ZeroPad3d(ConstantPad3d):
+    """Pads by (left, right, top, bottom, front, back) with zeros.
+
+    >>> nn.ZeroPad3d(1)(torch.ones(4, 3, 2, 8, 8)).shape
+    torch.Size([4, 3, 4, 10, 10])
     """
 
     def __init__(self, padding: int | Sequence[int]) -> None:
@@ -122,6 +147,17 @@ class ReflectionPad2d(_PadNd):
 
 
 @explained_by(_PadNd)
+class ReflectionPad3d(_PadNd):
+    """Pads by (left, right, top, bottom, front, back) with the input's mirror image.
+
+    >>> nn.ReflectionPad3d(1)(torch.ones(4, 3, 2, 8, 8)).shape
+    torch.Size([4, 3, 4, 10, 10])
+    """
+
+    _mode, _sides = "reflect", 6
+
+
+@explained_by(_PadNd)
 class ReplicationPad1d(_PadNd):
     """Pads by (left, right) with copies of the edge.
 
@@ -144,6 +180,17 @@ class ReplicationPad2d(_PadNd):
 
 
 @explained_by(_PadNd)
+class ReplicationPad3d(_PadNd):
+    """Pads by (left, right, top, bottom, front, back) with copies of the edge.
+
+    >>> nn.ReplicationPad3d(1)(torch.ones(4, 3, 2, 8, 8)).shape
+    torch.Size([4, 3, 4, 10, 10])
+    """
+
+    _mode, _sides = "replicate", 6
+
+
+@explained_by(_PadNd)
 class CircularPad1d(_PadNd):
     """Pads by (left, right) with elements from the opposite side.
 
@@ -163,53 +210,6 @@ class CircularPad2d(_PadNd):
     """
 
     _mode, _sides = "circular", 4
-
-
-@explained_by(_PadNd)
-class ConstantPad3d(_ConstantPadNd):
-    """Pads by (left, right, top, bottom, front, back) with `value`.
-
-    >>> nn.ConstantPad3d(1, 9)(torch.ones(4, 3, 2, 8, 8)).shape
-    torch.Size([4, 3, 4, 10, 10])
-    """
-
-    _sides = 6
-
-
-@explained_by(_PadNd)
-class ZeroPad3d(ConstantPad3d):
-    """Pads by (left, right, top, bottom, front, back) with zeros.
-
-    >>> nn.ZeroPad3d(1)(torch.ones(4, 3, 2, 8, 8)).shape
-    torch.Size([4, 3, 4, 10, 10])
-    """
-
-    def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__(padding, 0.0)
-
-    extra_repr = _PadNd.extra_repr
-
-
-@explained_by(_PadNd)
-class ReflectionPad3d(_PadNd):
-    """Pads by (left, right, top, bottom, front, back) with the input's mirror image.
-
-    >>> nn.ReflectionPad3d(1)(torch.ones(4, 3, 2, 8, 8)).shape
-    torch.Size([4, 3, 4, 10, 10])
-    """
-
-    _mode, _sides = "reflect", 6
-
-
-@explained_by(_PadNd)
-class ReplicationPad3d(_PadNd):
-    """Pads by (left, right, top, bottom, front, back) with copies of the edge.
-
-    >>> nn.ReplicationPad3d(1)(torch.ones(4, 3, 2, 8, 8)).shape
-    torch.Size([4, 3, 4, 10, 10])
-    """
-
-    _mode, _sides = "replicate", 6
 
 
 @explained_by(_PadNd)

@@ -76,6 +76,21 @@ class MaxPool2d(_MaxPoolNd):
         return pooling.max_pool2d(input, *window, self.ceil_mode, self.return_indices)
 
 
+@explained_by(pooling.max_pool2d)
+class MaxPool3d(_MaxPoolNd):
+    """Shrinks volumes by keeping the largest element of each window.
+
+    Shapes: ([N,] C, D, H, W) -> ([N,] C, D', H', W').
+
+    >>> nn.MaxPool3d(2)(torch.ones(4, 3, 6, 8, 8)).shape
+    torch.Size([4, 3, 3, 4, 4])
+    """
+
+    def forward(self, input: Tensor) -> Any:
+        window = self.kernel_size, self.stride, self.padding, self.dilation
+        return pooling.max_pool3d(input, *window, self.ceil_mode, self.return_indices)
+
+
 @explained_by(pooling.avg_pool2d)
 class AvgPool1d(_SlidingPool):
     """Shortens signals by keeping the mean of each window.
@@ -132,6 +147,21 @@ class AvgPool2d(_AvgPoolNd):
         return pooling.avg_pool2d(input, *window, self.count_include_pad, self.divisor_override)
 
 
+@explained_by(pooling.avg_pool2d)
+class AvgPool3d(_AvgPoolNd):
+    """Shrinks volumes by keeping the mean of each window.
+
+    Shapes: ([N,] C, D, H, W) -> ([N,] C, D', H', W').
+
+    >>> nn.AvgPool3d(2)(torch.ones(4, 3, 6, 8, 8)).shape
+    torch.Size([4, 3, 3, 4, 4])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding, self.ceil_mode
+        return pooling.avg_pool3d(input, *window, self.count_include_pad, self.divisor_override)
+
+
 class _AdaptivePool(Module):
     def __init__(self, output_size: OutputSize) -> None:
         super().__init__()
@@ -173,6 +203,20 @@ class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
         return pooling.adaptive_max_pool2d(input, self.output_size, self.return_indices)
 
 
+@explained_by(pooling.adaptive_max_pool2d)
+class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
+    """Takes volumes of any size to `output_size`, by maxima.
+
+    Shapes: ([N,] C, D, H, W) -> ([N,] C, *output_size).
+
+    >>> nn.AdaptiveMaxPool3d((1, 2, 2))(torch.ones(4, 3, 6, 8, 8)).shape
+    torch.Size([4, 3, 1, 2, 2])
+    """
+
+    def forward(self, input: Tensor) -> Any:
+        return pooling.adaptive_max_pool3d(input, self.output_size, self.return_indices)
+
+
 @explained_by(pooling.adaptive_avg_pool2d)
 class AdaptiveAvgPool1d(_AdaptivePool):
     """Takes signals of any length to `output_size`, by means.
@@ -197,50 +241,6 @@ class AdaptiveAvgPool2d(_AdaptivePool):
 
     def forward(self, input: Tensor) -> Tensor:
         return pooling.adaptive_avg_pool2d(input, self.output_size)
-
-
-@explained_by(pooling.max_pool2d)
-class MaxPool3d(_MaxPoolNd):
-    """Shrinks volumes by keeping the largest element of each window.
-
-    Shapes: ([N,] C, D, H, W) -> ([N,] C, D', H', W').
-
-    >>> nn.MaxPool3d(2)(torch.ones(4, 3, 6, 8, 8)).shape
-    torch.Size([4, 3, 3, 4, 4])
-    """
-
-    def forward(self, input: Tensor) -> Any:
-        window = self.kernel_size, self.stride, self.padding, self.dilation
-        return pooling.max_pool3d(input, *window, self.ceil_mode, self.return_indices)
-
-
-@explained_by(pooling.avg_pool2d)
-class AvgPool3d(_AvgPoolNd):
-    """Shrinks volumes by keeping the mean of each window.
-
-    Shapes: ([N,] C, D, H, W) -> ([N,] C, D', H', W').
-
-    >>> nn.AvgPool3d(2)(torch.ones(4, 3, 6, 8, 8)).shape
-    torch.Size([4, 3, 3, 4, 4])
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        window = self.kernel_size, self.stride, self.padding, self.ceil_mode
-        return pooling.avg_pool3d(input, *window, self.count_include_pad, self.divisor_override)
-
-
-@explained_by(pooling.adaptive_max_pool2d)
-class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
-    """Takes volumes of any size to `output_size`, by maxima.
-
-    Shapes: ([N,] C, D, H, W) -> ([N,] C, *output_size).
-
-    >>> nn.AdaptiveMaxPool3d((1, 2, 2))(torch.ones(4, 3, 6, 8, 8)).shape
-    torch.Size([4, 3, 1, 2, 2])
-    """
-
-    def forward(self, input: Tensor) -> Any:
-        return pooling.adaptive_max_pool3d(input, self.output_size, self.return_indices)
 
 
 @explained_by(pooling.adaptive_avg_pool2d)
