@@ -282,7 +282,7 @@ _COTH_SERIES = (4 / 18243225, -1382 / 638512875, 2 / 93555, -1 / 4725, 2 / 945, 
 def _tanhshrink(x: Any) -> Any:
     square, tanh = x * x, np.tanh(x)
     series = functools.reduce(lambda total, term: total * square + term, _COTH_SERIES)
-    return np.where(abs(x) < 0.25, tanh * series * square, x - tanh)  # which cancels near 0
+    return np.where(abs(x) < 0.25, tanh * series * square, x - tanh)  # x - tanh cancels near 0
 
 
 _TANH_SQUARED = floating(

@@ -88,7 +88,7 @@ def _empty_as(like: Buffer, shape: Shape) -> Any:
 
 def _plan(rounding: bool, planner: Planner, wanted: Wanted, *arguments: Any) -> Any:
     query, key, value, mask, factors, causal, scale = arguments
-    if not (query.size and key.size and value.size) or wanted[3]:  # the mask's
+    if not (query.size and key.size and value.size) or wanted[3]:  # the mask's gradient
         return None
     batch = np.broadcast_shapes(query.shape[:-2], key.shape[:-2], value.shape[:-2])
     shape = (*batch, query.shape[-2], value.shape[-1])
@@ -139,7 +139,7 @@ def _attend_packed(rounding: bool, packed: Any, joined: Any, grads: Any, *option
 def _plan_packed(
     rounding: bool, planner: Planner, wanted: Wanted, packed: Buffer, *options: Any
 ) -> Any:
-    if not packed.size or wanted[1]:  # the mask's
+    if not packed.size or wanted[1]:  # the mask's gradient
         return None
     _, batch, heads, length, depth = split_heads(packed, *options[-2:]).shape
     out = planner.empty((length, batch, heads * depth), packed.dtype)

@@ -80,7 +80,8 @@ def embedding_bag(
     index, count = input.flatten(), len(offsets) - include_last_offset
     bags = apply(_BAG_OF_EACH, offsets, len(index))
     rows = embedding(index, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
-    if padding_idx is not None:  # into a spare bag, with whatever follows the last offset
+    if padding_idx is not None:
+        # Padding goes to an extra bag that is dropped, as does whatever follows the last offset.
         bags = bags.masked_fill(index == padding_row(padding_idx, len(weight)), count)
     if mode == "max":
         return pad(rows, (0, 0, 0, 1)).gather(0, apply(_FIRST_MAXIMA, rows.detach(), bags, count))

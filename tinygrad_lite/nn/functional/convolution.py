@@ -75,9 +75,7 @@ def _ops(forward: Any, backward: Any, for_weight: Any) -> tuple[Op, Op, Op]:
     return convolution, transposed, weight_gradient
 
 
-CONVOLUTION, TRANSPOSED, WEIGHT_GRADIENT = _ops(
-    kernel.forward, kernel.transposed, kernel.weight_gradient
-)
+CONVOLUTION, TRANSPOSED, _ = _ops(kernel.forward, kernel.transposed, kernel.weight_gradient)
 _ROUNDED = _ops(kernel.rounded_forward, kernel.rounded_transposed, kernel.rounded_weight_gradient)
 
 
@@ -226,9 +224,9 @@ def _transpose_slices(
     size, count, taps, stride, dilation, before = depth
     parts = apply(TRANSPOSED, y.transpose(1, 2).flatten(0, 1), weight, None, slices)
     parts = parts.unflatten(1, (parts.shape[1] // taps, taps)).unflatten(0, (len(y), count))
-    places = arange(count)[:, None] * stride + arange(taps) * dilation
+    positions = arange(count)[:, None] * stride + arange(taps) * dilation
     out = parts.new_zeros(len(y), parts.shape[2], size + 2 * before, *parts.shape[4:])
-    out = out.index_add(2, places.flatten(), parts.transpose(1, 2).flatten(2, 3))
+    out = out.index_add(2, positions.flatten(), parts.transpose(1, 2).flatten(2, 3))
     out = out.narrow(2, before, size)
     return out.contiguous() if bias is None else out + bias.reshape(-1, 1, 1, 1)
 

@@ -62,10 +62,10 @@ class Filter(NamedTuple):
         """List each output's inputs and weights. An edge stands in for what lies beyond it."""
         inputs, weights = self._stretched() if self.antialias else self._interpolating()
         weights, offsets = weights.ravel(), np.arange(0, weights.size, inputs.shape[1])
-        if not self.antialias:  # whose windows already end at the edges
+        if not self.antialias:  # an antialiased window already ends at the edges
             inputs = inputs.clip(0, self.size - 1)
-            places = inputs + (offsets - inputs[:, 0])[:, None]
-            weights = np.bincount(places.ravel(), weights, weights.size)
+            positions = inputs + (offsets - inputs[:, 0])[:, None]
+            weights = np.bincount(positions.ravel(), weights, weights.size)
         firsts = inputs[:, 0]
         if self.fixed_point:  # for bytes, PyTorch keeps as many bits as fit in an int16
             largest = float(weights.max())

@@ -51,7 +51,8 @@ def _resized(input: Tensor, grid: FilterGrid) -> Tensor:
     return input
 
 
-@functools.lru_cache(1024, typed=True)  # random crops repeat an axis long before a whole shape
+# Cached by axis, since among random crops one side's size repeats far sooner than a whole shape.
+@functools.lru_cache(1024, typed=True)
 def _table(axis: Any, dtype: np.dtype[Any]) -> images.Table:
     return images.table_of(FilterGrid([axis]).tables(np.dtype(float))[0], dtype)
 

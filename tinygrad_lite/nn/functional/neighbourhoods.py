@@ -77,7 +77,7 @@ def _fractional_maxima(
     input: Tensor, taps: Sequence[int], sizes: Sequence[int], draws: Tensor
 ) -> tuple[Tensor, Tensor]:
     rank = len(taps)
-    places: Any = 0  # each window's inputs: a dimension for each axis, and then one for its taps
+    positions: Any = 0  # each window's inputs: a dimension for each axis, and then one for its taps
     for axis, (size, count) in enumerate(zip(input.shape[-rank:], sizes, strict=True)):
         last, shift = size - taps[axis], draws[..., axis, None]
         step = last / max(count - 1, 1)
@@ -86,11 +86,11 @@ def _fractional_maxima(
         shape = [1] * (2 * rank)
         shape[axis], shape[rank + axis] = count, taps[axis]
         inputs = starts.unsqueeze(-1) + arange(taps[axis])
-        places = places * size + inputs.reshape(*input.shape[:-rank], *shape)
-    places = places.flatten(-rank)
-    windows = input.flatten(-rank).gather(-1, places.flatten(-rank - 1)).reshape(places.shape)
+        positions = positions * size + inputs.reshape(*input.shape[:-rank], *shape)
+    positions = positions.flatten(-rank)
+    windows = input.flatten(-rank).gather(-1, positions.flatten(-rank - 1)).reshape(positions.shape)
     values, best = windows.max(-1)
-    return values, places.gather(-1, best.unsqueeze(-1)).squeeze(-1)
+    return values, positions.gather(-1, best.unsqueeze(-1)).squeeze(-1)
 
 
 def _fractional_pooling(rank: int) -> Any:

@@ -120,7 +120,9 @@ def unfold(
     for axis, size, gap, step in zip((-2, -1), sizes, gaps, steps, strict=True):
         dim, extent = len(shape) + axis, (size - 1) * gap + 1
         span = patches.shape[dim] - extent + 1
-        if gap > step > 0 and span > 0:  # the gradient fills what is skipped, so skip the smaller
+        # `unfold` takes one spacing and a slice takes the other. The slice's gradient has room for
+        # all that it skips, so it gets the smaller spacing.
+        if gap > step > 0 and span > 0:
             patches = patches.unfold(dim, span, gap)[..., ::step].transpose(dim, -1)
         else:
             patches = patches.unfold(dim, extent, step)

@@ -74,13 +74,13 @@ def fold(
     shape, size = array_of(input).shape, per_axis("output_size", output_size, 2, 1)
     pixels = math.prod(size)
     numbered = arange(1, pixels + 1, device=input.device).reshape(1, *size)  # padding gets 0
-    places = unfold(numbered, kernel_size, dilation, padding, stride)
-    taps, count = places.shape
+    positions = unfold(numbered, kernel_size, dilation, padding, stride)
+    taps, count = positions.shape
     if len(shape) not in (2, 3) or shape[-2] % taps or shape[-1] != count:
         raise RuntimeError(f"fold expects an input of shape ([N,] C·{taps}, {count}), got {shape}")
     patches = input.reshape(*shape[:-2], shape[-2] // taps, taps * count)
     out = input.new_zeros(*patches.shape[:-1], pixels + 1)
-    out.scatter_add_(-1, places.flatten().expand(patches.shape), patches)
+    out.scatter_add_(-1, positions.flatten().expand(patches.shape), patches)
     return _copy(out[..., 1:]).unflatten(-1, size)
 
 

@@ -57,16 +57,17 @@ def _taps(coordinate: Tensor, size: int, mode: str, *edges: Any) -> Taps:
     if mode == "nearest":
         position = position.round()
     first = position.detach().floor()
-    first = where(first == first, first, 0)  # a NaN is no index, and shows through its weights
+    first = where(first == first, first, 0)  # NaN reads index 0, with a weight of NaN
     fraction = position - first
     if mode == "bicubic":
-        places = [_inside(first + step, size, *edges).nan_to_num(0.0) for step in range(-1, 3)]
+        neighbours = [_inside(first + step, size, *edges).nan_to_num(0.0) for step in range(-1, 3)]
         weights = cubic_weights(fraction)
     elif mode == "bilinear":
-        places, weights = [first, first + 1], [1 - fraction, fraction]
+        neighbours, weights = [first, first + 1], [1 - fraction, fraction]
     else:
-        places, weights = [first], [1 - fraction]
-    indices = [(place + 1).clamp(0, size + 1).long() for place in places]  # past a rim of zeros
+        neighbours, weights = [first], [1 - fraction]
+    # `_sampled` puts a rim of zeros round the input, which shifts every index by 1.
+    indices = [(x + 1).clamp(0, size + 1).long() for x in neighbours]
     return list(zip(indices, weights, strict=True))
 
 

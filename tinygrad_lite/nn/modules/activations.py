@@ -210,37 +210,33 @@ class Softshrink(_Shrink):
         return functional.softshrink(input, self.lambd)
 
 
+class _WithAlpha(_MayOverwrite):
+    _options = ("alpha",)
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.alpha = alpha
+
+
 @explained_by(functional.elu)
-class ELU(_MayOverwrite):
+class ELU(_WithAlpha):
     """Passes positive elements, and lets negative ones level off at `-alpha`.
 
     >>> nn.ELU()(torch.tensor([-2.0, 0.0, 3.0]))
     tensor([-0.8647,  0.0000,  3.0000])
     """
 
-    _options = ("alpha",)
-
-    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
-        super().__init__(inplace)
-        self.alpha = alpha
-
     def forward(self, input: Tensor) -> Tensor:
         return functional.elu(input, self.alpha, self.inplace)
 
 
 @explained_by(functional.celu)
-class CELU(_MayOverwrite):
+class CELU(_WithAlpha):
     """An `ELU` whose derivative is continuous at 0 for every `alpha`.
 
     >>> nn.CELU(alpha=2.0)(torch.tensor([-2.0, 0.0, 3.0]))
     tensor([-1.2642,  0.0000,  3.0000])
     """
-
-    _options = ("alpha",)
-
-    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
-        super().__init__(inplace)
-        self.alpha = alpha
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.celu(input, self.alpha, self.inplace)

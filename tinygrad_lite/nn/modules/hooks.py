@@ -207,21 +207,21 @@ class _Tap(Function):
 
 def _tapped(values: Sequence[Any], callback: Callable[[Grads], Grads]) -> Grads:
     """Return `values` so that `callback` sees their gradients, with None for what has none."""
-    places = [
-        place
-        for place, value in enumerate(values)
+    indices = [
+        index
+        for index, value in enumerate(values)
         if isinstance(value, Tensor) and value.requires_grad
     ]
     count = len(values)
 
-    def spread(grads: Grads) -> Grads:
-        found = dict(zip(places, grads, strict=True))
+    def on_gradients(grads: Grads) -> Grads:
+        found = dict(zip(indices, grads, strict=True))
         result = callback(tuple(map(found.get, range(count))))
-        return tuple(result[place] for place in places)
+        return tuple(result[index] for index in indices)
 
-    tapped = _Tap.apply(spread, *(values[place] for place in places))
-    by_place = dict(zip(places, tapped, strict=True))
-    return tuple(by_place.get(place, value) for place, value in enumerate(values))
+    tapped = _Tap.apply(on_gradients, *(values[index] for index in indices))
+    by_index = dict(zip(indices, tapped, strict=True))
+    return tuple(by_index.get(index, value) for index, value in enumerate(values))
 
 
 class _BackwardHooks:

@@ -236,7 +236,7 @@ class _BatchNorm(_NormBase):
         from_batch = self.training or (mean is None and var is None)
         out = batch_norm(input, mean, var, self.weight, self.bias, from_batch, momentum, self.eps)
         if count is not None:  # only now, so that a refused batch is not counted
-            ADD_AT(count, 1, (...,), None)  # `add_` takes longer than a small layer
+            ADD_AT(count, 1, (...,), None)  # `add_` would cost more than a small layer does
         return out
 
 

@@ -50,7 +50,7 @@ class ParameterList(Module):
         return self._size
 
     def __iter__(self) -> Iterator[Any]:
-        return (getattr(self, str(place)) for place in range(self._size))
+        return (getattr(self, str(index)) for index in range(self._size))
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
@@ -77,7 +77,7 @@ class ParameterList(Module):
     __iadd__ = extend
 
     def extra_repr(self) -> str:
-        return "\n".join(_line(place, value) for place, value in enumerate(self))
+        return "\n".join(_line(index, value) for index, value in enumerate(self))
 
 
 class ParameterDict(Keyed):

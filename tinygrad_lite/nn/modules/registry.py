@@ -132,7 +132,7 @@ class Registry:
             self._own(name, value)
         elif isinstance(value, Parameter) or name in attributes.get("_parameters", ()):
             if name in attributes.get("_parameters", ()) or name not in attributes:
-                self.register_parameter(name, value)  # which libraries patch
+                self.register_parameter(name, value)  # libraries patch this method
             else:
                 self._store("_parameters", Parameter, name, value)
         elif isinstance(value, Registry) or name in attributes.get("_modules", ()):

@@ -18,7 +18,9 @@ from tinygrad_lite.nn.modules.registry import Registry, joined
 from tinygrad_lite.nn.parameter import Parameter, is_lazy
 
 _EXTRA = "_extra_state"
-_POSTPONED = "postponed_writes"  # in a module's metadata, while no code of the user's can look
+# The key in a module's metadata of the writes that wait until every check has passed. It is there
+# only if no hook or override takes part in loading, as those expect to see each write at once.
+_POSTPONED = "postponed_writes"
 
 
 class IncompatibleKeys(NamedTuple):
@@ -37,7 +39,7 @@ class _Adapted(NamedTuple):
     """A hook whose signature is not the one that its table calls."""
 
     hook: Callable[..., Any]
-    skips: int = 0  # arguments
+    skips: int = 0  # how many leading arguments the hook does not take
 
     def __call__(self, *args: Any) -> None:
         if (result := self.hook(*args[self.skips :])) is not None and not self.skips:
@@ -170,7 +172,8 @@ class Stateful(Registry):
                     f"size mismatch for {key}: got {given.shape}, need {tensor.shape}"
                 )
             else:
-                given = given[0] if given.ndim > tensor.ndim else given  # a scalar, as once saved
+                # Old checkpoints hold a scalar with the shape (1,).
+                given = given[0] if given.ndim > tensor.ndim else given
                 write = self._write(name, tensor, given, assign)
                 local_metadata.get(_POSTPONED, []).append(write)
                 if _POSTPONED not in local_metadata:

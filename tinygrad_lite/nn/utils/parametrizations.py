@@ -74,7 +74,7 @@ class PowerIteration:
     def __init__(self, module: Module, count: int, eps: float, dim: int | None) -> None:
         if count <= 0:
             raise ValueError(f"n_power_iterations must be positive, got {count}")
-        if dim is None:  # that of the outputs
+        if dim is None:  # the outputs' axis, which is the second in a transposed convolution
             dim = int(getattr(module, "transposed", False) is True)
         self.count, self.eps, self.dim = count, eps, dim
 

@@ -14,8 +14,7 @@ from tinygrad_lite.nn.parameter import Parameter
 
 __all__ = [
     "ParametrizationList", "cached", "is_parametrized", "register_parametrization",
-    "remove_parametrizations",
-    "type_before_parametrizations",
+    "remove_parametrizations", "type_before_parametrizations",
 ]  # fmt: skip
 
 
@@ -39,7 +38,7 @@ def _check_alike(source: str, made: Any, like: Tensor) -> None:
 class ParametrizationList(ModuleList):
     """A chain of parametrizations, with its input: `original`, or `original0`, `original1`, ..."""
 
-    _caching = False  # a truth value, which `compile` guards
+    _caching = False  # apart from the cache, so that `compile` can guard it
     _cache: ClassVar[dict[Module, Tensor]] = {}
 
     def __init__(self, modules: Sequence[Module], original: Tensor, unsafe: bool = False) -> None:

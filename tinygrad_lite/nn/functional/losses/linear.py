@@ -42,7 +42,7 @@ __all__ = ["linear_cross_entropy"]
 _ROWS_PER_CHUNK = 384  # the height of one of `matmul`'s tiles
 _SMALL_CHUNK = 1 << 19  # this many logits fit in cache, and fewer would only add overhead
 _ONE = np.ones((), np.float32)
-_LOGITS_PER_PIECE = 1 << 15  # the definition makes a score of float64 arrays of this size
+_LOGITS_PER_PIECE = 1 << 15  # the definition makes about 20 float64 arrays of this size
 
 
 class _Options(NamedTuple):
@@ -131,7 +131,7 @@ def _sweep(arguments: Any, wanted: Sequence[bool], grad: Array = _ONE) -> tuple[
             logits = matmul(x[rows], matrix.T, bias).reshape(-1, *options.row_shape)
             pieces, found = _loss_of_chunk(needs, _of(grad, rows), logits, target[rows], *shared)
             values += pieces
-            if needs[0]:  # from here on, their gradient
+            if needs[0]:  # from here on, `logits` holds their gradient
                 logits = found[0].astype(x.dtype, copy=False).reshape(-1, len(matrix))
             if wanted[0]:
                 x_grad[rows] = matmul(logits, matrix)

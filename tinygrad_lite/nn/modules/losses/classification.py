@@ -18,8 +18,7 @@ from tinygrad_lite.nn.modules.losses.base import Loss, WeightedLoss
 __all__ = [
     "BCELoss", "BCEWithLogitsLoss", "CTCLoss", "CategoricalCrossEntropyLoss", "CrossEntropyLoss",
     "LinearCrossEntropyLoss", "LinearCrossEntropyOptions", "MultiLabelSoftMarginLoss",
-    "NLLLoss", "SigmoidFocalLoss",
-    "SoftmaxFocalLoss",
+    "NLLLoss", "SigmoidFocalLoss", "SoftmaxFocalLoss",
 ]  # fmt: skip
 
 
