@@ -62,6 +62,12 @@ def grad(
     An input that the outputs do not depend on is an error, or gives None with `allow_unused`,
     or zeros with `materialize_grads`. With `is_grads_batched`, `grad_outputs` and the results
     have a further first dimension, over which one pass is mapped.
+
+    Shapes: a tuple with a gradient for each input, in that input's shape. No `.grad` changes.
+
+    >>> x = torch.tensor([1.0, 2.0], requires_grad=True)
+    >>> torch.autograd.grad((x**3).sum(), x)
+    (tensor([ 3., 12.]),)
     """
     if not only_inputs:
         raise ValueError("only_inputs must be True; use backward() to fill in other gradients")

@@ -89,7 +89,16 @@ class _BareDecorator(_GradMode):
 
 
 class no_grad(_BareDecorator):
-    """Stop recording operations, in a `with` block or a decorated function."""
+    """Stop recording operations, in a `with` block or a decorated function.
+
+    Results then have no history, which saves time and memory in evaluation, and parameters may be
+    updated in place. It affects only this thread.
+
+    >>> x = torch.ones(1, requires_grad=True)
+    >>> with torch.no_grad():
+    ...     print((x * 2).requires_grad)
+    False
+    """
 
     def __init__(self) -> None:
         self.enabled = False
@@ -103,7 +112,13 @@ class enable_grad(_BareDecorator):
 
 
 class inference_mode(_BareDecorator):
-    """Act as `no_grad`, or with `mode=False` as `enable_grad`."""
+    """Stop recording operations as `no_grad` does, or with `mode=False` record them again.
+
+    >>> x = torch.ones(1, requires_grad=True)
+    >>> with torch.inference_mode():
+    ...     print((x * 2).requires_grad)
+    False
+    """
 
     def __init__(self, mode: bool = True) -> None:
         self.enabled = not mode

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tinygrad_lite.ops.docstrings import SAME_SHAPE, add_help
 from tinygrad_lite.ops.pointwise import Call, operation, pointwise, unary
 from tinygrad_lite.ops.promotions import promote_numbers
 from tinygrad_lite.ops.selection import WHERE, clamp
@@ -43,3 +44,12 @@ sigmoid = unary(SIGMOID, "Return `1 / (1 + exp(-input))`.")
 def logit(input: Tensor, eps: float | None = None) -> Call:
     """Return `log(p / (1 - p))`, where p is `input`, kept `eps` away from 0 and 1 if given."""
     return LOGIT, input if eps is None or eps < 0 else clamp(input, eps, 1.0 - eps)
+
+
+add_help(relu, SAME_SHAPE, "torch.relu(torch.tensor([-2.0, 0.0, 3.0]))", "tensor([0., 0., 3.])")
+add_help(
+    sigmoid,
+    SAME_SHAPE,
+    "torch.sigmoid(torch.tensor([-2.0, 0.0, 2.0]))",
+    "tensor([0.1192, 0.5000, 0.8808])",
+)

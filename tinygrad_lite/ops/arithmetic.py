@@ -19,6 +19,7 @@ from tinygrad_lite.core.plan import REDIRECTS
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.ops.conversion import CLONE
 from tinygrad_lite.ops.creation import tensor
+from tinygrad_lite.ops.docstrings import BROADCAST, SAME_SHAPE, add_help
 from tinygrad_lite.ops.pointwise import (
     Call,
     binary,
@@ -138,7 +139,13 @@ def weighted(weight: Tensor | float | None, value: Tensor) -> Tensor:
 
 @operation
 def add(input: Tensor, other: Any, last: Tensor | None = None, *, alpha: float = 1) -> Call:
-    """Return `input + alpha * other`. The older order is `add(input, alpha, other)`."""
+    """Return `input + alpha * other`. The older order is `add(input, alpha, other)`.
+
+    Shapes: the two broadcast, so (A, 1) and (B,) -> (A, B).
+
+    >>> torch.add(torch.tensor([1, 2]), torch.tensor([3, 4]), alpha=10)
+    tensor([31, 42])
+    """
     if last is not None:
         alpha, other = leading_factor(other, alpha), last
     if type(alpha) is int and alpha == 1:
@@ -148,7 +155,13 @@ def add(input: Tensor, other: Any, last: Tensor | None = None, *, alpha: float =
 
 @operation
 def sub(input: Tensor | float, other: Any, last: Tensor | None = None, *, alpha: float = 1) -> Call:
-    """Return `input - alpha * other`. The older order is `sub(input, alpha, other)`."""
+    """Return `input - alpha * other`. The older order is `sub(input, alpha, other)`.
+
+    Shapes: the two broadcast, as in `add`.
+
+    >>> torch.sub(torch.tensor([5, 7]), 1)
+    tensor([4, 6])
+    """
     if last is not None:
         alpha, other = leading_factor(other, alpha), last
     if type(alpha) is int and alpha == 1:
@@ -171,10 +184,20 @@ def div(
     *,
     rounding_mode: Literal["floor", "trunc"] | None = None,
 ) -> Call:
-    """Return `input / other`. Integers give the default floating type, unless it is rounded."""
+    """Return `input / other`. Integers give the default floating type, unless it is rounded.
+
+    Shapes: the two broadcast, as in `add`.
+
+    >>> torch.div(torch.tensor([7, -7]), 2), torch.div(-7, 2, rounding_mode="floor")
+    (tensor([ 3.5000, -3.5000]), tensor(-4))
+    """
     if rounding_mode not in _DIVISIONS:
         raise RuntimeError(f"rounding_mode must be None, 'trunc' or 'floor', got {rounding_mode!r}")
     return _DIVISIONS[rounding_mode], input, other
 
 
 subtract, divide, sgn = sub, div, sign
+
+
+add_help(abs, SAME_SHAPE, "torch.abs(torch.tensor([-2, 3]))", "tensor([2, 3])")
+add_help(mul, BROADCAST, "torch.mul(torch.tensor([1, 2]), torch.tensor([3, 4]))", "tensor([3, 8])")

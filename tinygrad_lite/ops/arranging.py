@@ -146,7 +146,13 @@ def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, 
 
 
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
-    """Return a copy with the first elements of `source`, in order, where `mask` is true."""
+    """Return a copy with the first elements of `source`, in order, where `mask` is true.
+
+    Shapes: (*) -> (*), with a bool mask that broadcasts to it. `source` is read as a vector.
+
+    >>> torch.zeros(3).masked_scatter(torch.tensor([True, False, True]), torch.tensor([7.0, 8.0]))
+    tensor([7., 0., 8.])
+    """
     if array_of(mask, "mask").dtype.kind != "b":
         raise RuntimeError(f"masked_scatter needs a bool mask, got {mask.dtype}")
     input, mask = broadcast_tensors(input, mask)

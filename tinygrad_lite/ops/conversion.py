@@ -34,24 +34,51 @@ _TO_META = Op("to_copy", lambda x: meta_like(x, x.dtype), [unchanged])
 
 
 def numel(input: Tensor) -> int:
-    """Return the number of elements."""
+    """Return the number of elements.
+
+    Shapes: (*) -> an int, the product of the sizes.
+
+    >>> torch.zeros(2, 3).numel()
+    6
+    """
     return array_of(input).size
 
 
 def is_floating_point(input: Tensor) -> bool:
-    """Tell whether the dtype is a floating one."""
+    """Tell whether the dtype is a floating one.
+
+    Shapes: (*) -> a bool.
+
+    >>> torch.tensor([1, 2]).is_floating_point(), torch.tensor([1.0]).is_floating_point()
+    (False, True)
+    """
     return array_of(input).dtype.kind in FLOATING
 
 
 def clone(input: Tensor, *, memory_format: memory_format = preserve_format) -> Tensor:
-    """Return a copy through which gradients flow."""
+    """Return a copy through which gradients flow.
+
+    Shapes: (*) -> (*).
+
+    >>> x = torch.tensor([1, 2])
+    >>> x.clone().add_(10), x
+    (tensor([11, 12]), tensor([1, 2]))
+    """
     if memory_format is not preserve_format:
         return apply(ARRANGE, input, order_of(memory_format, array_of(input)))
     return apply(CLONE, input)
 
 
 def contiguous(input: Tensor, *, memory_format: memory_format = contiguous_format) -> Tensor:
-    """Return the tensor if its elements lie in memory in order, and otherwise such a copy."""
+    """Return the tensor if its elements lie in memory in order, and otherwise such a copy.
+
+    `view` needs that order after a `transpose` or `permute`.
+
+    Shapes: (*) -> (*).
+
+    >>> torch.tensor([[1, 2], [3, 4]]).t().contiguous().view(4)
+    tensor([1, 3, 2, 4])
+    """
     array = array_of(input)
     if memory_format is not contiguous_format:
         if has_format(array, memory_format):
@@ -63,7 +90,16 @@ def contiguous(input: Tensor, *, memory_format: memory_format = contiguous_forma
 
 
 def detach(input: Tensor) -> Tensor:
-    """Return a tensor that shares this one's memory, and has no history."""
+    """Return a tensor that shares this one's memory, and has no history.
+
+    No gradient passes through it. Add `clone()` for a copy that later writes do not reach.
+
+    Shapes: (*) -> (*).
+
+    >>> x = torch.tensor(3.0, requires_grad=True)
+    >>> torch.autograd.grad(x * x.detach(), x)  # 3, where x * x would give 6
+    (tensor(3.),)
+    """
     return wrap(array_of(input), input._version_counter)
 
 
@@ -99,7 +135,13 @@ is_conj = is_complex
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
-    """Return the tensor in the dtype of `other`."""
+    """Return the tensor in the dtype of `other`, and on its device.
+
+    Shapes: (*) -> (*). The shape of `other` does not matter.
+
+    >>> torch.tensor([1, 2]).type_as(torch.ones(5))
+    tensor([1., 2.])
+    """
     if type(array_of(other, "other")) is not type(array_of(input)):
         return to(input, other)
     dtype = other._array.dtype
@@ -107,7 +149,14 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def tensor_type(input: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
-    """Return a name such as "torch.FloatTensor", or convert to a dtype, such a class or name."""
+    """Return a name such as "torch.FloatTensor", or convert to a dtype, such a class or name.
+
+    Shapes: (*) -> (*), or a string if no dtype is given.
+
+    >>> x = torch.tensor([1.5])
+    >>> x.type(), x.type(torch.int64)
+    ('torch.FloatTensor', tensor([1]))
+    """
     if dtype is None:
         return f"torch.{input.dtype.tensor_type}"
     if isinstance(dtype, str):
@@ -146,7 +195,16 @@ def to(
     copy: bool = False,
     memory_format: memory_format | None = None,
 ) -> Tensor:
-    """Convert to a dtype, to a device, or to those of another tensor."""
+    """Convert to a dtype, to a device, or to those of another tensor.
+
+    If nothing has to change, this is the tensor itself, unless `copy`. Floats become integers by
+    dropping their fraction. `non_blocking` is only a speed hint.
+
+    Shapes: (*) -> (*).
+
+    >>> torch.tensor([1.9, -1.9]).to(torch.int64)
+    tensor([ 1, -1])
+    """
     device, dtype = wanted(destination, dtype, device)
     if len(destination) > 2 and type(destination[-2]) is bool:
         copy = destination[-1]

@@ -56,7 +56,16 @@ def nonzero(input: Tensor, *, as_tuple: Literal[False] = False) -> Tensor: ...
 @overload
 def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
-    """Return the indices of the nonzero elements: a row for each, or a vector per dimension."""
+    """Return the indices of the nonzero elements: a row for each, or a vector per dimension.
+
+    With `as_tuple`, the result can index the input.
+
+    Shapes: D dimensions with K nonzero elements -> (K, D), or D vectors of (K,) with `as_tuple`.
+
+    >>> torch.tensor([[0, 5], [7, 0]]).nonzero()
+    tensor([[0, 1],
+            [1, 0]])
+    """
     if not as_tuple:
         return apply(NONZERO, input)
     return unbind(apply(NONZERO, input if array_of(input).ndim else input[None]), 1)

@@ -20,6 +20,7 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.conversion import to
+from tinygrad_lite.ops.docstrings import FROM_SIZES, SAME_SHAPE, add_help
 from tinygrad_lite.ops.formats import layout, memory_format, order_of, preserve_format, strided
 from tinygrad_lite.ops.promotions import check_holds
 
@@ -130,7 +131,14 @@ def as_array(data: Any) -> Array:
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """Copy a number, a tensor, anything with `__array__`, or nested sequences of them.
 
-    Python floats take the default dtype, and the rest keep theirs.
+    Python floats take the default dtype, and the rest keep theirs. The copy has no history, and
+    gets a gradient only with `requires_grad=True`.
+
+    Shapes: A lists of B numbers -> (A, B). A number gives ().
+
+    >>> torch.tensor([[1, 2.5], [3, 4]])
+    tensor([[1.0000, 2.5000],
+            [3.0000, 4.0000]])
     """
     if isinstance(data, TensorState) and on_meta(options, data._array):
         return _made_like(data, None, preserve_format, options)  # type: ignore[arg-type]
@@ -157,7 +165,17 @@ class Borrowed(np.ndarray[Any, Any]):
 
 
 def from_numpy(ndarray: Array) -> Tensor:
-    """Return a tensor that shares the array's memory."""
+    """Return a tensor that shares the array's memory.
+
+    It keeps the array's dtype, which is often float64, where layers expect float32.
+
+    Shapes: the result has the shape of the array.
+
+    >>> array = torch.zeros(2).numpy()
+    >>> _ = torch.from_numpy(array).add_(1)
+    >>> array
+    array([1., 1.], dtype=float32)
+    """
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"expected np.ndarray, got {type(ndarray).__name__}")
     if ndarray.base is not None:
@@ -171,7 +189,14 @@ def from_numpy(ndarray: Array) -> Tensor:
 
 
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Device = None) -> Tensor:
-    """Convert to a tensor, sharing memory and history where that is possible."""
+    """Convert to a tensor, sharing memory and history where that is possible.
+
+    Shapes: the result has the shape of `data`.
+
+    >>> x = torch.tensor([1, 2])
+    >>> torch.as_tensor(x) is x, torch.as_tensor([1, 2], dtype=torch.float32)
+    (True, tensor([1., 2.]))
+    """
     if isinstance(data, np.ndarray) and data.dtype in dtypes.BY_NUMPY:
         data = from_numpy(data)
     if isinstance(data, TensorState):
@@ -205,7 +230,13 @@ def _storable(value: Any, element: np.dtype[Any]) -> Any:
 
 
 def full(size: Sequence[int], fill_value: float, **options: Unpack[Options]) -> Tensor:
-    """Return a tensor filled with one value, whose type also decides the dtype."""
+    """Return a tensor filled with one value, whose type also decides the dtype.
+
+    Shapes: the result has the shape `size`.
+
+    >>> torch.full((2,), 7), torch.full((2,), 7.0)
+    (tensor([7, 7]), tensor([7., 7.]))
+    """
     value = _number(fill_value)
     element = element_type(options, None if type(value) is float else dtypes.result_type([value]))
     return _filled(new_shape([size]), element, _storable(value, element), options)
@@ -255,8 +286,8 @@ def _makers(name: str, value: int | None, what: str) -> tuple[Callable[..., Tens
         return _filled(new_shape(sizes, size), element, value, options, self._array)
 
     for function, title, doc in (
-        (sized, name, f"Return a tensor of {what}."),
-        (like, f"{name}_like", f"Return {what} in the same shape and dtype."),
+        (sized, name, f"Return a tensor of {what}, in the default floating type or `dtype`."),
+        (like, f"{name}_like", f"Return {what} in the shape of `input`, and by default its dtype."),
         (new, f"new_{name}", f"Return {what}, by default of this tensor's dtype."),
     ):
         function.__name__, function.__qualname__, function.__doc__ = title, title, doc
@@ -281,7 +312,13 @@ def full_like(
     memory_format: memory_format = preserve_format,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Return one value in the same shape and dtype."""
+    """Return a tensor filled with one value, in the shape and dtype of `input`.
+
+    Shapes: (*) -> (*).
+
+    >>> torch.full_like(torch.tensor([1.0, 2.0]), 7)
+    tensor([7., 7.])
+    """
     return _made_like(input, _number(fill_value), memory_format, options)
 
 
@@ -298,7 +335,15 @@ def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
 def arange(
     start: float = 0, end: float | None = None, step: float = 1, **options: Unpack[Options]
 ) -> Tensor:
-    """Return start, start + step and so on, stopping before `end`. One argument is the end."""
+    """Return start, start + step and so on, stopping before `end`. One argument is the end.
+
+    Integers give int64, and a float among the arguments gives the default floating type.
+
+    Shapes: the result is (ceil((end - start) / step),).
+
+    >>> torch.arange(3), torch.arange(1, 2, 0.25)
+    (tensor([0, 1, 2]), tensor([1.0000, 1.2500, 1.5000, 1.7500]))
+    """
     given: list[Any] = [0, start, step] if end is None else [start, end, step]
     start, end, step = bounds = list(map(_number, given))
     if step == 0 or not math.isfinite(end - start) or (end - start) * step < 0:
@@ -339,7 +384,13 @@ def _evenly_spaced(start: float, end: float, steps: int) -> Array:
 
 
 def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -> Tensor:
-    """Return `steps` evenly spaced values from `start` to `end`, both included."""
+    """Return `steps` evenly spaced values from `start` to `end`, both included.
+
+    Shapes: the result is (steps,).
+
+    >>> torch.linspace(0, 1, 5)
+    tensor([0.0000, 0.2500, 0.5000, 0.7500, 1.0000])
+    """
     element = element_type(options)
     if on_meta(options):
         return empty(steps, **options)
@@ -373,3 +424,11 @@ def new_tensor(self: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
 def new(self: Tensor, *data_or_sizes: Any) -> Tensor:
     """Do as `Tensor(...)` does, in this tensor's dtype."""
     return sized_or_copied(data_or_sizes, self.dtype, self.device)
+
+
+add_help(zeros, FROM_SIZES, "torch.zeros(2, 3)", "tensor([[0., 0., 0.],\n        [0., 0., 0.]])")
+add_help(ones, FROM_SIZES, "torch.ones(2, dtype=torch.int64)", "tensor([1, 1])")
+add_help(empty, FROM_SIZES, "torch.empty(2, 3).shape", "torch.Size([2, 3])")
+add_help(new_zeros, FROM_SIZES, "torch.tensor([1, 2]).new_zeros(3)", "tensor([0, 0, 0])")
+add_help(zeros_like, SAME_SHAPE, "torch.zeros_like(torch.tensor([1, 2]))", "tensor([0, 0])")
+add_help(ones_like, SAME_SHAPE, "torch.ones_like(torch.tensor([0.5, 2.0]))", "tensor([1., 1.])")

@@ -141,12 +141,31 @@ TRIL, TRIU = _triangle("tril", upper=False), _triangle("triu", upper=True)
 
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Return a copy with zeros above a diagonal of the last two dimensions."""
+    """Return a copy with zeros above a diagonal of the last two dimensions.
+
+    `diagonal` is 0 for the main one, and counts upwards.
+
+    Shapes: (*, N, M) -> (*, N, M).
+
+    >>> torch.ones(3, 3).tril()  # a causal mask
+    tensor([[1., 0., 0.],
+            [1., 1., 0.],
+            [1., 1., 1.]])
+    """
     return apply(TRIL, input, operator.index(diagonal))
 
 
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Return a copy with zeros below a diagonal of the last two dimensions."""
+    """Return a copy with zeros below a diagonal of the last two dimensions.
+
+    `diagonal` is 0 for the main one, and counts upwards.
+
+    Shapes: (*, N, M) -> (*, N, M).
+
+    >>> torch.ones(2, 3).triu(1)
+    tensor([[0., 1., 1.],
+            [0., 0., 1.]])
+    """
     return apply(TRIU, input, operator.index(diagonal))
 
 
@@ -178,7 +197,14 @@ FOLD: Op = Op(
 
 
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
-    """Return a view of the windows of `size` every `step`, their contents in a new last dim."""
+    """Return a view of the windows of `size` every `step`, their contents in a new last dim.
+
+    Shapes: (A, L) -> (A, (L - size) // step + 1, size) for dimension 1.
+
+    >>> torch.arange(5).unfold(0, 3, 2)
+    tensor([[0, 1, 2],
+            [2, 3, 4]])
+    """
     shape, size, step = array_of(input).shape, operator.index(size), operator.index(step)
     axis = axis_of(dimension, len(shape))
     length = shape[axis] if shape else 1

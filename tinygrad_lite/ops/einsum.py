@@ -186,8 +186,15 @@ def _spell(sublist: Sequence[Any]) -> str:
 def einsum(*args: Any) -> Tensor:
     """Sum products of elements as an equation such as `"bij,bjk->bik"` says.
 
-    The operands follow the equation, one by one or in a list. Or each operand is followed by a
-    list of integer subscripts, with the result's list last.
+    Each letter names a dimension, and those left out after `->` are summed over. `...` stands for
+    any further dimensions. The operands follow the equation, one by one or in a list. Or each
+    operand is followed by a list of integer subscripts, with the result's list last.
+
+    Shapes: as the equation says, so (B, I, J) and (B, J, K) -> (B, I, K) above.
+
+    >>> x = torch.tensor([[1, 2], [3, 4]])
+    >>> torch.einsum("ij,j->i", x, torch.tensor([10, 1])), torch.einsum("ii", x)
+    (tensor([12, 34]), tensor(5))
     """
     if len(args) < 2:
         raise ValueError("einsum expects an equation and at least one operand")

@@ -69,7 +69,16 @@ _GATHER = reading("gather", _check_gather)
 
 
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
-    """Pick one element for each entry of `index`: `out[i, j] = input[i, index[i, j]]` for dim 1."""
+    """Pick one element for each entry of `index`: `out[i, j] = input[i, index[i, j]]` for dim 1.
+
+    Shapes: the result has the shape of `index`, which has as many dimensions as the input and is no
+    larger, except along `dim`.
+
+    >>> scores, labels = torch.tensor([[10, 11], [20, 21]]), torch.tensor([[1], [0]])
+    >>> scores.gather(1, labels)
+    tensor([[11],
+            [20]])
+    """
     if sparse_grad:
         raise NotImplementedError("sparse gradients are not supported; pass sparse_grad=False")
     x, picks = array_of(input), array_of(index, "index")
@@ -116,7 +125,13 @@ def list_of_positions(name: str, index: Tensor) -> Tensor:
 
 
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
-    """Pick the slices along `dim` that the vector `index` lists. Negative entries raise."""
+    """Pick the slices along `dim` that the vector `index` lists. Negative entries raise.
+
+    Shapes: (A, B) and an index (K,) -> (K, B) for dim 0.
+
+    >>> torch.tensor([10, 20, 30]).index_select(0, torch.tensor([2, 0, 2]))
+    tensor([30, 10, 30])
+    """
     ndim, index = array_of(input).ndim, list_of_positions("index_select", index)
     if not ndim and index._array.size != 1:
         raise RuntimeError(f"a 0-d tensor takes one index, got {index._array.size}")

@@ -130,7 +130,14 @@ if sys.platform != "win32":
 
 
 def manual_seed(seed: int) -> Generator:
-    """Seed the generator that is used when no other is given."""
+    """Seed the generator that is used when no other is given, and return it.
+
+    The draws that follow are the same in every run.
+
+    >>> _ = torch.manual_seed(0)
+    >>> torch.rand(2)
+    tensor([0.4963, 0.7682])
+    """
     return default_generator.manual_seed(int(seed))
 
 

@@ -133,7 +133,13 @@ def _shapes(name: str, tensors: Sequence[Tensor]) -> list[tuple[int, ...]]:
 
 
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> Tensor:
-    """Join tensors along an existing dimension. `axis` is another name for `dim`."""
+    """Join tensors along an existing dimension. `axis` is another name for `dim`.
+
+    Shapes: (A, B) and (A, C) -> (A, B + C) for dim 1. All other sizes must agree.
+
+    >>> torch.cat([torch.tensor([1, 2]), torch.tensor([3])])
+    tensor([1, 2, 3])
+    """
     if (type(tensors) is not list or not tensors) and not _shapes("cat", tensors):
         raise ValueError("cat expects a non-empty list of tensors")
     return apply(CAT, operator.index(dim if axis is None else axis), *tensors)
@@ -143,7 +149,14 @@ concat = concatenate = cat
 
 
 def stack(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> Tensor:
-    """Join tensors of one shape along a new dimension. `axis` is another name for `dim`."""
+    """Join tensors of one shape along a new dimension. `axis` is another name for `dim`.
+
+    Shapes: N tensors of (A, B) -> (N, A, B), or (A, N, B) for dim 1.
+
+    >>> torch.stack([torch.tensor([1, 2]), torch.tensor([3, 4])])
+    tensor([[1, 2],
+            [3, 4]])
+    """
     if not isinstance(tensors, (list, tuple)) or not tensors:
         _listed("stack", tensors)  # raises
     ndim = array_of(tensors[0], "tensors").ndim
@@ -213,7 +226,15 @@ def _cut(tensor: Tensor, axis: int, bounds: list[int]) -> tuple[Tensor, ...]:
 def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
-    """Cut into views of one size (the last may be shorter), or of the sizes listed."""
+    """Cut into views of one size (the last may be shorter), or of the sizes listed.
+
+    To give the number of pieces and not their size, use `chunk`.
+
+    Shapes: (A + B, C) -> (A, C) and (B, C) for sizes [A, B] and dim 0.
+
+    >>> torch.split(torch.arange(5), 2)
+    (tensor([0, 1]), tensor([2, 3]), tensor([4]))
+    """
     axis, length = _axis_to_cut("split", tensor, dim)
     if type(split_size_or_sections) is not int and isinstance(split_size_or_sections, Sequence):
         sizes = integers(split_size_or_sections)
@@ -227,7 +248,13 @@ def split(
 
 
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
-    """Cut into at most `chunks` views of one size. The last may be shorter."""
+    """Cut into at most `chunks` views of one size. The last may be shorter.
+
+    Shapes: (N, 3 * A) -> three of (N, A) for 3 chunks and dim 1.
+
+    >>> torch.arange(5).chunk(2)
+    (tensor([0, 1, 2]), tensor([3, 4]))
+    """
     if operator.index(chunks) <= 0:
         raise RuntimeError(f"chunk expects `chunks` to be greater than 0, got {chunks}")
     axis, length = _axis_to_cut("chunk", input, dim)
@@ -243,7 +270,15 @@ def tensor_split(
     indices: Sequence[int] | None = None,
     sections: int | None = None,
 ) -> tuple[Tensor, ...]:
-    """Cut into this many views of nearly equal size, or at the positions listed."""
+    """Cut into this many views of nearly equal size, or at the positions listed.
+
+    Unlike `chunk`, it always gives as many pieces as were asked for.
+
+    Shapes: (L, *) -> (i, *), (j - i, *) and (L - j, *) for positions [i, j] and dim 0.
+
+    >>> torch.arange(4).tensor_split(3)
+    (tensor([0, 1]), tensor([2]), tensor([3]))
+    """
     axis, length = _axis_to_cut("tensor_split", input, dim)
     named = [x for x in (indices_or_sections, indices, sections) if x is not None]
     if len(named) != 1:
@@ -260,7 +295,13 @@ def tensor_split(
 
 
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
-    """Return a view of each slice along `dim`, without that dimension."""
+    """Return a view of each slice along `dim`, without that dimension.
+
+    Shapes: (N, A) -> N tensors of (A,) for dim 0. It undoes `stack`.
+
+    >>> torch.tensor([[1, 2], [3, 4]]).unbind(1)
+    (tensor([1, 3]), tensor([2, 4]))
+    """
     shape = array_of(input).shape
     axis = existing_axis(dim, len(shape))
     return _views(input, axis, range(shape[axis]))

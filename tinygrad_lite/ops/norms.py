@@ -171,7 +171,16 @@ def norm(
     *,
     dtype: dtypes.dtype | None = None,
 ) -> Tensor:
-    """Return the vector norm of order `p` along `dim`; "fro" is 2, and "nuc" the nuclear norm."""
+    """Return the vector norm of order `p` along `dim`; "fro" is 2, and "nuc" the nuclear norm.
+
+    That is `sum(|input| ** p) ** (1 / p)`, over all elements if there is no `dim`.
+
+    Shapes: (A, B) -> (A,) for dim 1, (A, 1) with `keepdim`, or () with no dim.
+
+    >>> x = torch.tensor([3.0, -4.0])
+    >>> x.norm(), x.norm(1)
+    (tensor(5.), tensor(7.))
+    """
     if p == "nuc":
         return matrix_norm(input, p, _matrix_dims(input, dim), keepdim, dtype=dtype)
     if isinstance(p, str) and p != "fro":

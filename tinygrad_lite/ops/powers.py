@@ -102,7 +102,15 @@ _POWERS: dict[float, Op] = {
 
 @operation
 def pow(input: Tensor | float, exponent: Tensor | float) -> Call:
-    """Raise `input` to the power `exponent`."""
+    """Raise `input` to the power `exponent`.
+
+    Either may be a number. An integer tensor cannot take a negative int as its exponent.
+
+    Shapes: the two broadcast, so (A, 1) and (B,) -> (A, B).
+
+    >>> torch.tensor([2, 3]).pow(2), torch.pow(2, torch.arange(4))
+    (tensor([4, 9]), tensor([1, 2, 4, 8]))
+    """
     if isinstance(exponent, int | float) and isinstance(input, TensorState):
         if input._array.dtype.kind in FLOATING:
             if exponent in _POWERS:

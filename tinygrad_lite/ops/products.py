@@ -146,7 +146,16 @@ LINEAR = LINEARS[False]
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
-    """Multiply vectors, matrices, or stacks of matrices that broadcast."""
+    """Multiply vectors, matrices, or stacks of matrices that broadcast.
+
+    This is `input @ other`. A vector acts as a row on the left and as a column on the right, and
+    the result lacks that dimension.
+
+    Shapes: (*, N, K) and (*, K, M) -> (*, N, M).
+
+    >>> torch.matmul(torch.tensor([[1, 2], [3, 4]]), torch.tensor([10, 1]))
+    tensor([12, 34])
+    """
     left, right = array_of(input).ndim, array_of(other, "other").ndim
     if right == 1:
         return apply(MATVEC, input, other)
@@ -192,7 +201,13 @@ def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 
 def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """Multiply two stacks of matrices, pair by pair."""
+    """Multiply two stacks of matrices, pair by pair.
+
+    Shapes: (B, N, K) and (B, K, M) -> (B, N, M). Unlike in `matmul`, B does not broadcast.
+
+    >>> torch.bmm(torch.ones(8, 2, 3), torch.ones(8, 3, 5)).shape
+    torch.Size([8, 2, 5])
+    """
     product = apply(_BMM[may_round()], input, mat2)
     return product if out is None else stored(product, out)
 
@@ -257,7 +272,13 @@ def baddbmm(
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Return `input @ weight.T + bias`, for input (*, in) and weight (out, in)."""
+    """Return `input @ weight.T + bias`: for each row of `weight`, a weighted sum of the inputs.
+
+    Shapes: input (*, in), weight (out, in) and bias (out,) -> (*, out).
+
+    >>> F.linear(torch.tensor([1.0, 2.0]), torch.tensor([[10.0, 1.0]]), torch.tensor([0.5]))
+    tensor([12.5000])
+    """
     shape, weight_shape = array_of(input).shape, array_of(weight, "weight").shape
     if len(weight_shape) not in (1, 2) or shape[-1:] != weight_shape[-1:]:
         raise RuntimeError(

@@ -17,6 +17,7 @@ from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import array_of, mark_written, wrap
 from tinygrad_lite.kernels.random import twister
 from tinygrad_lite.ops.creation import Options, element_type, empty_like, on_meta
+from tinygrad_lite.ops.docstrings import FROM_SIZES, add_help
 from tinygrad_lite.ops.formats import memory_format, preserve_format
 from tinygrad_lite.ops.generator import Draw, Generator, memory_order
 from tinygrad_lite.ops.in_place import is_unwatched
@@ -173,7 +174,13 @@ def randint(
     generator: Generator | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Draw integers from `low` up to but not including `high`. `low` may be left out."""
+    """Draw integers from `low` up to but not including `high`. `low` may be left out.
+
+    Shapes: the result has the shape `size`, which must be a tuple or a list.
+
+    >>> torch.randint(1, 4, (1000,)).unique()
+    tensor([1, 2, 3])
+    """
     if size is None:
         low, high, size = 0, low, high
     elif high is None:
@@ -235,7 +242,13 @@ def random_(
 def uniform_(
     self: Tensor, a: float = 0, b: float = 1, *, generator: Generator | None = None, **named: float
 ) -> Tensor:
-    """Fill with uniform draws from [a, b). The bounds can also be named `from` and `to`."""
+    """Fill with uniform draws from [a, b). The bounds can also be named `from` and `to`.
+
+    Shapes: (*) -> (*), the tensor itself.
+
+    >>> torch.empty(3).uniform_(2, 3).floor()
+    tensor([2., 2., 2.])
+    """
     if named:
         a, b = named.pop("from", a), named.pop("to", b)
         if named:
@@ -259,7 +272,15 @@ def checked_std(std: float) -> float:
 def normal_(
     self: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
-    """Fill with draws from a normal distribution."""
+    """Fill in place with draws from a normal distribution, and return the tensor.
+
+    For a parameter, call it under `no_grad`, as `nn.init.normal_` does.
+
+    Shapes: (*) -> (*).
+
+    >>> torch.empty(10_000).normal_(mean=5, std=0.1).mean().round()
+    tensor(5.)
+    """
     floating(self._array.dtype, "normal_")
     op = NORMAL if self._array.flags.c_contiguous else NORMAL_PAIRS
     return fill(self, op, generator, float(mean), checked_std(std))
@@ -312,3 +333,17 @@ def geometric_(self: Tensor, p: float, *, generator: Generator | None = None) ->
     if not 0 < p < 1:
         raise RuntimeError(f"geometric_ expects p in (0, 1), got {p}")
     return _fill_with(self, UNIFORM, generator, lambda u: (u.log() / np.log1p(-p)).ceil(), 0.0, 1.0)
+
+
+add_help(
+    rand,
+    FROM_SIZES,
+    "torch.rand(3, generator=torch.manual_seed(0))",
+    "tensor([0.4963, 0.7682, 0.0885])",
+)
+add_help(
+    randn,
+    FROM_SIZES,
+    "torch.randn(3, generator=torch.manual_seed(0))",
+    "tensor([ 1.5410, -0.2934, -2.1788])",
+)

@@ -21,6 +21,7 @@ from tinygrad_lite.kernels.rows import statistics, sums
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import Routine, composed
 from tinygrad_lite.ops.conversion import cast
+from tinygrad_lite.ops.docstrings import REDUCED, add_help
 from tinygrad_lite.ops.gathering import GATHER
 from tinygrad_lite.ops.pointwise import published
 from tinygrad_lite.ops.selection import ISNAN, WHERE, maximum, minimum
@@ -95,7 +96,17 @@ def sum(
     axis: Dims = None,
     keepdims: bool = False,
 ) -> Tensor:
-    """Add up along `dim`, or over all elements. Integers and bools give int64."""
+    """Add up along `dim`, or over all elements. Integers and bools give int64.
+
+    `dim` may list several dimensions. With `keepdim` they stay, with size 1, so that the result
+    broadcasts against the input.
+
+    Shapes: (A, B) -> (A,) for dim 1, (A, 1) with `keepdim`, or () with no dim.
+
+    >>> x = torch.tensor([[1, 2, 3], [4, 5, 6]])
+    >>> x.sum(), x.sum(0), x.sum(1)
+    (tensor(21), tensor([5, 7, 9]), tensor([ 6, 15]))
+    """
     array = array_of(input if dtype is None else (input := cast(input, dtype)))
     op = _INTEGER_SUM if dtype is None and array.dtype.kind not in FLOATING else SUM
     return apply(op, input, axes_of(dim if axis is None else axis, array.ndim), keepdim or keepdims)
@@ -110,7 +121,16 @@ def mean(
     axis: Dims = None,
     keepdims: bool = False,
 ) -> Tensor:
-    """Average along `dim`, or over all elements."""
+    """Average along `dim`, or over all elements.
+
+    The input, or `dtype`, must be floating. `dim` may list several dimensions.
+
+    Shapes: (A, B) -> (A,) for dim 1, (A, 1) with `keepdim`, or () with no dim.
+
+    >>> x = torch.tensor([[1.0, 2.0], [3.0, 6.0]])
+    >>> x.mean(), x.mean(0)
+    (tensor(3.), tensor([2., 4.]))
+    """
     array = array_of(input if dtype is None else (input := cast(input, dtype)))
     if array.dtype.kind not in FLOATING:
         raise RuntimeError(f"mean() needs a floating point input, got {input.dtype}; use .float()")
@@ -267,9 +287,19 @@ def _max_or_min(name: str, along: Op, search: Op, of_two: Any, word: str) -> Cal
         values = apply(CHOSEN, input, indices, dim % ndim) if ndim else input.clone()
         return ValuesAndIndices(values, indices)
 
-    doc = f"Return the {word} element, those along `dim` with their indices, or of two tensors."
+    doc = (
+        f"Return the {word} element, or along `dim` a pair of `values` and their `indices`.\n\n"
+        f"With a second tensor in place of `dim`, return `{name}imum` of the two."
+    )
     return published(function, name, doc)
 
 
 max = _max_or_min("max", AMAX, ARGMAX, maximum, "largest")
 min = _max_or_min("min", AMIN, ARGMIN, minimum, "smallest")
+
+
+add_help(all, REDUCED, "torch.tensor([[1, 0], [1, 1]]).all(1)", "tensor([False,  True])")
+add_help(any, REDUCED, "torch.tensor([[1, 0], [0, 0]]).any(1)", "tensor([ True, False])")
+add_help(argmax, REDUCED, "torch.tensor([[1, 9, 2], [7, 3, 7]]).argmax(1)", "tensor([1, 0])")
+add_help(max, REDUCED, "tuple(torch.tensor([1, 9, 7]).max(0))", "(tensor(9), tensor(1))")
+add_help(min, REDUCED, "tuple(torch.tensor([5, 9, 2]).min(0))", "(tensor(2), tensor(2))")

@@ -69,7 +69,16 @@ OWNERS = Op("repeat_interleave", _owners, sized_by_values=always)
 
 
 def repeat(input: Tensor, *sizes: Any, repeats: Sequence[int] | None = None) -> Tensor:
-    """Lay copies of the whole tensor side by side, this many along each dimension."""
+    """Lay copies of the whole tensor side by side, this many along each dimension.
+
+    To repeat each element in turn, use `repeat_interleave`. To avoid the copy, use `expand`.
+
+    Shapes: (A, B) -> (m * A, n * B) for counts (m, n). Further counts add dimensions in front.
+
+    >>> torch.tensor([1, 2]).repeat(2, 3)
+    tensor([[1, 2, 1, 2, 1, 2],
+            [1, 2, 1, 2, 1, 2]])
+    """
     old, counts = array_of(input).shape, integers(sizes, repeats)
     if len(counts) < len(old) or min(counts, default=0) < 0:
         raise RuntimeError(
@@ -84,7 +93,14 @@ def repeat(input: Tensor, *sizes: Any, repeats: Sequence[int] | None = None) -> 
 
 
 def tile(input: Tensor, *sizes: Any, dims: Sequence[int] | None = None) -> Tensor:
-    """Do `repeat`, with a count of 1 for leading dimensions that have none."""
+    """Lay copies side by side as `repeat` does, with a count of 1 for leading dimensions.
+
+    Shapes: (A, B) -> (A, n * B) for counts (n,).
+
+    >>> torch.tensor([[1, 2], [3, 4]]).tile((2,))
+    tensor([[1, 2, 1, 2],
+            [3, 4, 3, 4]])
+    """
     counts = integers(sizes, dims)
     return repeat(input, (1,) * (array_of(input).ndim - len(counts)) + counts)
 
@@ -98,7 +114,14 @@ def repeat_interleave(
 ) -> Tensor:
     """Repeat each slice along `dim`, or each element, by one count or by a count of its own.
 
-    Given only counts, return each of their positions that many times.
+    Given only counts, return each of their positions that many times. `output_size`, if given, must
+    be the length of the result along `dim`.
+
+    Shapes: (A, B) -> (A, B * n) for a count n and dim 1, or (A * B * n,) with no dim.
+
+    >>> x = torch.tensor([1, 2])
+    >>> x.repeat_interleave(2), x.repeat_interleave(torch.tensor([3, 1]))
+    (tensor([1, 1, 2, 2]), tensor([1, 1, 1, 2]))
     """
     if input is None or repeats is None:
         counts: Any = input if repeats is None else repeats
@@ -134,7 +157,16 @@ def _repeated_positions(repeats: Tensor, length: int) -> Tensor:
 
 
 def flip(input: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor:
-    """Return a copy with the order reversed along each of `dims`."""
+    """Return a copy with the order reversed along each of `dims`.
+
+    It stands in for `[::-1]`, as a slice cannot have a negative step.
+
+    Shapes: (*) -> (*).
+
+    >>> torch.tensor([[1, 2], [3, 4]]).flip(1)
+    tensor([[2, 1],
+            [4, 3]])
+    """
     if not axes and dims is None:
         raise TypeError("flip expects the dims to reverse")
     ndim, dims = array_of(input).ndim, integers(axes, dims)

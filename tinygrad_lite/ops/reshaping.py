@@ -94,14 +94,34 @@ def _sizes(given: Shape, keyword: Sequence[int] | None) -> Shape:
 
 
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
-    """Return the elements in a new shape, as a view if possible. One size may be -1."""
+    """Return the elements in a new shape, as a view if possible. One size may be -1.
+
+    Elements are read and laid out row by row. The size given as -1 is worked out from the others.
+
+    Shapes: (*) -> the sizes given, which must hold as many elements.
+
+    >>> torch.arange(6).reshape(-1, 2)
+    tensor([[0, 1],
+            [2, 3],
+            [4, 5]])
+    """
     return apply(RESHAPE, input, _sizes(sizes, shape))
 
 
 def view(
     input: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: dtypes.dtype | None = None
 ) -> Tensor:
-    """Return the same memory in a new shape, where one size may be -1, or as another dtype."""
+    """Return the same memory in a new shape, where one size may be -1, or as another dtype.
+
+    Writes to the view reach the tensor. If the elements would have to move, as after a `transpose`,
+    this raises, where `reshape` copies.
+
+    Shapes: (*) -> the sizes given, which must hold as many elements.
+
+    >>> torch.arange(6).view(2, -1)
+    tensor([[0, 1, 2],
+            [3, 4, 5]])
+    """
     if dtype is not None or (len(sizes) == 1 and type(sizes[0]) is dtypes.dtype):
         out = apply(REINTERPRET, input, dtypes.to_numpy(dtype or sizes[0]))
         out._version_counter = input._version_counter
@@ -142,7 +162,13 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
-    """Merge the dimensions from `start_dim` to `end_dim` into one."""
+    """Merge the dimensions from `start_dim` to `end_dim`, both included, into one.
+
+    Shapes: (N, C, H, W) -> (N * C * H * W,), or (N, C * H * W) for `start_dim=1`.
+
+    >>> torch.zeros(8, 3, 2, 2).flatten(1).shape
+    torch.Size([8, 12])
+    """
     shape = _flattened(array_of(input).shape, start_dim, end_dim)
     return input if shape is None else apply(RESHAPE, input, shape)
 
@@ -158,7 +184,16 @@ def _flattened(shape: Shape, start_dim: int, end_dim: int) -> Shape | None:
 
 
 def squeeze(input: Tensor, dim: Dims = None, *more: int, axis: Dims = None) -> Tensor:
-    """Remove dimensions of size 1: all of them, or those among `dim`."""
+    """Remove dimensions of size 1: all of them, or those among `dim`.
+
+    Name the `dim` if a batch may hold one example, or its dimension goes too.
+
+    Shapes: (1, A, 1) -> (A,), or (1, A) for dim -1.
+
+    >>> x = torch.zeros(1, 3, 1)
+    >>> x.squeeze().shape, x.squeeze(-1).shape
+    (torch.Size([3]), torch.Size([1, 3]))
+    """
     dim = dim if axis is None else axis
     if more or (dim is not None and type(dim) is not int):
         dim = integers((dim, *more))
@@ -172,7 +207,14 @@ def _squeezed(shape: Shape, dims: Dims) -> Shape:
 
 
 def unsqueeze(input: Tensor, dim: int | None = None, *, axis: int | None = None) -> Tensor:
-    """Insert a dimension of size 1."""
+    """Return a view with a new dimension of size 1, which is `dim` of the result.
+
+    Shapes: (A, B) -> (1, A, B) for dim 0, or (A, B, 1) for dim -1.
+
+    >>> torch.tensor([1, 2]).unsqueeze(1)
+    tensor([[1],
+            [2]])
+    """
     dim = axis if dim is None else dim
     if dim is None:
         raise TypeError("unsqueeze expects the dim to insert")
@@ -186,7 +228,13 @@ def _unsqueezed(shape: Shape, dim: int) -> Shape:
 
 
 def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Tensor:
-    """Reorder the dimensions."""
+    """Return a view whose dimension i is the input's dimension `dims[i]`.
+
+    Shapes: (A, B, C) -> (C, A, B) for dims (2, 0, 1).
+
+    >>> torch.zeros(32, 48, 3).permute(2, 0, 1).shape  # an image, with its channels first
+    torch.Size([3, 32, 48])
+    """
     ndim, dims = array_of(input).ndim, integers(order, dims)
     if len(dims) != ndim:
         raise RuntimeError(f"permute expects an order of all {ndim} dimensions, got {list(dims)}")
@@ -199,7 +247,15 @@ def _axes(dims: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    """Swap two dimensions."""
+    """Return a view with two dimensions swapped.
+
+    Shapes: (A, B, C) -> (A, C, B) for dimensions 1 and 2.
+
+    >>> torch.tensor([[1, 2, 3], [4, 5, 6]]).transpose(0, 1)
+    tensor([[1, 4],
+            [2, 5],
+            [3, 6]])
+    """
     return apply(TRANSPOSE, input, _swapped(array_of(input).ndim, dim0, dim1))
 
 
@@ -212,7 +268,15 @@ def _swapped(ndim: int, dim0: int, dim1: int) -> Shape:
 
 
 def t(input: Tensor) -> Tensor:
-    """Transpose a matrix. Vectors and scalars stay as they are."""
+    """Transpose a matrix. Vectors and scalars stay as they are.
+
+    Shapes: (A, B) -> (B, A), as a view.
+
+    >>> torch.tensor([[1, 2, 3]]).t()
+    tensor([[1],
+            [2],
+            [3]])
+    """
     if array_of(input).ndim > 2:
         raise RuntimeError(f"t() expects at most 2 dimensions, got shape {input._array.shape}")
     return apply(T, input)
@@ -246,7 +310,16 @@ swapdims, moveaxis = transpose, movedim
 
 
 def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
-    """Repeat dimensions of size 1 without copying. A size of -1 keeps a dimension as it is."""
+    """Repeat dimensions of size 1 without copying. A size of -1 keeps a dimension as it is.
+
+    New dimensions go in front. The repeats share their memory, so `clone` before writing to them.
+
+    Shapes: (A, 1) -> (N, A, B) for sizes (N, -1, B).
+
+    >>> torch.tensor([[1], [2]]).expand(-1, 3)
+    tensor([[1, 1, 1],
+            [2, 2, 2]])
+    """
     return apply(EXPAND, input, _expanded(array_of(input).shape, _sizes(sizes, size)))
 
 
@@ -261,7 +334,14 @@ def _expanded(old: Shape, shape: Shape) -> Shape:
 
 
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
-    """Expand to the shape of `other`."""
+    """Return `input.expand(other.shape)`, a view that repeats dimensions of size 1.
+
+    Shapes: any that broadcasts to the shape of `other` -> that shape.
+
+    >>> torch.tensor([1, 2, 3]).expand_as(torch.zeros(2, 3))
+    tensor([[1, 2, 3],
+            [1, 2, 3]])
+    """
     return apply(EXPAND, input, _expanded(array_of(input).shape, array_of(other, "other").shape))
 
 
@@ -294,7 +374,15 @@ def _one_by_one(given: tuple[Any, ...]) -> Sequence[Tensor]:
 
 
 def meshgrid(*tensors: Any, indexing: Literal["ij", "xy"] | None = None) -> tuple[Tensor, ...]:
-    """Expand each vector over a grid with a dimension for each. "xy" swaps the first two."""
+    """Expand each vector over a grid with a dimension for each. "xy" swaps the first two.
+
+    Shapes: (A,) and (B,) -> two of (A, B), or of (B, A) with "xy".
+
+    >>> rows, columns = torch.meshgrid(torch.arange(2), torch.arange(3), indexing="ij")
+    >>> 10 * rows + columns
+    tensor([[ 0,  1,  2],
+            [10, 11, 12]])
+    """
     vectors = _one_by_one(tensors)
     arrays = [array_of(vector, "tensors") for vector in vectors]
     if indexing not in ("ij", "xy", None):

@@ -9,6 +9,7 @@ import numpy as np
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Function, Op
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.ops.docstrings import SAME_SHAPE, add_help
 from tinygrad_lite.ops.pointwise import (
     Call,
     binary,
@@ -81,3 +82,7 @@ FMOD = _division("fmod", np.fmod, unchanged, lambda grad, x, y: -grad * TRUNC_DI
 floor_divide = binary(FLOOR_DIVIDE, "Return `input / other`, rounded down.")
 remainder = binary(REMAINDER, "Return `input % other`, which has the sign of `other`.")
 fmod = binary(FMOD, "Return the remainder of `input / other` that has the sign of `input`.")
+
+
+add_help(floor, SAME_SHAPE, "torch.floor(torch.tensor([-1.5, 1.5]))", "tensor([-2.,  1.])")
+add_help(ceil, SAME_SHAPE, "torch.ceil(torch.tensor([-1.5, 1.5]))", "tensor([-1.,  2.])")

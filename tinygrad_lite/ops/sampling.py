@@ -186,7 +186,15 @@ def multinomial(
     *,
     generator: Generator | None = None,
 ) -> Tensor:
-    """Draw indices in proportion to weights of shape (categories,) or (rows, categories)."""
+    """Draw `num_samples` indices from each row, in proportion to its weights.
+
+    The weights need not add up to 1. Without `replacement`, no index is drawn twice.
+
+    Shapes: (C,) -> (num_samples,), or (N, C) -> (N, num_samples).
+
+    >>> torch.multinomial(torch.tensor([0.0, 0.0, 5.0]), 4, replacement=True)
+    tensor([2, 2, 2, 2])
+    """
     weights, count = array_of(input), operator.index(num_samples)
     if weights.ndim not in (1, 2):
         raise RuntimeError(f"multinomial expects 1 or 2 dimensions, got shape {weights.shape}")

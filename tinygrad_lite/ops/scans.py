@@ -17,6 +17,7 @@ from tinygrad_lite.kernels.rows.scans import scan
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.arithmetic import DIV, MUL, WEIGH
+from tinygrad_lite.ops.docstrings import SAME_SHAPE, add_help
 from tinygrad_lite.ops.joining import cat
 from tinygrad_lite.ops.pointwise import published
 from tinygrad_lite.ops.reductions import (
@@ -121,7 +122,14 @@ def prod(
     axis: int | None = None,
     keepdims: bool = False,
 ) -> Tensor:
-    """Multiply along `dim`, or over all elements. Integers and bools give int64."""
+    """Multiply along `dim`, or over all elements. Integers and bools give int64.
+
+    Shapes: (A, B) -> (A,) for dim 1, (A, 1) with `keepdim`, or () with no dim.
+
+    >>> x = torch.tensor([[1, 2], [3, 4]])
+    >>> x.prod(), x.prod(1)
+    (tensor(24), tensor([ 2, 12]))
+    """
     input, dim = for_accumulating(input, dtype), dim if axis is None else axis
     axis = None if dim is None else axis_of(dim, input._array.ndim)
     if axis is not None and input._array.ndim:
@@ -218,3 +226,6 @@ def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     if not input.is_floating_point():
         raise RuntimeError(f"logcumsumexp needs a floating point input, got {input.dtype}")
     return apply(LOGCUMSUMEXP, input, axis) if input.ndim else input.clone()
+
+
+add_help(cumsum, SAME_SHAPE, "torch.tensor([1, 2, 3]).cumsum(0)", "tensor([1, 3, 6])")

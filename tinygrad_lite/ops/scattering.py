@@ -180,6 +180,12 @@ def scatter(
     """Return a copy with `out[i, index[i, j]] = src[i, j]`, for dim 1, or with one `value`.
 
     Where the index repeats, the last entry wins, unless `reduce` says how to combine them all.
+
+    Shapes: (*) -> (*). `index` has as many dimensions, and is no larger than `src`.
+
+    >>> torch.zeros(2, 3).scatter(1, torch.tensor([[2], [0]]), 1.0)
+    tensor([[0., 0., 1.],
+            [1., 0., 0.]])
     """
     if (src is None) == (value is None):
         raise TypeError("scatter expects exactly one of `src` and `value`")

@@ -11,6 +11,7 @@ from tinygrad_lite.core.dtypes import FLOATING, limits, promote, promote_to_floa
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.ops.conversion import CLONE
+from tinygrad_lite.ops.docstrings import BROADCAST, add_help
 from tinygrad_lite.ops.pointwise import Call, binary, operation, pointwise, unary
 from tinygrad_lite.ops.promotions import check_holds, converted, promote_numbers
 
@@ -104,7 +105,14 @@ def where(condition: Tensor, input: Tensor | float, other: Tensor | float) -> Te
 def where(condition: Any, input: Any = None, other: Any = None) -> Any:
     """Take `input` where `condition` holds, and `other` elsewhere.
 
-    Given only `condition`, return the indices at which it holds, a tensor for each dimension.
+    Given only `condition`, return the indices at which it holds, a tensor for each dimension. Both
+    choices are computed, so a NaN in the derivative of the unused one still reaches the gradient.
+
+    Shapes: all three broadcast together.
+
+    >>> x = torch.tensor([-1, 2, -3])
+    >>> torch.where(x > 0, x, 0), torch.where(x < 0)
+    (tensor([0, 2, 0]), (tensor([0, 2]),))
     """
     kind = array_of(condition, "condition").dtype.kind
     if input is None or other is None:
@@ -119,7 +127,14 @@ def where(condition: Any, input: Any = None, other: Any = None) -> Any:
 
 
 def keep_where(self: Tensor, condition: Tensor, other: Tensor | float) -> Tensor:
-    """Keep the elements where `condition` holds, and take `other` elsewhere."""
+    """Keep the elements where `condition` holds, and take `other` elsewhere.
+
+    Shapes: all three broadcast together.
+
+    >>> x = torch.tensor([-1, 2, -3])
+    >>> x.where(x > 0, 0)
+    tensor([0, 2, 0])
+    """
     return where(condition, self, other)
 
 
@@ -137,7 +152,13 @@ MASKED_FILL = pointwise(
 
 @operation
 def masked_fill(input: Tensor, mask: Tensor, value: Tensor | float) -> Call:
-    """Replace the elements where `mask` holds by `value`, a number or a 0-d tensor."""
+    """Replace the elements where `mask` holds by `value`, a number or a 0-d tensor.
+
+    Shapes: (*) -> (*), with a bool mask that broadcasts to it.
+
+    >>> torch.tensor([1.0, 2.0]).masked_fill(torch.tensor([False, True]), -torch.inf)
+    tensor([1., -inf])
+    """
     array_of(input)
     if array_of(mask, "mask").dtype.kind != "b":
         raise RuntimeError(f"masked_fill only supports boolean masks, got {mask.dtype}")
@@ -237,7 +258,15 @@ def clamp_max(input: Tensor, max: Tensor | float) -> Call:
 def clamp(
     input: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None
 ) -> Call:
-    """Limit elements to the range from `min` to `max`. Either may be left out."""
+    """Limit elements to the range from `min` to `max`. Either may be left out.
+
+    An element that was moved passes no gradient back.
+
+    Shapes: (*) -> (*). Bounds that are tensors broadcast with the input.
+
+    >>> torch.tensor([-5, 1, 5]).clamp(0, 2)
+    tensor([0, 1, 2])
+    """
     if min is None:
         if max is None:
             raise RuntimeError("clamp: at least one of 'min' or 'max' must not be None")
@@ -248,3 +277,8 @@ def clamp(
 
 
 clip = clamp
+
+
+add_help(eq, BROADCAST, "torch.eq(torch.tensor([1, 2]), 2)", "tensor([False,  True])")
+add_help(ne, BROADCAST, "torch.ne(torch.tensor([1, 2]), 2)", "tensor([ True, False])")
+add_help(gt, BROADCAST, "torch.gt(torch.tensor([1, 2, 3]), 2)", "tensor([False, False,  True])")

@@ -84,14 +84,29 @@ def _normalise(op: Op, input: Tensor, dim: int | None, dtype: Any) -> Tensor:
 def softmax(
     input: Tensor, dim: int | None = None, dtype: dtype | None = None, *, axis: int | None = None
 ) -> Tensor:
-    """Return `exp(input) / sum(exp(input))` along `dim`: probabilities that add up to 1."""
+    """Return `exp(input) / sum(exp(input))` along `dim`: probabilities that add up to 1.
+
+    Adding a constant to a row changes nothing, and large values do not overflow. An element of -inf
+    gets probability 0, which is how masks work.
+
+    Shapes: (*) -> (*).
+
+    >>> torch.softmax(torch.tensor([1000.0, 1000.0, -torch.inf]), 0)
+    tensor([0.5000, 0.5000, 0.0000])
+    """
     return _normalise(SOFTMAX, input, dim if axis is None else axis, dtype)
 
 
 def log_softmax(
     input: Tensor, dim: int | None = None, dtype: dtype | None = None, *, axis: int | None = None
 ) -> Tensor:
-    """Return the logarithm of `softmax`, accurately for tiny and near-certain probabilities."""
+    """Return the logarithm of `softmax`, accurately for tiny and near-certain probabilities.
+
+    Shapes: (*) -> (*).
+
+    >>> torch.log_softmax(torch.tensor([0.0, 0.0, -200.0]), 0)  # softmax(...).log() gives -inf
+    tensor([  -0.6931,   -0.6931, -200.6931])
+    """
     return _normalise(LOG_SOFTMAX, input, dim if axis is None else axis, dtype)
 
 
@@ -103,7 +118,13 @@ def logsumexp(
     axis: Dims = None,
     keepdims: bool = False,
 ) -> Tensor:
-    """Return `log(sum(exp(input)))` along `dim`, without overflow."""
+    """Return `log(sum(exp(input)))` along `dim`, without overflow.
+
+    Shapes: (A, B) -> (A,) for dim 1, or (A, 1) with `keepdim`.
+
+    >>> torch.logsumexp(torch.tensor([1000.0, 1000.0]), 0)  # 1000 + log(2)
+    tensor(1000.6932)
+    """
     array = array_of(input)
     axes = axes_of(dim if axis is None else axis, array.ndim)
     if array.dtype.kind not in FLOATING:

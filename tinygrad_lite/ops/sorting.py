@@ -58,7 +58,16 @@ def sort(
     stable: bool | None = False,
     axis: int | None = None,
 ) -> ValuesAndIndices:
-    """Return the elements sorted along `dim` and their indices, always stably."""
+    """Return the elements sorted along `dim` and their indices, always stably.
+
+    Equal elements keep their order, and NaN counts as the largest.
+
+    Shapes: (*) -> values and indices of (*).
+
+    >>> values, indices = torch.tensor([30, 10, 20]).sort()
+    >>> values, indices
+    (tensor([10, 20, 30]), tensor([1, 2, 0]))
+    """
     axis, length = _axis_and_length(input, dim if axis is None else axis)
     return picked(input, axis, apply(ARGSORT, input, axis, descending, length))
 
@@ -72,7 +81,14 @@ def topk(
     *,
     axis: int | None = None,
 ) -> ValuesAndIndices:
-    """Return the `k` largest or smallest elements along `dim` and their indices, always sorted."""
+    """Return the `k` largest or smallest elements along `dim` and their indices, always sorted.
+
+    Shapes: (A, B) -> values and indices of (A, k) for the last dim.
+
+    >>> values, indices = torch.tensor([3, 9, 1, 7]).topk(2)
+    >>> values, indices
+    (tensor([9, 7]), tensor([1, 3]))
+    """
     axis, length = _axis_and_length(input, dim if axis is None else axis)
     if not 0 <= operator.index(k) <= length:
         raise RuntimeError(f"topk: selected index k out of range, got {k} for {length} elements")

@@ -10,6 +10,7 @@ import numpy as np
 from tinygrad_lite.core.dtypes import promote_to_float
 from tinygrad_lite.core.op import Function, Op
 from tinygrad_lite.kernels.elementwise.symbols import Symbol
+from tinygrad_lite.ops.docstrings import SAME_SHAPE, add_help
 from tinygrad_lite.ops.pointwise import binary, pointwise, unary
 from tinygrad_lite.ops.promotions import promote_floats
 from tinygrad_lite.ops.selection import WHERE
@@ -118,3 +119,23 @@ erf = unary(ERF, "Return the error function: `2 / sqrt(pi)` times the integral o
 erfc = unary(ERFC, "Return `1 - erf(input)`, accurately for large inputs.")
 logaddexp = binary(LOGADDEXP, "Return `log(exp(input) + exp(other))`, without overflow.")
 xlogy = binary(XLOGY, "Return `input * log(other)`, or 0 where `input` is 0 and `other` not NaN.")
+
+
+add_help(sqrt, SAME_SHAPE, "torch.sqrt(torch.tensor([4, 9, -1]))", "tensor([2., 3., nan])")
+add_help(rsqrt, SAME_SHAPE, "torch.rsqrt(torch.tensor([4.0, 0.0]))", "tensor([0.5000,    inf])")
+add_help(exp, SAME_SHAPE, "torch.exp(torch.tensor([0.0, 1.0]))", "tensor([1.0000, 2.7183])")
+add_help(
+    log, SAME_SHAPE, "torch.log(torch.tensor([1.0, 10.0, 0.0]))", "tensor([0.0000, 2.3026,   -inf])"
+)
+add_help(
+    log2,
+    SAME_SHAPE,
+    "torch.log2(torch.tensor([0.5, 8.0, 10.0]))",
+    "tensor([-1.0000,  3.0000,  3.3219])",
+)
+add_help(
+    tanh,
+    SAME_SHAPE,
+    "torch.tanh(torch.tensor([-20.0, 0.0, 1.0]))",
+    "tensor([-1.0000,  0.0000,  0.7616])",
+)

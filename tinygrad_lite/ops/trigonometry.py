@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.core.op import Function, Op
+from tinygrad_lite.ops.docstrings import SAME_SHAPE, add_help
 from tinygrad_lite.ops.pointwise import binary, pointwise, unary
 from tinygrad_lite.ops.promotions import promote_floats
 from tinygrad_lite.ops.selection import WHERE
@@ -136,3 +137,7 @@ acosh = arccosh = unary(ACOSH, "Return the inverse hyperbolic cosine.")
 atanh = arctanh = unary(ATANH, "Return the inverse hyperbolic tangent.")
 deg2rad = unary(_scaling("deg2rad", math.pi / 180), "Convert degrees to radians.")
 rad2deg = unary(_scaling("rad2deg", 180 / math.pi), "Convert radians to degrees.")
+
+
+add_help(sin, SAME_SHAPE, "torch.sin(torch.tensor([0, torch.pi / 6]))", "tensor([0.0000, 0.5000])")
+add_help(cos, SAME_SHAPE, "torch.cos(torch.tensor([0, torch.pi / 3]))", "tensor([1.0000, 0.5000])")

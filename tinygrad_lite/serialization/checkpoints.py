@@ -55,6 +55,10 @@ def save(
     PyTorch can load the result. A path is replaced atomically, so a failure or a kill leaves
     the old file whole. Anything that `load` would refuse, such as a lambda, raises
     `TypeError` before a byte is written. `pickle_protocol` is only a hint: every file uses 2.
+
+    >>> torch.save({"step": 3, "weight": torch.ones(2)}, "checkpoint.pt")
+    >>> torch.load("checkpoint.pt")
+    {'step': 3, 'weight': tensor([1., 1.])}
     """
     _require_pickle(pickle_module)
     write: Callable[..., None] = (
@@ -82,12 +86,15 @@ def load(
     No code from the file runs, whatever `weights_only` says: it can name only what is on the
     allow-list. `weights_only=False` adds the modules, dataclasses and enums that are already
     imported, which are not called. Tensors arrive on the CPU, unless `map_location` is "meta".
-    Half
-    precision is widened to float32. `mmap` is only a hint. `pickle_load_args` are the `encoding`
-    and `errors` for strings from Python 2.
+    `mmap` is only a hint. `pickle_load_args` are the `encoding` and `errors` for strings from
+    Python 2.
 
     A file that is cut, damaged, foreign, not allowed, or past the limits on nesting and
     expansion in `limits` raises `CheckpointError`.
+
+    >>> torch.save(nn.Linear(2, 1).state_dict(), "model.pt")
+    >>> nn.Linear(2, 1).load_state_dict(torch.load("model.pt"))
+    <All keys matched successfully>
     """
     _require_pickle(pickle_module)
     if unknown := set(pickle_load_args) - {"encoding", "errors"}:
