@@ -1,5 +1,6 @@
 """Every later version must open this checkpoint, which 0.1.0 wrote. Never regenerate it."""
 
+import operator
 import pickle
 from pathlib import Path
 
@@ -31,9 +32,27 @@ def test_its_run_resumes():
 
 
 @pytest.mark.parametrize(
-    "path", ["ops.arithmetic.square", "ops.arithmetic.lerp", "nn.modules.containers.Sequential"]
+    ("module", "name", "now"),
+    [
+        ("ops.arithmetic", "square", "square"),
+        ("ops.arithmetic", "lerp", "lerp"),
+        ("nn.modules.containers", "Sequential", "nn.Sequential"),
+        ("kernels.settings", "set_num_threads", "set_num_threads"),
+        ("backends.permissions", "use_deterministic_algorithms", "use_deterministic_algorithms"),
+        ("_printing", "set_printoptions", "set_printoptions"),
+        ("_tensor_base", "TensorBase.item", "Tensor.item"),
+        ("_methods.shapes", "ShapeMethods.split", "Tensor.split"),
+        ("distributed.collectives", "ReduceOp", "distributed.ReduceOp"),
+        ("explain.graph_reading", "draw_graph", "explain.draw_graph"),
+        ("testing.losses", "check_loss", "testing.check_loss"),
+    ],
 )
-def test_a_pickle_finds_what_has_left_its_module(path):
-    module, _, name = path.rpartition(".")
-    found = pickle.loads(f"ctinygrad_lite.{module}\n{name}\n.".encode())
-    assert found is getattr(tl.nn if path.startswith("nn") else tl, name)
+def test_a_pickle_finds_what_has_left_its_module(module, name, now):
+    found = pickle.loads(b"\x80\x04" + f"ctinygrad_lite.{module}\n{name}\n.".encode())
+    assert found is operator.attrgetter(now)(tl)
+
+
+def test_a_pickled_loader_may_hold_its_start_method_by_name():
+    loader = tl.utils.data.DataLoader([1, 2], 2, num_workers=1)
+    vars(loader)["multiprocessing_context"] = "fork"
+    assert [batch.tolist() for batch in pickle.loads(pickle.dumps(loader))] == [[1, 2]]

@@ -49,12 +49,14 @@ class Pool:
         self._channels: list[Channel] = []
         self._replies = replies = _Replies()
         self.close = weakref.finalize(self, _dismiss, os.getpid(), self._processes, self._channels)
+        if context is None or isinstance(context, str):  # a loader that 0.1.0 pickled has a name
+            context = multiprocessing.get_context(context)
         try:
             for worker in range(count):
                 ours, theirs = socket.socketpair()
                 self._channels.append(Channel(ours))
                 info = WorkerInfo(worker, count, seed + worker, reading.dataset)
-                process = (context or multiprocessing).Process(
+                process = context.Process(
                     target=work, args=(theirs, reading, info, prepare), daemon=True
                 )
                 with theirs:
