@@ -56,3 +56,23 @@ def test_a_hook_added_after_compiling_runs_once_a_step(kind, is_global):
             for _ in range(4):
                 step()
         assert (len(calls), param[0].item()) == (4 * count, 1 - 8 * count)
+
+
+def test_state_dict_hooks_of_lbfgs_meet_its_whole_state():
+    param, seen = tl.tensor([1.0, 2.0], requires_grad=True), []
+    optimizer = tl.optim.LBFGS([param], lr=0.1, max_iter=3, max_eval=9)
+
+    def closure():
+        optimizer.zero_grad()
+        (loss := param.pow(4).sum()).backward()
+        return loss
+
+    def count_pairs(_, saved):
+        seen.append(len(saved["state"][0]["old_stps"]))
+
+    optimizer.step(closure)
+    optimizer.register_state_dict_post_hook(count_pairs)
+    optimizer.register_load_state_dict_pre_hook(count_pairs)
+    optimizer.register_load_state_dict_post_hook(lambda x: seen.append(x.state[param]["n_iter"]))
+    optimizer.load_state_dict(optimizer.state_dict())
+    assert seen == [2, 2, 3]

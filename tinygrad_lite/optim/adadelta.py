@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.optim.optimizer import Group, Params, options_of
 from tinygrad_lite.optim.pointwise import (
     BoundUpdate,
     PointwiseOptimizer,
     Update,
-    buffer,
-    count_step,
+    averaged_square,
     descent_direction,
     flushed,
 )
@@ -34,14 +31,15 @@ def _adadelta(
     lr: Any,
 ) -> tuple[Any, ...]:
     grad = descent_direction(param, grad, maximize, weight_decay)
-    grad_square = rho * flushed(grad_square) + rate * grad * grad
-    move_square = flushed(move_square)
-    move = np.sqrt(move_square + eps) / np.sqrt(grad_square + eps) * grad
-    return param - lr * move, grad_square, rho * move_square + rate * move * move
+    grad_square = averaged_square(grad_square, grad, rho, rate)
+    move = np.sqrt(flushed(move_square) + eps) / np.sqrt(grad_square + eps) * grad
+    return param - lr * move, grad_square, averaged_square(move_square, move, rho, rate)
 
 
 class Adadelta(PointwiseOptimizer):
     """Scales the gradient by the size of recent moves over its own recent size (Zeiler, 2012)."""
+
+    _STATES = ("square_avg", None), ("acc_delta", None)
 
     def __init__(
         self,
@@ -62,13 +60,6 @@ class Adadelta(PointwiseOptimizer):
         super()._check_options(group)
         if not 0 <= group["rho"] <= 1:
             raise ValueError(f"rho must be in [0, 1], got {group['rho']}")
-
-    def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
-        state = self.state[param]
-        return count_step(state), (
-            buffer(state, "square_avg", param),
-            buffer(state, "acc_delta", param),
-        )
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         return _adadelta.bind(

@@ -14,7 +14,6 @@ from tinygrad_lite.optim.pointwise import (
     BoundUpdate,
     PointwiseOptimizer,
     Update,
-    count_step,
     descent_direction,
     step_dtype,
 )
@@ -35,6 +34,8 @@ class Adagrad(PointwiseOptimizer):
     After `n` steps the learning rate is `lr / (1 + n * lr_decay)`.
     """
 
+    _STATES = (("sum", None),)
+
     def __init__(
         self,
         params: Params,
@@ -53,24 +54,23 @@ class Adagrad(PointwiseOptimizer):
         # PyTorch's state dicts have these entries before the first step.
         for group in self.param_groups:
             for param in group["params"]:
-                self._started_state(param, group)
+                self._start_state(param, group)
 
     def _check_options(self, group: Group) -> None:
         super()._check_options(group)
         check_at_least(0, group, "lr_decay", "initial_accumulator_value")
 
-    def _started_state(self, param: Tensor, group: Group) -> dict[str, Any]:
+    def _start_state(self, param: Tensor, group: Group) -> None:
         state = self.state[param]
         if not state:
             state.update(
                 step=zeros((), dtype=step_dtype()),
                 sum=full_like(param, group["initial_accumulator_value"]),
             )
-        return state
 
     def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
-        state = self._started_state(param, group)
-        return count_step(state), (state["sum"],)
+        self._start_state(param, group)
+        return super()._states(param, group)
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         return _adagrad.bind(

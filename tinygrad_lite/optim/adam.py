@@ -3,82 +3,94 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.optim.optimizer import Group, Params, options_of
 from tinygrad_lite.optim.pointwise import (
     BoundUpdate,
     PointwiseOptimizer,
     Update,
-    buffer,
-    count_step,
+    averaged,
+    averaged_square,
     descent_direction,
-    flushed,
 )
 
 
-def averaged(mean: Any, grad: Any, rate: Any) -> Any:
-    """Move a running average towards the gradient."""
-    mean = flushed(mean)
-    return mean + rate * (grad - mean)
-
-
-def averaged_square(square: Any, grad: Any, beta2: Any, square_rate: Any) -> Any:
-    """Move a running average towards the gradient's square."""
-    return beta2 * flushed(square) + square_rate * grad * grad
-
-
-@Update
-def _adam(
+def moments(
     param: Any,
     grad: Any,
     mean: Any,
     square: Any,
-    peak: Any,
     maximize: Any,
     weight_decay: Any,
     shrink: Any,
     mean_rate: Any,
-    square_rate: Any,
     beta2: Any,
-    correction: Any,
-    eps: Any,
-    step_size: Any,
-) -> tuple[Any, ...]:
+    square_rate: Any,
+) -> tuple[Any, Any, Any, Any]:
+    """Return the parameter and the gradient after weight decay, and the two new averages."""
     grad = descent_direction(param, grad, maximize, weight_decay)
-    mean = averaged(mean, grad, mean_rate)
-    square = averaged_square(square, grad, beta2, square_rate)
+    mean, square = (
+        averaged(mean, grad, mean_rate),
+        averaged_square(square, grad, beta2, square_rate),
+    )
+    return param if shrink is None else shrink * param, grad, mean, square
+
+
+def moment_options(group: Group) -> tuple[Any, ...]:
+    """Return the numbers that `moments` takes after its four arrays."""
+    beta1, beta2 = map(float, group["betas"])
+    decay, shrink = group["weight_decay"] or None, None
+    if decay and group["decoupled_weight_decay"]:
+        decay, shrink = None, 1 - float(group["lr"]) * decay
+    return group["maximize"] or None, decay, shrink, 1 - beta1, beta2, 1 - beta2
+
+
+class MomentOptimizer(PointwiseOptimizer):
+    """Adam and its variants, whose two running averages decay at the rates `betas`."""
+
+    _STATES = ("exp_avg", None), ("exp_avg_sq", None)
+
+    def _check_options(self, group: Group) -> None:
+        super()._check_options(group)
+        if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
+            raise ValueError(f"betas must be two numbers in [0, 1), got {group['betas']}")
+
+
+@Update
+def _adam(param: Any, grad: Any, mean: Any, square: Any, peak: Any, *numbers: Any) -> Any:
+    correction, eps, step_size, *options = numbers
+    param, _, mean, square = moments(param, grad, mean, square, *options)
     if peak is not None:
         peak = np.maximum(peak, square)
-    spread = np.sqrt(square if peak is None else peak) * correction + eps
-    param = param if shrink is None else shrink * param
-    return param - step_size * (mean / spread), mean, square, peak
+    denominator = np.sqrt(square if peak is None else peak) * correction + eps
+    return param - step_size * (mean / denominator), mean, square, peak
 
 
-def check_betas(group: Group) -> None:
-    """Raise ValueError unless the two averages' decay rates are in range."""
-    if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
-        raise ValueError(f"betas must be two numbers in [0, 1), got {group['betas']}")
-
-
-def decay_and_shrink(group: Group) -> tuple[float | None, float | None]:
-    """Return the weight decay for the gradient, and the factor for the parameter. One is None."""
-    decay = group["weight_decay"]
-    if decay and group["decoupled_weight_decay"]:
-        return None, 1 - float(group["lr"]) * decay
-    return decay or None, None
-
-
-class Adam(PointwiseOptimizer):
+class Adam(MomentOptimizer):
     """Steps along the average gradient, divided by its root mean square (Kingma and Ba, 2015).
 
-    `amsgrad` divides by the largest such root so far. `decoupled_weight_decay` shrinks the
-    parameters directly, and not through the gradient.
+    Step t, with gradient g (to which `weight_decay * param` is added), is::
+
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g**2
+        param -= lr * m / (1 - beta1**t) / (sqrt(v / (1 - beta2**t)) + eps)
+
+    `amsgrad` takes the largest v so far. `decoupled_weight_decay` makes this `AdamW`.
+
+    The first step moves each element by `lr`, whatever the size of its gradient:
+
+    >>> w = torch.tensor([1.0, 1.0], requires_grad=True)
+    >>> optimizer = torch.optim.Adam([w], lr=0.1)
+    >>> (w @ torch.tensor([100.0, -0.01])).backward()
+    >>> optimizer.step()
+    >>> w
+    tensor([0.9000, 1.1000], requires_grad=True)
     """
+
+    _STATES = (*MomentOptimizer._STATES, ("max_exp_avg_sq", "amsgrad"))
 
     def __init__(
         self,
@@ -98,34 +110,25 @@ class Adam(PointwiseOptimizer):
     ) -> None:
         super().__init__(params, options_of(locals()))
 
-    def _check_options(self, group: Group) -> None:
-        super()._check_options(group)
-        check_betas(group)
-
-    def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
-        state = self.state[param]
-        return count_step(state), (
-            buffer(state, "exp_avg", param),
-            buffer(state, "exp_avg_sq", param),
-            buffer(state, "max_exp_avg_sq", param) if group["amsgrad"] else None,
-        )
-
     def _bind(self, group: Group, step: float) -> BoundUpdate:
-        beta1, beta2 = map(float, group["betas"])
-        return _adam.bind(
-            group["maximize"] or None,
-            *decay_and_shrink(group),
-            1 - beta1,
-            1 - beta2,
-            beta2,
-            1 / math.sqrt(1 - beta2**step),
-            group["eps"],
-            float(group["lr"]) / (1 - beta1**step),
-        )
+        beta1, beta2 = group["betas"]
+        correction = 1 / math.sqrt(1 - float(beta2) ** step)
+        step_size = float(group["lr"]) / (1 - float(beta1) ** step)
+        return _adam.bind(correction, group["eps"], step_size, *moment_options(group))
 
 
 class AdamW(Adam):
-    """Adam whose weight decay shrinks the parameters directly (Loshchilov and Hutter, 2019)."""
+    """Adam whose weight decay shrinks the parameters directly (Loshchilov and Hutter, 2019).
+
+    A step is `param *= 1 - lr * weight_decay`, and then that of `Adam` without weight decay.
+
+    >>> w = torch.tensor([10.0], requires_grad=True)
+    >>> optimizer = torch.optim.AdamW([w], lr=0.1, weight_decay=0.5)
+    >>> w.sum().backward()
+    >>> optimizer.step()  # shrinks by 5%, then moves by lr
+    >>> w
+    tensor([9.4000], requires_grad=True)
+    """
 
     def __init__(
         self,

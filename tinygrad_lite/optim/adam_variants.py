@@ -11,28 +11,15 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.ops.creation import full, ones
 from tinygrad_lite.ops.half_precision import widened
-from tinygrad_lite.optim.adam import averaged, averaged_square, check_betas, decay_and_shrink
+from tinygrad_lite.optim.adam import MomentOptimizer, moment_options, moments
 from tinygrad_lite.optim.optimizer import Group, Params, options_of
 from tinygrad_lite.optim.pointwise import (
     BoundUpdate,
-    PointwiseOptimizer,
     Update,
-    buffer,
-    count_step,
+    averaged,
     descent_direction,
+    step_dtype,
 )
-
-
-class _TwoAverages(PointwiseOptimizer):
-    _second = "exp_avg_sq"
-
-    def _check_options(self, group: Group) -> None:
-        super()._check_options(group)
-        check_betas(group)
-
-    def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
-        state = self.state[param]
-        return count_step(state), [buffer(state, name, param) for name in ("exp_avg", self._second)]
 
 
 @Update
@@ -53,10 +40,10 @@ def _adamax(
     return param - step_size * (mean / peak), mean, peak
 
 
-class Adamax(_TwoAverages):
+class Adamax(MomentOptimizer):
     """Adam that divides by a decaying maximum of the gradient's size (Kingma and Ba, 2015)."""
 
-    _second = "exp_inf"
+    _STATES = ("exp_avg", None), ("exp_inf", None)
 
     def __init__(
         self,
@@ -86,36 +73,19 @@ class Adamax(_TwoAverages):
 
 
 def _nesterov_adam(
-    param: Any,
-    grad: Any,
-    mean: Any,
-    square: Any,
-    product: Any,
-    mu: Any,
-    mu_next: Any,
-    maximize: Any,
-    weight_decay: Any,
-    shrink: Any,
-    mean_rate: Any,
-    square_rate: Any,
-    beta2: Any,
-    correction: Any,
-    eps: Any,
-    lr: Any,
-) -> tuple[Any, ...]:
-    grad = descent_direction(param, grad, maximize, weight_decay)
-    mean = averaged(mean, grad, mean_rate)
-    square = averaged_square(square, grad, beta2, square_rate)
+    param: Any, grad: Any, mean: Any, square: Any, product: Any, *numbers: Any
+) -> Any:
+    mu, mu_next, correction, eps, lr, *options = numbers
+    param, grad, mean, square = moments(param, grad, mean, square, *options)
     product = product.astype(param.dtype)
     ahead = (1 - mu) / (1 - product) * grad + mu_next / (1 - product * mu_next) * mean
-    param = param if shrink is None else shrink * param
     return param - lr * (ahead / (np.sqrt(square) * correction + eps)), mean, square
 
 
 _nadam = Update(_nesterov_adam, advance=lambda product, mu: product * mu)
 
 
-class NAdam(_TwoAverages):
+class NAdam(MomentOptimizer):
     """Adam with Nesterov momentum, which rises at the pace of `momentum_decay` (Dozat, 2016)."""
 
     def __init__(
@@ -144,49 +114,25 @@ class NAdam(_TwoAverages):
         step, averages = super()._states(param, group)
         state = self.state[param]
         if "mu_product" not in state:
-            state["mu_product"] = ones(())
+            state["mu_product"] = ones((), dtype=step_dtype())
         return step, (*averages, state["mu_product"])
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         beta1, beta2 = map(float, group["betas"])
-        return _nadam.bind(
-            *[beta1 * (1 - 0.96 ** (at * group["momentum_decay"]) / 2) for at in (step, step + 1)],
-            group["maximize"] or None,
-            *decay_and_shrink(group),
-            1 - beta1,
-            1 - beta2,
-            beta2,
-            1 / math.sqrt(1 - beta2**step),
-            group["eps"],
-            float(group["lr"]),
-        )
+        mus = [beta1 * (1 - 0.96 ** (at * group["momentum_decay"]) / 2) for at in (step, step + 1)]
+        correction, lr = 1 / math.sqrt(1 - beta2**step), float(group["lr"])
+        return _nadam.bind(*mus, correction, group["eps"], lr, *moment_options(group))
 
 
 @Update
-def _radam(
-    param: Any,
-    grad: Any,
-    mean: Any,
-    square: Any,
-    maximize: Any,
-    weight_decay: Any,
-    shrink: Any,
-    mean_rate: Any,
-    square_rate: Any,
-    beta2: Any,
-    rectifier: Any,
-    eps: Any,
-    step_size: Any,
-) -> tuple[Any, ...]:
-    grad = descent_direction(param, grad, maximize, weight_decay)
-    mean = averaged(mean, grad, mean_rate)
-    square = averaged_square(square, grad, beta2, square_rate)
+def _radam(param: Any, grad: Any, mean: Any, square: Any, *numbers: Any) -> Any:
+    rectifier, eps, step_size, *options = numbers
+    param, _, mean, square = moments(param, grad, mean, square, *options)
     direction = np.where(rectifier > 0, rectifier * mean / (np.sqrt(square) + eps), mean)
-    param = param if shrink is None else shrink * param
     return param - step_size * direction, mean, square
 
 
-class RAdam(_TwoAverages):
+class RAdam(MomentOptimizer):
     """Adam that trusts the root mean square only as samples of it gather (Liu et al., 2020)."""
 
     def __init__(
@@ -207,19 +153,11 @@ class RAdam(_TwoAverages):
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         beta1, beta2 = map(float, group["betas"])
-        limit, filled = 2 / (1 - beta2) - 1, 1 - beta2**step
-        length = limit - 2 * step * beta2**step / filled  # of the equivalent simple average
+        limit, correction = 2 / (1 - beta2) - 1, 1 - beta2**step
+        length = limit - 2 * step * beta2**step / correction  # of the equivalent simple average
         rectifier = 0.0  # stands for plain momentum
         if length > 5:
             share = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
-            rectifier = math.sqrt(share * filled)
-        return _radam.bind(
-            group["maximize"] or None,
-            *decay_and_shrink(group),
-            1 - beta1,
-            1 - beta2,
-            beta2,
-            rectifier,
-            group["eps"],
-            float(group["lr"]) / (1 - beta1**step),
-        )
+            rectifier = math.sqrt(share * correction)
+        step_size = float(group["lr"]) / (1 - beta1**step)
+        return _radam.bind(rectifier, group["eps"], step_size, *moment_options(group))

@@ -162,10 +162,8 @@ class LBFGS(Optimizer):
             if slope > -tolerance or slope == 0:
                 return
             if group["line_search_fn"]:
-                start, retries = (
-                    Trial(0.0, loss, slope, grad),
-                    group["max_eval"] - objective.evaluations,
-                )
+                start = Trial(0.0, loss, slope, grad)
+                retries = group["max_eval"] - objective.evaluations
                 step, loss, _, grad = objective.search(start, direction, step, retries)
                 state["t"] = step
             else:
@@ -195,42 +193,34 @@ class LBFGS(Optimizer):
         state["n_iter"] += 1
         return state["curvature"].descent(grad), step
 
-    def state_dict(self) -> dict[str, Any]:
-        """Return the state and the group, with the history as the lists that PyTorch keeps."""
-        saved = super().state_dict()
-        first = saved["param_groups"][0]["params"][0]
-        if "curvature" in saved["state"].get(first, ()):
-            state = saved["state"][first] = dict(saved["state"][first])
-            curvature = state.pop("curvature")
+    def _saved_state(self, state: dict[str, Any]) -> dict[str, Any]:
+        """Return the state with the history as the lists that PyTorch keeps."""
+        saved = dict(state)
+        if curvature := saved.pop("curvature", None):
             moves, changes = curvature.pairs
-            state["old_stps"] = [from_numpy(row.copy()) for row in moves]
-            state["old_dirs"] = [from_numpy(row.copy()) for row in changes]
-            state["ro"] = (1 / curvature.products.diagonal()).tolist()
-            state["H_diag"] = curvature.scale
+            saved["old_stps"] = [from_numpy(row.copy()) for row in moves]
+            saved["old_dirs"] = [from_numpy(row.copy()) for row in changes]
+            saved["ro"] = (1 / curvature.products.diagonal()).tolist()
+            saved["H_diag"] = curvature.scale
         return saved
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Take a copy of what `state_dict` returned. On an error nothing has changed."""
-        saved = state_dict["state"].get(state_dict["param_groups"][0]["params"][0], {})
+    def _loaded_state(self, saved: dict[str, Any], param: Tensor) -> dict[str, Any]:
         state = {name: saved[name] for name in ("func_evals", "n_iter") if name in saved}
-        if saved.get("d") is not None:
-            params = self.param_groups[0]["params"]
-            size = sum(param.numel() for param in params)
-            dtype = _dtype([param._array for param in params])
+        if saved.get("d") is None:
+            return state
+        arrays = [each._array for each in self.param_groups[0]["params"]]
+        size, dtype = sum(array.size for array in arrays), _dtype(arrays)
 
-            def vector(tensor: Tensor) -> Array:
-                if tensor.shape != (size,):
-                    raise ValueError(
-                        f"the loaded history has shape {tensor.shape}, "
-                        f"and the parameters have {size} elements"
-                    )
-                return tensor._array.astype(dtype)
+        def vector(tensor: Tensor) -> Array:
+            if tensor.shape != (size,):
+                raise ValueError(
+                    f"the loaded history has shape {tensor.shape}, "
+                    f"and the parameters have {size} elements"
+                )
+            return tensor._array.astype(dtype, copy=False)
 
-            curvature = state["curvature"] = Curvature(size, dtype)
-            for move, change in zip(saved["old_stps"], saved["old_dirs"], strict=True):
-                curvature.append(vector(move), vector(change), len(saved["old_stps"]))
-            state |= {name: from_numpy(vector(saved[name])) for name in ("d", "prev_flat_grad")}
-            state |= {name: float(saved[name]) for name in ("t", "prev_loss")}
-        super().load_state_dict(state_dict | {"state": {}})
-        if state:
-            self.state[self.param_groups[0]["params"][0]] = state
+        curvature = state["curvature"] = Curvature(size, dtype)
+        for move, change in zip(saved["old_stps"], saved["old_dirs"], strict=True):
+            curvature.append(vector(move), vector(change), len(saved["old_stps"]))
+        state |= {name: from_numpy(vector(saved[name])) for name in ("d", "prev_flat_grad")}
+        return state | {name: float(saved[name]) for name in ("t", "prev_loss")}

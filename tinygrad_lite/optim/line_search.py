@@ -92,7 +92,7 @@ def _cubic_minimum(a: Trial, b: Trial, left: float, right: float) -> float:
     if not 0 <= discriminant < math.inf:
         return middle
     root = math.copysign(math.sqrt(discriminant), width)
-    spread = b.slope - a.slope + 2 * root
-    if spread == 0:
+    denominator = b.slope - a.slope + 2 * root
+    if denominator == 0:
         return middle
-    return min(max(b.step - width * (b.slope + root - bend) / spread, left), right)
+    return min(max(b.step - width * (b.slope + root - bend) / denominator, left), right)

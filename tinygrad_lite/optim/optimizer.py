@@ -117,6 +117,14 @@ class Optimizer(Hookable):
         follows = isinstance(value, Tensor) and value.is_floating_point() and name != "step"
         return value.to(param.dtype) if follows else value
 
+    def _saved_state(self, state: dict[str, Any]) -> dict[str, Any]:
+        """Return a parameter's state as a state dict holds it."""
+        return state
+
+    def _loaded_state(self, saved: dict[str, Any], param: Tensor) -> dict[str, Any]:
+        """Undo `_saved_state`, or raise if what was saved does not fit."""
+        return {name: self._adopt(name, value, param) for name, value in saved.items()}
+
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget the parameters' gradients, or fill them with zeros."""
         for group in self.param_groups:
@@ -137,7 +145,7 @@ class Optimizer(Hookable):
             groups.append(group | {"params": [numbers[param] for param in group["params"]]})
             start += len(group["params"])
         state = {
-            numbers.get(key, key): entry
+            numbers.get(key, key): self._saved_state(entry) if key in numbers else entry
             for key, entry in self.state.items()
             if key in numbers or isinstance(key, str)
         }
@@ -165,8 +173,7 @@ class Optimizer(Hookable):
             if isinstance(number, str):
                 state[number] = entry
             elif number in params:
-                param = params[number]
-                state[param] = {name: self._adopt(name, x, param) for name, x in entry.items()}
+                state[params[number]] = self._loaded_state(entry, params[number])
             else:
                 raise ValueError(
                     f"the loaded state is for parameter {number}, which is in no group"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -102,34 +102,30 @@ def flushed(average: Any) -> Any:
     return np.where(abs(average) < np.finfo(average.dtype).tiny, 0, average)
 
 
+def averaged(mean: Any, grad: Any, rate: Any) -> Any:
+    """Move a running average towards the gradient."""
+    mean = flushed(mean)
+    return mean + rate * (grad - mean)
+
+
+def averaged_square(square: Any, grad: Any, decay: Any, rate: Any) -> Any:
+    """Move a running average towards the gradient's square. `rate` is `1 - decay`."""
+    return decay * flushed(square) + rate * grad * grad
+
+
 def step_dtype() -> Any:
     """Return the dtype of a step count. bfloat16 could not count past 256."""
     return float32 if get_default_dtype().itemsize < 4 else None
 
 
-def count_step(state: dict[str, Any]) -> float:
-    """Add one to the step count, which PyTorch's state dicts hold as a tensor, and return it."""
-    if "step" not in state:
-        state["step"] = zeros((), dtype=step_dtype())
-    array = state["step"]._array
-    count: float = array.item() + 1
-    array[()] = count
-    return count
-
-
-def buffer(state: dict[str, Any], name: str, param: Tensor) -> Tensor:
-    """Return a state tensor, which starts as zeros."""
-    found: Tensor | None = state.get(name)
-    if found is None:
-        found = state[name] = zeros_like(param)
-    return found
-
-
 class PointwiseOptimizer(Optimizer):
-    """Subclasses say what `_states` a parameter has, and `_bind` their `Update` to a group.
+    """Subclasses list their `_STATES`, and `_bind` their `Update` to a group.
 
     `foreach` and `fused` are speed hints: every update is fused.
     """
+
+    # The name of each tensor that a parameter has, and the option that asks for it, if any.
+    _STATES: ClassVar[tuple[tuple[str, str | None], ...]] = ()
 
     def _check_options(self, group: Group) -> None:
         check_at_least(0, group, "lr", "eps", "weight_decay", "momentum", "momentum_decay")
@@ -194,8 +190,21 @@ class PointwiseOptimizer(Optimizer):
         run.clear()
 
     def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
-        """Return which step this is for the parameter, and its states, made at the first."""
-        raise NotImplementedError
+        """Count a step for the parameter. Return its number and the states, which start as 0."""
+        state = self.state[param]
+        if "step" not in state:
+            state["step"] = zeros((), dtype=step_dtype())  # a tensor, as in PyTorch's state dicts
+        counter = state["step"]._array
+        counter[()] = step = counter.item() + 1
+        states: list[Tensor | None] = []
+        for name, option in self._STATES:
+            if option and not group[option]:
+                states.append(None)
+                continue
+            if (found := state.get(name)) is None:
+                found = state[name] = zeros_like(param)
+            states.append(found)
+        return step, states
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         raise NotImplementedError

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.optim.optimizer import Group, Params, check_at_least, options_of
 from tinygrad_lite.optim.pointwise import (
     BoundUpdate,
     PointwiseOptimizer,
     Update,
-    buffer,
-    count_step,
+    averaged,
+    averaged_square,
     descent_direction,
     flushed,
 )
@@ -36,10 +34,9 @@ def _rmsprop(
     lr: Any,
 ) -> tuple[Any, ...]:
     grad = descent_direction(param, grad, maximize, weight_decay)
-    variance = square = alpha * flushed(square) + rate * grad * grad
+    variance = square = averaged_square(square, grad, alpha, rate)
     if mean is not None:
-        mean = flushed(mean)
-        mean = mean + rate * (grad - mean)
+        mean = averaged(mean, grad, rate)
         variance = np.maximum(square - mean * mean, 0)  # rounding can take it below 0
     direction = grad / (np.sqrt(variance) + eps)
     if velocity is not None:
@@ -50,8 +47,19 @@ def _rmsprop(
 class RMSprop(PointwiseOptimizer):
     """Divides the gradient by its recent root mean square (Tieleman and Hinton, 2012).
 
-    `centered` divides by its recent standard deviation instead.
+    With gradient g, a step is `v = alpha * v + (1 - alpha) * g**2`, and then
+    `param -= lr * g / (sqrt(v) + eps)`. `centered` divides by the recent standard deviation
+    instead, and `momentum` accumulates the quotients as `SGD` does gradients.
+
+    >>> w = torch.tensor([1.0, 1.0], requires_grad=True)
+    >>> optimizer = torch.optim.RMSprop([w], lr=0.01)
+    >>> (w @ torch.tensor([100.0, -0.01])).backward()
+    >>> optimizer.step()
+    >>> w
+    tensor([0.9000, 1.1000], requires_grad=True)
     """
+
+    _STATES = ("square_avg", None), ("grad_avg", "centered"), ("momentum_buffer", "momentum")
 
     def __init__(
         self,
@@ -72,14 +80,6 @@ class RMSprop(PointwiseOptimizer):
     def _check_options(self, group: Group) -> None:
         super()._check_options(group)
         check_at_least(0, group, "alpha")
-
-    def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
-        state = self.state[param]
-        return count_step(state), (
-            buffer(state, "square_avg", param),
-            buffer(state, "grad_avg", param) if group["centered"] else None,
-            buffer(state, "momentum_buffer", param) if group["momentum"] else None,
-        )
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         return _rmsprop.bind(

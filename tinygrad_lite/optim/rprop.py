@@ -10,14 +10,7 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.ops.creation import full_like
 from tinygrad_lite.optim.optimizer import Group, Params, options_of
-from tinygrad_lite.optim.pointwise import (
-    BoundUpdate,
-    PointwiseOptimizer,
-    Update,
-    buffer,
-    count_step,
-    descent_direction,
-)
+from tinygrad_lite.optim.pointwise import BoundUpdate, PointwiseOptimizer, Update, descent_direction
 
 
 @Update
@@ -46,6 +39,8 @@ class Rprop(PointwiseOptimizer):
     Each element's step starts at `lr`, is multiplied by one of `etas`, and stays in `step_sizes`.
     """
 
+    _STATES = ("prev", None), ("step_size", None)
+
     def __init__(
         self,
         params: Params,
@@ -71,7 +66,7 @@ class Rprop(PointwiseOptimizer):
         state = self.state[param]
         if "step_size" not in state:
             state["step_size"] = full_like(param, float(group["lr"]))
-        return count_step(state), (buffer(state, "prev", param), state["step_size"])
+        return super()._states(param, group)
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         return _rprop.bind(group["maximize"] or None, *group["etas"], *group["step_sizes"])

@@ -38,7 +38,21 @@ def _sgd(
 
 
 class SGD(PointwiseOptimizer):
-    """Gradient descent, with classical or Nesterov momentum (Sutskever et al., 2013)."""
+    """Gradient descent, with classical or Nesterov momentum (Sutskever et al., 2013).
+
+    A step is `param -= lr * g`, where g is the gradient plus `weight_decay * param`. With
+    `momentum`, a velocity takes g's place. It starts as g, and is then
+    `v = momentum * v + (1 - dampening) * g`. `nesterov` looks ahead, to `g + momentum * v`.
+
+    >>> w = torch.tensor([1.0, -2.0], requires_grad=True)
+    >>> optimizer = torch.optim.SGD([w], lr=0.1)
+    >>> for _ in range(2):
+    ...     optimizer.zero_grad()
+    ...     w.square().sum().backward()
+    ...     optimizer.step()
+    >>> w
+    tensor([ 0.6400, -1.2800], requires_grad=True)
+    """
 
     def __init__(
         self,
@@ -59,9 +73,8 @@ class SGD(PointwiseOptimizer):
         self._first_visits: Counter[Tensor] = Counter()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(
-            state | {"_first_visits": Counter()}
-        )  # a step may have been interrupted
+        super().__setstate__(state)
+        self._first_visits = Counter()  # a step may have been interrupted
 
     def _check_options(self, group: Group) -> None:
         super()._check_options(group)
