@@ -5,6 +5,8 @@ import signal
 import stat
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -133,3 +135,28 @@ def test_short_writes_are_finished_or_raise(zipped, when_full):
     for room in (0, len(whole) // 2, len(whole) - 1):
         with pytest.raises(OSError, match="took none"):
             tl.save(tl.ones(9), Sipping(room, when_full), _use_new_zipfile_serialization=zipped)
+
+
+def test_a_temporary_file_can_be_read_through_its_handle(tmp_path):
+    with tempfile.NamedTemporaryFile(dir=tmp_path) as file:
+        tl.save("new", file.name)
+        assert tl.load(file) == "new"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_file_with_no_name_is_written_through_its_descriptor(tmp_path):
+    with tempfile.TemporaryFile(dir=tmp_path) as file:
+        for value in ("old", "new"):
+            tl.save(value, f"/proc/self/fd/{file.fileno()}")
+        assert (tl.load(file), list(tmp_path.iterdir())) == ("new", [])
+
+
+def test_a_failure_leaves_an_empty_file_empty(path):
+    def write_half():
+        with atomic.replacing(path) as draft:
+            Path(draft).write_bytes(b"half")
+            raise KeyboardInterrupt
+
+    path.write_bytes(b"")
+    pytest.raises(KeyboardInterrupt, write_half)
+    assert path.read_bytes() == b""

@@ -140,3 +140,19 @@ def test_a_file_cannot_plant_a_class_where_pickle_calls(name, then):
     file.seek(0)
     with pytest.raises(CheckpointError, match=r"special attribute|puts items|attributes belong"):
         tl.load(file, weights_only=False)
+
+
+def test_a_module_keeps_either_spelling_of_an_activation(real_torch, tmp_path):
+    def activations(library):
+        homes = library, library.nn.functional
+        return [getattr(home, name) for home in homes for name in ("relu", "tanh", "softmax")]
+
+    layer = tl.nn.Linear(1, 1)
+    layer.activations = activations(tl)
+    tl.save(layer, tmp_path / "layer.pt")
+    for library in (tl, real_torch):
+        loaded = library.load(tmp_path / "layer.pt", weights_only=False)
+        x = library.tensor([-1.0, 2.0])
+        for got, wanted in zip(loaded.activations, activations(library), strict=True):
+            dim = [0] * (wanted.__name__ == "softmax")
+            assert got(x, *dim).tolist() == wanted(x, *dim).tolist()

@@ -123,7 +123,7 @@ def _path(kind: type[PurePath]) -> Callable[..., PurePath]:
         _all(parts, str)
         if not issubclass(kind, Path) or kind in (Path, type(Path())):
             return kind(*parts)
-        # A place on another kind of system keeps its spelling, but cannot be opened here.
+        # A path on another kind of system keeps its spelling, but cannot be opened here.
         pure = (PureWindowsPath if kind is WindowsPath else PurePosixPath)(*parts)
         return pure if pure.anchor else Path(*pure.parts)
 
@@ -225,9 +225,7 @@ WRITTEN: dict[str, Any] = {
     "numpy._core.multiarray.scalar": _numpy_scalar,
 }
 
-_STORAGE_CLASSES = {
-    **{storage_class(each): ELEMENTS[each.name] for each in dtypes.ALL},
-}
+_STORAGE_CLASSES = {storage_class(each): ELEMENTS[each.name] for each in dtypes.ALL}
 # The names that `load` reads.
 READ: dict[str, Any] = {
     **WRITTEN,

@@ -28,8 +28,8 @@ class _Stream:
         left = data
         while len(left):  # an unbuffered file may take a part, and says why only when asked again
             count: int | None = self._file.write(left)
-            if count is None and not isinstance(self._file, io.RawIOBase):
-                break  # a writer that does not count
+            if count == len(left) or (count is None and not isinstance(self._file, io.RawIOBase)):
+                break  # it took all, or is a writer that does not count
             if not count:
                 raise OSError(f"the file took none of the {len(left)} bytes that were left")
             left = memoryview(left)[count:]
@@ -128,7 +128,7 @@ def _read(file: IO[bytes], unpickler: partial[Unpickler]) -> Any:
             return legacy_format.read(file, unpickler)
         raise CheckpointError(_describe(head))
     except Exception as error:
-        # Damage can surface as nearly any exception, including a seek to an impossible place.
+        # Damage can surface as nearly any exception, including a seek to an impossible position.
         # Trouble with the machine is not the file's fault, and keeps its own type.
         failed_device = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
         if failed_device or isinstance(error, MemoryError):

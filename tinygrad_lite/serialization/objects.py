@@ -7,6 +7,7 @@ cannot have one hashed, compared, measured or asked for an attribute. It gets it
 from __future__ import annotations
 
 import enum
+import functools
 import inspect
 import sys
 from collections import OrderedDict
@@ -26,7 +27,6 @@ _HOOK_TABLES = (
 )  # fmt: skip
 _HOOK_STATE = (*_HOOK_TABLES, "_call_hooks", "_hook_views", "_any_global_hooks")
 _RESERVED = {*_HOOK_STATE, *_TABLES, "_non_persistent_buffers_set"}
-_FUNCTION_HOMES = ("torch.nn.functional", "torch._C._nn", "torch")
 
 
 class Shell(Registry):
@@ -40,10 +40,16 @@ class _UnhashableShell(Shell):
         )
 
 
+@functools.cache
 def functions() -> dict[str, Any]:
-    """Return what a module may keep as its activation, by name. These only compute."""
-    found = {name: x for name, x in vars(nn.functional).items() if inspect.isfunction(x)}
-    return {name: x for name, x in found.items() if not name.startswith("_")}
+    """Return what a module may keep as its activation, by dotted name. These only compute."""
+    found, top_level = {}, vars(sys.modules["tinygrad_lite"])
+    for name, function in vars(nn.functional).items():
+        if inspect.isfunction(function) and not name.startswith("_"):
+            found[f"torch.{name}"] = top_level.get(name, function)
+            # Of several names for one function, `save` writes the last.
+            found[f"torch._C._nn.{name}"] = found[f"torch.nn.functional.{name}"] = function
+    return found
 
 
 def _static(kind: type, name: str) -> Any:
@@ -68,8 +74,8 @@ def is_rebuilt(kind: Any) -> bool:
 
 def find(module: str, name: str) -> Any:
     """Return the class or activation that a file names, if it is already imported."""
-    if module in _FUNCTION_HOMES and name in functions():
-        return functions()[name]
+    if function := functions().get(f"{module}.{name}"):
+        return function
     if module == "torch.nn" or module.startswith("torch.nn.modules."):
         found = vars(nn).get(name.removeprefix("NonDynamicallyQuantizable"))
     else:

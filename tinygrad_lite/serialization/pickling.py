@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import codecs
 import enum
+import functools
 import io
+import math
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +31,7 @@ class Position(NamedTuple):
 
     storage: int
     offset: int
-    strides: list[int]
+    strides: tuple[int, ...]
 
 
 class _Span(NamedTuple):
@@ -83,15 +85,16 @@ def _expressible(array: Array) -> bool:
     )
 
 
-def _strides(array: Array) -> list[int]:
-    if not array.flags.c_contiguous:
-        return [stride // array.itemsize for stride in array.strides]
+def _strides(array: Array) -> tuple[int, ...]:
     # NumPy lets a dimension of size 1, or an empty array, have any stride at all.
-    strides, step = [], 1
-    for size in reversed(array.shape):
-        strides.append(step)
-        step *= max(size, 1)
-    return strides[::-1]
+    if array.flags.c_contiguous:
+        return _contiguous_strides(array.shape)
+    return tuple(stride // array.itemsize for stride in array.strides)
+
+
+@functools.lru_cache
+def _contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(size or 1 for size in shape[dim + 1 :]) for dim in range(len(shape)))
 
 
 def _span(array: Array, number: int) -> _Span:
@@ -108,23 +111,30 @@ PROTOCOL = 2  # the only one that PyTorch's default loader reads
 _NATIVE = frozenset({type(None), bool, int, float, str, tuple, list, dict})
 
 
+@functools.lru_cache
 def _global(dotted: str) -> bytes:
     module, _, name = dotted.rpartition(".")
     return pickle.GLOBAL + f"{module}\n{name}\n".encode()
 
 
+@functools.lru_cache(typed=True)
 def _integer(value: int) -> bytes:
     return pickle.dumps(value, PROTOCOL)[2:-1]
+
+
+@functools.lru_cache(typed=True)
+def _integers(*values: int) -> bytes:
+    return pickle.MARK + b"".join(map(_integer, values)) + pickle.TUPLE
 
 
 def _text(value: str) -> bytes:
     return pickle.BINUNICODE + len(value).to_bytes(4, "little") + value.encode("ascii")
 
 
-def _tuple(items: Iterable[bytes]) -> bytes:
-    return pickle.MARK + b"".join(items) + pickle.TUPLE
+_STORAGE, _CPU = _text("storage"), _text("cpu")
 
 
+@functools.cache
 def _flag_and_hooks(requires_grad: bool) -> bytes:
     flag = pickle.NEWTRUE if requires_grad else pickle.NEWFALSE
     return flag + _global("collections.OrderedDict") + pickle.EMPTY_TUPLE + pickle.REDUCE
@@ -139,6 +149,11 @@ def _is_plain(obj: Any) -> bool:
         and kind.__new__ is object.__new__
         and hasattr(obj, "__dict__")
     )
+
+
+@functools.cache
+def _fixed_names() -> dict[int, str]:
+    return {id(thing): name for name, thing in (allowed.WRITTEN | objects.functions()).items()}
 
 
 # The pickler in C cannot be used: it imports every name that it writes.
@@ -156,8 +171,7 @@ class _Pickler(pickle._Pickler):
         self.arrays: list[Array] = []
         self.gaps: list[int] = []
         self._depth = 0
-        self._names = {id(thing): n for n, thing in (allowed.trusted | allowed.WRITTEN).items()}
-        self._functions = {id(function): name for name, function in objects.functions().items()}
+        self._names = {id(thing): name for name, thing in allowed.trusted.items()} | _fixed_names()
         self._in_dataclass = False
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
@@ -169,8 +183,6 @@ class _Pickler(pickle._Pickler):
             super().save(obj)  # type: ignore[misc]
         elif isinstance(obj, Tensor):
             self._save_tensor(obj)
-        elif id(obj) in self._functions:
-            self.write(_global(f"torch.nn.functional.{self._functions[id(obj)]}"))
         elif id(obj) in self._names:
             self.write(_global(self._names[id(obj)]))
             self.memoize(obj)
@@ -266,14 +278,19 @@ class _Pickler(pickle._Pickler):
         self.write(_flag_and_hooks(requires_grad) + named + pickle.TUPLE)
 
 
+@functools.cache
+def _storage_class(dtype: dtypes.dtype) -> bytes:
+    return _global(
+        f"torch.{'storage.UntypedStorage' if dtype in UNTYPED else storage_class(dtype)}"
+    )
+
+
 def _layout(array: Array, where: Position, count: int, legacy: bool) -> bytes:
-    kind = _global(f"torch.{storage_class(dtype := dtypes.BY_NUMPY[array.dtype])}")
-    if dtype in UNTYPED:
-        kind, count = _global("torch.storage.UntypedStorage"), count * array.itemsize
-    reference = [_text("storage"), kind, _text(str(where.storage)), _text("cpu"), _integer(count)]
-    storage = _tuple(reference + [pickle.NONE] * legacy) + pickle.BINPERSID
-    shape, strides = _tuple(map(_integer, array.shape)), _tuple(map(_integer, where.strides))
-    return storage + _integer(where.offset) + shape + strides
+    """Return a reference to the storage, and then the array's offset, shape and strides in it."""
+    kind = _storage_class(dtypes.BY_NUMPY[array.dtype])
+    reference = _STORAGE + kind + _text(str(where.storage)) + _CPU + _integer(count)
+    storage = pickle.MARK + reference + pickle.NONE * legacy + pickle.TUPLE + pickle.BINPERSID
+    return storage + _integer(where.offset) + _integers(*array.shape) + _integers(*where.strides)
 
 
 def _little_endian(storage: Array) -> Array:
@@ -287,9 +304,9 @@ def dumps(obj: Any, legacy: bool) -> tuple[bytes, list[Array]]:
     pickler.dump(obj)
     # Only now that every tensor is known can we tell which of them share memory.
     storages, positions = pack(pickler.arrays)
+    storages = list(map(_little_endian, storages))
     outline, parts, done = pickler.output.getvalue(), [], 0
     for gap, array, where in zip(pickler.gaps, pickler.arrays, positions, strict=True):
         parts += [outline[done:gap], _layout(array, where, storages[where.storage].size, legacy)]
         done = gap
-    storages = list(map(_little_endian, storages))
     return b"".join([*parts, outline[done:]]), storages

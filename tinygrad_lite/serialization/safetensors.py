@@ -20,20 +20,11 @@ from tinygrad_lite.serialization.storages import ELEMENTS, CheckpointError
 
 __all__ = ["load", "load_file", "save", "save_file"]
 
-_AS_STORED = {
-    "F64": "float64",
-    "F32": "float32",
-    "I64": "int64",
-    "I32": "int32",
-    "I16": "int16",
-    "I8": "int8",
-    "U8": "uint8",
-    "F16": "float16",
-    "BF16": "bfloat16",
-    "U16": "uint16",
-    "U32": "uint32",
-}
-_CONVERTED = {"BOOL": "bool"}
+_DTYPES = {
+    "F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16",
+    "I64": "int64", "I32": "int32", "I16": "int16", "I8": "int8",
+    "U32": "uint32", "U16": "uint16", "U8": "uint8", "BOOL": "bool",
+}  # fmt: skip
 
 
 def _arrays(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
@@ -65,13 +56,13 @@ def save_file(
 
 def load(data: bytes) -> dict[str, Tensor]:
     """Return the tensors in the bytes of a safetensors file."""
-    tensors, names = {}, _AS_STORED | _CONVERTED
+    tensors = {}
     for name, entry in sorted(from_extra("safetensors", "safetensors").deserialize(data)):
-        if entry["dtype"] not in names:
+        if entry["dtype"] not in _DTYPES:
             raise CheckpointError(
                 f"{name!r} has the dtype {entry['dtype']}, which is not supported"
             )
-        element = ELEMENTS[names[entry["dtype"]]]
+        element = ELEMENTS[_DTYPES[entry["dtype"]]]
         array = np.empty(entry["shape"], element.loaded.numpy)
         element.decode(entry.pop("data"), array.reshape(-1))
         tensors[name] = wrap(array)
@@ -86,7 +77,7 @@ def load_file(filename: FileName, device: Device = "cpu") -> dict[str, Tensor]:
         found = {file.get_slice(name).get_dtype() for name in names}
         if "BF16" in found:
             dtypes.to_numpy(dtypes.bfloat16)  # which teaches NumPy that name
-        if found <= _AS_STORED.keys():
+        if found <= _DTYPES.keys() - {"BOOL"}:
             return {name: from_numpy(file.get_tensor(name)) for name in names}
     # Bools have to be checked, and this is the library's only way to hand over raw bytes.
     return load(Path(filename).read_bytes())

@@ -91,7 +91,7 @@ class Storage:
         return self
 
     def allocate(self, make: Callable[..., Array]) -> None:
-        """Make room for the values, with `make(shape, dtype)`."""
+        """Allocate the values, with `make(shape, dtype)`."""
         count = self.nbytes // self.element.stored.itemsize
         self.values = make((count,), self.element.loaded.numpy)
 

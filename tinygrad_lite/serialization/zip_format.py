@@ -6,6 +6,7 @@ import io
 import os
 import struct
 import zipfile
+import zlib
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -17,6 +18,7 @@ from tinygrad_lite.serialization.unpickling import Unpickler
 
 SIGNATURE = b"PK\x03\x04"
 _ALIGNMENT = 64  # lets PyTorch map a storage straight into memory
+_CHECKSUM_FOLLOWS = 1 << 3  # a flag: the checksum and sizes come after the record's data
 _GREATEST_EXPANSION = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
 
 
@@ -24,17 +26,26 @@ def write(file: IO[bytes], pickled: bytes, storages: list[Array]) -> None:
     """Write an archive, straight from the memory of the storages."""
     records: dict[str, Any] = {"data.pkl": pickled, "byteorder": b"little", "version": b"3\n"}
     records |= {f"data/{key}": storage.view("uint8") for key, storage in enumerate(storages)}
+    infos = []
+    for name, content in records.items():
+        info, data = zipfile.ZipInfo(f"archive/{name}"), memoryview(content)
+        info.header_offset, info.flag_bits, info.CRC = file.tell(), _CHECKSUM_FOLLOWS, 0
+        size = info.file_size = info.compress_size = len(data)
+        large = size >= 1 << 30
+        # The fixed header, the name, the padding's own header, and the 64-bit sizes.
+        padding = -(info.header_offset + 30 + len(info.filename) + 4 + 20 * large) % _ALIGNMENT
+        info.extra = struct.pack("<2sH", b"FB", padding) + bytes(padding)
+        file.write(info.FileHeader(large))
+        for start in range(0, size, PIECE):
+            info.CRC = zlib.crc32(piece := data[start : start + PIECE], info.CRC)
+            file.write(piece)
+        file.write(
+            struct.pack("<4sLQQ" if large else "<4sLLL", b"PK\x07\x08", info.CRC, size, size)
+        )
+        infos.append(info)
+    # Only the directory is left to `ZipFile`, whose `open` costs more than a small record does.
     with zipfile.ZipFile(file, "w") as archive:
-        for name, content in records.items():
-            info, data = zipfile.ZipInfo(f"archive/{name}"), memoryview(content)
-            large = len(data) >= 1 << 30
-            # The fixed header, the name, the padding's own header, and the 64-bit sizes.
-            header = 30 + len(info.filename) + 4 + 20 * large
-            padding = -(file.tell() + header) % _ALIGNMENT
-            info.extra = struct.pack("<2sH", b"FB", padding) + bytes(padding)
-            with archive.open(info, "w", force_zip64=large) as record:
-                for start in range(0, len(data), PIECE):
-                    record.write(data[start : start + PIECE])
+        archive.filelist += infos
 
 
 def read(file: IO[bytes], unpickler: Callable[..., Unpickler]) -> Any:
