@@ -154,3 +154,11 @@ def test_bad_arguments_raise():
         profile().key_averages().table(sort_by="speed")
     with profile(), pytest.raises(RuntimeError, match="already"):
         profile().start()
+
+
+def test_accumulated_recordings_follow_one_another_in_time(monkeypatch):
+    monkeypatch.setattr(recorder, "perf_counter_ns", itertools.count(step=1000).__next__)
+    with profile(schedule=profiler.schedule(wait=0, warmup=0, active=1), acc_events=True) as prof:
+        prof.step()
+    first, second = prof.events()
+    assert first.start + first.cpu_time_total <= second.start

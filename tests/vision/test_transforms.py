@@ -66,3 +66,18 @@ def test_a_missing_package_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
     with pytest.raises(ModuleNotFoundError, match=r"tinygrad_lite\[vision\]"):
         ToTensor()(Image.fromarray(GREY))
+
+
+@pytest.mark.parametrize("dtype", [tl.float16, tl.bfloat16])
+def test_half_precision_is_floating_point_too(dtype):
+    steps = Compose([ToTensor(), Normalize(0.5, 0.25)])
+    tl.set_default_dtype(dtype)
+    try:
+        image, levels = (
+            steps(np.array([[0, 255]], np.uint8)),
+            tl.vision.transforms.grey_levels(steps),
+        )
+    finally:
+        tl.set_default_dtype(tl.float32)
+    assert (image.dtype, image.tolist()) == (dtype, [[[-2, 2]]])
+    assert levels[[0, 255]].tolist() == [-2, 2]

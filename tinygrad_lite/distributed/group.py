@@ -299,7 +299,7 @@ def all_gather_object(object_list: list[Any], obj: Any, group: None = None) -> N
     """Fill `object_list`, on every rank, with each rank's object. They travel as pickles."""
     job = joined_job(group)
     if len(object_list) != job.size:
-        raise ValueError(f"object_list must have {job.size} places, got {len(object_list)}")
+        raise ValueError(f"object_list must have {job.size} items, got {len(object_list)}")
     pickled = job.mpi.pickle.dumps(obj)  # first, so that a failure leaves nobody half way
     job.announce("calls all_gather_object")
     object_list[:] = map(job.mpi.pickle.loads, job.world.allgather(pickled))

@@ -38,10 +38,8 @@ _DEVICES = ("cuda", "xpu", "device")
 
 
 def _time(microseconds: float) -> str:
-    scale, unit = next(
-        x for x in ((1e6, "s"), (1e3, "ms"), (1, "us")) if microseconds >= x[0] or x[0] == 1
-    )
-    return f"{microseconds / scale:.3f}{unit}"
+    power = (microseconds >= 1e3) + (microseconds >= 1e6)
+    return f"{microseconds / 1000**power:.3f}{('us', 'ms', 's')[power]}"
 
 
 def _bytes(count: int) -> str:

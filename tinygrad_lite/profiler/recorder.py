@@ -45,7 +45,7 @@ class Recorder(Observer):
 
     def __init__(self, details: Details) -> None:
         self.events, self._details = EventList(), details
-        self._thread, self._origin = threading.get_native_id(), perf_counter_ns()
+        self._thread = threading.get_native_id()
         self._open: list[FunctionEvent] = []  # the outermost first
         self._hooks = contextlib.ExitStack()
         self._attached = False
@@ -82,9 +82,6 @@ class Recorder(Observer):
                 parent.cpu_memory_usage += event.cpu_memory_usage
         return self.events
 
-    def _now(self) -> float:
-        return (perf_counter_ns() - self._origin) / 1000
-
     def open(self, name: str, category: str, inputs: Sequence[Any] = ()) -> FunctionEvent:
         """Begin a range inside the innermost open one."""
         event = FunctionEvent(name, category, self._open[-1] if self._open else None)
@@ -96,12 +93,12 @@ class Recorder(Observer):
             event.stack = _users_stack()
         self.events.append(event)
         self._open.append(event)
-        event.thread, event.start = self._thread, self._now()
+        event.thread, event.start = self._thread, perf_counter_ns() / 1000
         return event
 
     def close(self, event: FunctionEvent) -> None:
         """End a range, and any inside it, so that ranges always nest."""
-        now = self._now()
+        now = perf_counter_ns() / 1000
         while event in self._open:
             inner = self._open.pop()
             inner.cpu_time_total = now - inner.start

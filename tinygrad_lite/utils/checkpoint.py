@@ -12,6 +12,7 @@ from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.amp.autocast_mode import autocast, get_autocast_dtype, is_autocast_enabled
+from tinygrad_lite.core.ancestry import nodes_behind
 from tinygrad_lite.core.backward import edge_of
 from tinygrad_lite.core.graph import Derivative, Edge, Node, sequence_numbers
 from tinygrad_lite.core.modes import enable_grad, mode
@@ -53,13 +54,7 @@ class _Region:
         with observing(Observer()):  # under which a compiled function records the same each time
             result = self._function(*self._args, **self._kwargs)
         edges = [edge_of(tensor) for tensor in tensors_in(result) if tensor.requires_grad]
-        nodes: dict[int, Node] = {}
-        while edges:
-            edge = edges.pop()
-            if type(edge) is tuple and start < edge[0].sequence and edge[0].sequence not in nodes:
-                nodes[edge[0].sequence] = edge[0]
-                edges += edge[0].edges
-        return result, [node for _, node in sorted(nodes.items()) if node.watched and node.saved]
+        return result, [x for x in nodes_behind(edges, oldest=start) if x.watched and x.saved]
 
     def take(self, number: int) -> Any:
         """Hand over what the node of this number saved."""

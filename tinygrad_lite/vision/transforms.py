@@ -14,6 +14,7 @@ from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import Module
 from tinygrad_lite.ops.creation import as_tensor, from_numpy
+from tinygrad_lite.ops.half_precision import widened
 
 __all__ = ["Compose", "Lambda", "Normalize", "ToTensor"]
 
@@ -54,7 +55,7 @@ class Lambda:
 def _pixels_of(image: Any) -> Array:
     if not isinstance(image, from_extra("vision", "PIL.Image").Image):
         raise TypeError(f"ToTensor expects a PIL image or an ndarray, got {type(image).__name__}")
-    if image.mode.startswith("I;16"):  # no dtype of ours is uint16
+    if image.mode.startswith("I;16"):  # few ops take uint16
         return np.asarray(image).astype(np.int32)
     return np.asarray(image.convert("L") if image.mode == "1" else image)
 
@@ -73,7 +74,9 @@ class ToTensor:
         planes = pixels[None] if pixels.ndim == 2 else pixels.transpose(2, 0, 1)
         if planes.dtype != np.uint8:
             return from_numpy(planes.copy())
-        return from_numpy(np.divide(planes, 255, dtype=dtypes.get_default_dtype().numpy, order="C"))
+        dtype = dtypes.get_default_dtype().numpy
+        scaled = np.divide(planes, 255, dtype=widened(dtype), order="C")
+        return from_numpy(scaled.astype(dtype, copy=False))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
@@ -92,12 +95,12 @@ class Normalize(Module):
     def forward(self, tensor: Tensor) -> Tensor:
         """Return the normalised tensor, which with `inplace` is `tensor` itself."""
         pixels = array_of(tensor, "tensor")
-        if pixels.dtype.kind != "f":
+        if not tensor.is_floating_point():
             raise TypeError(f"Normalize expects a floating point tensor, got {tensor.dtype}")
         if pixels.ndim < 3:
             raise ValueError(f"Normalize expects shape (..., C, H, W), got {pixels.shape}")
         mean, std = _by_channel("mean", self.mean, tensor), _by_channel("std", self.std, tensor)
-        if not std.numpy(force=True).all():
+        if not std._array.all():
             raise ValueError(f"Normalize divides by std, which must not hold 0, got {self.std}")
         return tensor.sub_(mean).div_(std) if self.inplace else (tensor - mean) / std
 
@@ -139,4 +142,4 @@ def grey_levels(transform: Any) -> Array | None:
     if not steps or type(steps[0]) is not ToTensor or not all(map(_treats_pixels_alike, steps[1:])):
         return None
     levels: Tensor = transform(np.arange(256, dtype=np.uint8)[None])
-    return None if levels.requires_grad else levels.numpy().ravel()
+    return None if levels.requires_grad else levels._array.ravel()

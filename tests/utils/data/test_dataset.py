@@ -118,3 +118,8 @@ def test_a_dataset_may_offer_or_withhold_its_own_reader(offered, expected):
             return (lambda rows: [tl.tensor(rows * 10)]) if offered else None
 
     assert values(Counting(), shuffle=True) == expected
+
+
+def test_fractions_may_add_up_to_a_rounding_error_above_one():
+    parts = tl.utils.data.random_split(range(100), [0.33, 0.56, 0.11])
+    assert [len(part) for part in parts] == [33, 56, 11]

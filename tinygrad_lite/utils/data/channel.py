@@ -85,9 +85,8 @@ class Channel:
         rest = buffer.data
         while rest:
             # Waiting for all of it takes the GIL once, and not once for each piece.
-            if not (
-                count := self._end.recv_into(rest, min(len(rest), 1 << 30), socket.MSG_WAITALL)
-            ):
+            count = self._end.recv_into(rest, min(len(rest), 1 << 30), socket.MSG_WAITALL)
+            if not count:
                 raise EOFError
             rest = rest[count:]
         return buffer

@@ -49,11 +49,21 @@ class _DatasetKind:
 class DataLoader(Generic[T_co]):
     """Batches of a dataset, in the order that PyTorch gives for the same seed.
 
-    `sampler` orders the samples, or `batch_sampler` lists each batch's. `collate_fn` makes a
-    batch from a list of samples. With `batch_size=None` they come one at a time.
+    Iterating gives one epoch, in a new order each time if `shuffle` is set. A batch is
+    `batch_size` samples, stacked field by field along a new first dimension, unless `collate_fn`
+    makes something else of their list. The last may be smaller, and `drop_last` leaves it out then.
+    With `batch_size=None` samples come one at a time. In place of `shuffle`, a `sampler` may give
+    the indices, or a `batch_sampler` each batch's.
 
     `num_workers` processes each read `prefetch_factor` batches ahead, and are seeded as PyTorch's
     are. A plain `TensorDataset` needs none, so it gets none. `pin_memory` is a hint.
+
+    >>> from tinygrad_lite.utils.data import DataLoader, TensorDataset
+    >>> dataset = TensorDataset(torch.zeros(5, 8), torch.arange(5))
+    >>> for inputs, labels in DataLoader(dataset, batch_size=3):
+    ...     print(inputs.shape, labels)
+    torch.Size([3, 8]) tensor([0, 1, 2])
+    torch.Size([2, 8]) tensor([3, 4])
     """
 
     __initialized = False  # subclasses clear it, by this name, to swap their sampler

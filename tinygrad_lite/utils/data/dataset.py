@@ -32,6 +32,15 @@ BatchReader = Callable[[Array], Any]
 class Dataset(Generic[T_co]):
     """Samples that are looked up by index. Subclasses define `__getitem__` and `__len__`.
 
+    >>> class Squares(torch.utils.data.Dataset):
+    ...     def __len__(self):
+    ...         return 3
+    ...
+    ...     def __getitem__(self, index):
+    ...         return {"x": index, "y": index**2}
+    >>> next(iter(torch.utils.data.DataLoader(Squares(), batch_size=3)))
+    {'x': tensor([0, 1, 2]), 'y': tensor([0, 1, 4])}
+
     One that lies in memory may also define `__batch_reader__()`, which is called once an epoch.
     It returns None, or a function from a NumPy vector of indices to what `default_collate` would
     make of those samples. A subclass that changes how samples are read does not inherit it.
@@ -90,7 +99,14 @@ _TAKE_ROWS = Op(
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
-    """Tensors of equal length. A sample is a tuple of one row from each."""
+    """Tensors of shapes (N, ...), which are not copied. A sample is a tuple of one row from each.
+
+    A `DataLoader` gathers each batch from it in one step, and not sample by sample.
+
+    >>> dataset = torch.utils.data.TensorDataset(torch.eye(3), torch.tensor([7, 8, 9]))
+    >>> len(dataset), dataset[1]
+    (3, (tensor([0., 1., 0.]), tensor(8)))
+    """
 
     def __init__(self, *tensors: Tensor) -> None:
         shapes = [array_of(tensor, "tensors").shape for tensor in tensors]
@@ -204,7 +220,7 @@ def random_split(
 ) -> list[Subset[T_co]]:
     """Deal the samples at random into parts of these lengths, or fractions that add up to 1."""
     total = len(dataset)  # type: ignore[arg-type]
-    if math.isclose(sum(lengths), 1) and sum(lengths) <= 1:
+    if math.isclose(sum(lengths), 1):
         lengths = _share_out(total, lengths)
     if sum(lengths) != total or any(length < 0 for length in lengths):
         raise ValueError(
