@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -54,23 +53,15 @@ class Adagrad(PointwiseOptimizer):
         # PyTorch's state dicts have these entries before the first step.
         for group in self.param_groups:
             for param in group["params"]:
-                self._start_state(param, group)
+                total = self._initial_state("sum", param, group)
+                self.state[param].update(step=zeros((), dtype=step_dtype()), sum=total)
 
     def _check_options(self, group: Group) -> None:
         super()._check_options(group)
         check_at_least(0, group, "lr_decay", "initial_accumulator_value")
 
-    def _start_state(self, param: Tensor, group: Group) -> None:
-        state = self.state[param]
-        if not state:
-            state.update(
-                step=zeros((), dtype=step_dtype()),
-                sum=full_like(param, group["initial_accumulator_value"]),
-            )
-
-    def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
-        self._start_state(param, group)
-        return super()._states(param, group)
+    def _initial_state(self, name: str, param: Tensor, group: Group) -> Tensor:
+        return full_like(param, group["initial_accumulator_value"])
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         return _adagrad.bind(

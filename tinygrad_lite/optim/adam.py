@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tinygrad_lite.optim.optimizer import Group, Params, options_of
 from tinygrad_lite.optim.pointwise import (
     BoundUpdate,
     PointwiseOptimizer,
+    States,
     Update,
     averaged,
     averaged_square,
@@ -42,16 +43,16 @@ def moments(
 def moment_options(group: Group) -> tuple[Any, ...]:
     """Return the numbers that `moments` takes after its four arrays."""
     beta1, beta2 = map(float, group["betas"])
-    decay, shrink = group["weight_decay"] or None, None
+    decay, shrink = group["weight_decay"], None
     if decay and group["decoupled_weight_decay"]:
-        decay, shrink = None, 1 - float(group["lr"]) * decay
-    return group["maximize"] or None, decay, shrink, 1 - beta1, beta2, 1 - beta2
+        decay, shrink = 0, 1 - float(group["lr"]) * decay
+    return group["maximize"] or None, decay or None, shrink, 1 - beta1, beta2, 1 - beta2
 
 
 class MomentOptimizer(PointwiseOptimizer):
     """Adam and its variants, whose two running averages decay at the rates `betas`."""
 
-    _STATES = ("exp_avg", None), ("exp_avg_sq", None)
+    _STATES: ClassVar[States] = ("exp_avg", None), ("exp_avg_sq", None)
 
     def _check_options(self, group: Group) -> None:
         super()._check_options(group)

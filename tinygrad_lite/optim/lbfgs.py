@@ -205,7 +205,7 @@ class LBFGS(Optimizer):
         return saved
 
     def _loaded_state(self, saved: dict[str, Any], param: Tensor) -> dict[str, Any]:
-        state = {name: saved[name] for name in ("func_evals", "n_iter") if name in saved}
+        state = {name: value for name, value in saved.items() if name in ("func_evals", "n_iter")}
         if saved.get("d") is None:
             return state
         arrays = [each._array for each in self.param_groups[0]["params"]]

@@ -23,6 +23,8 @@ from tinygrad_lite.optim.optimizer import Group, Optimizer, check_at_least
 _WIDE = float32.numpy
 
 BoundUpdate = tuple["Update", tuple[Any, ...]]
+# The name of each tensor that a parameter has, and the option that asks for it, if any.
+States = tuple[tuple[str, str | None], ...]
 
 
 class _Pass:
@@ -124,8 +126,7 @@ class PointwiseOptimizer(Optimizer):
     `foreach` and `fused` are speed hints: every update is fused.
     """
 
-    # The name of each tensor that a parameter has, and the option that asks for it, if any.
-    _STATES: ClassVar[tuple[tuple[str, str | None], ...]] = ()
+    _STATES: ClassVar[States] = ()
 
     def _check_options(self, group: Group) -> None:
         check_at_least(0, group, "lr", "eps", "weight_decay", "momentum", "momentum_decay")
@@ -190,21 +191,23 @@ class PointwiseOptimizer(Optimizer):
         run.clear()
 
     def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
-        """Count a step for the parameter. Return its number and the states, which start as 0."""
+        """Count a step for the parameter. Return its number and the parameter's states."""
         state = self.state[param]
-        if "step" not in state:
-            state["step"] = zeros((), dtype=step_dtype())  # a tensor, as in PyTorch's state dicts
-        counter = state["step"]._array
-        counter[()] = step = counter.item() + 1
+        if (counter := state.get("step")) is None:  # a tensor, as in PyTorch's state dicts
+            counter = state["step"] = zeros((), dtype=step_dtype())
+        counter._array[()] = step = counter._array.item() + 1
         states: list[Tensor | None] = []
         for name, option in self._STATES:
             if option and not group[option]:
                 states.append(None)
                 continue
             if (found := state.get(name)) is None:
-                found = state[name] = zeros_like(param)
+                found = state[name] = self._initial_state(name, param, group)
             states.append(found)
         return step, states
+
+    def _initial_state(self, name: str, param: Tensor, group: Group) -> Tensor:
+        return zeros_like(param)
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         raise NotImplementedError

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -62,11 +61,8 @@ class Rprop(PointwiseOptimizer):
                 f"etas must be one number in (0, 1) and one above, got {group['etas']}"
             )
 
-    def _states(self, param: Tensor, group: Group) -> tuple[float, Sequence[Tensor | None]]:
-        state = self.state[param]
-        if "step_size" not in state:
-            state["step_size"] = full_like(param, float(group["lr"]))
-        return super()._states(param, group)
+    def _initial_state(self, name: str, param: Tensor, group: Group) -> Tensor:
+        return full_like(param, float(group["lr"]) if name == "step_size" else 0)
 
     def _bind(self, group: Group, step: float) -> BoundUpdate:
         return _rprop.bind(group["maximize"] or None, *group["etas"], *group["step_sizes"])
