@@ -158,5 +158,6 @@ def test_a_failure_leaves_an_empty_file_empty(path):
             raise KeyboardInterrupt
 
     path.write_bytes(b"")
-    pytest.raises(KeyboardInterrupt, write_half)
+    with pytest.raises(KeyboardInterrupt):
+        write_half()
     assert path.read_bytes() == b""

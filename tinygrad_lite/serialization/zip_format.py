@@ -30,6 +30,7 @@ def write(file: IO[bytes], pickled: bytes, storages: list[Array]) -> None:
     for name, content in records.items():
         info, data = zipfile.ZipInfo(f"archive/{name}"), memoryview(content)
         info.header_offset, info.flag_bits, info.CRC = file.tell(), _CHECKSUM_FOLLOWS, 0
+        info.external_attr = 0o600 << 16  # its permissions, if it is unzipped
         size = info.file_size = info.compress_size = len(data)
         large = size >= 1 << 30
         # The fixed header, the name, the padding's own header, and the 64-bit sizes.
