@@ -17,3 +17,8 @@ def test_trees_are_taken_apart_as_by_pytorch(real_torch):
 def test_the_wrong_number_of_leaves_is_refused():
     with pytest.raises(ValueError, match="holds 5 values, got 1"):
         pytree.tree_unflatten([1], pytree.tree_flatten(TREE)[1])
+
+
+def test_only_a_leaf_has_a_leaf_spec():
+    assert pytree.tree_flatten(1)[1] == pytree.LeafSpec()
+    assert not isinstance(pytree.tree_flatten([1])[1], pytree.LeafSpec)

@@ -68,14 +68,15 @@ class TreeSpec:
         return 1 if self.type is None else sum(x.num_leaves for x in self.children_specs)
 
 
-LeafSpec = TreeSpec
+class LeafSpec(TreeSpec):
+    """The form of a single value."""
 
 
 def tree_flatten(tree: Any, is_leaf: Any = None) -> tuple[list[Any], TreeSpec]:
     """Return the values in a tree, in order, and its form."""
     kind = _get_node_type(tree)
     if kind not in SUPPORTED_NODES or (is_leaf and is_leaf(tree)):
-        return [tree], TreeSpec()
+        return [tree], LeafSpec()
     items, context = SUPPORTED_NODES[kind].flatten_fn(tree)
     parts = [tree_flatten(item, is_leaf) for item in items]
     leaves = [leaf for values, _ in parts for leaf in values]
