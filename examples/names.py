@@ -51,7 +51,7 @@ def invent(model):
     codes = [0] * CONTEXT
     while True:
         probabilities = model(torch.tensor([codes[-CONTEXT:]])).softmax(dim=1)
-        codes.append(torch.multinomial(probabilities, 1).item())
+        codes.append(int(torch.multinomial(probabilities, 1)))
         if codes[-1] == 0:
             return "".join(ALPHABET[code] for code in codes[CONTEXT:-1])
 

@@ -9,7 +9,6 @@ from tinygrad_lite import (
     autograd as autograd,
     compat as _compat,
     distributed as distributed,
-    distributions as distributions,
     func as func,
     linalg as linalg,
     nn as nn,
@@ -17,7 +16,6 @@ from tinygrad_lite import (
     profiler as profiler,
     random as random,
     special as special,
-    utils as utils,
 )
 from tinygrad_lite._tensor import Tensor as Tensor, is_tensor as is_tensor
 from tinygrad_lite._tensor.printing import set_printoptions as set_printoptions
@@ -33,7 +31,6 @@ from tinygrad_lite.compat import (
 from tinygrad_lite.compat.not_planned import missing_name as _missing_name
 from tinygrad_lite.compat.permissions import *
 from tinygrad_lite.compat.spellings import *
-from tinygrad_lite.compiler import compile as compile
 from tinygrad_lite.core.devices import (
     device as device,
     get_default_device as get_default_device,
@@ -139,21 +136,29 @@ from tinygrad_lite.ops.transcendental import *
 from tinygrad_lite.ops.trigonometry import *
 from tinygrad_lite.ops.vector_products import *
 from tinygrad_lite.ops.windows import *
-from tinygrad_lite.serialization import load as load, save as save
 
 __version__ = "0.2.0"
 
 half, float, double, short, int, long = float16, float32, float64, int16, int32, int64
 
+# These load on first use, so that a program which needs none of them starts sooner.
+_LAZY_FUNCTIONS = {"compile": "compiler", "load": "serialization", "save": "serialization"}
+_LAZY_MODULES = ("compiler", "distributions", "serialization", "utils")
+_LAZY_EXTRAS = ("explain", "multiprocessing", "testing", "vision")  # which `import *` leaves out
+
 _compat.publish()
+
+__all__ = [name for name in (*globals(), *_LAZY_FUNCTIONS, *_LAZY_MODULES) if name[0] != "_"]
 
 
 def __getattr__(name: str) -> _Any:
-    if name not in (
-        "explain",
-        "multiprocessing",
-        "testing",
-        "vision",
-    ):  # few programs use these: load on demand
+    if name in _LAZY_FUNCTIONS:
+        home = _import_module(f"{__name__}.{_LAZY_FUNCTIONS[name]}")
+        return globals().setdefault(name, getattr(home, name))
+    if name not in _LAZY_MODULES + _LAZY_EXTRAS:
         _missing_name(name)
     return _import_module(f"{__name__}.{name}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__, *_LAZY_EXTRAS})

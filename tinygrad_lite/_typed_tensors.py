@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copyreg
+import functools
 from typing import Any
 
 from tinygrad_lite._tensor import Tensor
@@ -26,12 +28,16 @@ class _TypedTensor(type):
         return isinstance(instance, Tensor) and instance.dtype is cls.dtype
 
 
+@functools.cache
 def _constructor(dtype: dtypes.dtype) -> _TypedTensor:
     doc = f"Make a {dtype.name} tensor from data, or allocate one from sizes."
     return _TypedTensor(
         dtype.tensor_type, (), {"dtype": dtype, "__doc__": doc, "__module__": "torch"}
     )
 
+
+# They print as PyTorch's, so `pickle` would look for them there.
+copyreg.pickle(_TypedTensor, lambda kind: (_constructor, (kind.dtype,)))
 
 FloatTensor = _constructor(dtypes.float32)
 DoubleTensor = _constructor(dtypes.float64)

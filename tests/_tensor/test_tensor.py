@@ -63,3 +63,7 @@ def test_an_assigned_grad_must_fit():
 )
 def test_layers_at_the_top_level(name):
     assert getattr(tl, name) is getattr(tl.nn.functional, name)
+
+
+def test_reversed_gives_a_tensor():
+    assert reversed(tl.arange(3)).cumsum(0).tolist() == [2, 3, 3]

@@ -26,12 +26,12 @@ def test_every_row_is_served_as_torch_alone(run):
         import pytest, tinygrad_lite, torch
         from tinygrad_lite.compat.names import TABLE
 
-        before = set(vars(tinygrad_lite))
+        before = set(dir(tinygrad_lite))
         for path in filter(None, TABLE):
             module = operator.attrgetter(path)(torch)
             assert importlib.import_module(f"torch.{path}") is module
             assert not hasattr(module, "unheard_of"), path
-        assert set(vars(tinygrad_lite)) == before and "tinygrad_lite.jit" not in sys.modules
+        assert set(dir(tinygrad_lite)) == before and "tinygrad_lite.jit" not in sys.modules
         assert not hasattr(tinygrad_lite.cuda, "Stream")
         assert not hasattr(tinygrad_lite.utils, "_pytree")
         assert importlib.metadata.version("torch") == torch.__version__ == "2.13.0+lite"
@@ -68,7 +68,7 @@ def test_what_a_program_sets_on_torch_holds_until_undone(run):
         assert torch.ones is tinygrad_lite.ones is ones and not torch.cuda.is_available()
         with mock.patch("torch.jit", 3), mock.patch("torch.Stream", 4):
             assert (torch.jit, torch.Stream) == (3, 4)
-        assert torch.jit.script and not {"jit", "Stream"} & set(vars(tinygrad_lite))
+        assert torch.jit.script and not {"jit", "Stream"} & set(dir(tinygrad_lite))
         torch.backends.cudnn.benchmark = torch.mine = True
         assert tinygrad_lite.backends.cudnn.benchmark and tinygrad_lite.mine
         del torch.mine

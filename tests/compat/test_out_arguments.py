@@ -48,3 +48,11 @@ def test_a_refused_out_stays_as_it_was():
     assert out.shape == (0,)
     with pytest.raises(RuntimeError, match="but out has"):
         lite.zeros(2, dtype=lite.int64, out=lite.empty(2))
+
+
+@pytest.mark.parametrize("indices", [lite.empty(5).long(), lite.empty(0).bool(), None])
+def test_no_out_is_written_if_another_is_refused(indices):
+    values = lite.zeros(2)
+    with pytest.raises((RuntimeError, TypeError)):
+        lite.sort(lite.ones(2), out=(values, indices))
+    assert values.tolist() == [0, 0]

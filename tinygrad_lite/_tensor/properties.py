@@ -140,7 +140,11 @@ class TensorBase(TensorState):
         lend_for_good(self)
         return 0 if self.is_meta else self._array.ctypes.data
 
-    def stride(self, dim: int | None = None) -> Any:
+    @overload
+    def stride(self, dim: None = None) -> tuple[int, ...]: ...
+    @overload
+    def stride(self, dim: int) -> int: ...
+    def stride(self, dim: int | None = None) -> tuple[int, ...] | int:
         """Return how many elements apart neighbours lie in each dimension, or in one."""
         strides = tuple(stride // self._array.itemsize for stride in self._array.strides)
         return strides if dim is None else strides[axis_of(dim, len(strides))]
@@ -286,13 +290,13 @@ class TensorBase(TensorState):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.numpy(), dtype, copy=copy)
 
-    def item(self) -> Any:
-        """Return the only element as a Python number."""
+    def item(self) -> float:
+        """Return the only element as a Python float, or as an int or bool if it is one."""
         if self._array.size != 1:
             raise RuntimeError(
                 f"a Tensor with {self._array.size} elements cannot be converted to Scalar"
             )
-        return self._array.item()
+        return self._array.item()  # type: ignore[no-any-return]
 
     def tolist(self) -> Any:
         """Return the elements as nested lists of Python numbers."""

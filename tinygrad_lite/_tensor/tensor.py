@@ -2,53 +2,35 @@
 
 from __future__ import annotations
 
-import builtins
 import copy
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, Self, TypeGuard, cast
 
 from tinygrad_lite._tensor import printing as _printing
-from tinygrad_lite._tensor.elementwise import ElementwiseMethods
+from tinygrad_lite._tensor.methods import Methods
 from tinygrad_lite._tensor.properties import TensorBase
-from tinygrad_lite._tensor.reductions import ReductionMethods
-from tinygrad_lite._tensor.shapes import ShapeMethods
 from tinygrad_lite._tensor.subclasses import Subclassing
-from tinygrad_lite.core import copying, dtypes
+from tinygrad_lite.core import copying
 from tinygrad_lite.core.backward import backward, seed
 from tinygrad_lite.core.state import use_tensor_class, wrap
-from tinygrad_lite.ops import (
-    conversion,
-    creation,
-    in_place as writing,
-    selection,
-)
+from tinygrad_lite.ops import creation, selection
 
 
-def _cast_to(dtype: dtypes.dtype) -> Callable[..., Tensor]:
-    def method(self: Tensor, *, memory_format: Any = None) -> Tensor:
-        if memory_format is None and self._array.ndim < 4:
-            return conversion.cast(self, dtype)
-        return conversion.to(self, dtype, memory_format=memory_format)
-
-    method.__doc__ = f"Convert to {dtype.name}."
-    return method
-
-
-class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods, Subclassing):
+class Tensor(TensorBase, Methods, Subclassing):
     """An array that records the operations on it, so that gradients can be found.
 
     Make one with `tensor`, `from_numpy`, `zeros`, `randn` and the like. As in PyTorch,
     `Tensor(2, 3)` allocates, and `Tensor(data)` converts to the default floating type.
     """
 
-    def __new__(cls, *data_or_sizes: Any) -> Any:
-        return wrap(creation.sized_or_copied(data_or_sizes, None)._array, kind=cls)
+    def __new__(cls, *data_or_sizes: Any) -> Self:
+        return cast("Self", wrap(creation.sized_or_copied(data_or_sizes, None)._array, kind=cls))
 
     def backward(
         self,
         gradient: Tensor | None = None,
-        retain_graph: builtins.bool | None = None,
-        create_graph: builtins.bool = False,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
         inputs: Tensor | Iterable[Tensor] | None = None,
     ) -> None:
         """Add this tensor's gradient to the `grad` of every leaf that it was computed from.
@@ -67,17 +49,20 @@ class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods, Sub
     def __iter__(self) -> Iterator[Tensor]:
         return map(self.__getitem__, range(len(self)))
 
-    def __contains__(self, element: Tensor | builtins.float) -> builtins.bool:
-        return builtins.bool(selection.eq(self, element).any())
+    def __reversed__(self) -> Tensor:
+        return self.flip(0) if self.ndim else self
 
-    def __array_wrap__(self, array: Any, context: Any = None, scalar: builtins.bool = False) -> Any:
+    def __contains__(self, element: Tensor | float) -> bool:
+        return bool(selection.eq(self, element).any())
+
+    def __array_wrap__(self, array: Any, context: Any = None, scalar: bool = False) -> Any:
         return creation.from_numpy(array)
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         arguments, attributes = copying.take_apart(self)
         return copying.rebuild, arguments, (None, attributes)
 
-    def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         if not self.is_leaf:
             raise RuntimeError(
                 "Only Tensors created explicitly by the user (graph leaves) support the deepcopy "
@@ -91,38 +76,13 @@ class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods, Sub
 
     __hash__ = object.__hash__
 
-    numel = nelement = conversion.numel
-    is_floating_point = conversion.is_floating_point
-
-    # Filling
-    copy_ = writing.copy_
-    fill_ = writing.fill_
-    zero_ = writing.zero_
-
-    # Copies and casts
-    clone = conversion.clone
-    contiguous = conversion.contiguous
-    detach = conversion.detach
-    to = conversion.to
-    type = conversion.tensor_type
-    type_as = conversion.type_as
-    float = _cast_to(dtypes.float32)
-    double = _cast_to(dtypes.float64)
-    half, bfloat16 = _cast_to(dtypes.float16), _cast_to(dtypes.bfloat16)
-    int = _cast_to(dtypes.int32)
-    long = _cast_to(dtypes.int64)
-    short = _cast_to(dtypes.int16)
-    char = _cast_to(dtypes.int8)
-    byte = _cast_to(dtypes.uint8)
-    bool = _cast_to(dtypes.bool)
-
     def cpu(self, memory_format: Any = None) -> Tensor:
         """Return the tensor, which is on the CPU already. A meta tensor raises."""
         return (
             self.to("cpu", memory_format=memory_format) if memory_format or self.is_meta else self
         )
 
-    def cuda(self, device: Any = None, non_blocking: builtins.bool = False) -> Tensor:
+    def cuda(self, device: Any = None, non_blocking: bool = False) -> Tensor:
         """Raise, as the only device is the CPU."""
         return self.to("cuda")
 
@@ -133,7 +93,7 @@ class Tensor(TensorBase, ElementwiseMethods, ReductionMethods, ShapeMethods, Sub
         )
 
 
-def is_tensor(obj: Any) -> bool:
+def is_tensor(obj: Any) -> TypeGuard[Tensor]:
     """Tell whether `obj` is a tensor."""
     return isinstance(obj, Tensor)
 

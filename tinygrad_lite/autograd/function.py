@@ -92,7 +92,7 @@ class Function:
         raise NotImplementedError("this Function does not implement setup_context")
 
     @staticmethod
-    def backward(ctx: Any, *grad_outputs: Any) -> Any:
+    def backward(ctx: Any, *grad_outputs: Any, **_: Any) -> Any:
         """Return the gradient of each input, given that of each output."""
         raise NotImplementedError("a Function must implement backward to be differentiated")
 

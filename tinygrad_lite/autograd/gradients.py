@@ -55,7 +55,7 @@ def grad(
     allow_unused: bool | None = None,
     is_grads_batched: bool = False,
     materialize_grads: bool = False,
-) -> tuple[Any, ...]:
+) -> tuple[Tensor, ...]:
     """Return the gradient of the sum of `outputs` with respect to each of `inputs`.
 
     `grad_outputs` weigh the outputs' elements, and are needed unless an output has only one.
@@ -84,7 +84,7 @@ def grad(
             return [part for part in found if part is not None]
 
         batches = iter(vmap(of_one)(*[None] if grad_outputs is None else listed(grad_outputs)))
-        return tuple(next(batches) if each else None for each in used)
+        return tuple(next(batches) if each else None for each in used)  # type: ignore[misc]
     seeds, inputs = _seeds(outputs, grad_outputs), _checked(inputs, "inputs")
     edges = [engine.edge_of(tensor) for tensor in inputs]
     retain = create_graph if retain_graph is None else retain_graph

@@ -10,6 +10,7 @@ from tinygrad_lite.compat import (
     cpu,
     cuda,
     foreach,
+    introspection,
     moved,
     out_arguments,
     variable,
@@ -28,6 +29,7 @@ def publish() -> None:
     vars(autograd).update(profiler=autograd_profiler, variable=variable, Variable=variable.Variable)
     vars(sys.modules["tinygrad_lite"]).update(foreach.FUNCTIONS)
     out_arguments.publish()
+    introspection.publish()
     optim.Optimizer._group_tensors_by_device_and_dtype = staticmethod(foreach.group_tensors)  # type: ignore[attr-defined]
     distributed.ReduceOp.RedOpType = distributed.ReduceOp  # type: ignore[attr-defined]
     UntypedStorage.from_file = StoredFile  # type: ignore[attr-defined]

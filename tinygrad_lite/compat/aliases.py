@@ -94,10 +94,16 @@ class _Facade(ModuleType):
         if f"{self._served}.{name}" in _rows():
             value = vars(self)[name] = importlib.import_module(f"{self._served}.{name}")
             return value
+        if name == "__all__":
+            ours = [getattr(module, "__all__", ()) for module in self._ours]
+            return sorted({key for key in vars(self) if key[0] != "_"}.union(*ours))
         for source in () if name.startswith("__") else self._sources:
             if hasattr(source, name):  # it loads on demand, or came later
                 return getattr(source, name)
         return missing_name(name, self.__name__)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*vars(self), *self.__all__})
 
     def __setattr__(self, name: str, value: Any) -> None:
         for module in self._written_with(name):

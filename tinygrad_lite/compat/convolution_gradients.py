@@ -18,8 +18,7 @@ def _transposed(
     recorded = is_grad_enabled() and (other.requires_grad or grad_output.requires_grad)
     with enable_grad():
         zeros = grad_output.new_zeros(tuple(size), requires_grad=True)
-        result: Any = grad(linear(zeros), zeros, grad_output, create_graph=recorded)[0]
-    return result  # type: ignore[no-any-return]
+        return grad(linear(zeros), zeros, grad_output, create_graph=recorded)[0]
 
 
 def _gradients(convolve: Callable[..., Tensor]) -> tuple[Callable[..., Tensor], ...]:

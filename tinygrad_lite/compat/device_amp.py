@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from types import ModuleType
-from typing import Any
 
 from tinygrad_lite import amp
 from tinygrad_lite.core import dtypes
@@ -18,8 +17,7 @@ def _module(device: str, default: dtypes.dtype) -> ModuleType:
             super().__init__(device, dtype, enabled, cache_enabled)
 
     class GradScaler(amp.GradScaler):
-        def __init__(self, *args: Any, **kwargs: Any) -> None:
-            super().__init__(device, *args, **kwargs)
+        __init__ = functools.partialmethod(amp.GradScaler.__init__, device)
 
     module = ModuleType(f"tinygrad_lite.{device}.amp", f"`amp` for {device!r}.")
     for kind in (autocast, GradScaler):

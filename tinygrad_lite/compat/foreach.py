@@ -32,6 +32,7 @@ def _for_each(name: str) -> Callable[..., Any]:
         return tensors if name.endswith("_") else tuple(results)
 
     function.__name__ = function.__qualname__ = f"_foreach_{name}"
+    function.__module__ = "tinygrad_lite"
     return function
 
 

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from tinygrad_lite.core.dtypes import from_numpy
 from tinygrad_lite.core.state import TensorState
-from tinygrad_lite.ops.out import stored
+from tinygrad_lite.ops.out import check_storable, stored
+from tinygrad_lite.ops.signatures import wrapping
 
 _FACTORIES = """arange empty eye full linspace logspace ones rand randint randn randperm zeros"""
 _NAMES = {
     "tinygrad_lite": f"""{_FACTORIES} addbmm addmm addmv addr all amax amin aminmax any argmax
-        argmin baddbmm bmm bucketize cat column_stack concat concatenate cross cummax cummin
+        argmin baddbmm bucketize cat column_stack concat concatenate cross cummax cummin
         cumprod cumsum diag diff dot dstack float_power frexp gather ger heaviside histc hstack
         index_select inner inverse kron kthvalue ldexp logcumsumexp logsumexp masked_select matmul
-        max mean median min mm mode multinomial mv mvlgamma nanmean nanmedian nanquantile nansum
+        max mean median min mode multinomial mv mvlgamma nanmean nanmedian nanquantile nansum
         narrow_copy nonzero norm normal outer polygamma prod quantile renorm row_stack searchsorted
         sort stack std sum take take_along_dim topk tril triu var vdot vstack where
         cholesky_inverse cholesky_solve matrix_power svd""",
@@ -35,11 +35,12 @@ def _fill(name: str, result: Any, out: Any) -> Any:
         return stored(result, out)
     if not isinstance(out, tuple | list) or len(out) != len(result):
         raise TypeError(f"{name}: out must be a tuple of {len(result)} tensors")
+    for pair in zip(result, out, strict=True):  # all before any is written
+        check_storable(*pair)
     return getattr(result, "_make", tuple)(map(stored, result, out))
 
 
-def _with_out(function: Callable[..., Any], module: str, name: str) -> Callable[..., Any]:
-    @functools.wraps(function)
+def _with_out(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     def public(*args: Any, **kwargs: Any) -> Any:
         if not kwargs:
             return function(*args)
@@ -52,12 +53,13 @@ def _with_out(function: Callable[..., Any], module: str, name: str) -> Callable[
             kwargs["dtype"] = dtype
         return _fill(name, function(*args, **kwargs), out)
 
-    public.__module__, public.__qualname__ = module, name  # where pickle will find it
-    return public
+    is_single = function.__annotations__["return"] == "Tensor"
+    kind = "Tensor | None" if is_single else "Tensor | tuple[Tensor, ...] | None"
+    return wrapping(public, function, out=kind)
 
 
 def publish() -> None:
     """Replace each of these functions in its namespace."""
     for module, names in _NAMES.items():
         space = vars(sys.modules[module])
-        space.update({name: _with_out(space[name], module, name) for name in names.split()})
+        space.update({name: _with_out(space[name], name) for name in names.split()})

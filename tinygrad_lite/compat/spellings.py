@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Unpack
 
 from tinygrad_lite import _typed_tensors
 from tinygrad_lite._tensor import Tensor
@@ -24,114 +24,26 @@ from tinygrad_lite.nn.functional import (
     selu,
     threshold,
 )
-from tinygrad_lite.ops.creation import full
+from tinygrad_lite.ops.creation import Options, full
+
+_IN_PLACE = [
+    "abs_", "acos_", "acosh_", "addmv_", "arccos_", "arccosh_", "arcsin_", "arcsinh_", "arctan_",
+    "arctanh_", "asin_", "asinh_", "atan_", "atanh_", "ceil_", "clamp_", "clamp_max_", "clamp_min_",
+    "clip_", "cos_", "cosh_", "deg2rad_", "detach_", "erf_", "erfc_", "exp2_", "exp_", "expm1_",
+    "fill_", "fix_", "floor_", "frac_", "gcd_", "i0_", "index_put_", "lcm_", "ldexp_", "log1p_",
+    "log2_", "log10_", "log_", "logit_", "nan_to_num_", "neg_", "negative_", "rad2deg_",
+    "reciprocal_", "relu_", "round_", "rsqrt_", "sigmoid_", "sin_", "sinc_", "sinh_", "sqrt_",
+    "square_", "tan_", "tanh_", "trunc_", "xlogy_", "zero_",
+]  # fmt: skip
+globals().update({name: getattr(Tensor, name) for name in _IN_PLACE})
 
 __all__ = [
-    "abs_",
-    "acos_",
-    "acosh_",
-    "adaptive_avg_pool1d",
-    "addmv_",
-    "arccos_",
-    "arccosh_",
-    "arcsin_",
-    "arcsinh_",
-    "arctan_",
-    "arctanh_",
-    "asin_",
-    "asinh_",
-    "atan_",
-    "atanh_",
-    "avg_pool1d",
-    "batch_norm",
-    "ceil_",
-    "celu",
-    "clamp_",
-    "clamp_max_",
-    "clamp_min_",
-    "clip_",
-    "constant_pad_nd",
-    "conv_transpose1d",
-    "cos_",
-    "cosh_",
-    "deg2rad_",
-    "detach_",
-    "embedding",
-    "erf_",
-    "erfc_",
-    "exp2_",
-    "exp_",
-    "expm1_",
-    "fill",
-    "fill_",
-    "fix_",
-    "floor_",
-    "frac_",
-    "gcd_",
-    "group_norm",
-    "hardshrink",
-    "i0_",
-    "index_put_",
-    "instance_norm",
-    "lcm_",
-    "ldexp_",
-    "log1p_",
-    "log2_",
-    "log10_",
-    "log_",
-    "logit_",
-    "max_pool1d",
-    "max_pool3d",
-    "nan_to_num_",
-    "neg_",
-    "negative_",
-    "pairwise_distance",
-    "prelu",
-    "rad2deg_",
-    "reciprocal_",
-    "relu_",
-    "rms_norm",
-    "round_",
-    "rrelu",
-    "rsqrt_",
-    "scalar_tensor",
-    "selu",
-    "set_default_tensor_type",
-    "sigmoid_",
-    "sin_",
-    "sinc_",
-    "sinh_",
-    "sqrt_",
-    "square_",
-    "tan_",
-    "tanh_",
-    "threshold",
-    "trunc_",
-    "xlogy_",
-    "zero_",
+    "adaptive_avg_pool1d", "avg_pool1d", "batch_norm", "celu", "constant_pad_nd",
+    "conv_transpose1d", "embedding", "fill", "group_norm", "hardshrink", "instance_norm",
+    "max_pool1d", "max_pool3d", "pairwise_distance", "prelu", "rms_norm", "rrelu", "scalar_tensor",
+    "selu", "set_default_tensor_type", "threshold",
 ]  # fmt: skip
-
-abs_, acos_, acosh_ = Tensor.abs_, Tensor.acos_, Tensor.acosh_
-arccos_, arccosh_, arcsin_ = Tensor.arccos_, Tensor.arccosh_, Tensor.arcsin_
-arcsinh_, arctan_, arctanh_ = Tensor.arcsinh_, Tensor.arctan_, Tensor.arctanh_
-asin_, asinh_, atan_ = Tensor.asin_, Tensor.asinh_, Tensor.atan_
-atanh_, ceil_, clamp_ = Tensor.atanh_, Tensor.ceil_, Tensor.clamp_
-clamp_max_, clamp_min_, clip_ = Tensor.clamp_max_, Tensor.clamp_min_, Tensor.clip_
-cos_, cosh_, deg2rad_ = Tensor.cos_, Tensor.cosh_, Tensor.deg2rad_
-erf_, erfc_, exp_ = Tensor.erf_, Tensor.erfc_, Tensor.exp_
-exp2_, expm1_, fill_ = Tensor.exp2_, Tensor.expm1_, Tensor.fill_
-fix_, floor_, frac_ = Tensor.fix_, Tensor.floor_, Tensor.frac_
-gcd_, i0_, index_put_ = Tensor.gcd_, Tensor.i0_, Tensor.index_put_
-lcm_, ldexp_, log_ = Tensor.lcm_, Tensor.ldexp_, Tensor.log_
-log10_, log1p_, log2_ = Tensor.log10_, Tensor.log1p_, Tensor.log2_
-logit_, nan_to_num_, neg_ = Tensor.logit_, Tensor.nan_to_num_, Tensor.neg_
-negative_, rad2deg_, reciprocal_ = Tensor.negative_, Tensor.rad2deg_, Tensor.reciprocal_
-relu_, round_, rsqrt_ = Tensor.relu_, Tensor.round_, Tensor.rsqrt_
-sigmoid_, sin_, sinc_ = Tensor.sigmoid_, Tensor.sin_, Tensor.sinc_
-sinh_, sqrt_, square_ = Tensor.sinh_, Tensor.sqrt_, Tensor.square_
-tan_, tanh_, trunc_ = Tensor.tan_, Tensor.tanh_, Tensor.trunc_
-xlogy_, zero_, addmv_ = Tensor.xlogy_, Tensor.zero_, Tensor.addmv_
-detach_ = Tensor.detach_
+__all__ += _IN_PLACE
 
 
 def batch_norm(
@@ -183,9 +95,10 @@ def constant_pad_nd(input: Tensor, pad: list[int], value: float = 0) -> Tensor:
     return F.pad(input, pad, value=value)
 
 
-def scalar_tensor(s: float, *, dtype: Any = None, **options: Any) -> Tensor:
+def scalar_tensor(s: float, **options: Unpack[Options]) -> Tensor:
     """Make a 0-d tensor. It has the default floating dtype even if `s` is whole."""
-    return full((), s, dtype=dtype or get_default_dtype(), **options)
+    options["dtype"] = options.get("dtype") or get_default_dtype()
+    return full((), s, **options)
 
 
 def fill(input: Tensor, value: Tensor | float) -> Tensor:

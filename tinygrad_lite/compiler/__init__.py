@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from tinygrad_lite.compiler.compiled import Compiled
 from tinygrad_lite.compiler.guards.watcher import NotReplayableError
@@ -13,7 +13,31 @@ from tinygrad_lite.nn import Module
 
 __all__ = ["NotReplayableError", "compile"]
 
+Model = TypeVar("Model", bound=Callable[..., Any])
 
+
+@overload
+def compile(
+    model: Model,
+    *,
+    fullgraph: bool = False,
+    dynamic: bool | None = None,
+    backend: str = "inductor",
+    mode: str | None = None,
+    options: dict[str, Any] | None = None,
+    disable: bool = False,
+) -> Model: ...
+@overload
+def compile(
+    model: None = None,
+    *,
+    fullgraph: bool = False,
+    dynamic: bool | None = None,
+    backend: str = "inductor",
+    mode: str | None = None,
+    options: dict[str, Any] | None = None,
+    disable: bool = False,
+) -> Callable[[Model], Model]: ...
 def compile(
     model: Callable[..., Any] | None = None,
     *,

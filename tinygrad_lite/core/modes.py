@@ -7,7 +7,7 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Generator
-from typing import Any, ParamSpec, Self, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, cast, overload
 
 import numpy as np
 
@@ -78,7 +78,7 @@ class _GradMode:
 
 
 class _BareDecorator(_GradMode):
-    """Also serves as a decorator without parentheses."""
+    """Also serves as a decorator without parentheses. Mypy sees that only without `__init__`."""
 
     @overload
     def __new__(cls, function: Callable[Arguments, Result], /) -> Callable[Arguments, Result]: ...  # type: ignore[misc]
@@ -100,15 +100,19 @@ class no_grad(_BareDecorator):
     False
     """
 
-    def __init__(self) -> None:
-        self.enabled = False
+    if not TYPE_CHECKING:
+
+        def __init__(self) -> None:
+            self.enabled = False
 
 
 class enable_grad(_BareDecorator):
     """Record operations again, inside `no_grad`."""
 
-    def __init__(self) -> None:
-        self.enabled = True
+    if not TYPE_CHECKING:
+
+        def __init__(self) -> None:
+            self.enabled = True
 
 
 class inference_mode(_BareDecorator):
@@ -120,8 +124,10 @@ class inference_mode(_BareDecorator):
     False
     """
 
-    def __init__(self, mode: bool = True) -> None:
-        self.enabled = not mode
+    if not TYPE_CHECKING:
+
+        def __init__(self, mode: bool = True) -> None:
+            self.enabled = not mode
 
 
 class set_grad_enabled(_GradMode):

@@ -39,7 +39,7 @@ class Listener(Observer):
 
     def apply(self, op: Op, arguments: tuple[Any, ...]) -> Any:
         """Run an op, and report it."""
-        result = apply(op, *arguments)
+        result: Any = apply(op, *arguments)
         for output in result if type(result) is tuple else [result] * (result is not None):
             self._hear(op, arguments, output)
         return result

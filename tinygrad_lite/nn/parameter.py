@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self, cast
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.state import array_of, wrap
@@ -15,18 +15,17 @@ __all__ = ["Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter
 class Parameter(Tensor):
     """A leaf that shares the memory of `data`. Assigned to a module, it joins `parameters()`."""
 
-    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         """Wrap `data`, or an empty tensor."""
         data = empty(0) if data is None else data
-        return wrap(array_of(data, "data"), data._version_counter, cls).requires_grad_(
-            requires_grad
-        )
+        leaf = wrap(array_of(data, "data"), data._version_counter, cls)
+        return cast("Self", leaf.requires_grad_(requires_grad))
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
 
 
-class _BufferType(type(Tensor)):  # type: ignore[misc]
+class _BufferType(type):
     def __instancecheck__(cls, value: Any) -> bool:
         return isinstance(value, Tensor) and "_is_buffer" in vars(value)
 
@@ -36,12 +35,12 @@ class Buffer(Tensor, metaclass=_BufferType):
 
     persistent: bool
 
-    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
         """Return a plain tensor that shares the memory of `data`."""
         data = empty(0) if data is None else data
         buffer = wrap(array_of(data, "data"), data._version_counter)
         vars(buffer).update(persistent=persistent, _is_buffer=True)
-        return buffer.requires_grad_(data.requires_grad)
+        return cast("Self", buffer.requires_grad_(data.requires_grad))
 
 
 class UninitializedTensorMixin:
@@ -79,7 +78,7 @@ class UninitializedParameter(UninitializedTensorMixin, Parameter):
 
     cls_to_become = Parameter
 
-    def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Any:
+    def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Self:
         """Make one without elements."""
         return Parameter.__new__(cls, empty(0, device=device, dtype=dtype), requires_grad)
 
@@ -95,11 +94,11 @@ class UninitializedBuffer(UninitializedTensorMixin, Tensor):
         device: Any = None,
         dtype: Any = None,
         persistent: bool = True,
-    ) -> Any:
+    ) -> Self:
         """Make one without elements."""
-        buffer = Buffer(empty(0, device=device, dtype=dtype), persistent=persistent)
+        buffer: Tensor = Buffer(empty(0, device=device, dtype=dtype), persistent=persistent)
         buffer.__class__ = cls
-        return buffer.requires_grad_(requires_grad)
+        return cast("Self", buffer.requires_grad_(requires_grad))
 
 
 def is_lazy(param: Any) -> bool:

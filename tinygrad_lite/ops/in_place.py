@@ -19,6 +19,7 @@ from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
 from tinygrad_lite.ops.conversion import cast, clone
 from tinygrad_lite.ops.pointwise import CALLS, Call
 from tinygrad_lite.ops.promotions import surely_fits
+from tinygrad_lite.ops.signatures import in_place_form
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -49,9 +50,7 @@ def in_place(
         writes.replace(self, cast(result, self.dtype) if self.is_floating_point() else result)
         return self
 
-    method.__name__ = method.__qualname__ = f"{function.__name__}_"
-    method.__doc__ = f"Do `{function.__name__}` in place."
-    return method
+    return in_place_form(method, function)
 
 
 def _overwrite(target: Tensor, call: Call) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from tinygrad_lite.ops.solving import checked_matrices, inv, slogdet, square
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
 
-    Tolerance = Tensor | float | None
+Tolerance: TypeAlias = "Tensor | float | None"
 
 __all__ = ["pinverse"]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
@@ -13,6 +12,7 @@ from tinygrad_lite.core.dtypes import promote
 from tinygrad_lite.core.op import Function, Op, Promotion, apply
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.ops.out import stored
+from tinygrad_lite.ops.signatures import wrapping
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -47,7 +47,6 @@ _ZEROS = pointwise("zeros_like", lambda x: np.where(False, x, 0), [flat])
 def operation(call: Callable[Arguments, Call]) -> Callable[Arguments, Tensor]:
     """Make a public function of one that checks its arguments and chooses an op."""
 
-    @functools.wraps(call)
     def function(*args: Any, **kwargs: Any) -> Tensor:
         if not kwargs:
             return apply(*call(*args))  # type: ignore[call-arg]
@@ -56,7 +55,7 @@ def operation(call: Callable[Arguments, Call]) -> Callable[Arguments, Tensor]:
         return result if out is None else stored(result, out)
 
     CALLS[function] = call
-    return function
+    return wrapping(function, call, **{"out": "Tensor | None", "return": "Tensor"})
 
 
 def leading_factor(factor: Any, named: float) -> Any:

@@ -16,7 +16,7 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.arithmetic import MUL
 from tinygrad_lite.ops.half_precision import may_round, rounding_once
-from tinygrad_lite.ops.out import stored, with_out
+from tinygrad_lite.ops.out import stored
 from tinygrad_lite.ops.pointwise import leading_factor
 from tinygrad_lite.ops.reshaping import PERMUTE, RESHAPE
 
@@ -240,7 +240,6 @@ def _addmm(input: Tensor, mat1: Tensor, mat2: Tensor, beta: float, alpha: float)
     return added_to(input, mm(mat1, mat2), beta, alpha)
 
 
-@with_out
 def addmm(
     input: Tensor, mat1: Any, mat2: Any, *last: Tensor, beta: float = 1, alpha: float = 1
 ) -> Tensor:
@@ -255,14 +254,12 @@ def addmm(
     return _addmm(input, mat1, mat2, beta, alpha)
 
 
-@with_out
 @rounding_once
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """Return `beta * input + alpha * mv(mat, vec)`."""
     return added_to(input, mv(mat, vec), beta, alpha)
 
 
-@with_out
 @rounding_once
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1

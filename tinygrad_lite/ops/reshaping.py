@@ -21,6 +21,7 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.buffers import UnplannableError
 from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.ops.signatures import in_place_form
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -449,6 +450,4 @@ def in_place(
             self._edge, self._view = result._edge, result._view
         return self
 
-    method.__name__ = method.__qualname__ = f"{name}_"
-    method.__doc__ = f"Do `{name}` in place."
-    return method
+    return in_place_form(method, function)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import math
 from collections.abc import Callable, Sequence
@@ -31,6 +30,7 @@ from tinygrad_lite.ops.gathering import (
 from tinygrad_lite.ops.indexing import Picks, as_lookup, for_numpy, resolve
 from tinygrad_lite.ops.promotions import check_holds, surely_fits
 from tinygrad_lite.ops.reshaping import RESHAPE
+from tinygrad_lite.ops.signatures import in_place_form, wrapping
 
 if TYPE_CHECKING:
     from tinygrad_lite._tensor import Tensor
@@ -112,11 +112,10 @@ class Update(NamedTuple):
 def _copying(
     describe: Callable[Concatenate[Tensor, Options], Update],
 ) -> Callable[Concatenate[Tensor, Options], Tensor]:
-    @functools.wraps(describe)
     def function(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         return describe(input, *args, **kwargs).on_a_copy(input)
 
-    return function  # type: ignore[return-value]
+    return wrapping(function, describe, **{"return": "Tensor"})  # type: ignore[return-value]
 
 
 def in_place(
@@ -131,9 +130,7 @@ def in_place(
             writes.replace(self, update.on_a_copy(self))
         return self
 
-    method.__name__ = method.__qualname__ = f"{function.__name__}_"
-    method.__doc__ = f"Do `{function.__name__}` in place."
-    return method
+    return in_place_form(method, function)
 
 
 def _values_for(name: str, x: Array, values: Any) -> Any:

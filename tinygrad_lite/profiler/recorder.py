@@ -123,7 +123,7 @@ class Recorder(Observer):
         name = f"Optimizer.step#{type(arguments[0]).__name__}.step" if op is STEP else op.name
         event = self.open(name, "cpu_op", arguments)
         try:
-            result = apply(op, *arguments)
+            result: Any = apply(op, *arguments)
         finally:
             self.close(event)
         if self._details.flops:

@@ -20,9 +20,13 @@ _STRATEGIES = (
 )  # fmt: skip
 
 
-def __getattr__(name: str) -> Any:
+def _strategy(name: str) -> Any:
     # Only the strategies need Hypothesis, so they are imported when one is asked for.
     if name != "strategies" and name not in _STRATEGIES:
         raise AttributeError(f"tinygrad_lite has no 'testing.{name}'")
     strategies = importlib.import_module(f"{__name__}.strategies")
     return strategies if name == "strategies" else getattr(strategies, name)
+
+
+if not TYPE_CHECKING:  # which would then accept any name
+    __getattr__ = _strategy

@@ -106,7 +106,7 @@ class Capture(Observer):
             with observing(self):
                 return plan.redirect(*arguments)
         with self.watcher.paused():
-            out = apply(op, *arguments)
+            out: Any = apply(op, *arguments)
             if plan.promote is not None:
                 plan.promote(values)
             inputs = [self._promoted(*pair) for pair in zip(given, values, strict=True)]

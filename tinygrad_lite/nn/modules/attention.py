@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
@@ -36,11 +37,11 @@ class MultiheadAttention(Module):
     (torch.Size([2, 5, 16]), torch.Size([2, 5, 7]))
     """
 
-    in_proj_weight: Parameter | None
+    in_proj_weight: Parameter | Any  # or None, which type checkers should not hold against each use
     q_proj_weight: Parameter | None
     k_proj_weight: Parameter | None
     v_proj_weight: Parameter | None
-    in_proj_bias: Parameter | None
+    in_proj_bias: Parameter | Any
     bias_k: Parameter | None
     bias_v: Parameter | None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from tinygrad_lite._tensor import Tensor
@@ -59,10 +60,24 @@ class LazyModuleMixin(_Base):
         return any(map(is_lazy, (*self._parameters.values(), *self._buffers.values())))
 
 
+class _WithoutFirstParameter:
+    """The signature of a lazy layer's class. A subclass with its own `__init__` shows that."""
+
+    def __get__(self, module: Any, kind: Any) -> inspect.Signature | None:
+        if module is not None or kind.__init__.__module__ != __name__ or not kind.cls_to_become:
+            return None
+        signature = inspect.signature(kind.cls_to_become)
+        shown = list(signature.parameters.values())[1:]
+        if issubclass(kind, _LazyNorm):  # whose defaults are not those of an instance norm
+            shown[:4] = list(inspect.signature(_LazyNorm.__init__).parameters.values())[1:5]
+        return signature.replace(parameters=shown)
+
+
 class _LazyLayer(LazyModuleMixin):
     """The first call finds that size, and turns the module into the ordinary layer, as below."""
 
     _size_name: ClassVar[str]
+    __signature__ = _WithoutFirstParameter()
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

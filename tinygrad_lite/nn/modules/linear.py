@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
@@ -30,7 +31,7 @@ class Linear(Module):
     """
 
     weight: Parameter
-    bias: Parameter | None
+    bias: Parameter | Any  # or None, which type checkers should not hold against each use
 
     def __init__(
         self,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import textwrap
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, Self, TypeVar
 
 from tinygrad_lite.core.accumulation import clear_gradients
 from tinygrad_lite.nn.modules.conversions import Convertible
@@ -19,6 +19,12 @@ __all__ = ["Module"]
 
 _IncompatibleKeys = IncompatibleKeys
 _EXTRA_STATE_KEY_SUFFIX = "_extra_state"
+_P = ParamSpec("_P")
+_R = TypeVar("_R", covariant=True)
+
+
+class _HasForward(Protocol[_P, _R]):
+    def forward(self, *args: _P.args, **kwargs: _P.kwargs) -> _R: ...
 
 
 def _forward(module: Module, /, *args: Any, **kwargs: Any) -> Any:
@@ -42,12 +48,18 @@ class Module(Stateful, Hookable, Convertible):
         """Compute the output. Call the module itself, and not this method."""
         raise NotImplementedError(f'{type(self).__name__} is missing the required "forward" method')
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._any_global_hooks:
-            return call_with_global_hooks(self, args, kwargs)
-        if self._call_hooks:
-            return call_with_hooks(self, args, kwargs)
-        return self.forward(*args, **kwargs) if kwargs else self.forward(*args)
+    if TYPE_CHECKING:  # a call has the types of the subclass's own `forward`
+
+        def __call__(self: _HasForward[_P, _R], /, *args: _P.args, **kwargs: _P.kwargs) -> _R: ...
+
+    else:
+
+        def __call__(self, *args: Any, **kwargs: Any) -> Any:
+            if self._any_global_hooks:
+                return call_with_global_hooks(self, args, kwargs)
+            if self._call_hooks:
+                return call_with_hooks(self, args, kwargs)
+            return self.forward(*args, **kwargs) if kwargs else self.forward(*args)
 
     def compile(self, **options: Any) -> None:
         """Have calls of this module run `compile(forward, **options)`. Copies are not compiled."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from tinygrad_lite import distributed
 from tinygrad_lite._tensor import Tensor
@@ -35,8 +36,8 @@ __all__ = [
 class _AffineNorm(Module):
     """Where there is a learnt `weight` it starts at 1, and a `bias` starts at 0."""
 
-    weight: Parameter | None
-    bias: Parameter | None
+    weight: Parameter | Any  # or None, which type checkers should not hold against each use
+    bias: Parameter | Any
 
     def __init__(
         self,
@@ -162,8 +163,8 @@ class GroupNorm(_AffineNorm):
 class _NormBase(_AffineNorm):
     """Holds a mean and a variance for each channel, if `track_running_stats`."""
 
-    running_mean: Tensor | None
-    running_var: Tensor | None
+    running_mean: Tensor | Any
+    running_var: Tensor | Any
     num_batches_tracked: Tensor | None
     _input_dims: tuple[int, ...]
 

@@ -69,8 +69,8 @@ class RNNCellBase(_Recurrent):
 
     weight_ih: Parameter
     weight_hh: Parameter
-    bias_ih: Parameter | None
-    bias_hh: Parameter | None
+    bias_ih: Parameter | Any
+    bias_hh: Parameter | Any
 
     def __init__(
         self,

@@ -1,0 +1,39 @@
+# Written by `python tools/stubs.py`. Do not edit.
+from tinygrad_lite import *
+from typing import Any
+Event: Any
+Graph: Any
+PyTorchFileReader: Any
+ScriptFunction: Any
+ScriptModule: Any
+Stream: Any
+Value: Any
+ao: Any
+cdouble: Any
+cfloat: Any
+complex128: Any
+complex32: Any
+complex64: Any
+export: Any
+fft: Any
+float8_e4m3fn: Any
+float8_e5m2: Any
+fx: Any
+hub: Any
+is_deterministic_algorithms_warn_only_enabled: Any
+jit: Any
+library: Any
+mps: Any
+mtia: Any
+onnx: Any
+overrides: Any
+qint32: Any
+qint8: Any
+quint8: Any
+sparse_coo: Any
+torch_version: Any
+types: Any
+uint64: Any
+version: Any
+xpu: Any
+__version__: str
