@@ -38,9 +38,9 @@ from typing import Any, Literal, Self, overload
 """
 NAMESPACES = ("", "linalg", "special", "nn.functional")
 # The modules of `torch`, as `as_torch/` installs it, that type checkers can import.
-TORCH_MODULES = """amp autograd distributed distributions func linalg nn nn.functional nn.init
-    nn.utils nn.utils.rnn optim optim.lr_scheduler profiler special utils utils.checkpoint
-    utils.data"""
+TORCH_MODULES = """amp autograd distributed distributions func linalg multiprocessing nn
+    nn.functional nn.init nn.parallel nn.parameter nn.utils nn.utils.rnn optim optim.lr_scheduler
+    profiler special testing utils utils.checkpoint utils.data"""
 
 _OFF, _SEVERAL = "Literal[False]", "tuple[Tensor, ...]"
 _POOLS = "max_pool1d max_pool2d max_pool3d adaptive_max_pool1d adaptive_max_pool2d"
