@@ -11,7 +11,9 @@ from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.attention.attention_loops import Arrays, attention
 from tinygrad_lite.kernels.matmul import rounded
 from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES
 
 _BLOCK_ROWS = 96
 _CACHED_BYTES = 1 << 18  # a block of weights larger than this has half the rows
@@ -40,11 +42,11 @@ def attend(
     steps = planner.constant([*batch, *table.flat], np.int64)
 
     # An odd number of cache lines spreads the rows over the cache's sets.
-    pitch = (-(-keys * itemsize // 64) | 1) * 64 // itemsize
+    pitch = (ceil_div(keys * itemsize, VECTOR_BYTES) | 1) * VECTOR_BYTES // itemsize
     long_rows = _BLOCK_ROWS * pitch * itemsize > _CACHED_BYTES
     height = min(queries, _BLOCK_ROWS // 2 if long_rows or causal else _BLOCK_ROWS)
     backward, matrices = arrays.query_grad is not None, math.prod(batch)
-    items = matrices if backward else matrices * -(-queries // height)
+    items = matrices if backward else matrices * ceil_div(queries, height)
     work = matrices * (queries + 4) * keys * (depth + value_depth) * (3 if backward else 1)
     # Spare tasks let the other threads make up for one that is held back, but each needs scratch.
     most = threads if long_rows or threads == 1 else 4 * threads

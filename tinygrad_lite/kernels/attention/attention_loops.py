@@ -17,10 +17,11 @@ from tinygrad_lite.kernels.matmul.panels import (
     copy_columns,
     copy_rows,
     multiply_block,
-    panel_room,
+    panel_scratch,
 )
 from tinygrad_lite.kernels.matmul.rounded import multiply_strips, pack_strip, pack_terms
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import ceil_div, round_up
 from tinygrad_lite.kernels.simd.elementary import exp_of_nonpositive, multiply_add
 from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline, subroutine
@@ -35,9 +36,11 @@ from tinygrad_lite.kernels.simd.vectors import (
     larger,
     load,
     null,
+    read,
     reserve,
     store,
     where,
+    write,
 )
 
 
@@ -116,12 +119,12 @@ def _product(a: Matrix, b: Matrix, out: Matrix, size: tuple[int, int, int], add:
     if rows == 1 and a.across == 1 and not given(add):
         _row_product(a.at, b, out.at, columns, terms)
         return
-    lanes, panel = lane_count(add), panel_room(add)
+    lanes, panel = lane_count(add), panel_scratch(add)
     for term in range(0, terms, DEPTH):
         depth, left = min(DEPTH, terms - term), (a.at + term * a.across, a.down, a.across)
         for column in range(0, columns, VECTORS * lanes):
             count = min(VECTORS * lanes, columns - column)
-            width = (count + lanes - 1) // lanes * lanes
+            width = round_up(count, lanes)
             corner, target = b.at + (term * b.down + column * b.across), out.at + column
             if b.across == 1:
                 copy_rows(corner, b.down, depth, count, panel, width)
@@ -183,19 +186,19 @@ def _softmax(row: Pointer, mask: Pointer, keys: int, visible: int, scale: float)
     """Turn scores into weights. The row has space for whole vectors; a hidden row becomes 0."""
     lanes, top, total = lane_count(row), filled(row, -np.inf), filled(row, 0)
     for at in range(0, keys, lanes):
-        score = load(row + at, lanes, 0.0) * scale
+        score = read(row + at) * scale
         if given(mask):
             score += load(mask + at, keys - at, 0.0)
         if at + lanes > visible:
             score = where(first_lanes(score, visible - at), score, -np.inf)
         top = larger(score, top)
-        store(row + at, lanes, score)
+        write(row + at, score)
     top = filled(row, lane_max(top))
     top = where(top == -np.inf, 0, top)
     for at in range(0, keys, lanes):
-        exponential = exp_of_nonpositive(load(row + at, lanes, 0.0) - top)
+        exponential = exp_of_nonpositive(read(row + at) - top)
         total += exponential
-        store(row + at, lanes, exponential)
+        write(row + at, exponential)
     total = filled(row, lane_sum(total))
     _scale(row, keys, where(total == 0, 0, 1 / total))
 
@@ -204,7 +207,7 @@ def _softmax(row: Pointer, mask: Pointer, keys: int, visible: int, scale: float)
 def _scale(row: Pointer, keys: int, factor: Any) -> None:
     lanes = lane_count(row)
     for at in range(0, keys, lanes):
-        store(row + at, lanes, load(row + at, lanes, 0.0) * factor)
+        write(row + at, read(row + at) * factor)
 
 
 @inline
@@ -212,7 +215,7 @@ def _drop(row: Pointer, factors: Pointer, keys: int) -> None:
     lanes = lane_count(row)
     if given(factors):
         for at in range(0, keys, lanes):
-            store(row + at, lanes, load(row + at, lanes, 0.0) * load(factors + at, keys - at, 0.0))
+            write(row + at, read(row + at) * load(factors + at, keys - at, 0.0))
 
 
 @inline
@@ -220,11 +223,11 @@ def _softmax_gradient(weights: Pointer, grad: Pointer, keys: int, scale: float) 
     """Turn the gradient of a row of weights into that of its scores."""
     lanes, mean = lane_count(grad), filled(grad, 0)
     for at in range(0, keys, lanes):
-        mean = multiply_add(load(weights + at, lanes, 0.0), load(grad + at, keys - at, 0.0), mean)
+        mean = multiply_add(read(weights + at), load(grad + at, keys - at, 0.0), mean)
     mean = filled(grad, lane_sum(mean))
     for at in range(0, keys, lanes):
         centred = load(grad + at, keys - at, 0.0) - mean
-        store(grad + at, lanes, load(weights + at, lanes, 0.0) * centred * scale)
+        write(grad + at, read(weights + at) * centred * scale)
 
 
 @inline
@@ -249,11 +252,7 @@ def _attend(
     product: Any,
 ) -> float:
     (queries, all_keys, depth, value_depth), (axes, causal, height, pitch, items, tasks) = sizes
-    blocks, backward, fresh = (
-        (queries + height - 1) // height,
-        given(arrays.query_grad),
-        null(scratch),
-    )
+    blocks, backward, fresh = ceil_div(queries, height), given(arrays.query_grad), null(scratch)
     weights = Matrix(scratch + start * (2 if backward else 1) * height * pitch, pitch)
     score_grads = _from_row(weights, height)
     offsets, row_steps = _offsets_scratch(steps), steps + axes * (_ARRAYS + 1)

@@ -5,7 +5,7 @@
 | `winograd` | plain 3x3 layers of many channels, with no zero weight | channels |
 | `depthwise` | one filter to each of many channels | channels |
 | `direct` | any stride, dilation and groups | neighbouring outputs |
-| `unfolding` | integers, tiny images, huge filters, and all when kernels are off | |
+| `unfolding` | integers, tiny images, huge filters, and wide layers that are rounded | |
 """
 
 from __future__ import annotations
@@ -28,14 +28,6 @@ from tinygrad_lite.kernels.runtime.routine import Routine
 _WIDE = 128  # the shortest side of a product that is worth unfolding for, to round it
 
 
-def _method(planner: Planner, x: Buffer, weight: Any, geometry: Geometry, exact: bool) -> Any:
-    if not exact and winograd.suits(geometry, x.dtype):
-        if weight is not None:
-            winograd.decline_zeros(planner, contiguous(weight))
-        return winograd
-    return depthwise if depthwise.suits(geometry, x.dtype) else direct
-
-
 def _unfolds(geometry: Geometry, x: Buffer) -> bool:
     """Tell whether rounded products gain more than it costs to unfold the windows."""
     positions = geometry.images * geometry.down.outputs * geometry.across.outputs
@@ -43,40 +35,33 @@ def _unfolds(geometry: Geometry, x: Buffer) -> bool:
     return min(sides) >= _WIDE and rounded.pays(*sides, x.dtype)
 
 
-def _plan_product(
-    transposing: bool, planner: Planner, *arguments: Any, exact: bool, rounding: bool
-) -> Any:
-    x, weight, bias, geometry = arguments
+def _method(
+    planner: Planner, x: Buffer, weight: Any, geometry: Geometry, exact: bool, rounding: bool
+) -> tuple[Any, dict[str, bool]]:
+    """Return the module that takes a layer, or None to unfold it, and that module's options."""
     if x.dtype.kind != "f" or not x.size:
-        return None
-    weight, bias = contiguous(weight), contiguous(bias)
-    method = _method(planner, x, weight, geometry, exact)
-    if rounding and method is winograd:
-        return winograd.convolve(planner, x, weight, bias, geometry, transposing, rounding)
+        return None, {}
+    if not exact and winograd.suits(geometry, x.dtype):
+        if weight is not None:
+            winograd.decline_zeros(planner, contiguous(weight))
+        return winograd, {"rounding": rounding}
     if rounding and _unfolds(geometry, x):
-        return None
-    return method.convolve(planner, x, weight, bias, geometry, transposing)
+        return None, {}
+    return depthwise if depthwise.suits(geometry, x.dtype) else direct, {}
+
+
+def _plan_product(transposing: bool, planner: Planner, *arguments: Any, **choices: bool) -> Any:
+    x, weight, bias, geometry = arguments
+    weight, bias = contiguous(weight), contiguous(bias)
+    method, options = _method(planner, x, weight, geometry, **choices)
+    return method and method.convolve(planner, x, weight, bias, geometry, transposing, **options)
 
 
 def _plan_weight_gradient(
-    planner: Planner,
-    x: Buffer,
-    y: Buffer,
-    geometry: Geometry,
-    weight: Any = None,
-    *,
-    exact: bool,
-    rounding: bool,
+    planner: Planner, x: Buffer, y: Buffer, geometry: Geometry, weight: Any = None, **choices: bool
 ) -> Any:
-    if x.dtype.kind != "f" or not x.size:
-        return None
-    method = _method(planner, x, weight, geometry, exact)
-    if rounding and method is winograd:
-        partials = winograd.weight_gradient(planner, x, y, geometry, rounding)
-    elif rounding and _unfolds(geometry, x):
-        return None
-    else:
-        partials = method.weight_gradient(planner, x, y, geometry)
+    method, options = _method(planner, x, weight, geometry, **choices)
+    partials = method and method.weight_gradient(planner, x, y, geometry, **options)
     if partials is None:
         return None
     total = partials if len(partials) == 1 else sums.down_columns(partials)

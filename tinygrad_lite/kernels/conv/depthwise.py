@@ -6,7 +6,6 @@ transposed convolution, the inputs are spaced a stride apart there.
 
 from __future__ import annotations
 
-import functools
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -14,7 +13,7 @@ import numpy as np
 from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
 from tinygrad_lite.kernels.movement.copies import contiguous
 from tinygrad_lite.kernels.runtime.buffers import Buffer
-from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.launch import kernel_of
 from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
@@ -34,6 +33,7 @@ from tinygrad_lite.kernels.simd.vectors import (
     write,
 )
 
+_INDEX = np.dtype(np.int64)
 _STAGE_VECTORS, _MOST_TAPS = 4096, 256  # what a thread's scratch space holds
 _LANES, _TILE_VECTORS = 16, 1280
 _WORTH_A_THREAD, _GRADIENT_TASKS = 1 << 10, 32  # the first in vectors of outputs
@@ -106,9 +106,10 @@ def convolve(
     out = planner.empty(geometry.input_shape if transposing else geometry.output_shape, x.dtype)
     tiles = geometry.images * ceil_div(layout.down.outputs, layout.rows)
     grain = _WORTH_A_THREAD // (layout.rows * layout.across.outputs) + 1
-    arrays = contiguous(x), weight, bias, out, planner.constant(offsets, np.int64)
+    arrays = contiguous(x), weight, bias, out, planner.constant(offsets, _INDEX)
     tasks = tiles * ceil_div(geometry.groups, _LANES)
-    planner.launch(_convolve_kernel(x.dtype), tasks, grain, arrays, layout)
+    kernel = kernel_of(_filter_tiles, (*[x.dtype] * 4, _INDEX), _Layout())
+    planner.launch(kernel, tasks, grain, arrays, layout)
     return out
 
 
@@ -122,8 +123,9 @@ def weight_gradient(planner: Planner, x: Buffer, y: Buffer, geometry: Geometry) 
     splits = min(max(splits, outputs // (16 * _WORTH_A_THREAD), 1), tiles)
     partials = planner.empty((splits, channels * layout.taps), x.dtype)
     tasks, grain = splits * ceil_div(channels, _LANES), _WORTH_A_THREAD * splits // outputs + 1
-    arrays = contiguous(x), contiguous(y), partials, planner.constant(offsets, np.int64)
-    planner.launch(_gradient_kernel(x.dtype), tasks, grain, arrays, layout, geometry.images, splits)
+    arrays = contiguous(x), contiguous(y), partials, planner.constant(offsets, _INDEX)
+    kernel = kernel_of(_tile_gradients, (*[x.dtype] * 3, _INDEX), _Layout(), int, int)
+    planner.launch(kernel, tasks, grain, arrays, layout, geometry.images, splits)
     return partials
 
 
@@ -188,7 +190,7 @@ def _filter_tiles(start: int, stop: int, arrays: Any, layout: _Layout) -> float:
 
 
 def _add_products(pixels: Any, outputs: Pointer, offsets: Pointer, taps: Any, out: Pointer) -> None:
-    (first, step, count), lanes = pixels, out.blank().count
+    (first, step, count), lanes = pixels, lane_count(out)
     sums = Sums(out, 1, _TAPS)
     starts = [first + offsets[where(taps > tap, tap, taps - 1)] for tap in range(_TAPS)]
     for pixel in counting(count):
@@ -227,13 +229,3 @@ def _tile_gradients(
             target = out + ((split * channels + channel) * taps + at)
             _write_rows(sums + at * lanes, count, taps - at, target, taps)
     return 0.0
-
-
-@functools.cache
-def _convolve_kernel(dtype: np.dtype[Any]) -> Kernel:
-    return kernel(_filter_tiles, [[*[dtype] * 4, np.dtype(np.int64)], _Layout()])
-
-
-@functools.cache
-def _gradient_kernel(dtype: np.dtype[Any]) -> Kernel:
-    return kernel(_tile_gradients, [[*[dtype] * 3, np.dtype(np.int64)], _Layout(), int, int])

@@ -18,7 +18,8 @@ from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
 from tinygrad_lite.kernels.conv.staging import SCRATCH_BYTES, Reads, Stage, Taps, interleave
 from tinygrad_lite.kernels.movement.copies import contiguous
 from tinygrad_lite.kernels.runtime.buffers import Buffer
-from tinygrad_lite.kernels.runtime.memory import ceil_div
+from tinygrad_lite.kernels.runtime.launch import kernel_of
+from tinygrad_lite.kernels.runtime.memory import ceil_div, round_up
 from tinygrad_lite.kernels.runtime.planner import Planner
 
 # A tile's outputs, and the stage's size and terms that are best, for outputs and for gradients.
@@ -34,7 +35,7 @@ _LARGEST_PLANE = 1 << 30  # the kernels compare indices as 32-bit integers
 
 def _even_block(total: int, most: int, multiple: int = 1) -> int:
     """Return the size of nearly equal blocks of about `most` at most."""
-    return min(ceil_div(ceil_div(total, ceil_div(total, max(most, 1))), multiple) * multiple, total)
+    return min(round_up(ceil_div(total, ceil_div(total, max(most, 1))), multiple), total)
 
 
 def _reads(axis: Axis, transposing: bool) -> tuple[Reads, list[dict[int, int]]]:
@@ -128,7 +129,8 @@ def convolve(
         down, across = geometry.down, geometry.across
         sizes = down.inputs, across.inputs, down.stride, across.stride, *plane
         grain = ceil_div(1 << 15, down.inputs * across.inputs)
-        planner.launch(interleave(x.dtype), planes, grain, by_phase, out, sizes)
+        kernel = kernel_of(interleave, x.dtype, x.dtype, (int,) * 6)
+        planner.launch(kernel, planes, grain, by_phase, out, sizes)
     return out
 
 

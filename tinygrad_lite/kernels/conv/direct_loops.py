@@ -17,13 +17,7 @@ from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Lanes, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.registers import Sums, cases, counting, when
-from tinygrad_lite.kernels.simd.vectors import (
-    first_lanes,
-    given,
-    read,
-    where,
-    write,
-)
+from tinygrad_lite.kernels.simd.vectors import first_lanes, given, lane_count, read, where, write
 
 # The sizes of the blocks of sums that are held in registers.
 _FILTERS, _VECTORS = (6, 4, 2, 1), 4 if HAS_AVX512 else 1
@@ -47,7 +41,7 @@ def _filter_block(
     (staged, weight, filter_step, bias), (table, count) = operands, terms
     out, out_step, adding = target
     staged, out = staged + first, out + first
-    lanes, sums = out.blank().count, Sums(out, height, len(masks))
+    lanes, sums = lane_count(out), Sums(out, height, len(masks))
     starts = range(0, len(masks) * lanes, lanes)
     for term in counting(count):
         vectors = [read(staged + table[2 * term] + at) for at in starts]
@@ -75,7 +69,7 @@ def _filter_tile(operands: Any, terms: Any, filters: Any, positions: Any, target
         for block in counting(blocks):
             _filter_block(operands, terms, target, block * span, height, [None] * _VECTORS)
         rest = positions - blocks * span
-        for width in cases(range(1, _VECTORS + 1), (rest + (zero.count - 1)) // zero.count):
+        for width in cases(range(1, _VECTORS + 1), ceil_div(rest, zero.count)):
             masks = [*[None] * (width - 1), first_lanes(zero, rest - (width - 1) * zero.count)]
             _filter_block(operands, terms, target, blocks * span, height, masks)
     return taken

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tinygrad_lite.kernels.runtime.memory import Array
+
+
+def channels_last(images: Any) -> Any:
+    """View one image or a batch as (images, rows, columns, channels). None stays None."""
+    return None if images is None else images.reshape(-1, *images.shape[-3:]).transpose(0, 2, 3, 1)
 
 
 class Axis(NamedTuple):

@@ -8,13 +8,11 @@ above one another share a patch. A 3x3 kernel thus needs three copies where unfo
 
 from __future__ import annotations
 
-import functools
 import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import Array, ceil_div
 from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Lanes, Pointer
 from tinygrad_lite.kernels.simd.language import inline
@@ -221,7 +219,8 @@ def stage(
 
 
 @inline
-def _interleave(start: int, stop: int, phases: Pointer, out: Pointer, sizes: Any) -> float:
+def interleave(start: int, stop: int, phases: Pointer, out: Pointer, sizes: Any) -> float:
+    """Put some planes together from their phases, which undoes a split by strides."""
     height, width, row_stride, stride, rows, columns = sizes
     lanes, size = lane_count(out), rows * columns
     for plane in range(start, stop):
@@ -241,9 +240,3 @@ def _interleave(start: int, stop: int, phases: Pointer, out: Pointer, sizes: Any
                             line[first + at * stride] = source[first * size + at]
                 source += columns
     return 0.0
-
-
-@functools.cache
-def interleave(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(planes, grain, phases, out, sizes)`, which undoes a split by strides."""
-    return kernel(_interleave, [dtype, dtype, [int] * 6])

@@ -3,7 +3,7 @@
 This is F(2x2, 3x3) of Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks" (2015).
 It only adds, subtracts and halves, so it rounds about as much as the direct sum, and an output
 depends on its own window alone. Larger tiles would save more, and give up both. A difference of
-infinities is NaN, so a result that is not finite is declined, as other kinds of layer are.
+infinities is NaN, so a result that is not finite is declined, and left to the direct sum.
 """
 
 from __future__ import annotations
@@ -14,19 +14,13 @@ import numpy as np
 
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.conv import winograd_loops as loops
-from tinygrad_lite.kernels.conv.geometry import Geometry
-from tinygrad_lite.kernels.conv.winograd_loops import (
-    MOST_TILES,
-    PANEL,
-    ROWS,
-    SIDE,
-    Image,
-    Tiling,
-)
+from tinygrad_lite.kernels.conv.geometry import Geometry, channels_last
+from tinygrad_lite.kernels.conv.winograd_loops import MOST_TILES, PANEL, ROWS, SIDE, Image, Tiling
 from tinygrad_lite.kernels.conv.winograd_transforms import COMPONENTS, LANES
 from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.buffers import Buffer
+from tinygrad_lite.kernels.runtime.launch import kernel_of
 from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd import pairs
@@ -65,11 +59,7 @@ def decline_zeros(planner: Planner, weight: Buffer) -> None:
 
     The input under it would cancel only to within rounding, and so reach the output.
     """
-    planner.launch(loops.find_zero(weight.dtype), weight.size, 1 << 17, weight)
-
-
-def _channels_last(array: Buffer) -> Any:
-    return array.reshape(-1, *array.shape[-3:]).transpose(0, 2, 3, 1)
+    planner.launch(kernel_of(loops.find_zero, weight.dtype), weight.size, 1 << 17, weight)
 
 
 def transform_weight(
@@ -82,7 +72,7 @@ def transform_weight(
     depth, vectors = ceil_div(channels, LANES << rounding), ceil_div(filters, LANES)
     # Whole panels of up to two vectors, and a spare vector after each component.
     out = planner.empty((vectors + 1, COMPONENTS, depth * LANES + 1, LANES), weight.dtype)
-    kernel = loops.filter_components(weight.dtype, rounding)
+    kernel = loops.filter_components(rounding)
     planner.launch(kernel, vectors * depth, 16, weight, out, (channels, filters, transposing))
     return out
 
@@ -103,12 +93,12 @@ def convolve(
     rounding = rounding and _rounding_pays(geometry)
     components = transform_weight(planner, weight, transposing, rounding)
     out = planner.empty(shape, x.dtype)
-    inputs = _channels_last(x)
+    inputs = channels_last(x)
     if x.size <= out.size and not inputs.flags.c_contiguous:  # the result's memory is free so far
         inputs = copies.write(out.reshape(-1)[: x.size].reshape(inputs.shape), inputs)
-    outputs = planner.empty(_channels_last(out).shape, x.dtype)
+    outputs = planner.empty(channels_last(out).shape, x.dtype)
     launch(planner, (inputs, components, bias, None), outputs, (top, left), rounding)
-    copies.write(_channels_last(out), outputs)
+    copies.write(channels_last(out), outputs)
     return out
 
 
@@ -127,11 +117,11 @@ def launch(
     source, target = Image(*operands[0].shape[1:]), Image(*outputs.shape[1:])
     depth, vectors = ceil_div(source.channels, LANES << rounding), ceil_div(target.channels, LANES)
     tiles, threads = _tiles(len(outputs), target.height, target.width), settings.threads
+    # Blocks of one tile fewer serve where they come out even, and many rows would be idle.
     rows = ROWS - 1 if -tiles % ROWS * 16 > tiles and tiles % (ROWS - 1) == 0 else ROWS
     # Short runs stay in the first cache; long ones read a large weight less often.
-    run = (
-        min(MOST_TILES if depth * vectors > 16 else 16, loops.TILE_VECTORS // depth) // rows * rows
-    )
+    longest = MOST_TILES if depth * vectors > 16 else 16
+    run = min(longest, loops.TILE_VECTORS // depth) // rows * rows
     runs = ceil_div(tiles, run)
     # With few runs, threads take different filters and each transforms the same inputs.
     span = ceil_div(target.channels, PANEL * (threads if runs < 4 * threads else 1)) * PANEL
@@ -147,7 +137,7 @@ def weight_gradient(
 ) -> Any:
     """State the weight's gradient as partial sums, whose number depends on the shapes alone."""
     channels, filters = geometry.channels, geometry.filters
-    x, y = copies.contiguous(_channels_last(x)), copies.contiguous(_channels_last(y))
+    x, y = copies.contiguous(channels_last(x)), copies.contiguous(channels_last(y))
     tiles, squares = _tiles(*y.shape[:3]), ceil_div(channels, SIDE) * ceil_div(filters, SIDE)
     # A split must be long enough to pay for its last transform, and short enough to keep digits.
     splits = max(min(ceil_div(_GRADIENT_TASKS, squares), tiles // 128), ceil_div(tiles, 4096))
@@ -156,6 +146,6 @@ def weight_gradient(
     run = MOST_TILES << rounding if channels * filters > 256 else 16
     padding = geometry.down.padding, geometry.across.padding
     tiling = Tiling(Image(*x.shape[1:]), Image(*y.shape[1:]), *padding, tiles, run)
-    kernel = loops.weight_gradients(x.dtype, rounding)
+    kernel = loops.weight_gradients(rounding)
     planner.launch(kernel, splits * squares, 1, (x, y, partials), tiling, splits)
     return partials

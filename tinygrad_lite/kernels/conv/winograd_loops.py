@@ -27,7 +27,7 @@ from tinygrad_lite.kernels.conv.winograd_transforms import (
 from tinygrad_lite.kernels.elementwise.loop import evaluate
 from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.runtime.memory import ceil_div
+from tinygrad_lite.kernels.runtime.memory import ceil_div, round_up
 from tinygrad_lite.kernels.simd.elementary import multiply_add
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.simd.language import inline
@@ -47,6 +47,8 @@ from tinygrad_lite.kernels.simd.vectors import (
     where,
     write,
 )
+
+_FLOAT = np.dtype(np.float32)
 
 # What a thread's scratch space holds: a run of tiles, a run's tiles times its vectors of channels,
 # and the channels and filters of a square of the weight's gradient.
@@ -200,7 +202,7 @@ def _convolve(
         part, number = divmod(task, ceil_div(tiles, run))
         count, origin = min(run, tiles - number * run), _locate(number * run, down, across)
         following = origin
-        for tile in range(ceil_div(count, rows) * rows):
+        for tile in range(round_up(count, rows)):
             image, y, column = following
             corner = y - top if tile < count else -4, column - left  # spare rows hold zeros
             members = [(x + (image * x_size + at), corner, channels - at) for at in halves]
@@ -263,20 +265,20 @@ def _gradients(
         for done in range(begin, end, run):
             count = min(run, end - done)
             for slot in range(ceil_div(count, 1 << rounding)):
-                places: tuple[Any, ...] = (position,)
+                group: tuple[Any, ...] = (position,)
                 position = _next(position, down, across)
                 if rounding:  # a last odd tile is paired with one outside the image
-                    places += (position if 2 * slot + 1 < count else (0, 1 << 40, 0),)
+                    group += (position if 2 * slot + 1 < count else (0, 1 << 40, 0),)
                     position = _next(position, down, across)
                 members = [
                     (x + (image * x_size + channel), (row - top, column - left), rows)
-                    for image, row, column in places
+                    for image, row, column in group
                 ]
                 target = inputs + slot * LANES, _RUN_STEP, pitch
                 transform_tiles(from_inputs, members, x_shape, LANES, target)
                 members = [
                     (y + (image * height * width * filters + first), (row, column), columns)
-                    for image, row, column in places
+                    for image, row, column in group
                 ]
                 target = outputs + slot * LANES, _RUN_STEP, pitch
                 transform_tiles(from_outputs, members, shape, LANES, target)
@@ -309,7 +311,8 @@ def _gradients(
 
 
 @inline
-def _find_zero(start: int, stop: int, weight: Pointer) -> float:
+def find_zero(start: int, stop: int, weight: Pointer) -> float:
+    """Return infinity if a weight is zero, and otherwise 0."""
     found = filled(weight, 0)
     for at in range(start, stop, LANES):
         found = where(load(weight + at, stop - at, 1.0) == 0, filled(weight, np.inf), found)
@@ -317,23 +320,17 @@ def _find_zero(start: int, stop: int, weight: Pointer) -> float:
 
 
 @functools.cache
-def find_zero(dtype: np.dtype[Any]) -> Kernel:
-    """Build `launch(size, grain, weight)`, which returns infinity if a weight is zero, or 0."""
-    return kernel(_find_zero, [dtype])
-
-
-@functools.cache
-def filter_components(dtype: np.dtype[Any], rounding: bool = False) -> Kernel:
+def filter_components(rounding: bool) -> Kernel:
     """Build `launch(blocks, grain, weight, out, sizes)`."""
-    return kernel(functools.partial(_filters, rounding=rounding), [dtype, dtype, [int] * 3])
+    return kernel(functools.partial(_filters, rounding=rounding), [_FLOAT, _FLOAT, [int] * 3])
 
 
 @functools.cache
 def convolve(rounding: bool, rows: int, finish: Program | None) -> Kernel:
     """Build `launch(tasks, grain, (x, components, bias, other, out), tiling, span)`.
 
-    It stores `finish` of the output and of `other`, and returns a sum that is finite if all the
-    outputs are.
+    It stores `finish` of the output and of `other`, and returns NaN unless all the outputs are
+    finite.
     """
 
     def store_finished(out: Pointer, other: Pointer, at: Any, total: Any, mask: Any) -> None:
@@ -343,10 +340,10 @@ def convolve(rounding: bool, rows: int, finish: Program | None) -> Kernel:
         write(out + at, total, mask)
 
     body = functools.partial(_convolve, rounding=rounding, rows=rows, finish=store_finished)
-    return kernel(body, [[np.dtype(np.float32)] * 5, Tiling(), int])
+    return kernel(body, [[_FLOAT] * 5, Tiling(), int])
 
 
 @functools.cache
-def weight_gradients(dtype: np.dtype[Any], rounding: bool = False) -> Kernel:
+def weight_gradients(rounding: bool) -> Kernel:
     """Build `launch(tasks, grain, (x, y, partial_sums), tiling, splits)`, likewise."""
-    return kernel(functools.partial(_gradients, rounding=rounding), [[dtype] * 3, Tiling(), int])
+    return kernel(functools.partial(_gradients, rounding=rounding), [[_FLOAT] * 3, Tiling(), int])

@@ -24,11 +24,7 @@ from tinygrad_lite.kernels.simd.lanes import (
     constant,
 )
 from tinygrad_lite.kernels.simd.language import inline
-from tinygrad_lite.kernels.simd.running_sums import (
-    added,
-    empty_sum,
-    finished,
-)
+from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
 from tinygrad_lite.kernels.simd.vectors import first_lanes, lane_sum, load, store, where
 
 
@@ -120,15 +116,15 @@ def perform(operation: str, operands: Sequence[Any], zero: Lanes) -> Any:
 def evaluate(program: Program, zero: Lanes, read: Callable[[int], Lanes]) -> list[Any]:
     """Write a program's instructions for vectors like `zero`, and return its results."""
     values: list[Any] = []
-    for operation, *places in program.instructions:
+    for operation, *operands in program.instructions:
         if operation == "input":
-            value = read(places[0])
+            value = read(operands[0])
         elif operation == "constant":
-            value = zero.like(float.fromhex(places[0]))
+            value = zero.like(float.fromhex(operands[0]))
         else:
-            value = perform(operation, [values[place] for place in places], zero)
+            value = perform(operation, [values[at] for at in operands], zero)
         values.append(value)
-    return [values[place] for place in program.results]
+    return [values[at] for at in program.results]
 
 
 def compile_program(
@@ -152,8 +148,8 @@ def compile_program(
     def step(sums: Any, row: Any, column: Any, index: Any, count: Any, arrays: Any) -> Any:
         zero = zeros()
 
-        def read(place: int) -> Lanes:
-            (kind, operand_dtype), operand = kinds[place], arrays[place]
+        def read(position: int) -> Lanes:
+            (kind, operand_dtype), operand = kinds[position], arrays[position]
             if kind in (FULL, ROW):
                 value = load(operand + (index if kind == FULL else column), count, zero)
             else:

@@ -98,7 +98,7 @@ def _widest(operands: Sequence[Any]) -> np.dtype[Any]:
 
 
 class Program(NamedTuple):
-    """Instructions in order. Each names its operands by their places in the list."""
+    """Instructions in order. Each names its operands by their indices in the list."""
 
     instructions: tuple[tuple[Any, ...], ...]
     results: tuple[int, ...]
@@ -106,7 +106,7 @@ class Program(NamedTuple):
 
 def flatten(results: Sequence[Any]) -> Program:
     """List the work behind `results`, with each repeated subexpression done once."""
-    places: dict[tuple[Any, ...], int] = {}
+    indices: dict[tuple[Any, ...], int] = {}
     visited: dict[int, int] = {}
 
     def visit(value: Any) -> int:
@@ -115,12 +115,17 @@ def flatten(results: Sequence[Any]) -> Program:
                 _refuse(f"a constant of shape {np.shape(value)}; pass it as an argument")
             # As text, so that NaN equals itself and -0.0 differs from 0.0.
             constant = ("constant", float(np.asarray(value).item()).hex())
-            return places.setdefault(constant, len(places))
+            return indices.setdefault(constant, len(indices))
         if id(value) not in visited:
             operands = value.operands if value.operation == "input" else map(visit, value.operands)
             instruction = (value.operation, *operands)
-            visited[id(value)] = places.setdefault(instruction, len(places))
+            visited[id(value)] = indices.setdefault(instruction, len(indices))
         return visited[id(value)]
 
-    result_places = tuple(map(visit, results))
-    return Program(tuple(places), result_places)
+    outputs = tuple(map(visit, results))
+    return Program(tuple(indices), outputs)
+
+
+def traced(formula: Callable[..., Sequence[Any]], inputs: int, dtype: np.dtype[Any]) -> Program:
+    """Return the program of a formula that takes so many arrays of one dtype."""
+    return flatten(formula(*(Symbol("input", [position], dtype) for position in range(inputs))))

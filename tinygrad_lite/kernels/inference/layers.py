@@ -14,13 +14,13 @@ import numpy as np
 
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.conv import winograd
-from tinygrad_lite.kernels.conv.geometry import Axis, Geometry
-from tinygrad_lite.kernels.elementwise.symbols import Program, Symbol, flatten
+from tinygrad_lite.kernels.conv.geometry import Axis, Geometry, channels_last
+from tinygrad_lite.kernels.elementwise.symbols import Program, traced
 from tinygrad_lite.kernels.inference import products_loops as loops
 from tinygrad_lite.kernels.inference.products_loops import MOST_ROWS, PANEL, Sizes
 from tinygrad_lite.kernels.matmul.panels import ROWS
 from tinygrad_lite.kernels.movement.copies import contiguous
-from tinygrad_lite.kernels.runtime.memory import Array, ceil_div
+from tinygrad_lite.kernels.runtime.memory import Array, aligned_bytes, ceil_div, round_up
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
 
@@ -28,7 +28,6 @@ Finish = Callable[[Any, Any], Any]
 Layer = tuple[Routine[Any], Array]  # and the packed weight to call it with
 
 _WORTH_A_THREAD = 1 << 18  # multiply-adds
-_CACHE_LINE = 64
 _FEWEST_CHANNELS, _LARGE_PLANE = 16, 128
 
 
@@ -39,12 +38,11 @@ def unchanged(result: Any, other: Any) -> Any:
 
 def fills_panels(filters: int) -> bool:
     """Tell whether at most a quarter of the work would go to padding."""
-    return 4 * filters >= 3 * ceil_div(filters, PANEL) * PANEL
+    return 4 * filters >= 3 * round_up(filters, PANEL)
 
 
 def _aligned(values: Array) -> Array:
-    raw = np.empty(values.nbytes + _CACHE_LINE, np.uint8)
-    out = np.ndarray(values.shape, values.dtype, raw, -raw.ctypes.data % _CACHE_LINE)
+    out = np.ndarray(values.shape, values.dtype, aligned_bytes(values.nbytes))
     out[...] = values
     return out
 
@@ -57,8 +55,7 @@ def _panels(weight: Array) -> Array:
 
 
 def _program(finish: Finish) -> Program:
-    symbols = [Symbol("input", [position], np.dtype(np.float32)) for position in range(2)]
-    return flatten([finish(*symbols)])
+    return traced(lambda *operands: [finish(*operands)], 2, np.dtype(np.float32))
 
 
 def _product(
@@ -70,12 +67,12 @@ def _product(
     blocks = ceil_div(pixels, MOST_ROWS)
     if blocks * panels < 4 * settings.threads:  # too few tiles to share out unevenly
         multiple = settings.threads // math.gcd(panels, settings.threads)
-        blocks = ceil_div(blocks, multiple) * multiple
+        blocks = round_up(blocks, multiple)
     rows = ceil_div(pixels, blocks * ROWS) * ROWS
     kernel = loops.product(_program(finish))
     tiles, grain = panels * ceil_div(pixels, rows), _WORTH_A_THREAD * panels // (rows * packed.size)
     sizes = Sizes(pixels, x.shape[-1], shape[-1], rows)
-    planner.launch(kernel, tiles, grain + 1, (x, packed, bias, other, out), None, sizes, *axes)
+    planner.launch(kernel, tiles, grain + 1, (x, packed, bias, other, out), sizes, *axes)
     return out
 
 
@@ -94,18 +91,14 @@ def linear(weight: Array, finish: Finish, plain: Callable[..., Any]) -> Layer:
     return _routine(plain, plan, finish), _panels(weight)
 
 
-def packs(geometry: Geometry, channels_last: bool) -> bool:
+def packs(geometry: Geometry, channels_come_last: bool) -> bool:
     """Tell whether `convolution` takes a layer, given the order of its input in memory."""
     plane = geometry.down.outputs * geometry.across.outputs
-    if geometry.taps == 1 and plane >= _LARGE_PLANE and not channels_last:
+    if geometry.taps == 1 and plane >= _LARGE_PLANE and not channels_come_last:
         return False  # it would gain less than the transposes cost
     dense = geometry.groups == 1 and len(geometry.input_shape) == len(geometry.weight_shape) == 4
     wide = geometry.channels >= _FEWEST_CHANNELS and fills_panels(geometry.filters)
     return dense and (wide or winograd.suits(geometry, np.dtype(np.float32), packed=True))
-
-
-def _channels_last(array: Any) -> Any:
-    return array if array is None else array.transpose(0, 2, 3, 1)
 
 
 _transformed = Routine[Any](plan=lambda planner, x: winograd.transform_weight(planner, x, False))
@@ -118,23 +111,18 @@ def convolution(
 
     Winograd's method is not for filters that are `masked`, with weights of zero.
     """
+    by_winograd = not masked and winograd.suits(geometry, weight.dtype, packed=True)
     shape = tuple(geometry.output_shape[axis] for axis in (0, 2, 3, 1))
+    down, across = geometry.down, geometry.across
 
-    def directly(planner: Planner, x: Any, packed: Any, bias: Any, other: Any) -> Any:
-        operands = _channels_last(x), packed, bias, _channels_last(other)
-        out = _product(planner, operands, shape, (geometry.down, geometry.across), finish)
+    def plan(planner: Planner, x: Any, packed: Any, bias: Any, other: Any) -> Any:
+        operands = channels_last(x), packed, bias, channels_last(other)
+        if by_winograd:
+            out, padding = planner.empty(shape, x.dtype), (down.padding, across.padding)
+            winograd.launch(planner, operands, out, padding, finish=_program(finish))
+        else:
+            out = _product(planner, operands, shape, (down, across), finish)
         return out.transpose(0, 3, 1, 2)
 
-    def by_winograd(planner: Planner, x: Any, packed: Any, bias: Any, other: Any) -> Any:
-        operands = _channels_last(x), packed, bias, _channels_last(other)
-        padding, out = (
-            (geometry.down.padding, geometry.across.padding),
-            planner.empty(shape, x.dtype),
-        )
-        winograd.launch(planner, operands, out, padding, finish=_program(finish))
-        return out.transpose(0, 3, 1, 2)
-
-    if not masked and winograd.suits(geometry, weight.dtype, packed=True):
-        components = _transformed(np.ascontiguousarray(weight))
-        return _routine(plain, by_winograd, finish), _aligned(components)
-    return _routine(plain, directly, finish), _panels(weight)
+    packed = _aligned(_transformed(contiguous(weight))) if by_winograd else _panels(weight)
+    return _routine(plain, plan, finish), packed

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.registers import Sums, cases, counting
@@ -29,15 +30,15 @@ from tinygrad_lite.kernels.simd.vectors import (
 ROWS, VECTORS = 6, 4 if HAS_AVX512 else 1
 DEPTH = 256  # the most rows in a panel
 
-panel_room = reserve(DEPTH * VECTORS)
-sums_room = reserve(ROWS * VECTORS)
+panel_scratch = reserve(DEPTH * VECTORS)
+sums_scratch = reserve(ROWS * VECTORS)
 
 
 def write_products(
     rows: list[Pointer], term_step: Any, panel: Pointer, width: int, depth: Any, out: Pointer
 ) -> None:
     """Write the product of each row with a panel that is `width` vectors wide, end to end."""
-    sums, lanes = Sums(panel, len(rows), width), panel.blank().count
+    sums, lanes = Sums(panel, len(rows), width), lane_count(panel)
     for term in counting(depth):
         vectors = [read(panel + (term * width + at) * lanes) for at in range(width)]
         for number, row in enumerate(rows):
@@ -64,7 +65,7 @@ def copy_rows(
         for at in range(0, columns, lane_count(out)):
             prefetch(source + ((row + 8) * step + at))
             vector = load(source + (row * step + at), columns - at, 0.0)
-            store(out + (row * width + at), lane_count(out), vector)
+            write(out + (row * width + at), vector)
 
 
 @inline
@@ -86,8 +87,8 @@ def multiply_block(
 ) -> None:
     """Set a block of `out` to the product with one panel, plus `addend` if there is one."""
     (a, row_step, term_step), (rows, columns, depth) = left, size
-    lanes, sums = lane_count(out), sums_room(out)
-    vectors = (columns + lanes - 1) // lanes
+    lanes, sums = lane_count(out), sums_scratch(out)
+    vectors = ceil_div(columns, lanes)
     for first in range(0, rows, ROWS):
         count = min(ROWS, rows - first)
         for row in range(first, first + count):
@@ -96,7 +97,7 @@ def multiply_block(
         _multiply((a + first * row_step, row_step, term_step), count, panel, depth, vectors, sums)
         for row in range(count):
             for at in range(0, columns, lanes):
-                total = load(sums + (row * vectors * lanes + at), lanes, 0.0)
+                total = read(sums + (row * vectors * lanes + at))
                 if given(addend):
                     total += load(addend + ((first + row) * addend_step + at), columns - at, 0.0)
                 store(out + ((first + row) * n + at), columns - at, total)

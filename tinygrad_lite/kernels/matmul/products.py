@@ -14,16 +14,17 @@ import numpy as np
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.matmul import products_loops as loops, rounded, vectors_loops
 from tinygrad_lite.kernels.matmul.blas import serially
+from tinygrad_lite.kernels.matmul.panels import ROWS
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.buffers import Buffer
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array, ceil_div, round_up
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine, is_half
+from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES
 
 _WORTH_A_THREAD = 1 << 19  # multiply-adds
 _OUT_OF_CACHE = 1 << 16  # elements of a weight that is unlikely to be still in the cache
-_TILE_BYTES = 24 * 64  # a column of a tile, which the kernel's scratch space must hold
 
 
 def _matmul(a: Array, b: Array, bias: Array | None = None, add_to: Array | None = None) -> Array:
@@ -158,15 +159,17 @@ def _tiling(sizes: loops.Sizes, matrices: int, itemsize: int) -> tuple[int, ...]
     weight's gradient is first shared out by rows, as its update and the next product will be.
     """
     m, n, k = sizes[:3]
-    down, across, threads = -(-m * itemsize // _TILE_BYTES), 1, settings.threads
+    down = ceil_div(m * itemsize, loops.TILE_VECTORS * VECTOR_BYTES)
+    across, threads = 1, settings.threads
     while True:
-        rows, columns = _share(m, down, 6), _share(n, across, 64)
-        tiles, work = matrices * -(-m // rows) * -(-n // columns), rows * columns * k
+        rows, columns = _share(m, down, ROWS), _share(n, across, 64)
+        tiles, work = matrices * ceil_div(m, rows) * ceil_div(n, columns), rows * columns * k
         # Spare tiles let the other threads make up for one that is held back.
         enough = threads * (8 if work > 64 * _WORTH_A_THREAD else 1)
         balanced = tiles >= enough and (tiles % threads == 0 or tiles >= 4 * threads)
-        if threads == 1 or balanced or work < 2 * _WORTH_A_THREAD or (columns <= 64 and rows <= 6):
-            return rows, columns, tiles, -(-_WORTH_A_THREAD // (4 * work))
+        smallest = work < 2 * _WORTH_A_THREAD or (columns <= 64 and rows <= ROWS)
+        if threads == 1 or balanced or smallest:
+            return rows, columns, tiles, ceil_div(_WORTH_A_THREAD, 4 * work)
         by_rows = sizes.a_transposed and down < threads and rows >= 96
         if columns > 64 and 2 * columns > rows and not by_rows:
             across += 1
@@ -175,4 +178,4 @@ def _tiling(sizes: loops.Sizes, matrices: int, itemsize: int) -> tuple[int, ...]
 
 
 def _share(length: int, parts: int, multiple: int) -> int:
-    return min(length, -(-length // (parts * multiple)) * multiple)
+    return min(length, round_up(ceil_div(length, parts), multiple))

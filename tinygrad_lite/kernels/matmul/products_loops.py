@@ -16,20 +16,18 @@ from tinygrad_lite.kernels.matmul.panels import (
     copy_columns,
     copy_rows,
     multiply_block,
-    panel_room,
+    panel_scratch,
 )
 from tinygrad_lite.kernels.movement.halves import reader
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import ceil_div, round_up
 from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline
-from tinygrad_lite.kernels.simd.vectors import (
-    given,
-    lane_count,
-    reserve,
-)
+from tinygrad_lite.kernels.simd.vectors import given, lane_count, reserve
 
+TILE_VECTORS = 24  # the height of the tallest tile
 # Scratch for a transposed left operand's rows. The odd length puts them in different cache sets.
-_LEFT_VECTORS = 25
+_LEFT_VECTORS = TILE_VECTORS + 1
 
 _left_scratch = reserve(DEPTH * _LEFT_VECTORS)
 
@@ -57,7 +55,7 @@ def _tile(
     load: Any,
 ) -> None:
     m, n, k, a_transposed, b_transposed, add = sizes
-    lanes, panel, copied = lane_count(out), panel_room(out), _left_scratch(out)
+    lanes, panel, copied = lane_count(out), panel_scratch(out), _left_scratch(out)
     for term in range(0, k, DEPTH):
         depth, left = min(DEPTH, k - term), (a + term, k, 1)
         if a_transposed:
@@ -65,7 +63,7 @@ def _tile(
             left = (copied, 1, _LEFT_VECTORS * lanes)
         for column in range(0, columns, VECTORS * lanes):
             count = min(VECTORS * lanes, columns - column)
-            width = (count + lanes - 1) // lanes * lanes
+            width = round_up(count, lanes)
             if b_transposed:
                 copy_columns(b + (column * k + term), k, depth, count, panel, width, load)
             else:
@@ -92,7 +90,7 @@ def _tiles(
     load: Any,
 ) -> float:
     m, n, k, a_transposed, b_transposed, _ = sizes
-    across, down = (n + tile_columns - 1) // tile_columns, (m + tile_rows - 1) // tile_rows
+    across, down = ceil_div(n, tile_columns), ceil_div(m, tile_rows)
     for tile in range(start, stop):
         batch = tile // (across * down)
         row, column = tile // across % down * tile_rows, tile % across * tile_columns
@@ -113,7 +111,7 @@ def _tiles(
 
 @functools.cache
 def product(dtype: np.dtype[Any], stored: np.dtype[Any]) -> Kernel:
-    """Build the kernel for tiles of a product. A tile is at most 24 vectors tall.
+    """Build the kernel for tiles of a product.
 
     The right operand may be `stored` in half precision, and is widened as it is copied.
     """

@@ -17,8 +17,8 @@ from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.matmul.products_loops import Sizes
 from tinygrad_lite.kernels.movement.halves import reader
 from tinygrad_lite.kernels.runtime.buffers import Buffer
-from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.runtime.memory import ceil_div
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel, kernel_of
+from tinygrad_lite.kernels.runtime.memory import ceil_div, round_up
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd import pairs
 from tinygrad_lite.kernels.simd.lanes import Pointer
@@ -94,7 +94,7 @@ def _pack_along(start: int, stop: int, x: Pointer, out: Pointer, sizes: Any) -> 
 def _pack_across(start: int, stop: int, x: Pointer, out: Pointer, sizes: Any) -> float:
     """Pack runs of terms of every strip, from matrices with a row for each term."""
     length, k, strips, pitch = sizes
-    runs = (k + 2 * _RUN - 1) // (2 * _RUN)
+    runs = ceil_div(k, 2 * _RUN)
     for run in range(start, stop):
         matrix, first = run // runs, run % runs * 2 * _RUN
         for strip in range(strips):
@@ -108,7 +108,7 @@ def _pack_across(start: int, stop: int, x: Pointer, out: Pointer, sizes: Any) ->
 def _block(a: Pointer, b: Pointer, sizes: Any, target: Any, addend: Any) -> None:
     """Multiply half a strip by a few strips. The addend, which may be null, has its own step."""
     (rows, columns, depth, pitch), (out, n), (earlier, step) = sizes, target, addend
-    for width in cases(range(1, _VECTORS + 1), (columns + (LANES - 1)) // LANES):
+    for width in cases(range(1, _VECTORS + 1), ceil_div(columns, LANES)):
         sums, starts = PairSums(out, _ROWS, width), range(0, width * LANES, LANES)
         for row in range(_ROWS):
             for at in starts:
@@ -195,11 +195,6 @@ def _tiles(
 
 
 @functools.cache
-def _packer(along: bool) -> Kernel:
-    return kernel(_pack_along if along else _pack_across, [_FLOAT, _FLOAT, [int] * 4])
-
-
-@functools.cache
 def _product(stored: np.dtype[Any]) -> Kernel:
     element, load = reader(stored)
     kinds = [[_FLOAT, element, _FLOAT, _FLOAT], [_INDEX] * 2, Sizes(*[int] * 6), [int] * 3]
@@ -208,23 +203,21 @@ def _product(stored: np.dtype[Any]) -> Kernel:
 
 def _packed(planner: Planner, x: Buffer, sizes: Sizes) -> Buffer:
     """Pack the left operand, a strip in each row of the result."""
-    along, matrices, strips = (
-        not sizes.a_transposed,
-        math.prod(x.shape[:-2]),
-        ceil_div(sizes.m, LANES),
-    )
+    along, matrices = not sizes.a_transposed, math.prod(x.shape[:-2])
+    strips = ceil_div(sizes.m, LANES)
     # Whole squares, and a spare vector that spreads the strips over the cache's sets.
     pitch = (ceil_div(sizes.k, 2 * LANES) * LANES + 1) * LANES
     out: Buffer = planner.empty((matrices * strips, pitch), _FLOAT)
     tasks = matrices * (strips if along else ceil_div(sizes.k, 2 * _RUN))
     grain = _WORTH_A_THREAD * tasks // x.size + 1
-    planner.launch(_packer(along), tasks, grain, x, out, (sizes.m, sizes.k, strips, pitch))
+    packer = kernel_of(_pack_along if along else _pack_across, _FLOAT, _FLOAT, (int,) * 4)
+    planner.launch(packer, tasks, grain, x, out, (sizes.m, sizes.k, strips, pitch))
     return out
 
 
 def _tiling(m: int, n: int, k: int, matrices: int) -> tuple[int, int, int]:
     """Return a tile's rows and columns, and the number of tiles. Each packs its own columns."""
-    rows, columns = ceil_div(m, _TILE_ROWS) * _TILE_ROWS, _TILE_COLUMNS
+    rows, columns = round_up(m, _TILE_ROWS), _TILE_COLUMNS
     threads = settings.threads
     while True:
         tiles = matrices * ceil_div(m, rows) * ceil_div(n, columns)

@@ -14,6 +14,7 @@ import numpy as np
 from tinygrad_lite.kernels.matmul.panels import DEPTH
 from tinygrad_lite.kernels.movement.halves import reader
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import round_up
 from tinygrad_lite.kernels.simd.elementary import multiply_add
 from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline
@@ -25,15 +26,17 @@ from tinygrad_lite.kernels.simd.vectors import (
     lane_sum,
     load,
     prefetch,
+    read,
     reserve,
     store,
+    write,
 )
 
 FEW = 6  # the most vectors
 _AHEAD = 64  # how many SIMD vectors ahead a dot product asks for
 _ROWS_AHEAD = 4  # and how many rows ahead a weighted sum does
 
-_partial_room = reserve(FEW * DEPTH)
+_partial_scratch = reserve(FEW * DEPTH)
 
 
 def _accumulated(totals: Any, terms: Any, factors: Any) -> tuple[Any, ...]:
@@ -69,8 +72,8 @@ def dots(dtype: np.dtype[Any], count: int, stored: np.dtype[Any]) -> Kernel:
                     factors = [load(vectors + (i * k + at), k - at, 0.0) for i in each]
                     partial = _accumulated(partial, terms, factors)
                 running = tuple(map(added, running, partial))
-            for place, (row, i) in enumerate(itertools.product(rows, each)):
-                out[i * n + row] = lane_sum(finished(running[place], zero))
+            for pair, (row, i) in enumerate(itertools.product(rows, each)):
+                out[i * n + row] = lane_sum(finished(running[pair], zero))
         return 0.0
 
     return kernel(dot_rows, [dtype, element, dtype, int, int])
@@ -87,16 +90,16 @@ def weighted_rows(dtype: np.dtype[Any], count: int, stored: np.dtype[Any]) -> Ke
     def weigh_rows(
         start: int, stop: int, vectors: Pointer, matrix: Pointer, out: Pointer, k: int, n: int
     ) -> float:
-        lanes, room = lane_count(out), _partial_room(out)
+        lanes, partial = lane_count(out), _partial_scratch(out)
         for column in range(start, stop, DEPTH * lanes):
             width = min(DEPTH * lanes, stop - column)
-            pitch = (width + lanes - 1) // lanes * lanes
+            pitch = round_up(width, lanes)
             for chunk in range(0, k, DEPTH):
                 end = min(chunk + DEPTH, k)
-                clear(room, count * pitch)
+                clear(partial, count * pitch)
                 for first in range(chunk, end, streams):
                     for at in range(0, width, lanes):
-                        totals = tuple([load(room + (i * pitch + at), lanes, 0.0) for i in each])
+                        totals = tuple([read(partial + (i * pitch + at)) for i in each])
                         for term in range(first, min(first + streams, end)):
                             here = matrix + (term * n + column + at)
                             prefetch(here + _ROWS_AHEAD * n)
@@ -104,12 +107,12 @@ def weighted_rows(dtype: np.dtype[Any], count: int, stored: np.dtype[Any]) -> Ke
                             terms = [load_matrix(here, width - at, 0.0)]
                             totals = _accumulated(totals, terms, factors)
                         for i in each:
-                            store(room + (i * pitch + at), lanes, totals[i])
+                            write(partial + (i * pitch + at), totals[i])
                 for i in each:
                     for at in range(0, width, lanes):
                         there = out + (i * n + column + at)
                         earlier = load(there, width - at if chunk else 0, 0.0)
-                        latest = load(room + (i * pitch + at), lanes, 0.0)
+                        latest = read(partial + (i * pitch + at))
                         store(there, width - at, earlier + latest)
         return 0.0
 

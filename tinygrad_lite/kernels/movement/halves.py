@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.simd.lanes import FLOAT32, INT32, Pointer, where
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.vectors import lane_count, load, store
@@ -75,7 +76,7 @@ def convert_rows(half: str, widening: bool) -> Kernel:
     def convert_runs(
         start: int, stop: int, source: Pointer, target: Pointer, length: int, read: int, write: int
     ) -> float:
-        runs = (length + RUN - 1) // RUN
+        runs = ceil_div(length, RUN)
         for piece in range(start, stop):
             row, left = piece // runs, piece % runs * RUN
             here, there = source + (row * read + left), target + (row * write + left)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ import numpy as np
 
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.movement.copies_loops import move_run
-from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.launch import kernel_of
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
@@ -20,6 +19,7 @@ from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.vectors import clear, filled, given, lane_count, store
 
+_INDEX = np.dtype(np.int64)
 _ELEMENTS_PER_BLOCK = 1 << 15
 
 
@@ -101,6 +101,7 @@ def _extend_planes(
     sizes: Sizes,
     value: Pointer,
 ) -> float:
+    """Pad some planes, having filled them with `value` if there is one."""
     height, width, new_height, new_width, source, target, length, count = sizes
     if given(value):
         size, filler = new_height * new_width, filled(x, value[0])
@@ -128,6 +129,7 @@ def _fold_planes(
     sizes: Sizes,
     add: int,
 ) -> float:
+    """Add padded planes onto their sources, or without `add` just crop them."""
     height, width, new_height, new_width, source, target, length, count = sizes
     if add:
         clear(out + start * height * width, (stop - start) * height * width)
@@ -148,21 +150,7 @@ def _fold_planes(
     return 0.0
 
 
-@functools.cache
-def _extend_kernel(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel that pads, having filled the output with `value` if there is one."""
-    return kernel(
-        _extend_planes, [dtype, dtype, *[np.dtype(np.int64)] * 2, Sizes(*[int] * 8), dtype]
-    )
-
-
-@functools.cache
-def _fold_kernel(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel that adds padded planes onto their sources, or without `add` just crops."""
-    return kernel(_fold_planes, [dtype, dtype, *[np.dtype(np.int64)] * 2, Sizes(*[int] * 8), int])
-
-
-def _launch(planner: Planner, build: Any, x: Any, out: Any, padding: Padding, last: Any) -> Any:
+def _launch(planner: Planner, body: Any, x: Any, out: Any, padding: Padding, last: Any) -> Any:
     if not x.size or not out.size or x.itemsize not in copies.CARRIERS:
         return None
     *outer, (width, before, after) = padding.axes or [(1, 0, 0)]
@@ -179,24 +167,25 @@ def _launch(planner: Planner, build: Any, x: Any, out: Any, padding: Padding, la
     edges = np.stack([_sources(width, before, after, padding.mode, np.array(ends, int)), ends], 1)
     height = math.prod(axis[0] for axis in outer)
     sizes = Sizes(height, width, len(rows), new_width, source, target, length, len(edges))
-    tables = planner.constant(rows, np.int64), planner.constant(edges, np.int64)
+    tables = planner.constant(rows, _INDEX), planner.constant(edges, _INDEX)
     planes = math.prod(padding.shape) // (len(rows) * new_width)
-    loop, grain = build(copies.CARRIERS[x.itemsize]), _ELEMENTS_PER_BLOCK * planes // out.size + 1
+    carrier, grain = copies.CARRIERS[x.itemsize], _ELEMENTS_PER_BLOCK * planes // out.size + 1
+    last_kind = int if body is _fold_planes else carrier
+    loop = kernel_of(body, carrier, carrier, _INDEX, _INDEX, Sizes(*[int] * 8), last_kind)
     planner.launch(loop, planes, grain, copies.contiguous(x), out, *tables, sizes, last)
     return out
 
 
 def _plan_extend(planner: Planner, x: Any, padding: Padding, value: float) -> Any:
     filler = planner.constant(value, x.dtype) if padding.mode == "constant" else None
-    return _launch(
-        planner, _extend_kernel, x, planner.empty(padding.shape, x.dtype), padding, filler
-    )
+    out = planner.empty(padding.shape, x.dtype)
+    return _launch(planner, _extend_planes, x, out, padding, filler)
 
 
 def _plan_fold(planner: Planner, grad: Any, padding: Padding) -> Any:
     add = padding.mode != "constant" or any(min(axis) < 0 for axis in padding.axes)
     out = planner.empty(padding.input_shape, grad.dtype)
-    return _launch(planner, _fold_kernel, grad, out, padding, add)
+    return _launch(planner, _fold_planes, grad, out, padding, add)
 
 
 extend, fold = Routine(_extend, plan=_plan_extend), Routine(_fold, plan=_plan_fold)

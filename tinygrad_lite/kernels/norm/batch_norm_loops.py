@@ -16,6 +16,7 @@ import numpy as np
 
 from tinygrad_lite.kernels.norm.moments import Line, item_or, load_or, paired_sums, write_line
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.simd.elementary import multiply_add
 from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
@@ -27,8 +28,10 @@ from tinygrad_lite.kernels.simd.vectors import (
     lane_max,
     lane_sum,
     load,
+    read,
     reserve,
     store,
+    write,
 )
 
 WIDEST_BLOCK = 1024  # channels
@@ -52,7 +55,7 @@ def _locate(x: Pointer, sizes: Sizes, number: int) -> Any:
     """Return a tile's chunk, first channel, count of channels, offset and extent."""
     examples, channels, plane, depth = sizes
     width = lane_count(x) if plane == 1 else 1
-    chunk, column = divmod(number, (channels + width - 1) // width)
+    chunk, column = divmod(number, ceil_div(channels, width))
     channel = column * width
     count = min(width, channels - channel)
     tile = min(depth, examples - chunk * depth), channels * plane, count * plane
@@ -107,7 +110,7 @@ def _tile_sums(
 @inline
 def _join(start: int, stop: int, sums: Pointer, outputs: Any, sizes: Sizes) -> float:
     examples, channels, plane, depth = sizes
-    chunks, size, zero = (examples + depth - 1) // depth, examples * plane, filled(sums, 0)
+    chunks, size, zero = ceil_div(examples, depth), examples * plane, filled(sums, 0)
     total = 0.0
     for channel in range(start, stop, lane_count(sums)):
         count = min(lane_count(sums), stop - channel)
@@ -142,19 +145,14 @@ def _write_block(x: Pointer, grad: Any, out: Pointer, lines: Any, count: int, pl
     """Write `count` channels of one example, each by its own line."""
     centres, factors, offsets, gains = lines
     for at in range(0, count if plane == 1 else 0, lane_count(x)):
-        left, lanes = count - at, lane_count(x)
-        gap = load(x + at, left, 0.0) - load(centres + at, lanes, 0.0)
-        result = multiply_add(gap, load(factors + at, lanes, 0.0), load(offsets + at, lanes, 0.0))
+        left = count - at
+        gap = load(x + at, left, 0.0) - read(centres + at)
+        result = multiply_add(gap, read(factors + at), read(offsets + at))
         if grad is not None:
-            result = multiply_add(load(grad + at, left, 0.0), load(gains + at, lanes, 0.0), result)
+            result = multiply_add(load(grad + at, left, 0.0), read(gains + at), result)
         store(out + at, left, result)
     for channel in range(count if plane > 1 else 0):
-        at, centre, factor = (
-            channel * plane,
-            filled(x, centres[channel]),
-            filled(x, factors[channel]),
-        )
-        line = Line(centre, factor, filled(x, offsets[channel]), filled(x, gains[channel]))
+        at, line = channel * plane, Line(*[filled(x, each[channel]) for each in lines])
         write_line(x + at, None if grad is None else grad + at, out + at, plane, line)
 
 
@@ -167,7 +165,7 @@ def _write_blocks(
     share, lanes, faults = 1 / (examples * plane), lane_count(x), filled(x, 0)
     lines = _block_scratch(x), _block_scratch(x), _block_scratch(x), _block_scratch(x)
     for number in range(start, stop):
-        chunk, block = divmod(number, (channels + width - 1) // width)
+        chunk, block = divmod(number, ceil_div(channels, width))
         first = block * width
         count = min(width, channels - first)
         for at in range(0, count, lanes):
@@ -182,7 +180,7 @@ def _write_blocks(
             offset -= load_or(moments.drift, channel, left, 0.0) * factor
             line = Line(load_or(moments.centre, channel, left, 0.0), factor, offset, gain)
             for target, vector in zip(lines, line, strict=True):
-                store(target + at, lanes, vector)
+                write(target + at, vector)
             faults += variance * 0
         for example in range(chunk * depth, min(chunk * depth + depth, examples)):
             at = (example * channels + first) * plane

@@ -89,10 +89,8 @@ def _forward(start: int, stop: int, arrays: Any, sizes: Sizes, eps: float, centr
                     at, channel = at + lane_count(x), channel + lane_count(x)
                 else:
                     factor = scale * item_or(weight, channel, 1.0)
-                    line = Line(
-                        centre, factor, item_or(bias, channel, 0.0) - drift * factor, factor
-                    )
-                    write_line(x + at, None, out + at, plane, line)
+                    offset = item_or(bias, channel, 0.0) - drift * factor
+                    write_line(x + at, None, out + at, plane, Line(centre, factor, offset, factor))
                     at, channel = at + plane, channel + 1
             own, group = own + 3, 0 if group + 1 == groups else group + 1
     return total

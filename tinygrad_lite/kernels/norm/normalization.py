@@ -15,12 +15,14 @@ from tinygrad_lite.kernels.norm.batch_norm_loops import WIDEST_BLOCK, Moments
 from tinygrad_lite.kernels.norm.group_norm_loops import Sizes
 from tinygrad_lite.kernels.rows.sums import down_columns
 from tinygrad_lite.kernels.runtime.buffers import Buffer
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
+from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES
 
 _ELEMENTS_PER_BLOCK = 1 << 14
 # How many examples add their parameter gradients into one row, in the working precision.
 _FEWEST_POOLED, _MOST_POOLED = 32, 256
-_ELEMENTS_PER_TILE, _DEEPEST_TILE, _VECTOR_BYTES = 2048, 32, 64
+_ELEMENTS_PER_TILE, _DEEPEST_TILE = 2048, 32
 # The kernels do not scale, and need an `eps` that hides any square that underflows.
 _LEAST_EPS = 1e-30
 
@@ -62,7 +64,7 @@ def plan_group_gradients(
     fewest = min(_FEWEST_POOLED // plane, examples // 8)
     pooled = min(max(grain // groups, fewest, 1), _MOST_POOLED)
     block = grain if pooled == 1 else pooled * groups * max(grain // (pooled * groups), 1)
-    sums = planner.empty((-(-examples // pooled), 2 * groups * channels), x.dtype)
+    sums = planner.empty((ceil_div(examples, pooled), 2 * groups * channels), x.dtype)
     x_grad = planner.empty(x.shape, x.dtype)
     arrays = *map(contiguous, (x, grad, weight)), x_grad, moments, sums
     planner.launch(group_norm_loops.backward(x.dtype), rows, block, arrays, sizes, pooled, centred)
@@ -86,9 +88,9 @@ class _Channels:
     def sums(self, grad: Buffer | None, moments: Moments) -> Any:
         """Launch `tile_sums`, and return its row for each chunk."""
         (examples, channels, plane), depth = self._shape, self._depth
-        across = min(_VECTOR_BYTES // self._dtype.itemsize, channels) if plane == 1 else 1
-        chunks, kernel = -(-examples // depth), batch_norm_loops.tile_sums(self._dtype)
-        tiles = chunks * -(-channels // across)
+        across = min(VECTOR_BYTES // self._dtype.itemsize, channels) if plane == 1 else 1
+        chunks, kernel = ceil_div(examples, depth), batch_norm_loops.tile_sums(self._dtype)
+        tiles = chunks * ceil_div(channels, across)
         grain = 2 * _ELEMENTS_PER_BLOCK // (depth * across * plane) + 1
         sums = self._planner.empty((chunks, (3 if grad is None else 2) * channels), self._dtype)
         arrays, sizes = (self.x, grad, sums), (*self._shape, depth)
@@ -97,16 +99,11 @@ class _Channels:
 
     def statistics(self) -> tuple[Any, ...]:
         """Return the input's three `Moments`, its mean and its unbiased variance."""
-        sums, channels, sizes = (
-            self.sums(None, Moments()),
-            self._shape[1],
-            (*self._shape, self._depth),
-        )
+        sums, channels = self.sums(None, Moments()), self._shape[1]
+        kernel, sizes = batch_norm_loops.join(self._dtype), (*self._shape, self._depth)
         outputs = tuple(self._planner.empty((channels,), self._dtype) for _ in range(5))
-        grain = _VECTOR_BYTES * (_ELEMENTS_PER_BLOCK // (_VECTOR_BYTES * len(sums)) + 1)
-        self._planner.launch(
-            batch_norm_loops.join(self._dtype), channels, grain, sums, outputs, sizes
-        )
+        grain = VECTOR_BYTES * (_ELEMENTS_PER_BLOCK // (VECTOR_BYTES * len(sums)) + 1)
+        self._planner.launch(kernel, channels, grain, sums, outputs, sizes)
         return outputs
 
     def write(self, x: Buffer, grad: Any, weight: Any, extra: Any, moments: Moments) -> Any:
@@ -114,7 +111,7 @@ class _Channels:
         examples, channels, plane = self._shape
         width = min(_ELEMENTS_PER_BLOCK // plane or 1, WIDEST_BLOCK, channels)
         depth = 2 * _ELEMENTS_PER_BLOCK // (width * plane) or 1
-        blocks = -(-examples // depth) * -(-channels // width)
+        blocks = ceil_div(examples, depth) * ceil_div(channels, width)
         out, kernel = self._planner.empty(x.shape, x.dtype), batch_norm_loops.write_blocks(x.dtype)
         arrays, sizes = (x, grad, contiguous(weight), contiguous(extra), out), (*self._shape, depth)
         self._planner.launch(kernel, blocks, 1, arrays, moments, sizes, width, self._eps)

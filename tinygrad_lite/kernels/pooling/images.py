@@ -16,19 +16,11 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.pooling.pooling import Windows
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array, ceil_div, round_up
 from tinygrad_lite.kernels.simd.lanes import INT32, VECTOR_BYTES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.transposes import transpose
-from tinygrad_lite.kernels.simd.vectors import (
-    gather,
-    lane_count,
-    load,
-    read,
-    store,
-    where,
-    write,
-)
+from tinygrad_lite.kernels.simd.vectors import gather, lane_count, load, read, store, where, write
 
 Table = tuple[Array, ...]  # each output's first input, their count and first weight; the weights
 
@@ -56,7 +48,7 @@ def _across(
     """Take (images, height, width, channels) to planes whose rows are `pitch` apart."""
     (x, out, spare), (images, height, width, channels, outputs) = arrays, shape
     lanes, length = lane_count(out), width * channels
-    bands, columns = -(-height // lanes), spare + start * (length + lanes + pitch) * lanes
+    bands, columns = ceil_div(height, lanes), spare + start * (length + lanes + pitch) * lanes
     sums = columns + (length + lanes) * lanes
     for task in range(start * images * bands // splits, stop * images * bands // splits):
         image, band = divmod(task, bands)
@@ -114,7 +106,7 @@ def resize(x: Array, down: Table, across: Table) -> Array:
     source = x.transpose(0, 2, 3, 1) if interleaved else x[..., None]
     source = np.ascontiguousarray(source).reshape(-1, *source.shape[-3:])
     lanes = VECTOR_BYTES // work.itemsize
-    rows, pitch = (size + -size % lanes for size in (x.shape[2], width))
+    rows, pitch = (round_up(size, lanes) for size in (x.shape[2], width))
     splits = min(settings.threads, x.size // _ELEMENTS_PER_BLOCK + 1, len(source) * rows // lanes)
     narrow = memory.empty((*x.shape[:2], rows, pitch), work)
     spare = memory.empty((splits, source[0, 0].size + lanes + pitch, lanes), work)
@@ -142,7 +134,7 @@ def _sampler(dtype: np.dtype[Any], nearest: bool) -> Kernel:
         (x, grid, out), (channels, height, width, points) = arrays, shape
         lanes = lane_count(x)
         for task in range(start, stop):
-            image, vector = divmod(task, -(-points // lanes))
+            image, vector = divmod(task, ceil_div(points, lanes))
             left, pairs = points - vector * lanes, grid + 2 * (image * points + vector * lanes)
             low, high = load(pairs, 2 * left, 0.0), load(pairs + lanes, 2 * left - lanes, 0.0)
             xs = low.shuffled(list(range(0, 2 * lanes, 2)), high)
@@ -167,7 +159,8 @@ def sample(x: Array, grid: Array, nearest: bool, align_corners: bool) -> Array:
     """Read (N, C, H, W) at the points of (N, H', W', 2), with zeros around it."""
     out = memory.empty(x.shape[:2] + grid.shape[1:3], x.dtype)
     points, lanes = grid.shape[1] * grid.shape[2], VECTOR_BYTES // x.itemsize
-    count, grain = len(x) * -(-points // lanes), _ELEMENTS_PER_BLOCK // (lanes * x.shape[1]) + 1
+    count = len(x) * ceil_div(points, lanes)
+    grain = _ELEMENTS_PER_BLOCK // (lanes * x.shape[1]) + 1
     arrays = copies.contiguous(x), copies.contiguous(grid), out
     _sampler(x.dtype, nearest)(count, grain, arrays, (*x.shape[1:], points), int(align_corners))
     return out

@@ -18,7 +18,7 @@ from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.pooling import pooling_loops as loops
 from tinygrad_lite.kernels.pooling.axes import Axis, Pooling, Resampling
 from tinygrad_lite.kernels.runtime.buffers import Buffer
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array, ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES
@@ -129,7 +129,7 @@ class Windows(NamedTuple):
         ends = self.firsts + (self.counts - 1) * self.step + 1
         # A piece much shorter than a window would mostly read what its neighbours do.
         length = max(length, int((ends - self.firsts).max()))
-        starts = np.arange(0, outputs, -(-length * outputs // max(self.size, outputs)))
+        starts = np.arange(0, outputs, ceil_div(length * outputs, max(self.size, outputs)))
         firsts = np.minimum.reduceat(self.firsts, starts)
         spans = np.maximum.reduceat(ends, starts) - firsts
         return np.stack([firsts, spans, starts, np.diff(starts, append=outputs)], 1)
@@ -181,7 +181,7 @@ def _plan(planner: Planner, x: Buffer, grid: Grid, task: str, with_positions: bo
     if read_size > max(_SMALL_TILE, 2 * x.size):
         return None  # a tile holds whole windows in all its lanes, however few planes fill them
     tiles = loops.Tiles(planner.constant(regions, np.int64), len(regions), read_size, write_size)
-    groups, needed = -(-planes // lanes), read_size + 2 * write_size
+    groups, needed = ceil_div(planes, lanes), read_size + 2 * write_size
     blocks = groups * lanes * (grid.input_size + grid.size) // (2 * _ELEMENTS_PER_BLOCK)
     splits, spare = min(groups * len(regions), blocks) or 1, None
     if needed > loops.SCRATCH_VECTORS * lanes:

@@ -16,6 +16,7 @@ import numpy as np
 
 from tinygrad_lite.kernels.pooling.axes import Axis
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.simd.lanes import INT64, Lanes, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.transposes import transpose
@@ -24,11 +25,12 @@ from tinygrad_lite.kernels.simd.vectors import (
     filled,
     given,
     lane_count,
-    load,
+    read,
     reserve,
     scratch,
     store,
     where,
+    write,
 )
 
 SCRATCH_VECTORS = 1 << 11
@@ -100,7 +102,7 @@ def _from_lanes(tile: Pointer, shape: Any, planes: int, region: Region, out: Poi
             address, step = (target + at, size) if whole else (square, lanes)
             transpose(source + at * lanes, lanes, lanes, lanes, address, step)
             for plane in range(0 if whole else planes):
-                vector = load(square + plane * lanes, lanes, 0.0)
+                vector = read(square + plane * lanes)
                 store(target + (plane * size + at), length - at, vector)
 
 
@@ -127,7 +129,7 @@ def _maximum(origin: Pointer, pitch: int, width: int, rows: Span, columns: Span)
         y = top + i * row_step
         for j in range(count):
             x = left + j * step
-            value = load(origin + (y * pitch + x) * lanes, lanes, 0.0)
+            value = read(origin + (y * pitch + x) * lanes)
             better = (value > best) | (value != value)
             best = where(better, value, best)
             position = where(better, _as_bits(y * width + x, best), position)
@@ -140,11 +142,11 @@ def _weighted_sum(origin: Pointer, pitch: int, width: int, rows: Span, columns: 
     lanes, total = lane_count(origin), filled(origin, 0.0)
     corner = origin + (top * pitch + left) * lanes
     if height == 1 and count == 1:  # the gradient of windows that do not overlap
-        return load(corner, lanes, 0.0) * (row_weights[0] * weights[0]), total
+        return read(corner) * (row_weights[0] * weights[0]), total
     for i in range(height):
         line = filled(origin, 0.0)
         for j in range(count):
-            line += load(corner + (i * pitch + j) * lanes, lanes, 0.0) * weights[j * step]
+            line += read(corner + (i * pitch + j) * lanes) * weights[j * step]
         total += line * row_weights[i * row_step]
     return total, total
 
@@ -157,23 +159,23 @@ def _over_tiles(reduce: Callable[..., Any], dtype: np.dtype[Any]) -> Kernel:
         (x, out, positions, spare), (down, across, tiles) = arrays, layout
         shape, out_shape = (down.size, across.size), (down.outputs, across.outputs)
         lanes, needed = lane_count(x), tiles.read_size + 2 * tiles.write_size
-        tasks = (planes + lanes - 1) // lanes * tiles.number
+        tasks = ceil_div(planes, lanes) * tiles.number
         tile = spare + start * needed if given(spare) else _tile_scratch(x)
         values, found = tile + tiles.read_size, tile + (tiles.read_size + tiles.write_size)
         for task in range(tasks * start // splits, tasks * stop // splits):
             plane, at = task // tiles.number * lanes, tiles.regions + task % tiles.number * 8
-            read, written = Region(*_fields(at, 4)), Region(*_fields(at + 4, 4))
+            inputs, written = Region(*_fields(at, 4)), Region(*_fields(at + 4, 4))
             count = min(lanes, planes - plane)
-            _to_lanes(x + plane * down.size * across.size, shape, count, read, tile)
-            origin, done = tile + -(read.top * read.width + read.left) * lanes, 0
+            _to_lanes(x + plane * down.size * across.size, shape, count, inputs, tile)
+            origin, done = tile + -(inputs.top * inputs.width + inputs.left) * lanes, 0
             for row in range(written.top, written.top + written.height):
                 rows = _span(down, row)
                 for column in range(written.left, written.left + written.width):
                     columns = _span(across, column)
-                    value, position = reduce(origin, read.width, across.size, rows, columns)
-                    store(values + done, lanes, value)
+                    value, position = reduce(origin, inputs.width, across.size, rows, columns)
+                    write(values + done, value)
                     if given(positions):
-                        store(found + done, lanes, position)
+                        write(found + done, position)
                     done += lanes
             for second in range(1 + given(positions)):
                 source, target = (found, positions) if second else (values, out)
@@ -255,11 +257,8 @@ def _route(
 ) -> float:
     clear(out + start * size, (stop - start) * size)
     for plane in range(start, stop):
-        target, source, indices = (
-            out + plane * size,
-            grad + plane * count,
-            positions + plane * count,
-        )
+        target, source = out + plane * size, grad + plane * count
+        indices = positions + plane * count
         for at in range(count):
             target[indices[at]] += source[at]
     return 0.0

@@ -9,8 +9,9 @@ import numpy as np
 
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.random.twister import kernel_of, uniform
+from tinygrad_lite.kernels.random.twister import uniform
 from tinygrad_lite.kernels.rows.scans import first_reaching
+from tinygrad_lite.kernels.runtime.launch import kernel_of
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd.lanes import Pointer, where
 from tinygrad_lite.kernels.simd.language import inline

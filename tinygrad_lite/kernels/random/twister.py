@@ -13,7 +13,7 @@ import numpy as np
 
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel, kernel_of
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
@@ -373,12 +373,6 @@ def _transform_blocks(start: int, stop: int, values: Pointer, mean: float, std: 
     for block in range(start, stop, 2):
         _transform(values + block * _LANES, (stop - block) * _LANES, mean, std)
     return 0.0
-
-
-@functools.cache
-def kernel_of(body: Callable[..., float], *kinds: Any) -> Kernel:
-    """Compile a body once for these kinds of arguments."""
-    return kernel(body, kinds)
 
 
 _words = _draws(_whole, _converting(_as_drawn))

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels.elementwise.loop import evaluate
-from tinygrad_lite.kernels.elementwise.symbols import Symbol, flatten
+from tinygrad_lite.kernels.elementwise.symbols import traced
 from tinygrad_lite.kernels.movement.copies import contiguous
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.vectors import lane_count, load, store
@@ -22,7 +23,7 @@ _ELEMENTS_PER_BLOCK = 1 << 14
 
 @functools.cache
 def _kernel(formula: Callable[..., Any], backward: bool, dtype: np.dtype[Any]) -> Kernel:
-    program = flatten(formula(*(Symbol("input", [at], dtype) for at in range(2 + backward))))
+    program = traced(formula, 2 + backward, dtype)
 
     def on_vector(sources: Any, targets: Any, count: Any) -> None:
         zero = targets[0].blank()
@@ -32,7 +33,7 @@ def _kernel(formula: Callable[..., Any], backward: bool, dtype: np.dtype[Any]) -
 
     @inline
     def body(start: int, stop: int, x: Pointer, grad: Pointer, out: Pointer, half: int) -> float:
-        for row in range(start // half, (stop + half - 1) // half):
+        for row in range(start // half, ceil_div(stop, half)):
             end = min(stop, (row + 1) * half)
             for at in range(max(start, row * half), end, lane_count(x)):
                 left, right = at + row * half, at + (row + 1) * half

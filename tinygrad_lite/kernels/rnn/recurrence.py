@@ -14,12 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygrad_lite.kernels import settings
-from tinygrad_lite.kernels.elementwise.symbols import Symbol, flatten
+from tinygrad_lite.kernels.elementwise.symbols import traced
 from tinygrad_lite.kernels.matmul.products import matmul
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.rnn import recurrence_loops as loops
 from tinygrad_lite.kernels.rnn.recurrence_loops import PANEL_BYTES
 from tinygrad_lite.kernels.rows.sums import down_columns
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
 
 _WORTH_A_THREAD = 1 << 18  # in multiply-adds
@@ -81,8 +82,7 @@ class Recurrence:
 
     def _compile(self, backward: bool, dtype: np.dtype[Any]) -> Any:
         count = self._gates * (1 + self._separate) + 1 + 2 * backward
-        symbols = [Symbol("input", [position], dtype) for position in range(count)]
-        program = flatten((self._gradients if backward else self._values)(*symbols))
+        program = traced(self._gradients if backward else self._values, count, dtype)
         build = loops.backward if backward else loops.forward
         return build(program, self._gates, self._separate, self._has_memory, dtype)
 
@@ -105,9 +105,8 @@ class Recurrence:
         old_hidden, old_memory = per_row(out_width, keep), per_row(width, keep and self._has_memory)
         if not self._separate and b_hh is not None:
             b_ih, b_hh = b_hh if b_ih is None else copies.add(copies.copy(b_ih), b_hh), None
-        panels = (
-            _panels(planner, w_hh.T) if len(rows) > batch else None
-        )  # one step would not repay packing
+        # A single step would not repay the packing.
+        panels = _panels(planner, w_hh.T) if len(rows) > batch else None
         projection = None if w_hr is None else _panels(planner, w_hr.T)
         emitted = per_row(width, w_hr is not None)  # the formula's result, before its projection
         from_input = per_row(all_gates) if spans[1:] else matmul(rows, w_ih.T, b_ih)
@@ -129,11 +128,8 @@ class Recurrence:
             table = planner.constant(starts, np.int64)
             planner.launch(self._kernel(False, dtype), batch, grain, table, sizes, arrays)
         outputs = (out, hidden, state)[inputs.is_step : 2 + self._has_memory]
-        return (
-            (outputs, from_input, from_hidden, emitted, old_hidden, old_memory)
-            if keep
-            else (outputs,)
-        )
+        residuals = from_input, from_hidden, emitted, old_hidden, old_memory
+        return (outputs, *residuals) if keep else (outputs,)
 
     def plan_gradients(self, wanted: Sequence[bool], planner: Planner, *arguments: Any) -> Any:
         """Return the gradients of the `Inputs`. This overwrites the gates with theirs."""
@@ -145,26 +141,19 @@ class Recurrence:
         (rows, out_width), width = old_hidden.shape, len(w_hh) // self._gates
         batch, grain, ((_, starts),) = _division(inputs, True)
         d_gates = _either(d_gates, d_input)
-        d_emitted = d_hidden = _own(planner, d_hidden, (*leading, out_width), x.dtype)
-        d_state = (
-            _own(planner, d_memory, (*leading, width), x.dtype) if self._has_memory else d_hidden
-        )
+        d_emitted = d_state = d_hidden = _own(planner, d_hidden, (*leading, out_width), x.dtype)
+        if self._has_memory:
+            d_state = _own(planner, d_memory, (*leading, width), x.dtype)
         projection = d_projected = None
         if w_hr is not None:
-            projection, d_projected = (
-                _panels(planner, w_hr),
-                planner.empty((rows, out_width), x.dtype),
-            )
+            projection = _panels(planner, w_hr)
+            d_projected = planner.empty((rows, out_width), x.dtype)
             d_emitted = planner.empty(d_state.shape, x.dtype)
 
         panels = _panels(planner, w_hh) if rows > batch else None
         flowing = copies.contiguous(d_out), d_projected, d_hidden, d_emitted, d_state
-        arrays = (
-            (d_input, d_gates),
-            (panels, projection),
-            (_either(old_memory, old_hidden),),
-            flowing,
-        )
+        old_state = _either(old_memory, old_hidden)
+        arrays = (d_input, d_gates), (panels, projection), (old_state,), flowing
         sizes = len(starts) - 1, inputs.reverse, width, out_width
         table = planner.constant(starts, np.int64)
         planner.launch(self._kernel(True, x.dtype), batch, grain, table, sizes, arrays)
@@ -200,7 +189,7 @@ def _division(inputs: Inputs, keep: bool) -> tuple[int, int, list[_Span]]:
     sizes = inputs.batch_sizes or [batch] * (1 if inputs.is_step else len(inputs.x))
     length = len(sizes) if keep else min(len(sizes), _ROWS_PER_SPAN // batch + 1)
     least = _WORTH_A_THREAD // (length * inputs.weight_hh.size)
-    grain = max(min(-(-batch // settings.threads), _MOST_ROWS), least)
+    grain = max(min(ceil_div(batch, settings.threads), _MOST_ROWS), least)
     starts = np.cumsum([0, *sizes])
     cuts = [starts[first : first + length + 1] for first in range(0, len(sizes), length)]
     return batch, grain, [_Span(slice(int(cut[0]), int(cut[-1])), cut - cut[0]) for cut in cuts]

@@ -12,12 +12,22 @@ import numpy as np
 
 from tinygrad_lite.kernels.elementwise.loop import evaluate
 from tinygrad_lite.kernels.elementwise.symbols import Program
-from tinygrad_lite.kernels.matmul.panels import ROWS, VECTORS, sums_room, write_products
+from tinygrad_lite.kernels.matmul.panels import ROWS, VECTORS, sums_scratch, write_products
+from tinygrad_lite.kernels.movement.copies_loops import move_run
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.registers import cases
-from tinygrad_lite.kernels.simd.vectors import given, lane_count, load, null, prefetch, store
+from tinygrad_lite.kernels.simd.vectors import (
+    given,
+    lane_count,
+    load,
+    null,
+    prefetch,
+    read,
+    store,
+)
 
 PANEL_BYTES = VECTORS * VECTOR_BYTES
 
@@ -35,9 +45,9 @@ def _product(
 ) -> None:
     """Set `out` to a product, plus `addend` if there is one. No sum depends on other rows."""
     rows, columns, depth, turn = size
-    lanes, sums = lane_count(out), sums_room(out)
-    groups = (rows + ROWS - 1) // ROWS
-    height, width = (rows + groups - 1) // groups, VECTORS * lanes
+    lanes, sums = lane_count(out), sums_scratch(out)
+    groups = ceil_div(rows, ROWS)
+    height, width = ceil_div(rows, groups), VECTORS * lanes
     for done in range(0, columns, width):
         # Going back and forth, each turn starts with the panels that are still in cache.
         column = (columns - 1) // width * width - done if turn & 1 else done
@@ -50,23 +60,10 @@ def _product(
             _multiply(left + first * depth, count, panels + column * depth, depth, sums)
             for row in range(first, first + count):
                 for at in range(column, stop, lanes):
-                    total = load(sums + ((row - first) * width + at - column), lanes, 0.0)
+                    total = read(sums + ((row - first) * width + at - column))
                     if given(addend):
                         total += load(addend + (row * addend_step + at), stop - at, 0.0)
                     store(out + (row * columns + at), stop - at, total)
-
-
-@inline
-def _copy(source: Pointer, target: Pointer, count: int) -> None:
-    for at in range(0, count, lane_count(target)):
-        store(target + at, count - at, load(source + at, count - at, 0.0))
-
-
-@inline
-def _add(source: Pointer, target: Pointer, count: int) -> None:
-    for at in range(0, count, lane_count(target)):
-        total = load(source + at, count - at, 0.0) + load(target + at, count - at, 0.0)
-        store(target + at, count - at, total)
 
 
 def _formula(program: Program, gates: int, separate: bool, backward: bool) -> Any:
@@ -120,9 +117,9 @@ def forward(
             if rows <= 0:
                 continue
             if given(old_hidden):
-                _copy(hidden, old_hidden + first * out_width, rows * out_width)
+                move_run(hidden, old_hidden + first * out_width, rows * out_width, add=False)
                 if has_memory:
-                    _copy(state, old_state + first * width, rows * width)
+                    move_run(state, old_state + first * width, rows * width, add=False)
             terms = from_input + first * all_gates, from_hidden + first * all_gates
             if given(weight):
                 addend, addend_step = (bias, 0) if separate else (terms[0], all_gates)
@@ -132,7 +129,7 @@ def forward(
             formula(terms, (state,), (new, state), width, rows)
             if has_memory and given(projection):
                 _product(new, projection, (rows, out_width, width, turn), result, bias, 0)
-            _copy(result, hidden, rows * out_width)
+            move_run(result, hidden, rows * out_width, add=False)
         return 0.0
 
     return kernel(forwards, _kinds(dtype, 2, 3, 2, 4))
@@ -158,9 +155,9 @@ def backward(
             if rows <= 0:
                 continue
             if given(d_out):
-                _add(d_out + first * out_width, d_hidden, rows * out_width)
+                move_run(d_out + first * out_width, d_hidden, rows * out_width, add=True)
             if has_memory and given(projection):
-                _copy(d_hidden, d_projected + first * out_width, rows * out_width)
+                move_run(d_hidden, d_projected + first * out_width, rows * out_width, add=False)
                 size = (rows, width, out_width, turn)
                 _product(d_hidden, projection, size, d_emitted, null(d_hidden), 0)
             terms = from_input + first * all_gates, from_hidden + first * all_gates

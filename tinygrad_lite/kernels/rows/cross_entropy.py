@@ -14,7 +14,7 @@ import numpy as np
 from tinygrad_lite.kernels.elementwise.formula import Loop
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.rows.softmax import exponentiate, plan_log_softmax
-from tinygrad_lite.kernels.rows.walk import CHUNK, Rows, Walk, row_kernel
+from tinygrad_lite.kernels.rows.walk import CHUNK, Rows, Walk, gradient_scale, row_kernel
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.planner import Planner
@@ -131,11 +131,6 @@ def _option_kinds(dtype: np.dtype[Any]) -> Options:
     return Options(_LABELS, dtype, int, float, _WIDE)
 
 
-@inline
-def _scale(options: Options) -> Any:
-    return 1 / options.divisor[0] if given(options.divisor) else 1.0
-
-
 @functools.cache
 def label_weight(dtype: np.dtype[Any]) -> Kernel:
     """Build the kernel that sums the labels' weights, and gives NaN for a label out of range."""
@@ -203,7 +198,7 @@ def _pick(
     inner: int,
     options: Options,
 ) -> float:
-    labels, weight, scale = options.labels, options.weight, _scale(options)
+    labels, weight, scale = options.labels, options.weight, gradient_scale(options.divisor)
     total = error = 0.0
     for position in range(start, stop):
         within = position % inner if inner > 1 else 0
@@ -239,7 +234,7 @@ def with_labels(dtype: np.dtype[Any]) -> Kernel:
         top, rest = exponentiate(x, out, walk)
         z = logit - top
         if given(out):
-            factor = row_weight * filled(x, _scale(options)) / (1 + rest)
+            factor = row_weight * filled(x, gradient_scale(options.divisor)) / (1 + rest)
             for step in range(walk.steps):
                 walk.write(out, step, where(kept, walk.read(out, step, 0.0) * factor, 0))
             # At the label, p - 1 is minus the other classes' share, which does not cancel.
@@ -308,7 +303,7 @@ def with_distributions(dtype: np.dtype[Any]) -> Kernel:
         mass = others + at_top
 
         if given(out):
-            factor = filled(x, _scale(options))
+            factor = filled(x, gradient_scale(options.divisor))
             scale, grad_at_top = mass / (1 + rest), (others - at_top * rest) / (1 + rest)
             for step in range(walk.steps):
                 a = _target(y, weight, label, uniform, share, walk, step)

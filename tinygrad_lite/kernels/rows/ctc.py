@@ -16,8 +16,8 @@ import numpy as np
 
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel, kernel_of
+from tinygrad_lite.kernels.runtime.memory import Array, round_up
 from tinygrad_lite.kernels.simd.elementary import exp_of_nonpositive, log1p
 from tinygrad_lite.kernels.simd.lanes import VECTOR_BYTES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
@@ -28,9 +28,10 @@ from tinygrad_lite.kernels.simd.vectors import (
     lane_count,
     lane_sum,
     larger,
-    load,
+    read,
     store,
     where,
+    write,
 )
 
 _INTEGERS, _WIDE = np.dtype(np.int64), np.dtype(np.float64)
@@ -50,11 +51,11 @@ def align(wanted: Sequence[bool], x: Array, targets: Array, *others: Any) -> Any
     starts = np.empty(count, _INTEGERS)
     batch = tuple(map(copies.contiguous, (targets, starts, input_lengths, target_lengths)))
     limits = (time, classes, blank, targets.shape[1] if targets.ndim == 2 else -1, targets.size)
-    longest = survey(_INTEGERS)(count, count, batch, limits)
+    longest = kernel_of(_survey, (_INTEGERS,) * 4, (int,) * 5)(count, count, batch, limits)
     if math.isnan(longest):
         return None  # the definition says what is wrong
 
-    width = (int(longest) + 16) & -8
+    width = round_up(int(longest) + 1, _LANES) + _LANES
     stride = width * (2 * time + 6 if wanted[0] else 4)
     grain = max(_STATES_PER_BLOCK // (time * width), (count - 1) // _MOST_BLOCKS) + 1
     scratch = memory.empty(((count - 1) // grain + 1, stride), _WIDE)
@@ -67,43 +68,28 @@ def align(wanted: Sequence[bool], x: Array, targets: Array, *others: Any) -> Any
     return np.array(total, x.dtype) if values is None else values, gradient
 
 
-@functools.cache
-def survey(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel that checks lengths and labels, and fills in where each target starts.
+@inline
+def _survey(start: int, stop: int, batch: Any, limits: Any) -> float:
+    """Check lengths and labels, and fill in where each target starts. This must be one block.
 
-    It must run as one block. It returns the longest target's length, or NaN if anything is wrong.
-    `width` is that of padded targets, and -1 for concatenated ones.
+    Return the longest target's length, or NaN if anything is wrong. `width` is that of padded
+    targets, and -1 for concatenated ones.
     """
-
-    @inline
-    def check(start: int, stop: int, batch: Any, limits: Any) -> float:
-        targets, starts, input_lengths, target_lengths = batch
-        time, classes, blank, width, size = limits
-        first = longest = 0
-        for example in range(start, stop):
-            length = target_lengths[example]
-            available = size - first if width < 0 else width
-            if not (0 <= input_lengths[example] <= time and 0 <= length <= available):
+    targets, starts, input_lengths, target_lengths = batch
+    time, classes, blank, width, size = limits
+    first = longest = 0
+    for example in range(start, stop):
+        length = target_lengths[example]
+        available = size - first if width < 0 else width
+        if not (0 <= input_lengths[example] <= time and 0 <= length <= available):
+            return np.nan
+        for at in range(first, first + length):
+            if targets[at] == blank or not 0 <= targets[at] < classes:
                 return np.nan
-            for at in range(first, first + length):
-                if targets[at] == blank or not 0 <= targets[at] < classes:
-                    return np.nan
-            starts[example] = first
-            first += length if width < 0 else width
-            longest = max(longest, length)
-        return float(longest) if first == size else np.nan
-
-    return kernel(check, [[dtype] * 4, [int] * 5])
-
-
-@inline
-def _get(row: Pointer, at: int) -> Any:
-    return load(row + at, _LANES, 0.0)
-
-
-@inline
-def _put(row: Pointer, at: int, vector: Any) -> None:
-    store(row + at, _LANES, vector)
+        starts[example] = first
+        first += length if width < 0 else width
+        longest = max(longest, length)
+    return float(longest) if first == size else np.nan
 
 
 @inline
@@ -158,15 +144,15 @@ def _sweep_forward(x: Pointer, example: Any, scratch: Pointer, width: int, notin
             return np.nan
         # Downwards, since each vector reads the label before its own from the previous frame.
         for at in range(length // _LANES * _LANES, -1, -_LANES):
-            was_blank = _get(blanks, at)
-            entering, blank_ratio = _join(was_blank, _get(labels, at - 1))
-            arriving = where(_get(skips, at) > 0, entering, was_blank)
-            reached, label_ratio = _join(_get(labels, at), arriving)
-            _put(blanks, at, entering + emitted_blank)
-            _put(labels, at, reached + _get(emitted, at))
+            was_blank = read(blanks + at)
+            entering, blank_ratio = _join(was_blank, read(labels + (at - 1)))
+            arriving = where(read(skips + at) > 0, entering, was_blank)
+            reached, label_ratio = _join(read(labels + at), arriving)
+            write(blanks + at, entering + emitted_blank)
+            write(labels + at, reached + read(emitted + at))
             if noting:
-                _put(ratios, 2 * frame * width + at, blank_ratio)
-                _put(ratios, (2 * frame + 1) * width + at, label_ratio)
+                write(ratios + (2 * frame * width + at), blank_ratio)
+                write(ratios + ((2 * frame + 1) * width + at), label_ratio)
     return float(blanks[length])
 
 
@@ -181,15 +167,16 @@ def _sweep_backward(out: Pointer, example: Any, scratch: Pointer, width: int, sc
     for frame in range(frames, 0, -1):
         any_blank = filled(scratch, 0)
         for at in range(length // _LANES * _LANES, -1, -_LANES):
-            stayed, arrived = _split(_get(labels, at), _get(ratios, (2 * frame + 1) * width + at))
-            skippable = _get(skips, at) > 0
-            entered = _get(blanks, at) + where(skippable, arrived, 0)
-            was_blank, was_label = _split(entered, _get(ratios, 2 * frame * width + at))
+            label_ratio = read(ratios + ((2 * frame + 1) * width + at))
+            stayed, arrived = _split(read(labels + at), label_ratio)
+            skippable = read(skips + at) > 0
+            entered = read(blanks + at) + where(skippable, arrived, 0)
+            was_blank, was_label = _split(entered, read(ratios + (2 * frame * width + at)))
             was_blank += where(skippable, 0, arrived)
             any_blank += was_blank
-            _put(blanks, at, was_blank)
-            _put(advanced, at, was_label)
-            _put(labels, at, stayed + _get(advanced, at + 1))
+            write(blanks + at, was_blank)
+            write(advanced + at, was_label)
+            write(labels + at, stayed + read(advanced + (at + 1)))
         gradient = out + (frame - 1) * frame_step
         gradient[blank] -= scale * lane_sum(any_blank)
         for at in range(length):
@@ -198,7 +185,7 @@ def _sweep_backward(out: Pointer, example: Any, scratch: Pointer, width: int, sc
 
 @functools.cache
 def alignments(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel that sums the losses of a batch that `survey` has passed.
+    """Build the kernel that sums the losses of a batch that `_survey` has passed.
 
     Each `grain` of examples has `stride` elements of `scratch`: four rows of `width`, and for a
     gradient two more for each of `time + 1` frames. `width` is the longest target and one more

@@ -10,6 +10,7 @@ import numpy as np
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import round_up
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd.lanes import Pointer
 from tinygrad_lite.kernels.simd.language import inline
@@ -27,8 +28,10 @@ from tinygrad_lite.kernels.simd.vectors import (
     lane_max,
     lane_sum,
     load,
+    read,
     store,
     where,
+    write,
 )
 
 _SCORES_PER_BLOCK = 1 << 14
@@ -43,7 +46,7 @@ def plan_hinges(planner: Planner, wanted: Any, x: Buffer, target: Buffer, *other
     classes, dtype = x.shape[-1], x.dtype
     rows = x.size // classes
     grain = max(_SCORES_PER_BLOCK // classes, rows // _MOST_BLOCKS) + 1
-    stride = (classes + 31) & -16  # whole vectors, and a cache line between threads
+    stride = round_up(classes, 16) + 16  # whole vectors, and a cache line between threads
     scratch = planner.empty((rows // grain + 1, stride), dtype)
     gradient = planner.empty(x.shape, dtype) if wanted[0] else None
     loss = planner.empty(target.shape[: -1 if several else None] if how == "none" else (), dtype)
@@ -76,7 +79,7 @@ def _copy_rivals(x: Pointer, classes: int, labels: Pointer, count: int, rivals: 
     for at in range(0, classes, lane_count(x)):
         score = load(x + at, classes - at, -np.inf)
         nans = where(score != score, 1, nans)
-        store(rivals + at, lane_count(x), score)
+        write(rivals + at, score)
     for index in range(count):
         rivals[labels[index]] = -np.inf
     return bool(lane_max(nans) == 0)
@@ -117,7 +120,7 @@ def hinges(dtype: np.dtype[Any]) -> Kernel:
                 high, low = filled(x, bar), filled(x, bar - rounded(bar) + error)
                 losses = pulls = empty_sum()
                 for at in range(0, classes, lanes):
-                    excess = load(rivals + at, lanes, 0.0) - high - low
+                    excess = read(rivals + at) - high - low
                     hinge = where(excess <= 0, 0, excess)
                     pull = hinge if power == 2 else where(excess > 0, 1, zero)
                     losses = added(losses, hinge * pull)

@@ -20,15 +20,8 @@ import numpy as np
 
 from tinygrad_lite.kernels.elementwise.loop import perform
 from tinygrad_lite.kernels.elementwise.symbols import PREDICATES, Program
-from tinygrad_lite.kernels.rows.symbols import (
-    AT_LABEL,
-    IS_LABEL,
-    LABEL,
-    NUMBER,
-    REDUCTIONS,
-    ROW,
-)
-from tinygrad_lite.kernels.rows.walk import CHUNK, Walk, band_kernel, row_kernel
+from tinygrad_lite.kernels.rows.symbols import AT_LABEL, IS_LABEL, LABEL, NUMBER, REDUCTIONS, ROW
+from tinygrad_lite.kernels.rows.walk import CHUNK, Walk, band_kernel, gradient_scale, row_kernel
 from tinygrad_lite.kernels.runtime.launch import Kernel
 from tinygrad_lite.kernels.simd.elementary import multiply_add
 from tinygrad_lite.kernels.simd.lanes import BIT, INT64, VECTOR_BYTES, Pointer
@@ -39,7 +32,6 @@ from tinygrad_lite.kernels.simd.vectors import (
     filled,
     first_lanes,
     gather,
-    given,
     lane_numbers,
     larger,
     load,
@@ -53,8 +45,8 @@ from tinygrad_lite.kernels.simd.vectors import (
 )
 
 KEPT_VECTORS = (1 << 19) // VECTOR_BYTES  # a row that needs more repeats its work instead
-_room = reserve(KEPT_VECTORS)
-_square = reserve(VECTOR_BYTES // 4)
+_kept_scratch = reserve(KEPT_VECTORS)
+_square_scratch = reserve(VECTOR_BYTES // 4)
 _BAND_CHUNK = CHUNK - 4  # as adding up the lanes rounds four times more
 _CHEAP = frozenset(
     {"input", "+", "positive", "negative", "absolute", "add", "subtract", "multiply", "square"}
@@ -68,15 +60,15 @@ class Schedule(NamedTuple):
     program: Program
     varies: tuple[bool, ...]  # along the row
     stages: tuple[int, ...]  # how many passes come first
-    kept: tuple[tuple[int, int], ...]  # places, each with the pass that stores it
+    kept: tuple[tuple[int, int], ...]  # indices, each with the pass that stores it
 
-    def operands(self, place: int) -> Sequence[int]:
-        """Return the places that an instruction reads."""
-        operation, *places = self.program.instructions[place]
-        return () if operation in ("input", "constant") else places
+    def operands(self, index: int) -> Sequence[int]:
+        """Return the indices that an instruction reads."""
+        operation, *indices = self.program.instructions[index]
+        return () if operation in ("input", "constant") else indices
 
     def reductions(self, stage: int, kinds: Sequence[str] = REDUCTIONS) -> list[int]:
-        """Return the places of the reductions in one pass."""
+        """Return the indices of the reductions in one pass."""
         listed = enumerate(self.program.instructions)
         return [at for at, (name, *_) in listed if name in kinds and self.stages[at] == stage + 1]
 
@@ -85,13 +77,13 @@ def scheduled(program: Program) -> Schedule:
     """Divide a program into passes, and choose what to keep between them."""
     varies: list[bool] = []
     stages: list[int] = []
-    for operation, *places in program.instructions:
+    for operation, *indices in program.instructions:
         leaf, reduces = operation in ("input", "constant"), operation in REDUCTIONS
         if leaf:
-            varies.append(operation == "input" and places[0][0] in (ROW, IS_LABEL))
+            varies.append(operation == "input" and indices[0][0] in (ROW, IS_LABEL))
         else:
-            varies.append(not reduces and any(varies[place] for place in places))
-        stages.append(0 if leaf else max(stages[place] for place in places) + reduces)
+            varies.append(not reduces and any(varies[index] for index in indices))
+        stages.append(0 if leaf else max(stages[index] for index in indices) + reduces)
     schedule = Schedule(program, tuple(varies), tuple(stages), ())
 
     passes = [[schedule.operands(x)[0] for x in schedule.reductions(k)] for k in range(max(stages))]
@@ -100,13 +92,13 @@ def scheduled(program: Program) -> Schedule:
     for stage, pending in enumerate([*passes, list(program.results[1:])]):
         seen = set()
         while pending:
-            if varies[place := pending.pop()] and place not in seen:
-                seen.add(place)
-                costly = program.instructions[place][0] not in _CHEAP
-                if first.setdefault(place, stage) < stage and costly:
-                    kept[place] = first[place]
+            if varies[index := pending.pop()] and index not in seen:
+                seen.add(index)
+                costly = program.instructions[index][0] not in _CHEAP
+                if first.setdefault(index, stage) < stage and costly:
+                    kept[index] = first[index]
                 else:
-                    pending += schedule.operands(place)
+                    pending += schedule.operands(index)
     return schedule._replace(kept=tuple(kept.items()))
 
 
@@ -129,7 +121,7 @@ class _Group(NamedTuple):
     out: Pointer
     label: Any  # in int64 lanes
     counted: Any  # which lanes belong to a row that is not ignored
-    room: Pointer
+    scratch: Pointer  # for the results that are kept between passes
     known: dict[int, Any]  # the values that do not vary along a row
     count: Any = None  # of the elements in this step: a Python int if it is a whole vector
 
@@ -139,18 +131,18 @@ def _at_label(group: _Group, position: int) -> Any:
     if position < 2:
         row = lane_numbers(index).to(INT64)
         index = index + row * walk.valid if walk.along_row else index * walk.stride + row
-    return filled(group.room, 0).like(gather(group.operands[position], index, group.counted))
+    return filled(group.scratch, 0).like(gather(group.operands[position], index, group.counted))
 
 
 def _step_of(group: _Group, position: int, step: Any) -> Any:
-    row, walk, zero = group.operands[position], group.walk, filled(group.room, 0)
+    row, walk, zero = group.operands[position], group.walk, filled(group.scratch, 0)
     if position < 2 or walk.along_row:
         return zero.like(load(row + step * walk.stride, group.count, zero))
     return zero.like(row[step])  # all rows share the operands after the target
 
 
 def _input(group: _Group, step: Any, kind: str, position: int) -> Any:
-    operand, walk, zero = group.operands[position], group.walk, filled(group.room, 0)
+    operand, walk, zero = group.operands[position], group.walk, filled(group.scratch, 0)
     if kind == ROW:
         return _step_of(group, position, step)
     if kind == IS_LABEL:
@@ -162,15 +154,15 @@ def _input(group: _Group, step: Any, kind: str, position: int) -> Any:
     return zero.like(group.label if kind == LABEL else operand if kind == NUMBER else operand[0])
 
 
-def _value(group: _Group, place: int, values: dict[int, Any], stage: int, step: Any = None) -> Any:
+def _value(group: _Group, index: int, values: dict[int, Any], stage: int, step: Any = None) -> Any:
     """Write whatever a value needs that is not yet among `values`."""
-    if place in values:
-        return values[place]
-    schedule, zero = group.schedule, filled(group.room, 0)
-    operation, *details = schedule.program.instructions[place]
-    stored_in, slot = dict(schedule.kept).get(place, math.inf), group.room
+    if index in values:
+        return values[index]
+    schedule, zero = group.schedule, filled(group.scratch, 0)
+    operation, *details = schedule.program.instructions[index]
+    stored_in, slot = dict(schedule.kept).get(index, math.inf), group.scratch
     if stored_in <= stage:
-        slot += (step * len(schedule.kept) + schedule.kept.index((place, stored_in))) * zero.count
+        slot += (step * len(schedule.kept) + schedule.kept.index((index, stored_in))) * zero.count
     if stored_in < stage:
         value = read(slot)
     elif operation == "input":
@@ -181,7 +173,7 @@ def _value(group: _Group, place: int, values: dict[int, Any], stage: int, step: 
         value = perform(operation, [_value(group, x, values, stage, step) for x in details], zero)
     if stored_in == stage:
         write(slot, value)
-    values[place] = value
+    values[index] = value
     return value
 
 
@@ -207,7 +199,7 @@ def _sweep(group: _Group, start: int, stop: int, take: Any, state: Any) -> Any:
 
 def _folded(stage: int, group: _Group, step: Any, state: Any) -> tuple[Any, Any]:
     """Take one step of a pass into its sums and maxima."""
-    schedule, values, zero = group.schedule, dict(group.known), filled(group.room, 0)
+    schedule, values, zero = group.schedule, dict(group.known), filled(group.scratch, 0)
     walk, (sums, tops) = group.walk, state
     if stage == 1 or max(schedule.stages) == 1:  # the next rows arrive during the slow pass
         for position in (0, 1):
@@ -216,8 +208,8 @@ def _folded(stage: int, group: _Group, step: Any, state: Any) -> tuple[Any, Any]
                 prefetch(group.operands[position] + (step * walk.stride + ahead))
 
     def terms(kind: str) -> list[Any]:
-        places = [schedule.operands(place)[0] for place in schedule.reductions(stage, [kind])]
-        return [_value(group, place, values, stage, step) for place in places]
+        indices = [schedule.operands(index)[0] for index in schedule.reductions(stage, [kind])]
+        return [_value(group, index, values, stage, step) for index in indices]
 
     def plus(total: Any, x: Any) -> Any:
         new = where(x, total + 1, total) if x.element == BIT else total + x
@@ -230,7 +222,7 @@ def _folded(stage: int, group: _Group, step: Any, state: Any) -> tuple[Any, Any]
 
 @inline
 def _reduce(stage: int, summed: int, maxima: int, group: _Group) -> Any:
-    walk, zero = group.walk, filled(group.room, 0)
+    walk, zero = group.walk, filled(group.scratch, 0)
     totals, tops = (empty_sum(),) * summed, (zero.like(-math.inf),) * maxima
     sums, take = (zero,) * summed, partial(_folded, stage)
     afresh = sums, tops  # so that a chunk need not wait for the one before
@@ -247,14 +239,14 @@ def _reduce(stage: int, summed: int, maxima: int, group: _Group) -> Any:
 
 def _row_of(band: _Group, stored: dict[int, Pointer], label: Any, counted: Any, row: Any) -> _Group:
     """Single out a row of a band, with each of its numbers in every lane."""
-    zero, walk = filled(band.room, 0), band.walk
-    known = {place: band.known[place].like(lanes[row]) for place, lanes in stored.items()}
+    zero, walk = filled(band.scratch, 0), band.walk
+    known = {index: band.known[index].like(lanes[row]) for index, lanes in stored.items()}
     return band._replace(
         operands=[*(x + row * walk.valid for x in band.operands[:2]), *band.operands[2:]],
         out=band.out + row * walk.valid,
         label=band.label.like(label[row]),
         counted=zero.like(counted[row]) != 0,
-        room=band.room + row * walk.steps * (len(band.schedule.kept) * zero.count),
+        scratch=band.scratch + row * walk.steps * (len(band.schedule.kept) * zero.count),
         known=known,
     )
 
@@ -264,11 +256,11 @@ def _for_each_row(group: _Group, folds: Sequence[Any], make_pass: Any) -> Any:
     """Make a pass, which returns vectors. In a band, `folds` combine the lanes of each."""
     if not group.walk.along_row:
         return make_pass(group)
-    zero, instructions = filled(group.room, 0), group.schedule.program.instructions
-    variables = [place for place in group.known if instructions[place][0] != "constant"]
-    stored = {place: on_stack(zero.like(group.known[place])) for place in variables}
+    zero, instructions = filled(group.scratch, 0), group.schedule.program.instructions
+    variables = [index for index in group.known if instructions[index][0] != "constant"]
+    stored = {index: on_stack(zero.like(group.known[index])) for index in variables}
     label, counted = on_stack(group.label), on_stack(zero.like(group.counted))
-    squares = [_square(group.room) for _ in folds]
+    squares = [_square_scratch(group.scratch) for _ in folds]
     for row in range(zero.count):
         vectors = (zero,) * len(folds)
         if row < group.rows:
@@ -280,21 +272,16 @@ def _for_each_row(group: _Group, folds: Sequence[Any], make_pass: Any) -> Any:
 
 def _write_gradient(group: _Group, step: Any, flaws: Any) -> Any:
     """Store one step of the gradient. `flaws` stays 0 for as long as that is finite."""
-    zero, place = flaws.like(0), group.schedule.program.results[1]
+    zero, index = flaws.like(0), group.schedule.program.results[1]
     stage = max(group.schedule.stages)
-    gradient = zero.like(_value(group, place, dict(group.known), stage, step))
+    gradient = zero.like(_value(group, index, dict(group.known), stage, step))
     gradient = where(group.counted, gradient, 0)
     store(group.out + step * group.walk.stride, group.count, gradient)
     return _if_inside(group, multiply_add(gradient, zero, flaws), flaws)
 
 
 def _gradient_pass(group: _Group) -> tuple[Any]:
-    return (_sweep(group, 0, group.walk.steps, _write_gradient, filled(group.room, 0)),)
-
-
-@inline
-def _scale(divisor: Pointer) -> Any:
-    return 1 / divisor[0] if given(divisor) else 1.0
+    return (_sweep(group, 0, group.walk.steps, _write_gradient, filled(group.scratch, 0)),)
 
 
 def compile_schedule(
@@ -311,13 +298,13 @@ def compile_schedule(
         if labelled:
             label = load(options.labels + position, rows, label)
             counted &= label != options.ignored
-        operands = [x, y, *options.others, _scale(options.divisor)]
+        operands = [x, y, *options.others, gradient_scale(options.divisor)]
         known: dict[int, Any] = {}
-        group = _Group(schedule, operands, walk, rows, out, label, counted, _room(x), known)
+        group = _Group(schedule, operands, walk, rows, out, label, counted, _kept_scratch(x), known)
         for stage in range(max(schedule.stages) + 1):
-            for place, varies in enumerate(schedule.varies):
-                if schedule.stages[place] == stage and not varies:
-                    _value(group, place, known, stage)
+            for index, varies in enumerate(schedule.varies):
+                if schedule.stages[index] == stage and not varies:
+                    _value(group, index, known, stage)
             sums, tops = (schedule.reductions(stage, [kind]) for kind in REDUCTIONS)
             if sums or tops:
                 reduce = partial(_reduce, stage, len(sums), len(tops))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
@@ -10,8 +9,8 @@ import numpy as np
 
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.launch import kernel_of
+from tinygrad_lite.kernels.runtime.memory import Array, round_up
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.kernels.simd.lanes import FLOAT64, Pointer
@@ -61,11 +60,6 @@ def _multiply(
     return 0.0
 
 
-@functools.cache
-def _scan_kernel(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Kernel:
-    return kernel(_accumulate if ufunc is np.add else _multiply, [dtype, dtype, int, int, int])
-
-
 def scan(ufunc: np.ufunc) -> Routine[Array]:
     """Make the routine for running sums or products, which takes floats in float64."""
 
@@ -80,9 +74,11 @@ def scan(ufunc: np.ufunc) -> Routine[Array]:
             return None
         length, inner = x.shape[axis], math.prod(x.shape[axis + 1 :])
         out, grain = planner.empty(x.shape, x.dtype), _ELEMENTS_PER_BLOCK // length + 1
-        grain = grain if inner == 1 else (grain + 63) & -64
+        grain = grain if inner == 1 else round_up(grain, 64)
         arguments = copies.contiguous(x), out, length, inner, reverse
-        planner.launch(_scan_kernel(ufunc, x.dtype), x.size // length, grain, *arguments)
+        body = _accumulate if ufunc is np.add else _multiply
+        kernel = kernel_of(body, x.dtype, x.dtype, int, int, int)
+        planner.launch(kernel, x.size // length, grain, *arguments)
         return out
 
     return Routine(plain, plan=plan)
@@ -92,6 +88,7 @@ def scan(ufunc: np.ufunc) -> Routine[Array]:
 def _search(
     start: int, stop: int, totals: Pointer, units: Pointer, out: Pointer, length: int, count: int
 ) -> float:
+    """Bisect rows of `length` running totals, each for `count` units."""
     for at in range(start, stop):
         row, found, left, unit = totals + at // count * length, 0, length, units[at]
         while left > 1:
@@ -103,12 +100,6 @@ def _search(
     return 0.0
 
 
-@functools.cache
-def _search_kernel(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel that bisects rows of `length` running totals, each for `count` units."""
-    return kernel(_search, [dtype, np.dtype(np.float64), np.dtype(np.int64), int, int])
-
-
 def _first_reaching(totals: Array, units: Array) -> Array:
     """For each of `units`, find the first of its row's running totals that is at least as large."""
     found = list(map(np.searchsorted, totals, units))
@@ -118,7 +109,8 @@ def _first_reaching(totals: Array, units: Array) -> Array:
 def _plan_search(planner: Planner, totals: Any, units: Any) -> Any:
     out = planner.empty(units.shape, np.dtype(np.int64))
     arguments = copies.contiguous(totals), units, out, totals.shape[1], units.shape[1]
-    planner.launch(_search_kernel(totals.dtype), out.size, _SEARCHES_PER_THREAD, *arguments)
+    kernel = kernel_of(_search, totals.dtype, units.dtype, out.dtype, int, int)
+    planner.launch(kernel, out.size, _SEARCHES_PER_THREAD, *arguments)
     return out
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,8 +11,8 @@ import numpy as np
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.buffers import Buffer
-from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.runtime.memory import Array, axis_order, inverse
+from tinygrad_lite.kernels.runtime.launch import kernel_of
+from tinygrad_lite.kernels.runtime.memory import Array, axis_order, ceil_div, inverse
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.kernels.simd.lanes import Pointer
@@ -48,6 +47,7 @@ def _plan_total(planner: Planner, x: Buffer, axes: tuple[int, ...]) -> Any:
         sums = total(copies.contiguous(x.transpose(order)), tuple(sorted(map(order.index, axes))))
         return sums.transpose(inverse(order))
 
+    kernel = kernel_of(_sum_pieces, x.dtype, x.dtype, int, int, int)
     shape, remaining = list(x.shape), list(axes)
     while remaining:
         first = last = remaining.pop()
@@ -56,10 +56,10 @@ def _plan_total(planner: Planner, x: Buffer, axes: tuple[int, ...]) -> Any:
         outer, inner = math.prod(shape[:first]), math.prod(shape[last + 1 :])
         length, terms = x.size // (outer * inner), _TERMS_ACROSS if inner > 1 else _TERMS_ALONG
         while True:
-            pieces = -(-length // terms)
+            pieces = ceil_div(length, terms)
             sums = planner.empty((outer, pieces, inner), x.dtype)
             grain = _ELEMENTS_PER_BLOCK // min(terms, length)
-            planner.launch(partial_sums(x.dtype), sums.size, grain, x, sums, length, terms, inner)
+            planner.launch(kernel, sums.size, grain, x, sums, length, terms, inner)
             x, length = sums, pieces
             if length == 1:
                 break
@@ -101,7 +101,8 @@ def reduce_expanded(
 def _sum_pieces(
     start: int, stop: int, x: Pointer, out: Pointer, length: int, terms: int, inner: int
 ) -> float:
-    lanes, pieces = lane_count(x), (length + terms - 1) // terms
+    """Take (outer, length, inner) to (outer, pieces, inner), adding runs of `terms` in float64."""
+    lanes, pieces = lane_count(x), ceil_div(length, terms)
     line, column = start // inner, start % inner
     outer, piece = line // pieces, line % pieces
     index = start
@@ -123,12 +124,3 @@ def _sum_pieces(
             if piece == pieces:
                 piece, outer = 0, outer + 1
     return 0.0
-
-
-@functools.cache
-def partial_sums(dtype: np.dtype[Any]) -> Kernel:
-    """Build the kernel that takes (outer, length, inner) to (outer, pieces, inner).
-
-    Each piece is the sum of up to `terms` consecutive entries, accumulated in float64.
-    """
-    return kernel(_sum_pieces, [dtype, dtype, int, int, int])

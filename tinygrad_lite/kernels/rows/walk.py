@@ -21,6 +21,7 @@ import numpy as np
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.buffers import Buffer, UnplannableError
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.memory import ceil_div, round_up
 from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, VECTOR_BYTES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
@@ -33,6 +34,7 @@ from tinygrad_lite.kernels.simd.vectors import (
     lane_count,
     lane_sum,
     load,
+    read,
     reserve,
     store,
     where,
@@ -88,6 +90,12 @@ class Walk(NamedTuple):
 
 
 @inline
+def gradient_scale(divisor: Pointer) -> Any:
+    """Return what a loss's gradient is multiplied by, given what a mean divides by, or None."""
+    return 1 / divisor[0] if given(divisor) else 1.0
+
+
+@inline
 def _gather(source: Pointer, rows: int, classes: int, tile: Pointer) -> None:
     """Make each class of some short rows a vector."""
     lanes = lane_count(tile)
@@ -103,7 +111,7 @@ def _scatter(tile: Pointer, rows: int, classes: int, target: Pointer) -> None:
     for first in range((classes - 1) // lanes * lanes, -1, -lanes):
         transpose(tile + first * lanes, lanes, classes - first, lanes, packed + first, classes)
     for at in range(0, rows * classes, lanes):
-        store(target + at, rows * classes - at, load(packed + at, lanes, 0.0))
+        store(target + at, rows * classes - at, read(packed + at))
 
 
 def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: Any) -> Kernel:
@@ -139,7 +147,7 @@ def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: Any
                 rows, offset = min(rows, inner - within), (position - within) * classes + within
                 walk = Walk(classes, inner, rows, 0)
             elif not short:
-                rows, walk = 1, Walk((classes + lanes - 1) // lanes, lanes, classes, lanes)
+                rows, walk = 1, Walk(ceil_div(classes, lanes), lanes, classes, lanes)
 
             x_at, other_at, out_at = x_tile, other, out
             if short:
@@ -186,7 +194,7 @@ def band_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: An
         options: Any,
     ) -> float:
         lanes, sums = lane_count(x), empty_sum()
-        walk = Walk((classes + lanes - 1) // lanes, lanes, classes, lanes)
+        walk = Walk(ceil_div(classes, lanes), lanes, classes, lanes)
         height = max(1, min(lanes, _BAND_VECTORS // walk.steps))
         for position in range(start, stop, height):
             rows, at = min(height, stop - position), position * classes
@@ -235,7 +243,7 @@ class Rows:
     def steps(self) -> int:
         """At most how many vectors a band fills, or a group of rows that are not banded."""
         lanes = VECTOR_BYTES // self._x.itemsize
-        steps = -(-self.classes // lanes)
+        steps = ceil_div(self.classes, lanes)
         return max(steps, min(lanes * steps, _BAND_VECTORS)) if self.banded else self.classes
 
     def _arranged(self, x: Any) -> Any:
@@ -259,10 +267,10 @@ class Rows:
         values = planner.empty(others, x.dtype) if want_values else None
         grain = _ELEMENTS_PER_BLOCK // self.classes + 1
         if whole_examples:  # for a kernel that does little with each element
-            grain = -(-16 * grain // inner) * inner
+            grain = round_up(16 * grain, inner)
         elif inner > 1 or grain > 16:
             # Whole vectors of rows, and few blocks that share a cache line with another.
-            grain = (grain + 63) & -64
+            grain = round_up(grain, 64)
         arguments = x, self._arranged(other), out, values, self.classes, inner, options
         planner.launch(kernel, self.positions, grain, *arguments, **totals)
         if self._stored_axis != axis and out is not None:

@@ -305,15 +305,11 @@ def _definition(entry: str, name: str) -> int:
     """Return the address of a PyMethodDef, with its name after it. It is never freed."""
     allocate = _python_function("PyMem_RawMalloc", ctypes.c_void_p, ctypes.c_size_t)
     text = name.encode() + b"\0"
-    place: int = allocate(32 + len(text))
-    ctypes.memmove(place + 32, text, len(text))
-    (ctypes.c_int64 * 4).from_address(place)[:] = [
-        place + 32,
-        _addresses()[entry],
-        _METH_FASTCALL,
-        0,
-    ]
-    return place
+    address: int = allocate(32 + len(text))
+    ctypes.memmove(address + 32, text, len(text))
+    fields: list[Any] = [address + 32, _addresses()[entry], _METH_FASTCALL, 0]
+    (ctypes.c_int64 * 4).from_address(address)[:] = fields
+    return address
 
 
 _new_builtin = _python_function(

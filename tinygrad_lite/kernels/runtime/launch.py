@@ -87,6 +87,12 @@ def kernel(body: Callable[..., float], argument_kinds: Sequence[Any]) -> Kernel:
 
 
 @functools.cache
+def kernel_of(body: Callable[..., float], *kinds: Any) -> Kernel:
+    """Do as `kernel`, once for each body and kinds."""
+    return kernel(body, kinds)
+
+
+@functools.cache
 def table_runner() -> Callable[..., int]:
     """Return the builtin `run_table(state, table, *operands)`, which runs launches in order.
 

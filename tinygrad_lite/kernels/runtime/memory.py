@@ -35,7 +35,7 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         return np.ndarray(shape, dtype)
     # Sixteen sizes per doubling, so that batches of nearly equal length share buffers.
     step = 1 << (size.bit_length() - 5)
-    size = -(-size // step) * step
+    size = round_up(size, step)
     returned = _returned[size]
     try:
         while (entry := _kept.pop(id(returned.pop()), None)) is None:
@@ -54,6 +54,17 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
 def ceil_div(total: int, size: int) -> int:
     """Count the blocks of `size` that cover `total`. Kernels can call this too."""
     return (total + size - 1) // size
+
+
+def round_up(total: int, size: int) -> int:
+    """Return the least multiple of `size` that covers `total`, in kernels too."""
+    return ceil_div(total, size) * size
+
+
+def aligned_bytes(size: int) -> Array:
+    """Return uninitialised bytes that start on a cache line."""
+    raw = np.empty(size + _CACHE_LINE, np.uint8)
+    return raw[-raw.ctypes.data % _CACHE_LINE :]
 
 
 def axis_order(strides: Sequence[int]) -> list[int]:
@@ -107,9 +118,9 @@ def _new_buffer(size: int) -> PickleBuffer:
         kept = _kept.copy()
         _kept_bytes = sum(entry[2] for entry in kept.values())
         for key, entry in kept.items():
-            if _kept_bytes + size > MOST_KEPT * 15 // 16:  # spare room makes this scan rare
+            if _kept_bytes + size > MOST_KEPT * 15 // 16:  # the margin makes this scan rare
                 _kept.pop(key, None)
                 _kept_bytes -= entry[2]
-    raw = np.empty(size + _CACHE_LINE, np.uint8)
+    buffer = PickleBuffer(aligned_bytes(size).data)
     _kept_bytes += size
-    return PickleBuffer(raw[-raw.ctypes.data % _CACHE_LINE :].data)
+    return buffer

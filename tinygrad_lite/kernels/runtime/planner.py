@@ -81,18 +81,18 @@ class Planner:
         (table, threaded), allocations = _table(self.launches), self._allocations
         several = type(result) is tuple
         buffers = result if several else [result]
-        places = [self._place_of(buffer, buffers) for buffer in buffers]
+        sources = [self._source_of(buffer, buffers) for buffer in buffers]
         sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in allocations]
         function: Callable[..., Any]
         if (
             threaded
             or max(sizes, default=0) >= memory.SMALLEST_KEPT
-            or any(view for _, view in places)
+            or any(view for _, view in sources)
         ):
             call = native_call(self.launches)
-            function = functools.partial(_run, call, allocations, places, several, self._constants)
+            function = functools.partial(_run, call, allocations, sources, several, self._constants)
         else:
-            numbers = tuple([operand for operand, _ in places])
+            numbers = tuple([operand for operand, _ in sources])
             name = " + ".join(dict.fromkeys([launch.name for launch in self.launches]))
             function = table_function(
                 table, allocations, numbers if several else numbers[0], self._constants, name
@@ -110,7 +110,7 @@ class Planner:
         flat = self.function(tuple(buffers))
         return lambda *operands: (made := flat(*operands)) and tuple(map(made.__getitem__, picks))
 
-    def _place_of(self, buffer: Buffer | None, results: Any) -> tuple[int, tuple[Any, ...] | None]:
+    def _source_of(self, buffer: Buffer | None, results: Any) -> tuple[int, Any]:
         """Return which array of a run a result lies in, and where unless it is all of it."""
         if buffer is None:
             return FIXED, None
@@ -142,14 +142,14 @@ def native_call(launches: Sequence[Launch]) -> Callable[..., int]:
     return functools.partial(run, None, table)
 
 
-def _run(call: Any, allocations: Any, places: Any, several: bool, kept: Any, *operands: Any) -> Any:
-    """Allocate and launch. The table holds only the addresses of the arrays in `kept`."""
+def _run(call: Any, allocations: Any, sources: Any, several: bool, _: Any, *operands: Any) -> Any:
+    """Allocate and launch. The unused argument keeps the table's constants alive."""
     for shape, dtype in allocations:
         operands += (memory.empty(shape, dtype),)
     if call(*operands) >= 0:
         return None
     results = []
-    for operand, view in places:
+    for operand, view in sources:
         array = None if operand == FIXED else operands[operand]
         if array is not None and view is not None:
             shape, offset, strides = view

@@ -27,7 +27,7 @@ def charge(size: int) -> None:
 
 
 def clear() -> None:
-    """Forget every plan. One that another thread is making ends up on a fallen branch."""
+    """Forget every plan. One that another thread is still making will not be kept."""
     global _used
     root.clear()
     _used = 0

@@ -23,13 +23,13 @@ from numpy.typing import NDArray
 
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.runtime import linker
+from tinygrad_lite.kernels.runtime.memory import aligned_bytes, ceil_div
 from tinygrad_lite.kernels.runtime.settings import MAX_THREADS
 from tinygrad_lite.kernels.simd.ir import code
 from tinygrad_lite.kernels.simd.lanes import (
     FLOAT64,
     INT32,
     INT64,
-    VECTOR_BYTES,
     Lanes,
     Pointer,
     call,
@@ -43,7 +43,7 @@ from tinygrad_lite.kernels.simd.vectors import given
 _MOST_BLOCKS = 1024
 _POLLS_PER_YIELD, _YIELDS_BEFORE_SLEEP = 32, 1000
 
-# Places in the shared state. Counters that threads fight over have a cache line each.
+# Indices in the shared state. Counters that threads fight over have a cache line each.
 _WORKERS, _YIELD, _STOPPING = range(3)
 _BODY, _FRAME, _COUNT, _BLOCK_SIZE = range(8, 12)
 _BUSY, _UNCLAIMED, _LAST, _UNFINISHED = range(16, 48, 8)
@@ -52,17 +52,17 @@ _LOCKS = _ASLEEP + MAX_THREADS
 _RESULTS = _LOCKS + MAX_THREADS
 
 
-def _read(place: Pointer) -> Any:
-    return Lanes(code.compute(f"load atomic i64, {place} seq_cst, align 8"), INT64)
+def _read(word: Pointer) -> Any:
+    return Lanes(code.compute(f"load atomic i64, {word} seq_cst, align 8"), INT64)
 
 
-def exchange(place: Pointer, new: Any) -> Any:
+def exchange(word: Pointer, new: Any) -> Any:
     """Store an integer and return the one that was there, in one indivisible step."""
-    return Lanes(code.compute(f"atomicrmw xchg {place}, {lift(new)} seq_cst"), INT64)
+    return Lanes(code.compute(f"atomicrmw xchg {word}, {lift(new)} seq_cst"), INT64)
 
 
-def _count_down(place: Pointer) -> Any:
-    return Lanes(code.compute(f"atomicrmw sub {place}, i64 1 seq_cst"), INT64)
+def _count_down(word: Pointer) -> Any:
+    return Lanes(code.compute(f"atomicrmw sub {word}, i64 1 seq_cst"), INT64)
 
 
 def _results(state: Pointer) -> Pointer:
@@ -98,7 +98,7 @@ def run_blocks(
 ) -> float:
     """Run `body` over 0..count in blocks, each a multiple of `grain`, and add up its results."""
     size = grain * (count // (grain * _MOST_BLOCKS) + 1)
-    blocks = (count + size - 1) // size
+    blocks = ceil_div(count, size)
     total = error = 0.0
     if not given(state) or exchange(state + _BUSY, 1):
         for block in range(blocks):
@@ -173,15 +173,14 @@ class _Pool:
             _try_lock(lock, 0)
             # A job may still be waking workers after `stop`, but not after the state has died.
             weakref.finalize(self.state, _free_lock, lock).atexit = False
-            scratch = np.empty(linker.SCRATCH_BYTES + VECTOR_BYTES, np.uint8)
+            scratch = aligned_bytes(linker.SCRATCH_BYTES)
             thread = threading.Thread(target=self._work, args=(worker, scratch), daemon=True)
             thread.name = f"tinygrad_lite-{worker}"
             thread.start()
             self.workers.append(thread)
 
     def _work(self, worker: int, scratch: NDArray[np.uint8]) -> None:
-        aligned = scratch.ctypes.data + -scratch.ctypes.data % VECTOR_BYTES
-        self._serve(self.state.ctypes.data, worker, aligned)
+        self._serve(self.state.ctypes.data, worker, scratch.ctypes.data)
 
     def stop(self) -> None:
         self._serve(self.state.ctypes.data, -1, 0)
