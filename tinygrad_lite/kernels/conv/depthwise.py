@@ -16,7 +16,7 @@ from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.launch import kernel_of
 from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
-from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
+from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, LANES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.registers import Sums, counting
 from tinygrad_lite.kernels.simd.transposes import transpose
@@ -35,11 +35,11 @@ from tinygrad_lite.kernels.simd.vectors import (
 
 _INDEX = np.dtype(np.int64)
 _STAGE_VECTORS, _MOST_TAPS = 4096, 256  # what a thread's scratch space holds
-_LANES, _TILE_VECTORS = 16, 1280
+_TILE_VECTORS = 1280
 _WORTH_A_THREAD, _GRADIENT_TASKS = 1 << 10, 32  # the first in vectors of outputs
 _PIXELS, _TAPS = 8 if HAS_AVX512 else 4, 3  # sums held in registers
 _stage_scratch, _taps_scratch, _square_scratch = map(
-    reserve, (_STAGE_VECTORS, _MOST_TAPS + _TAPS, 16)
+    reserve, (_STAGE_VECTORS, _MOST_TAPS + _TAPS, LANES)
 )
 
 
@@ -79,12 +79,12 @@ def _layout(geometry: Geometry, transposing: bool) -> tuple[_Layout, Any] | None
     reach = (across.outputs - 1) * across.stride + int(columns.max()) + 1
     pitch, span = max(across.first + across.inputs * across.spacing, reach), int(rows.max()) + 1
     # Whole vectors of pixels are staged and read, so the last row spills over.
-    capacity = _STAGE_VECTORS - _LANES * geometry.across.stride
+    capacity = _STAGE_VECTORS - LANES * geometry.across.stride
     if span * pitch > capacity or rows.size * columns.size > _MOST_TAPS:
         return None
     lines = min(max(_TILE_VECTORS // pitch, 4 * span), capacity // pitch)
     height = ceil_div(down.outputs, ceil_div(down.outputs, (lines - span) // down.stride + 1))
-    offsets = (rows[:, None] * pitch + columns).ravel() * _LANES
+    offsets = (rows[:, None] * pitch + columns).ravel() * LANES
     return _Layout(down, across, geometry.groups, offsets.size, height, span, pitch), offsets
 
 
@@ -92,7 +92,7 @@ def suits(geometry: Geometry, dtype: np.dtype[Any]) -> bool:
     """Tell whether the method applies. Signals have no rows to share the cost of transposing."""
     return (
         geometry.channels == geometry.filters == 1 < geometry.down.taps
-        and geometry.groups >= _LANES // 2
+        and geometry.groups >= LANES // 2
         and dtype == np.float32
         and all(_layout(geometry, transposing) for transposing in (False, True))
     )
@@ -107,7 +107,7 @@ def convolve(
     tiles = geometry.images * ceil_div(layout.down.outputs, layout.rows)
     grain = _WORTH_A_THREAD // (layout.rows * layout.across.outputs) + 1
     arrays = contiguous(x), weight, bias, out, planner.constant(offsets, _INDEX)
-    tasks = tiles * ceil_div(geometry.groups, _LANES)
+    tasks = tiles * ceil_div(geometry.groups, LANES)
     kernel = kernel_of(_filter_tiles, (*[x.dtype] * 4, _INDEX), _Layout())
     planner.launch(kernel, tasks, grain, arrays, layout)
     return out
@@ -118,11 +118,11 @@ def weight_gradient(planner: Planner, x: Buffer, y: Buffer, geometry: Geometry) 
     layout, offsets = cast(Any, _layout(geometry, False))
     outputs, channels = y.size // geometry.groups, geometry.groups
     tiles = geometry.images * ceil_div(layout.down.outputs, layout.rows)
-    splits = min(ceil_div(_GRADIENT_TASKS * _LANES, channels), outputs // _WORTH_A_THREAD)
+    splits = min(ceil_div(_GRADIENT_TASKS * LANES, channels), outputs // _WORTH_A_THREAD)
     # Short splits keep their digits.
     splits = min(max(splits, outputs // (16 * _WORTH_A_THREAD), 1), tiles)
     partials = planner.empty((splits, channels * layout.taps), x.dtype)
-    tasks, grain = splits * ceil_div(channels, _LANES), _WORTH_A_THREAD * splits // outputs + 1
+    tasks, grain = splits * ceil_div(channels, LANES), _WORTH_A_THREAD * splits // outputs + 1
     arrays = contiguous(x), contiguous(y), partials, planner.constant(offsets, _INDEX)
     kernel = kernel_of(_tile_gradients, (*[x.dtype] * 3, _INDEX), _Layout(), int, int)
     planner.launch(kernel, tasks, grain, arrays, layout, geometry.images, splits)

@@ -16,7 +16,7 @@ from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.conv import winograd_loops as loops
 from tinygrad_lite.kernels.conv.geometry import Geometry, channels_last
 from tinygrad_lite.kernels.conv.winograd_loops import MOST_TILES, PANEL, ROWS, SIDE, Image, Tiling
-from tinygrad_lite.kernels.conv.winograd_transforms import COMPONENTS, LANES
+from tinygrad_lite.kernels.conv.winograd_transforms import COMPONENTS
 from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.buffers import Buffer
@@ -24,6 +24,7 @@ from tinygrad_lite.kernels.runtime.launch import kernel_of
 from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd import pairs
+from tinygrad_lite.kernels.simd.lanes import LANES
 
 _FEWEST_CHANNELS, _MOST_CHANNELS, _FEWEST_TILES = 16, 1024, 32
 _FEWEST_TILES_PACKED = 16  # where the filters are transformed ahead of time

@@ -14,7 +14,6 @@ import numpy as np
 
 from tinygrad_lite.kernels.conv.winograd_transforms import (
     COMPONENTS,
-    LANES,
     from_inputs,
     from_outputs,
     spaced,
@@ -29,7 +28,7 @@ from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import ceil_div, round_up
 from tinygrad_lite.kernels.simd.elementary import multiply_add
-from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, Pointer
+from tinygrad_lite.kernels.simd.lanes import HAS_AVX512, LANES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.pairs import PairSums
 from tinygrad_lite.kernels.simd.registers import Sums, cases, counting, when

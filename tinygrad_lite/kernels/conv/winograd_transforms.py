@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tinygrad_lite.kernels.runtime.memory import ceil_div
-from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.lanes import LANES, Pointer
 from tinygrad_lite.kernels.simd.pairs import pair_lanes
 from tinygrad_lite.kernels.simd.registers import counting, when, within
 from tinygrad_lite.kernels.simd.vectors import first_lanes, read, reserve, where, write
 
-LANES, COMPONENTS = 16, 16
+COMPONENTS = 16
 
 _zeros_scratch = reserve(1)
 

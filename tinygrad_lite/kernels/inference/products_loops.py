@@ -16,7 +16,15 @@ from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.matmul.panels import ROWS, VECTORS
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
 from tinygrad_lite.kernels.runtime.memory import ceil_div, round_up
-from tinygrad_lite.kernels.simd.lanes import FLOAT32, INT64, VECTOR_BYTES, Pointer, call, constant
+from tinygrad_lite.kernels.simd.lanes import (
+    FLOAT32,
+    INT64,
+    LANES,
+    VECTOR_BYTES,
+    Pointer,
+    call,
+    constant,
+)
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.registers import Sums, cases, counting, within
 from tinygrad_lite.kernels.simd.vectors import (
@@ -33,7 +41,6 @@ from tinygrad_lite.kernels.simd.vectors import (
     write,
 )
 
-LANES = 16
 PANEL, MOST_ROWS = VECTORS * LANES, 16 * ROWS  # the filters and the pixels of a tile
 _DEPTH = 128  # so many rows of a panel stay in the first cache
 

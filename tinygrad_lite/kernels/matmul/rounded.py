@@ -21,9 +21,9 @@ from tinygrad_lite.kernels.runtime.launch import Kernel, kernel, kernel_of
 from tinygrad_lite.kernels.runtime.memory import ceil_div, round_up
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd import pairs
-from tinygrad_lite.kernels.simd.lanes import Pointer
+from tinygrad_lite.kernels.simd.lanes import LANES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
-from tinygrad_lite.kernels.simd.pairs import LANES, PairSums, pair_lanes, pair_neighbours
+from tinygrad_lite.kernels.simd.pairs import PairSums, pair_lanes, pair_neighbours
 from tinygrad_lite.kernels.simd.registers import cases, counting, when
 from tinygrad_lite.kernels.simd.transposes import transpose
 from tinygrad_lite.kernels.simd.vectors import (

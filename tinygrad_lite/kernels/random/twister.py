@@ -18,7 +18,7 @@ from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.kernels.simd.elementary import log, log1p, multiply_add, polynomial
-from tinygrad_lite.kernels.simd.lanes import FLOAT64, INT64, Pointer, call
+from tinygrad_lite.kernels.simd.lanes import FLOAT64, INT64, LANES, Pointer, call
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.vectors import load, reserve, store, where
 
@@ -29,9 +29,9 @@ _INT32, _INT64, _FLOAT64 = np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.f
 _BLOCKS_PER_THREAD = 1 << 10
 # A state is the key, how much of that is used, whether there is a spare normal, and its float64.
 _HAS_SPARE, _SPARE = KEY_WORDS + 1, KEY_WORDS + 2
-_LAG, _LANES = 397, 16
+_LAG = 397
 _CHUNK = 1024  # words that are drawn into scratch space, then converted
-_scratch = reserve(_CHUNK // _LANES)
+_scratch = reserve(_CHUNK // LANES)
 
 
 class Twister:
@@ -227,7 +227,7 @@ def _tempered(words: Any) -> Any:
 
 @inline
 def _twist(key: Pointer, following: Pointer, far: Pointer, count: int) -> None:
-    for at in range(0, count, _LANES):
+    for at in range(0, count, LANES):
         left = count - at
         word, after = load(key + at, left, 0), load(following + at, left, 0)
         store(key + at, left, _twisted(word, after, load(far + at, left, 0)))
@@ -245,7 +245,7 @@ def _draw(state: Pointer, out: Pointer, count: int) -> None:
             state[KEY_WORDS] = 0
         used = state[KEY_WORDS]
         taken = min(count, KEY_WORDS - used)
-        for at in range(0, taken, _LANES):
+        for at in range(0, taken, LANES):
             store(out + at, taken - at, _tempered(load(state + (used + at), taken - at, 0)))
         state[KEY_WORDS] = used + taken
         out, count = out + taken, count - taken
@@ -259,7 +259,7 @@ def _stream_kernel(convert: Callable[..., Any], dtype: np.dtype[Any], wide: bool
     def finish(source: Pointer, out: Pointer, count: Any, a: Any, b: Any) -> None:
         words = load(source, count * width, source.blank())
         if wide:
-            high, low = (words.shuffled(list(range(half, _LANES, 2))).to(INT64) for half in (0, 1))
+            high, low = (words.shuffled(list(range(half, LANES, 2))).to(INT64) for half in (0, 1))
             words = (high << 32) | (low & 0xFFFFFFFF)
         store(out, count, convert(words, a, b))
 
@@ -269,7 +269,7 @@ def _stream_kernel(convert: Callable[..., Any], dtype: np.dtype[Any], wide: bool
         for first in range(start, stop, _CHUNK // width):
             count = min(_CHUNK // width, stop - first)
             _draw(state, words, count * width)
-            for at in range(0, count, _LANES // width):
+            for at in range(0, count, LANES // width):
                 finish(words + at * width, out + (first + at), count - at, a, b)
         return 0.0
 
@@ -360,7 +360,7 @@ def _cos_and_sin(angle: Any) -> tuple[Any, Any]:
 
 def _transform(values: Pointer, count: Any, mean: Any, std: Any) -> None:
     """Do two blocks, so that the radii and the angles each fill sixteen lanes."""
-    pair = load(values, count, values[0].like(0).spread(2 * _LANES))
+    pair = load(values, count, values[0].like(0).splat(2 * LANES))
     firsts = [*range(8), *range(16, 24)]
     radius = (-2 * log(1 - pair.shuffled(firsts))).intrinsic("sqrt")
     cos, sin = _cos_and_sin(math.tau * pair.shuffled([lane + 8 for lane in firsts]))
@@ -371,7 +371,7 @@ def _transform(values: Pointer, count: Any, mean: Any, std: Any) -> None:
 @inline
 def _transform_blocks(start: int, stop: int, values: Pointer, mean: float, std: float) -> float:
     for block in range(start, stop, 2):
-        _transform(values + block * _LANES, (stop - block) * _LANES, mean, std)
+        _transform(values + block * LANES, (stop - block) * LANES, mean, std)
     return 0.0
 
 

@@ -24,7 +24,7 @@ from tinygrad_lite.kernels.rows.symbols import AT_LABEL, IS_LABEL, LABEL, NUMBER
 from tinygrad_lite.kernels.rows.walk import CHUNK, Walk, band_kernel, gradient_scale, row_kernel
 from tinygrad_lite.kernels.runtime.launch import Kernel
 from tinygrad_lite.kernels.simd.elementary import multiply_add
-from tinygrad_lite.kernels.simd.lanes import BIT, INT64, VECTOR_BYTES, Pointer
+from tinygrad_lite.kernels.simd.lanes import BIT, INT64, LANES, VECTOR_BYTES, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
 from tinygrad_lite.kernels.simd.transposes import fold_rows
@@ -46,7 +46,7 @@ from tinygrad_lite.kernels.simd.vectors import (
 
 KEPT_VECTORS = (1 << 19) // VECTOR_BYTES  # a row that needs more repeats its work instead
 _kept_scratch = reserve(KEPT_VECTORS)
-_square_scratch = reserve(VECTOR_BYTES // 4)
+_square_scratch = reserve(LANES)
 _BAND_CHUNK = CHUNK - 4  # as adding up the lanes rounds four times more
 _CHEAP = frozenset(
     {"input", "+", "positive", "negative", "absolute", "add", "subtract", "multiply", "square"}

@@ -20,6 +20,7 @@ import numpy as np
 from tinygrad_lite.kernels.simd.ir import code
 
 VECTOR_BYTES = 64
+LANES = VECTOR_BYTES // 4  # of float32 or int32, for kernels that take no other type
 BIT, BYTE, INT32, INT64, FLOAT32, FLOAT64 = "i1", "i8", "i32", "i64", "float", "double"
 BFLOAT16 = "bfloat"  # only ever handed to intrinsics
 
@@ -138,9 +139,9 @@ class Lanes:
         if other.count not in (0, self.count):
             raise TypeError(f"expected {self.type} or a number, got {other.type}")
         converted = other.to(self.element)
-        return converted if other.count == self.count else converted.spread(self.count)
+        return converted if other.count == self.count else converted.splat(self.count)
 
-    def spread(self, count: int) -> Lanes:
+    def splat(self, count: int) -> Lanes:
         """Repeat a number in `count` lanes."""
         blank = Lanes("poison", self.element, count)
         return blank.new(f"insertelement {blank}, {self}, i32 0").shuffled([0] * count)

@@ -10,17 +10,9 @@ import functools
 from typing import Any
 
 from tinygrad_lite.kernels.simd.ir import code
-from tinygrad_lite.kernels.simd.lanes import (
-    BFLOAT16,
-    FLOAT32,
-    HAS_AVX512,
-    Lanes,
-    call,
-)
+from tinygrad_lite.kernels.simd.lanes import BFLOAT16, FLOAT32, HAS_AVX512, LANES, Lanes, call
 from tinygrad_lite.kernels.simd.registers import Sums
 from tinygrad_lite.kernels.simd.vectors import write
-
-LANES = 16
 
 
 @functools.cache

@@ -9,12 +9,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from tinygrad_lite.kernels.simd.lanes import FLOAT64, VECTOR_BYTES, constant, lift
+from tinygrad_lite.kernels.simd.lanes import FLOAT64, LANES, constant, lift
 from tinygrad_lite.kernels.simd.vectors import where
 
-_LENGTH = VECTOR_BYTES // 4
-_LANES = list(range(_LENGTH))
-_FIRST, _SECOND = _LANES[: _LENGTH // 2], _LANES[_LENGTH // 2 :]
+_ALL = list(range(LANES))
+_FIRST, _SECOND = _ALL[: LANES // 2], _ALL[LANES // 2 :]
 
 
 def add_exactly(total: Any, error: Any, term: Any) -> tuple[Any, Any]:
@@ -33,19 +32,19 @@ def corrected(total: Any, error: Any) -> Any:
 
 def empty_sum() -> Any:
     """Start a running sum."""
-    return constant(0, FLOAT64, _LENGTH)
+    return constant(0, FLOAT64, LANES)
 
 
 def added(running: Any, vector: Any) -> Any:
     """Return the running sum with each lane of `vector` added."""
-    if vector.count == _LENGTH:
+    if vector.count == LANES:
         return running + vector.to(FLOAT64)
     total, error = add_exactly(running.shuffled(_FIRST), running.shuffled(_SECOND), vector)
-    return total.shuffled(_LANES, error)
+    return total.shuffled(_ALL, error)
 
 
 def finished(running: Any, like: Any) -> Any:
     """Return the sums in float64, with as many lanes as `like`."""
-    if like.count == _LENGTH:
+    if like.count == LANES:
         return running
     return corrected(running.shuffled(_FIRST), running.shuffled(_SECOND))

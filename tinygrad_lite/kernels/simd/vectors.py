@@ -51,12 +51,12 @@ def reserve(vectors: int) -> Callable[[Pointer], Pointer]:
     Each call in a kernel's code has its own part of the running thread's space, on the heap.
     """
 
-    def room(like: Pointer) -> Pointer:
+    def reserved(like: Pointer) -> Pointer:
         start = SCRATCH + code.scratch_bytes
         code.scratch_bytes += vectors * VECTOR_BYTES
         return like.named(start.name)
 
-    return room
+    return reserved
 
 
 scratch = reserve(66)
