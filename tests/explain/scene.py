@@ -2,6 +2,7 @@
 
 import io
 import random
+from collections import OrderedDict
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,6 +11,25 @@ import tinygrad_lite as tl
 from tinygrad_lite import nn
 
 AWKWARD = '<b>"$\\bad{$ \\N &amp;'
+
+
+class Net(nn.Module):
+    def __init__(self, forward, **members):
+        super().__init__()
+        self.run = forward
+        for name, member in members.items():
+            setattr(self, name, member)
+
+    def forward(self, *args, **kwargs):
+        return self.run(self, *args, **kwargs)
+
+
+def classifier(activation=nn.ReLU):
+    """The 2-2-3 network of the tour."""
+    model = nn.Sequential(OrderedDict(z=nn.Linear(2, 2), h=activation(), logits=nn.Linear(2, 3)))
+    numbers = tl.tensor([1.0, -1, 1, 1, 0, -2, 2, -1, -1, 2, -1, -2, 1, 0, 2])
+    nn.utils.vector_to_parameters(numbers, model.parameters())
+    return model
 
 
 class Running(nn.Module):

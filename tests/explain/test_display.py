@@ -24,6 +24,8 @@ def test_optional_packages_load_only_when_something_is_drawn():
 
 
 def test_numbers_and_names_are_brief_and_honest():
-    assert [*map(number, (-0.0, 12345, 1.0001, 0.25))] == ["0", "12345", "1.000", "0.25"]
+    assert [*map(number, (-0.0, 12345, 1.0001, 0.25))] == ["0", "12345", "1.00", "0.25"]
+    assert number([1e7, 0.5, -2.5e-5, 99.96, float("nan")]) == "[1e7, 0.5, -2.5e-5, 100, nan]"
+    assert number([3e-20, -1e-22]) == "[3e-20, -1e-22]"
     assert printable("a\n\x1b") == "a\\n\\x1b"
     assert printable("encoder.layer", 6) == "…layer"

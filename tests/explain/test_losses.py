@@ -15,7 +15,7 @@ def test_only_cross_entropy_grows_without_bound(target):
     np.testing.assert_allclose(curves.losses["L1"], error)
     np.testing.assert_allclose(curves.losses["MSE"], error**2)
     assert curves.losses["cross-entropy"].max() > 13
-    assert "13.82" in repr(curves)
+    assert "13.8" in repr(curves)
 
 
 def test_the_plot_has_three_curves_and_marks_a_prediction():

@@ -2,24 +2,13 @@ import numpy as np
 import pytest
 
 import tinygrad_lite as tl
-from tests.explain.scene import AWKWARD, new_axes, render, state_of, stateful_model
+from tests.explain.scene import AWKWARD, Net, new_axes, render, state_of, stateful_model
 from tinygrad_lite import nn
 from tinygrad_lite.explain import forward_trace
 from tinygrad_lite.nn import functional as F
 
 X = tl.tensor([1.0, 2.0])
-ROLES = ["input", "pre-activation", "activation", "logits", "probabilities"]
-
-
-class Net(nn.Module):
-    def __init__(self, forward, **members):
-        super().__init__()
-        self.run = forward
-        for name, member in members.items():
-            setattr(self, name, member)
-
-    def forward(self, *args, **kwargs):
-        return self.run(self, *args, **kwargs)
+ROLES = ["input", "weighted sum", "activation", "logits", "probabilities"]
 
 
 def layers():
@@ -99,7 +88,7 @@ def test_the_units_of_an_image_are_its_channels():
     trace = forward_trace(nn.ReLU(), images)
     assert (trace[1].units, trace[1].dead) == (3, 1)
     assert trace[1].statistics == (0.5, 0.5, 0, 1, 0)
-    assert "means over positions" in trace.plot(new_axes(), example=1).get_title()
+    assert "means over positions" in " ".join(render(trace.plot(new_axes(), example=1)))
 
 
 def test_the_model_and_the_input_are_left_as_they_were():
@@ -118,20 +107,24 @@ def test_the_plot_lights_one_step_and_hides_later_values():
     a, b = layers()
     trace, ax = forward_trace(nn.Sequential(a, nn.ReLU(), b), X), new_axes()
     assert trace.plot(ax, step="1") is ax
-    assert "0.79" not in render(ax)
-    assert "0.79" in render(trace.plot(new_axes()))
+    assert "0.787" not in render(ax)
+    assert "0.787" in render(trace.plot(new_axes()))
     glow = ax.patches[0].get_bbox()
-    assert [t.get_text() for t in ax.texts if glow.contains(*t.get_position())][:2] == ["0", "2"]
+    assert [t.get_text() for t in ax.texts if glow.contains(*t.get_position())][:3] == [
+        "0",
+        "off",
+        "2",
+    ]
 
 
 def test_a_wide_deep_network_gives_a_small_plot_and_table():
     model = nn.Sequential(nn.Linear(2, 3000), *[nn.ReLU() for _ in range(99)])
     trace = forward_trace(model, X.expand(4, 2))
-    ax = trace.plot(new_axes(), step=50)
-    assert len(ax.patches) < 130
-    assert "+2,993 more" in render(ax)
+    ax = trace.plot(trace.axes(kind="units"), step=50, kind="units")
+    assert len(ax.patches) < 150
+    assert "+2,992 more" in render(ax)
     assert len(repr(trace).splitlines()) < 65
-    assert f"{trace[2].dead}/3000" in repr(trace)
+    assert f"{trace[2].dead:,} of 3,000 dead" in repr(trace)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import numpy as np
 
 from tinygrad_lite.explain import display
 from tinygrad_lite.explain.display import number
+from tinygrad_lite.explain.figures import BLUE, GREEN, GREY, RED, Plottable, add_legend
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.nn import functional
 from tinygrad_lite.ops.creation import from_numpy, full_like
@@ -19,16 +20,15 @@ if TYPE_CHECKING:
 __all__ = ["LossCurves", "plot_losses"]
 
 _LOSSES: dict[str, tuple[Any, str]] = {
-    "cross-entropy": (functional.binary_cross_entropy, display.RED),
-    "L1": (functional.l1_loss, display.GREEN),
-    "MSE": (functional.mse_loss, display.BLUE),
+    "cross-entropy": (functional.binary_cross_entropy, RED),
+    "L1": (functional.l1_loss, GREEN),
+    "MSE": (functional.mse_loss, BLUE),
 }
-_SIZE = 6.4, 4.2
 _CEILING = 5.0  # of the plot, unless a marked loss is higher
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LossCurves:
+class LossCurves(Plottable):
     """For "cross-entropy", "L1" and "MSE", the `losses` at each predicted `probability`."""
 
     target: int
@@ -45,34 +45,35 @@ class LossCurves:
     def plot(self, ax: Axes | None = None, prediction: float | None = None) -> Axes:
         """Draw the curves, with a mark on each at `prediction` if given, and return the axes."""
         marks = {} if prediction is None else self.at(prediction)
-        ax = display.axes_or_new(ax, _SIZE)
+        ax = self._axes_or_new(ax)
         for name, (_, colour) in _LOSSES.items():
-            label = f"{name} = {number(marks[name], 3)}" if marks else name
+            label = f"{name} = {number(marks[name])}" if marks else name
             ax.plot(self.probability, self.losses[name], color=colour, lw=2.2, label=label)
             if prediction is not None:
                 ax.plot(float(prediction), marks[name], "o", color=colour, mec="white", ms=9)
         if prediction is not None:
-            ax.axvline(float(prediction), color=display.GREY, lw=0.8, zorder=1)
+            ax.axvline(float(prediction), color=GREY, lw=0.8, zorder=1)
 
         def from_wrong_end(distance: float) -> float:
             return distance if self.target else 1 - distance
 
-        ax.axvspan(from_wrong_end(0), from_wrong_end(0.1), color=display.RED, alpha=0.07, lw=0)
-        ax.axhline(1, color=display.GREY, lw=0.8, ls=":", zorder=1)
+        ax.axvspan(from_wrong_end(0), from_wrong_end(0.1), color=RED, alpha=0.07, lw=0)
+        ax.axhline(1, color=GREY, lw=0.8, ls=":", zorder=1)
         ax.text(
-            from_wrong_end(0.99), 1.04, "L1 and MSE never pass 1",
-            ha="right" if self.target else "left", va="bottom", color=display.GREY, size=9,
+            from_wrong_end(0.99), 1.04, "L1 and MSE\nnever pass 1",
+            ha="right" if self.target else "left", va="bottom", color=GREY, size=9,
         )  # fmt: skip
         ax.text(
             from_wrong_end(0.115), 0.96, "confident and wrong:\ncross-entropy grows\nwithout bound",
             transform=ax.get_xaxis_transform(), ha="left" if self.target else "right", va="top",
-            color=display.RED, size=9,
+            color=RED, size=9,
         )  # fmt: skip
         top = max(_CEILING, 1.1 * marks.get("cross-entropy", 0))
-        ax.set(xlim=(-0.01, 1.01), ylim=(-0.02 * top, top), ylabel="loss", title=self._title())
+        ax.set(xlim=(-0.01, 1.01), ylim=(-0.02 * top, top), ylabel="loss")
+        ax.set_title(self._title(), size=10)
         ax.set_xlabel("predicted probability of class 1")
         ax.spines[["top", "right"]].set_visible(False)
-        ax.legend(loc="upper right" if self.target else "upper left", frameon=False)
+        add_legend(ax)
         return ax
 
     def _title(self) -> str:
@@ -84,9 +85,6 @@ class LossCurves:
             prediction = right if self.target else 1 - right
             rows.append([number(prediction, 6), *map(number, self.at(prediction).values())])
         return display.text_table(self._title(), rows)
-
-    def _repr_html_(self) -> str:
-        return display.html_plot(self.plot, _SIZE, self._title())
 
 
 def _losses(probability: Array, target: int) -> dict[str, Array]:

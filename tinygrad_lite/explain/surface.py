@@ -15,8 +15,9 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.modes import enable_grad
 from tinygrad_lite.core.writes import check_writable
-from tinygrad_lite.explain import display
-from tinygrad_lite.explain.display import INK, RED, number, printable
+from tinygrad_lite.explain import surface_plot
+from tinygrad_lite.explain.display import number, printable
+from tinygrad_lite.explain.figures import Plottable
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.utils._snapshot import preserved
 
@@ -33,7 +34,7 @@ _SHADES = " .:-=+*#%@"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Surface:
+class Surface(Plottable):
     """A cost on a grid: `cost[j, i]` is the one at `(x[i], y[j])`, as Matplotlib takes it.
 
     `current` is where the weights are, and `path`, of shape (points, 2), is how they got there.
@@ -77,9 +78,9 @@ class Surface:
         `kind` is "contour" unless `ax` is three-dimensional. `log` chooses a logarithmic scale
         of cost, and by default does so if the costs are positive and mostly far below the highest.
         """
-        return _draw(self, ax, self.path if path is None else path, kind, log)
+        return surface_plot.draw(self, ax, self.path if path is None else path, kind, log)
 
-    def _heading(self) -> str:
+    def _title(self) -> str:
         ranges = [
             f"{printable(label)} from {number(axis[0])} to {number(axis[-1])}"
             for label, axis in zip(self.labels, (self.x, self.y), strict=True)
@@ -95,7 +96,7 @@ class Surface:
     def __repr__(self) -> str:
         finite = np.isfinite(self.cost)
         if not finite.any():
-            return self._heading()
+            return self._title()
         # Equal numbers of cells get each shade, so that a steep wall does not hide the valley.
         bounds = np.quantile(self.cost[finite], np.linspace(0, 1, len(_SHADES) + 1)[1:-1])
         cells = np.where(finite, np.array(list(_SHADES))[np.searchsorted(bounds, self.cost)], "?")
@@ -103,10 +104,7 @@ class Surface:
         columns = np.linspace(0, len(self.x) - 1, 3 * len(rows)).round().astype(int)
         picture, (row, column) = cells[np.ix_(rows, columns)], self._lowest_cell()
         picture[abs(rows - row).argmin(), abs(columns - column).argmin()] = "X"
-        return "\n".join([self._heading(), *(f"|{''.join(line)}|" for line in picture)])
-
-    def _repr_html_(self) -> str:
-        return display.html_plot(self.plot, _SIZE, self._heading())
+        return "\n".join([self._title(), *(f"|{''.join(line)}|" for line in picture)])
 
 
 def grid_axis(name: str, span: Pair, steps: int) -> Array:
@@ -226,127 +224,3 @@ def cost_surface(
 
     cost = sweep(loss, [first[0], second[0]], move, xs, ys, progress)
     return Surface(xs, ys, cost, labels, current)
-
-
-_SIZE = 6.4, 4.8
-_COLOURS, _BANDS = "YlGnBu_r", 20
-_MOST_DOTS = 60  # on a path
-
-
-def _draw(
-    surface: Surface,
-    ax: Axes | None,
-    path: Iterable[Any] | None,
-    kind: str | None,
-    log: bool | None,
-) -> Axes:
-    """Do `Surface.plot`."""
-    if kind not in (None, "contour", "3d"):
-        raise ValueError(f'kind must be "contour" or "3d", got {kind!r}')
-    points = np.empty((0, 2)) if path is None else _points(path)
-    finite = surface.cost[np.isfinite(surface.cost)]
-    positive = bool(finite.size and finite.min() > 0)
-    if log and not positive:
-        raise ValueError("a logarithmic scale needs costs that are all positive; pass log=False")
-    if log is None:
-        log = positive and bool(np.median(finite) < finite.min() + np.ptp(finite) / 8)
-    axes: Any = display.axes_or_new(ax, _SIZE, "3d" if kind == "3d" else None)
-    solid = axes.name == "3d"
-    if kind is not None and solid != (kind == "3d"):
-        raise ValueError(f"kind={kind!r} cannot be drawn on {axes.name} axes")
-
-    axes.set_xlabel(printable(surface.labels[0]), parse_math=False)
-    axes.set_ylabel(printable(surface.labels[1]), parse_math=False)
-    if finite.size:
-        heights = np.ma.masked_invalid(np.log10(surface.cost) if log else surface.cost)
-        (_draw_solid if solid else _draw_contours)(axes, surface, heights, log)
-        _draw_marks(axes, surface, heights, points)
-    else:
-        axes.set_title("The cost is not finite anywhere")
-    # A path that diverges must not shrink the surface to a dot.
-    axes.set(xlim=surface.x[[0, -1]], ylim=surface.y[[0, -1]])
-    drawn: Axes = axes
-    return drawn
-
-
-def _points(path: Iterable[Any]) -> Array:
-    try:
-        return np.array([(float(x), float(y)) for x, y in path]).reshape(-1, 2)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise ValueError(f"path must be a sequence of (x, y) pairs: {error}") from None
-
-
-def _label_costs(axis: Any, low: float, high: float, log: bool) -> None:
-    """Put round costs along an axis of heights, which with `log` are their logarithms."""
-    from matplotlib.ticker import LogLocator, MaxNLocator
-
-    if not log:
-        ticks = np.asarray(MaxNLocator(6).tick_values(low, high))
-    elif high - low < 1:
-        ticks = np.asarray(MaxNLocator(6).tick_values(10**low, 10**high))
-    else:
-        locator = LogLocator(subs=(1, 2, 5) if high - low < 3 else (1,), numticks=9)
-        ticks = np.asarray(locator.tick_values(10**low, 10**high))
-    ticks = ticks[ticks > 0] if log else ticks
-    positions = np.log10(ticks) if log else ticks
-    inside = (low <= positions) & (positions <= high)
-    axis.set_ticks(positions[inside], [f"{tick + 0.0:.8g}" for tick in ticks[inside]])
-    axis.set_label_text("cost (log scale)" if log else "cost")
-
-
-def _span(heights: Array) -> tuple[float, float]:
-    low, high = float(heights.min()), float(heights.max())
-    margin = max(abs(low), 1) / 2 if high - low <= 1e-12 * abs(low) else 0  # for a flat surface
-    return low - margin, high + margin
-
-
-def _draw_contours(ax: Axes, surface: Surface, heights: Array, log: bool) -> None:
-    levels = np.linspace(*_span(heights), _BANDS + 1)
-    grid = surface.x, surface.y, heights
-    ax.set_facecolor(display.FAINT)  # shows where the cost is not finite
-    bands = ax.contourf(*grid, levels, cmap=_COLOURS)
-    ax.contour(*grid, levels, colors="white", linewidths=0.4, linestyles="solid", alpha=0.5)
-    bar = ax.figure.colorbar(bands, ax=ax, pad=0.02)
-    _label_costs(bar.long_axis, levels[0], levels[-1], log)
-
-
-def _draw_solid(ax: Any, surface: Surface, heights: Any, log: bool) -> None:
-    ax.computed_zorder = False  # or the surface hides the marks that lie on it
-    low, high = _span(heights)
-    ax.plot_surface(
-        *np.meshgrid(surface.x, surface.y), heights.filled(np.nan),
-        cmap=_COLOURS, vmin=low, vmax=high, edgecolor=(1, 1, 1, 0.3), linewidth=0.2, alpha=0.92,
-    )  # fmt: skip
-    ax.set_zlim(low, high)
-    _label_costs(ax.zaxis, low, high, log)
-    ax.locator_params(axis="x", nbins=5)
-    ax.locator_params(axis="y", nbins=5, prune="lower")
-    ax.zaxis.labelpad = 8
-    ax.view_init(elev=35)
-    ax.set_box_aspect(None, zoom=0.92)
-
-
-def _draw_marks(ax: Axes, surface: Surface, heights: Any, path: Array) -> None:
-    from matplotlib.patheffects import withStroke
-    from scipy.interpolate import RegularGridInterpolator
-
-    height_at = RegularGridInterpolator(
-        (surface.y, surface.x), heights.filled(np.nan), bounds_error=False
-    )
-
-    def mark(points: Any, style: str, height: Any = None, **options: Any) -> None:
-        coordinates = list(np.transpose(points))
-        if ax.name == "3d":
-            coordinates.append(height_at(np.fliplr(points)) if height is None else height)
-        ax.plot(*coordinates, style, zorder=5, **options)
-
-    if len(path):
-        outline = [withStroke(linewidth=3.2, foreground="white")]
-        style = ".-" if len(path) <= _MOST_DOTS else "-"
-        mark(path, style, color=RED, lw=1.6, ms=5, path_effects=outline, label="path")
-        mark(path[:1], "o", color="white", mec=RED, mew=2, ms=8, label="start")
-    else:
-        mark([surface.current], "o", color="white", mec=INK, ms=7, label="current weights")
-    label = f"minimum {number(surface.minimum_cost, 3)}"
-    mark([surface.minimum], "*", [heights.min()], color="gold", mec=INK, ms=15, label=label)
-    ax.legend(loc="upper left" if ax.name == "3d" else "best", fontsize=9, framealpha=0.9)

@@ -1,25 +1,20 @@
-"""The record of a forward pass, and its drawing: a column of units for each step."""
+"""The record of a forward pass, and what the record of a backward pass shares with it."""
 
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
 
 from tinygrad_lite.explain import display
-from tinygrad_lite.explain.display import (
-    BLUE,
-    FAINT,
-    GREY,
-    INK,
-    ORANGE,
-    Statistics,
-    number,
-    printable,
-)
+from tinygrad_lite.explain.diagram import MOST_STEPS, MOST_UNITS, Diagram
+from tinygrad_lite.explain.display import Rows, Statistics, printable
+from tinygrad_lite.explain.figures import Plottable, fit, points
+from tinygrad_lite.explain.overview import Overview
 from tinygrad_lite.kernels.runtime.memory import Array
 
 if TYPE_CHECKING:
@@ -28,9 +23,19 @@ if TYPE_CHECKING:
 __all__ = ["Step", "Trace"]
 
 Role = Literal[
-    "input", "hidden", "pre-activation", "activation", "output", "logits", "log-probabilities",
-    "probabilities",
+    "input", "hidden", "weighted sum", "activation", "output", "logits", "log-probabilities",
+    "probabilities", "loss",
 ]  # fmt: skip
+Kind = Literal["units", "overview"]
+
+_RECTIFIER = re.compile(r"relu|hard(tanh|swish)")  # the function `relu6` runs as `hardtanh`
+_LEAST_SCALE = 0.92  # of a wide picture, below which it gives way to the narrow one
+_MOST_SCALE = 1.3
+
+
+def plain(operation: str) -> str:
+    """Return the name of a layer or of a function in a form that is the same for both."""
+    return operation.lower().replace("_", "")
 
 
 @dataclass(eq=False, repr=False)
@@ -45,6 +50,7 @@ class Step:
     sources: tuple[int, ...] = ()  # the indices of the steps that it was computed from
     parameters: int = 0  # how many it used
     weight: Array | None = None  # of a linear layer with one source
+    batch_axis: int | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -57,38 +63,74 @@ class Step:
         return self.shape[self.unit_axis] if self.shape else 1
 
     @property
+    def examples(self) -> int:
+        """The size of the batch, which is 1 if there is none."""
+        return 1 if self.batch_axis is None else self.shape[self.batch_axis]
+
+    @property
     def statistics(self) -> Statistics:
         """The `mean`, `std`, `min` and `max` of the finite values, and the count `not_finite`."""
         return Statistics.of(self.values)
 
     @property
+    def elementwise(self) -> bool:
+        """Whether each value comes from the one at the same place in the source."""
+        name = plain(self.operation)
+        if self.role in ("activation", "probabilities"):
+            return "softmax" not in name and name != "glu"
+        return bool(re.fullmatch(r"identity|\w*dropout(\dd)?", name))
+
+    @property
+    def off(self) -> Array:
+        """For each of `values`, whether it is a 0 from a ReLU or one of its kind."""
+        rectifies = self.role == "activation" and _RECTIFIER.search(plain(self.operation))
+        return np.asarray((self.values == 0) & bool(rectifies))
+
+    @property
     def dead(self) -> int | None:
-        """For an activation, how many units are zero at every example and position."""
+        """For an activation, how many units are off at every example and position."""
         if self.role != "activation" or not self.values.size:
             return None
-        by_unit = np.moveaxis(np.atleast_1d(self.values), self.unit_axis, 0)
-        return int(np.count_nonzero(~by_unit.any(axis=tuple(range(1, by_unit.ndim)))))
+        return int(self._by_unit(self.off).all(axis=1).sum())
+
+    def _by_unit(self, array: Array, example: int | None = None) -> Array:
+        """Arrange an array of this step's shape with a row for each unit."""
+        if example is not None and self.batch_axis is not None and array.size:
+            array = array.take([example], self.batch_axis)
+        rows = np.moveaxis(np.atleast_1d(array), self.unit_axis, 0)
+        return rows.reshape(self.units, -1) if array.size else rows.reshape(0, 1)
+
+    def _silent_units(self) -> str:
+        """Return such as "1 of 2 off". It takes several examples to call a unit dead."""
+        word, dead = "dead" if self.examples > 1 else "off", self.dead
+        return f"{dead:,} of {self.units:,} {word}" if dead else ""
 
     def __repr__(self) -> str:
         about = f"{printable(self.name)}: {printable(self.operation)}, {self.role}, {self.shape}"
         return f"Step({about}, {display.summary(self.values)})"
 
 
+AnyStep = TypeVar("AnyStep", bound=Step)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Trace:
-    """The steps of a forward pass, in order. Index it by position or by name."""
+class Pass(Plottable, Generic[AnyStep]):
+    """Steps in the order in which a pass takes them. Index it by position or by name."""
 
     model: str
-    steps: tuple[Step, ...]
+    steps: tuple[AnyStep, ...]
     parameters: int  # in the whole model, with shared ones counted once
+    probabilities: Array | None  # of the classes, if the model is taken for a classifier
+
+    _layout = None
 
     def __len__(self) -> int:
         return len(self.steps)
 
-    def __iter__(self) -> Iterator[Step]:
+    def __iter__(self) -> Iterator[AnyStep]:
         return iter(self.steps)
 
-    def __getitem__(self, step: int | str) -> Step:
+    def __getitem__(self, step: int | str) -> AnyStep:
         return self.steps[self._index(step)]
 
     def _index(self, step: int | str) -> int:
@@ -106,223 +148,77 @@ class Trace:
         """The scores of the classes, if the model is taken for a classifier."""
         return next((step.values for step in self if step.role == "logits"), None)
 
-    @property
-    def probabilities(self) -> Array | None:
-        """The probabilities of the classes, if the model is taken for a classifier."""
-        return next((step.values for step in self if step.role == "probabilities"), None)
+    def plot(
+        self,
+        ax: Axes | None = None,
+        step: int | str | None = None,
+        example: int | None = None,
+        *,
+        kind: Kind | None = None,
+    ) -> Axes:
+        """Draw the pass with `step` lit, and return the axes. Narrow axes get a narrow layout.
 
-    def plot(self, ax: Axes | None = None, step: int | str = -1, example: int = 0) -> Axes:
-        """Draw the network with `step` lit, for one `example` of a batch, and return the axes."""
-        return _draw(self, ax, self._index(step), example)
+        "units" shows each unit's number for one `example`, by default the first, as far as `step`.
+        "overview" shows each layer's size over the batch. It is the default if no example is
+        chosen and there are more than 8 steps, or a step has more than 8 units.
+        """
+        if kind == "overview" and example is not None:
+            raise ValueError('an overview is of the whole batch; kind="units" shows one example')
+        examples = max(1, *(known.examples for known in self))
+        if example is not None and not -examples <= operator.index(example) < examples:
+            raise IndexError(f"example {example} is out of range for a batch of {examples}")
+        lit = None if step is None else self._index(step)
+        wide, narrow = self._pictures(kind, None if example is None else example % examples)
+        ax = self._axes_or_new(ax, wide.size)
+        too_small = fit(ax, wide.size) < min(_LEAST_SCALE, fit(ax, narrow.size))
+        (narrow if too_small else wide).draw(ax, lit)
+        return ax
 
-    def _table(self) -> tuple[str, list[list[str]]]:
-        rows = [["", "name", "operation", "role", "shape", "parameters", "dead", "values"]]
-        for index, step in enumerate(self):
-            dead = step.dead
-            rows.append([
-                str(index), printable(step.name), printable(step.operation), step.role,
-                str(step.shape), f"{step.parameters:,}" if step.parameters else "",
-                "" if dead is None else f"{dead}/{step.units}", display.summary(step.values),
-            ])  # fmt: skip
-        return f"Forward pass of {printable(self.model)}, {self.parameters:,} parameters", rows
+    def axes(self, width: float | None = None, *, kind: Kind | None = None) -> Axes:
+        """Return empty axes for a `plot` of this `kind`, on a figure `width` CSS pixels wide.
+
+        Text stays readable down to a width of 320. Pyplot never learns of the figure.
+        """
+        wide, narrow = (picture.size for picture in self._pictures(kind, None))
+        room = points(width) or wide[0]
+        across, down = narrow if room < _LEAST_SCALE * wide[0] else wide
+        return self._bare_axes((room, down * min(room / across, _MOST_SCALE)))
+
+    def _pictures(self, kind: Kind | None, example: int | None) -> list[Diagram | Overview]:
+        """Return the wide picture and the narrow one."""
+        if kind not in (None, "units", "overview"):
+            raise ValueError(f'kind must be "units" or "overview", got {kind!r}')
+        large = len(self) > MOST_STEPS or any(step.units > MOST_UNITS for step in self)
+        if kind == "overview" or (kind is None and example is None and large):
+            return [Overview(self, narrow) for narrow in (False, True)]
+        return [Diagram(self, narrow, example or 0) for narrow in (False, True)]
+
+    def _table(self) -> tuple[str, Rows, list[str]]:
+        """Return a title, rows, and notes."""
+        raise NotImplementedError
 
     def __repr__(self) -> str:
         return display.text_table(*self._table())
 
     def _repr_html_(self) -> str:
-        title, rows = self._table()
-        picture = display.html_plot(self.plot, _size_for(self), title)
-        return f"<div>{picture}{display.html_table(title, rows)}</div>"
+        return f"<div>{super()._repr_html_()}{display.html_table(*self._table())}</div>"
 
 
-_MOST_COLUMNS, _MOST_UNITS = 8, 7
-_MOST_WEIGHT_LABELS = 6
-# Lengths are in units of the distance between rows.
-_GAP, _RADIUS, _HEAD, _FOOT = 2.5, 0.41, 1.25, 1.15
-_SCORES = "logits", "log-probabilities", "probabilities"
+class Trace(Pass[Step]):
+    """The steps of a forward pass, in order. Index it by position or by name."""
 
+    def _title(self) -> str:
+        parameters = display.counted(self.parameters, "parameter")
+        return f"Forward pass of {printable(self.model)}, {parameters}"
 
-class _Column(NamedTuple):
-    step: Step
-    x: float
-    units: Array  # the ones that are drawn
-    y: Array
-    values: Array
-
-
-def _extent(trace: Trace) -> tuple[float, float]:
-    """Return the width of the diagram, and its number of rows."""
-    rows = min(max(step.units for step in trace), _MOST_UNITS + 1)
-    return _GAP * max(min(len(trace), _MOST_COLUMNS), 3), max(rows, 2)
-
-
-def _size_for(trace: Trace) -> display.Size:
-    """Return a size of figure that suits the diagram."""
-    width, rows = _extent(trace)
-    scale = min(0.64, 11 / width)
-    return scale * width + 0.2, scale * (rows + _HEAD + _FOOT) + 0.5
-
-
-def _batch_axis(step: Step, trace: Trace) -> int | None:
-    """Return the first axis, other than that of units, that is as long as the input's first."""
-    fitting = (axis for axis, size in enumerate(step.shape) if (size,) == trace[0].shape[:1])
-    return next((axis for axis in fitting if axis != step.unit_axis), None)
-
-
-def _unit_values(step: Step, trace: Trace, example: int) -> Array:
-    """Return a value for each unit: that of the example, averaged over any positions."""
-    values, batch_axis = np.atleast_1d(step.values), _batch_axis(step, trace)
-    if not values.size:
-        return np.empty(0)
-    if batch_axis is not None:
-        values = values.take([example], batch_axis)
-    with np.errstate(all="ignore"):
-        by_unit = np.moveaxis(values, step.unit_axis, 0).reshape(step.units, -1)
-        means: Array = by_unit.mean(axis=1, dtype="f8")
-    return means
-
-
-def _column(step: Step, x: float, values: Array) -> _Column:
-    units, rows = np.arange(len(values)), len(values)
-    if rows > _MOST_UNITS + 1:  # the last row then says how many are left out
-        ranked = np.argsort(-values, kind="stable") if step.role in _SCORES else units
-        units, rows = np.sort(ranked[:_MOST_UNITS]), _MOST_UNITS + 1
-    return _Column(step, x, units, (rows - 1) / 2 - np.arange(len(units)), values[units])
-
-
-def _brief(value: float) -> str:
-    """Format a number to fit in a circle."""
-    size = abs(value)
-    if size == 0 or 0.005 < size < 1e4:
-        return number(round(value, 2 if size < 10 else 1 if size < 100 else 0))
-    return np.format_float_scientific(value, 0, trim="-", exp_digits=1).replace("+", "")
-
-
-class _Diagram:
-    """Draws on axes, with text sized to the room that they have."""
-
-    def __init__(self, ax: Axes, width: float, rows: float) -> None:
-        self.ax, self.top, self.bottom = ax, rows / 2, -rows / 2
-        room = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
-        pixels = min(room.width / width, room.height / (rows + _HEAD + _FOOT))
-        self.font = min(0.29 * pixels * 72 / ax.figure.dpi, 12)
-        ax.set(ylim=(self.bottom - _FOOT, self.top + _HEAD), aspect="equal")
-        ax.set_axis_off()
-
-    def text(self, x: float, y: float, text: str, scale: float = 1, **style: Any) -> None:
-        usual: dict[str, Any] = {"ha": "center", "va": "center", "color": INK, "zorder": 4}
-        self.ax.text(x, y, text, size=scale * self.font, parse_math=False, **usual | style)
-
-    def light(self, column: _Column) -> None:
-        from matplotlib.patches import FancyBboxPatch
-
-        corner = column.x - _GAP / 2 + 0.3, self.bottom - _FOOT + 0.2
-        size = _GAP - 0.6, self.top - self.bottom + _HEAD + _FOOT - 0.4
-        style = "round,pad=0.15"
-        self.ax.add_patch(FancyBboxPatch(corner, *size, style, fc=display.GLOW, lw=0, zorder=0))
-
-    def units(self, column: _Column, reached: bool) -> None:
-        from matplotlib.colors import to_rgb
-        from matplotlib.patches import Circle
-
-        step, x = column.step, column.x
-        largest = np.abs(column.values[np.isfinite(column.values)]).max(initial=0) or 1
-        for unit, y, value in zip(column.units, column.y, column.values, strict=True):
-            strength = 0.85 * abs(value) / largest if reached and np.isfinite(value) else 0
-            fill = 1 - strength * (1 - np.array(to_rgb(BLUE if value > 0 else ORANGE)))
-            off = reached and step.role == "activation" and value == 0
-            edge, dashes = GREY if reached else FAINT, "--" if off else "-"
-            self.ax.add_patch(Circle((x, y), _RADIUS, fc=tuple(fill), ec=edge, ls=dashes, zorder=3))
-            if reached:
-                colour = "white" if strength > 0.6 else GREY if off else INK
-                self.text(x, y, _brief(value), 0.88, color=colour)
-                if step.role == "probabilities" and step.units > 1:
-                    weight = "bold" if value == column.values.max() else "normal"
-                    self.text(x + _RADIUS + 0.1, y, str(unit), 0.85, ha="left", weight=weight)
-        if len(column.units) and (hidden := step.units - len(column.units)):
-            self.text(x, column.y[-1] - 0.9, f"+{hidden:,} more", 0.85, color=GREY)
-
-    def captions(self, column: _Column, reached: bool) -> None:
-        step, x, colour = column.step, column.x, INK if reached else GREY
-        self.text(x, self.top + 0.85, step.role, 0.95, weight="bold", color=colour)
-        self.text(x, self.top + 0.4, printable(step.operation, 17), 0.9, color=GREY)
-        name = f"layer {step.name}" if step.name.isdigit() else step.name
-        self.text(x, self.bottom - 0.3, printable(name, 17), 0.9, color=colour)
-        facts = [str(step.shape)]
-        if reached and step.dead:
-            facts.append(f"{step.dead:,} dead")
-        self.text(x, self.bottom - 0.75, "  ".join(facts), 0.8, color=GREY)
-
-    def join(self, source: _Column, target: _Column, lit: bool) -> None:
-        """Connect neighbours: by the weights, unit to unit, or else by one arrow."""
-        from matplotlib.collections import LineCollection
-
-        step, left, right = target.step, source.x + _RADIUS, target.x - _RADIUS
-        if step.weight is not None and step.weight.shape == (step.units, source.step.units):
-            weights = np.nan_to_num(step.weight[np.ix_(target.units, source.units)].ravel())
-            lines = [[(left, start), (right, end)] for end in target.y for start in source.y]
-            widths = 0.4 + 2.2 * (abs(weights) / (abs(weights).max(initial=0) or 1))
-            signs = [BLUE if w > 0 else ORANGE if w < 0 else GREY for w in weights]
-            colours = signs if lit else FAINT
-            self.ax.add_collection(LineCollection(lines, colors=colours, lw=widths, alpha=0.8))
-            if lit and len(lines) <= _MOST_WEIGHT_LABELS:
-                box = {"boxstyle": "round,pad=0.05", "fc": "white", "lw": 0}
-                for (start, end), weight, colour in zip(
-                    np.array(lines), weights, signs, strict=True
-                ):
-                    x, y = start + 0.68 * (end - start)
-                    self.text(x, y, _brief(weight), 0.72, color=colour, bbox=box)
-        elif step.shape == source.step.shape and np.array_equal(source.units, target.units):
-            by_unit = step.role == "activation" and "softmax" not in step.operation.lower()
-            for y in target.y if by_unit else [0]:
-                self.arrow((left + 0.08, y), (right - 0.08, y), lit)
-        else:
-            self.arrow((left + 0.08, 0), (right - 0.08, 0), lit)
-
-    def arrow(self, start: Any, end: Any, lit: bool, bend: float = 0) -> None:
-        from matplotlib.patches import FancyArrowPatch
-
-        style: dict[str, Any] = {"arrowstyle": "-|>", "connectionstyle": f"arc3,rad={bend}"}
-        style |= {"color": INK if lit else FAINT, "lw": 1.3, "mutation_scale": 1.2 * self.font}
-        self.ax.add_patch(FancyArrowPatch(start, end, zorder=2, **style))
-
-    def skip(self, start: float, end: float, lit: bool) -> None:
-        """Connect columns that are not neighbours, by an arc that passes beneath those between."""
-        y = self.bottom + 0.1
-        self.arrow((start + _RADIUS, y), (end - _RADIUS, y), lit, 0.35 / (end - start))
-
-
-def _draw(trace: Trace, ax: Axes | None, lit: int, example: int) -> Axes:
-    """Do `Trace.plot`."""
-    batched = any(_batch_axis(step, trace) is not None for step in trace)
-    examples = max(trace[0].shape[0], 1) if batched else 1
-    if not -examples <= operator.index(example) < examples:
-        raise IndexError(f"example {example} is out of range for a batch of {examples}")
-    ax = display.axes_or_new(ax, _size_for(trace))
-    width, rows = _extent(trace)
-    diagram = _Diagram(ax, width, rows)
-    first = max(min(lit - _MOST_COLUMNS // 2, len(trace) - _MOST_COLUMNS), 0)
-    columns = {
-        index: _column(step, _GAP * index, _unit_values(step, trace, example))
-        for index, step in enumerate(trace.steps[first : first + _MOST_COLUMNS], first)
-    }
-    middle = _GAP * (first + max(columns)) / 2
-    ax.set_xlim(middle - width / 2, middle + width / 2)
-    diagram.light(columns[lit])
-    for index, column in columns.items():
-        diagram.units(column, index <= lit)
-        diagram.captions(column, index <= lit)
-        for source in column.step.sources:
-            if source == index - 1 and source in columns:
-                diagram.join(columns[source], column, index == lit)
-            elif source in columns:
-                diagram.skip(columns[source].x, column.x, index == lit)
-    notes = [f"{printable(trace.model, 30)}, step {lit} of 0–{len(trace) - 1}"]
-    if len(columns) < len(trace):
-        notes.append(f"showing {first}–{max(columns)}")
-    if examples > 1:
-        notes.append(f"example {example % examples} of 0–{examples - 1}")
-    if any(column.step.values.size > column.step.units * examples for column in columns.values()):
-        notes.append("means over positions")
-    ax.set_title("  ·  ".join(notes), size=1.05 * diagram.font, color=GREY, parse_math=False)
-    return ax
+    def _table(self) -> tuple[str, Rows, list[str]]:
+        rows: list[Any] = [["", "name", "operation", "role", "shape", "parameters", "values", ""]]
+        rows += [
+            [
+                str(index), printable(step.name), printable(step.operation), step.role,
+                str(step.shape), f"{step.parameters:,}" if step.parameters else "",
+                display.summary(step.values), step._silent_units(),
+            ]
+            for index, step in enumerate(self)
+        ]  # fmt: skip
+        return self._title(), display.abridged(rows), []
