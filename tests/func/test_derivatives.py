@@ -102,3 +102,15 @@ def test_gradients_do_not_share_memory():
 def test_bad_input(call, message):
     with pytest.raises(RuntimeError, match=message):
         call(tl.ones(3))
+
+
+@pytest.mark.parametrize("narrow", [0, 1])
+@pytest.mark.parametrize("product", [tl.nn.functional.linear, tl.matmul, lambda a, b: a @ b[0]])
+def test_a_product_of_mixed_dtypes_is_differentiated_after_autocast(product, narrow):
+    operands = [tl.arange(4.0).reshape(2, 2), tl.eye(2) + 1]
+    out, pullback = func.vjp(product, *operands)
+    expected = pullback(out)
+    operands[narrow] = operands[narrow].bfloat16().requires_grad_()
+    with tl.autocast("cpu"):
+        out, pullback = func.vjp(product, *operands)
+    tl.testing.assert_close(pullback(out), expected, check_dtype=False)

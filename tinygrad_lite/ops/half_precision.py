@@ -181,7 +181,13 @@ def _in_one_call(op: Op, arguments: Sequence[Any], dtype: np.dtype[Any]) -> Func
 @functools.cache
 def _unpromoted(op: Op) -> Op:
     """Return a form of a product that lets half precision meet float32."""
-    return Op(op.name, op.forward, op.rules, check=op.check)
+    rules = [rule if rule in (None, unchanged) else _widening(rule) for rule in op.rules]
+    return Op(op.name, op.forward, rules, check=op.check)
+
+
+def _widening(rule: Any) -> Function:
+    """Let a rule take tensors of mixed dtypes, as backward may run after `autocast` has ended."""
+    return functools.wraps(rule)(lambda *given: rule(*map(widened, given)))
 
 
 def _write(op: Op, *arguments: Any) -> Any:
