@@ -19,7 +19,7 @@ _WITH_OWN_NAMES = ("tinygrad_lite.explain", "tinygrad_lite.testing")
 _MODULES = [
     name
     for name, value in vars(nn).items()
-    if isinstance(value, type) and issubclass(value, nn.Module) and value is not nn.Module
+    if isinstance(value, type) and issubclass(value, nn.Module)
 ]
 _LOSSES = [
     name for name, value in vars(F).items() if ".losses." in getattr(value, "__module__", "")

@@ -803,7 +803,13 @@ def xlogy(input: Tensor, other: Tensor | builtins.float, *, out: Tensor | None =
 def xlogy_(self: Tensor, /, other: Tensor | builtins.float) -> Tensor:
     r"""Do `xlogy` in place, and return this tensor."""
 def zero_(self: Tensor) -> Tensor:
-    r"""Set every element to 0."""
+    r"""Set every element to 0.
+
+    Shapes: (*) -> (*), the tensor itself.
+
+    >>> torch.ones(2).zero_()
+    tensor([0., 0.])
+    """
 def zeros(*sizes: Any, size: Sequence[builtins.int] | None = None, memory_format: memory_format | None = None, out: Tensor | None = None, dtype: dtype | None = None, device: device | str | None = None, layout: layout | None = None, requires_grad: builtins.bool = False, pin_memory: builtins.bool = False) -> Tensor:
     r"""Return a tensor of zeros, in the default floating type or `dtype`.
 

@@ -62,3 +62,12 @@ def test_pdist_agrees_with_cdist_to_the_second_order(p, rows):
 def test_pdist_neither_overflows_nor_underflows(scale):
     x = tl.tensor([[0, 0], [3, 4]], dtype=tl.float64) * scale
     assert tl.pdist(x).item() / scale == pytest.approx(5)
+
+
+@pytest.mark.parametrize("outlier", [1e35, 1e19])
+def test_an_outlier_does_not_spoil_the_other_distances(outlier):
+    tl.manual_seed(0)
+    x, y = tl.randn(30, 4), tl.randn(31, 4)
+    x[3] = outlier
+    wanted = (x.double()[:, None] - y.double()).norm(dim=-1)
+    tl.testing.assert_close(tl.cdist(x, y), wanted.float())

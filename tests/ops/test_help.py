@@ -8,8 +8,8 @@ import pytest
 
 import tinygrad_lite as tl
 
-# By their calls in transformers, timm, torchvision and tutorials. Left out are the methods that
-# `_tensor` defines, and the in-place forms of other functions.
+# By their calls in transformers, timm, torchvision and tutorials. Left out are the in-place
+# forms of other functions.
 MOST_USED = """
     Tensor.to Tensor.view transpose reshape unsqueeze cat arange Tensor.contiguous sum permute
     Tensor.expand zeros matmul split tensor flatten softmax squeeze Tensor.normal_ ones
@@ -21,6 +21,8 @@ MOST_USED = """
     floor Tensor.expand_as abs min bmm tensor_split meshgrid flip t gt
     randint as_tensor mul sort log2 is_floating_point full_like ne from_numpy inference_mode
     Tensor.unfold manual_seed load tile scatter tril index_select save eq
+    Tensor.size Tensor.dim Tensor.item Tensor.tolist Tensor.numpy Tensor.float Tensor.long
+    Tensor.backward Tensor.requires_grad_ Tensor.copy_ Tensor.zero_
 """
 FOR_LEARNERS = "autograd.grad log_softmax logsumexp multinomial triu"
 NAMES = [*MOST_USED.split(), *FOR_LEARNERS.split()]

@@ -70,3 +70,9 @@ def test_a_numpy_integer_serves_as_a_dim():
     assert x.all(dim).tolist() == x.any(dim).tolist() == [True, False]
     with pytest.raises(IndexError, match="needs elements"):
         x[:0].amax(dim)
+
+
+@pytest.mark.parametrize("name", ["sum", "max", "var", "sort", "cumsum", "softmax", "squeeze"])
+def test_dim_and_axis_are_not_both_taken(name):
+    with pytest.raises(TypeError, match="both dim=1 and axis=0"):
+        getattr(tl, name)(tl.ones(2, 3), dim=1, axis=0)

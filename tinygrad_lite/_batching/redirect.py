@@ -20,12 +20,12 @@ from tinygrad_lite._batching.levels import (
 from tinygrad_lite._batching.rules import norm_then_affine, rule_for
 from tinygrad_lite.core import definitions
 from tinygrad_lite.core.builtin_ops import ADD_AT, CAST, COPY_LIKE, SCATTER, SUM_TO
-from tinygrad_lite.core.definitions import _listed
+from tinygrad_lite.core.definitions import as_outputs
 from tinygrad_lite.core.graph import Edge, Node, edge_or_none
 from tinygrad_lite.core.modes import mode, quiet, set_grad_enabled
 from tinygrad_lite.core.observers import observed_by, observing
-from tinygrad_lite.core.op import Function, Op, _mark_as_view, apply
-from tinygrad_lite.core.plan import OUT, REDIRECTS, Plan, _rules
+from tinygrad_lite.core.op import Function, Op, apply, mark_as_view
+from tinygrad_lite.core.plan import OUT, REDIRECTS, Plan, rules_for
 from tinygrad_lite.core.state import TensorState, layout_of, wrap
 
 _NORMS = ("layer_norm", "rms_norm", "group_norm", "instance_norm")
@@ -39,7 +39,7 @@ class BatchedPlan(Plan):
         self._checked = op.check and op.check(*arguments)
         self._casts = _casts(op, arguments)
         tensors = [isinstance(x, TensorState) for x in arguments]
-        self.rules = _rules(op, len(arguments))
+        self.rules = rules_for(op, len(arguments))
         self.differentiable = tensors if op.definition else list(map(bool, self.rules))
         self.wanted = tuple(
             tensor and can and x._requires_grad and mode.grad_enabled
@@ -89,13 +89,13 @@ class BatchedPlan(Plan):
         else:
             out = wrap(BatchedArray(result._array, level), result._version_counter)
             if op.view and (result._view is not None or not level.size):
-                _mark_as_view(out, arguments[0])
+                mark_as_view(out, arguments[0])
         if self.positions:
             values = [x._array if isinstance(x, TensorState) else x for x in arguments]
             self.record(arguments, values, out, op.definition and (level, pullback))
-            for tensor in _listed(out):
+            for tensor in as_outputs(out):
                 if tensor._edge is not None:
-                    level.beneath[tensor._edge[0]] = list(map(edge_or_none, _listed(result)))
+                    level.beneath[tensor._edge[0]] = list(map(edge_or_none, as_outputs(result)))
         return out
 
     def _run(self, level: Level, wholes: Sequence[Any], mapped: list[bool]) -> Any:
@@ -191,7 +191,8 @@ class _Mirrored:
     def pull_back(self, node: Node, grad: Any, edges: Sequence[Edge], on_tensors: bool) -> Any:
         level, parts = self._level, []
         grads = [
-            x if x is None else level.batched(x if on_tensors else wrap(x)) for x in _listed(grad)
+            x if x is None else level.batched(x if on_tensors else wrap(x))
+            for x in as_outputs(grad)
         ]
         with set_grad_enabled(on_tensors and mode.grad_enabled):
             with observing(level):

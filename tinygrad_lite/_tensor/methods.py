@@ -21,7 +21,13 @@ def _cast_to(dtype: dtypes.dtype) -> Callable[..., Tensor]:
             return conversion.cast(self, dtype)
         return conversion.to(self, dtype, memory_format=memory_format)
 
-    method.__doc__ = f"Convert to {dtype.name}."
+    method.__doc__ = f"""Convert to {dtype.name}. A tensor that has that dtype is returned as it is.
+
+    Shapes: (*) -> (*).
+
+    >>> torch.tensor([2.7]).long().float()
+    tensor([2.])
+    """
     return method
 
 

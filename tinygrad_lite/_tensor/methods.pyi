@@ -182,7 +182,7 @@ class Methods:
     def bernoulli_(self, p: Tensor | builtins.float = 0.5, *, generator: Generator | None = None) -> Self:
         r"""Fill with 1 at probability `p`, a number or a tensor, and otherwise with 0."""
     def bfloat16(self, *, memory_format: Any = None) -> Tensor:
-        r"""Convert to bfloat16."""
+        r"""Convert to bfloat16. A tensor that has that dtype is returned as it is."""
     bincount = _counting.bincount
     def bitwise_and(self, other: Tensor | builtins.float) -> Tensor:
         r"""Return `input & other`."""
@@ -210,10 +210,10 @@ class Methods:
         r"""Do `bitwise_xor` in place, and return this tensor."""
     bmm = _products.bmm
     def bool(self, *, memory_format: Any = None) -> Tensor:
-        r"""Convert to bool."""
+        r"""Convert to bool. A tensor that has that dtype is returned as it is."""
     broadcast_to = _reshaping.broadcast_to
     def byte(self, *, memory_format: Any = None) -> Tensor:
-        r"""Convert to uint8."""
+        r"""Convert to uint8. A tensor that has that dtype is returned as it is."""
     def cauchy_(self, median: builtins.float = 0, sigma: builtins.float = 1, *, generator: Generator | None = None) -> Self:
         r"""Fill with draws from a Cauchy distribution."""
     def ceil(self) -> Tensor:
@@ -221,7 +221,7 @@ class Methods:
     def ceil_(self) -> Self:
         r"""Do `ceil` in place, and return this tensor."""
     def char(self, *, memory_format: Any = None) -> Tensor:
-        r"""Convert to int8."""
+        r"""Convert to int8. A tensor that has that dtype is returned as it is."""
     cholesky_inverse = _solving.cholesky_inverse
     cholesky_solve = _solving.cholesky_solve
     chunk = _joining.chunk
@@ -294,7 +294,7 @@ class Methods:
         r"""Do `div` in place, and return this tensor."""
     dot = _products.dot
     def double(self, *, memory_format: Any = None) -> Tensor:
-        r"""Convert to float64."""
+        r"""Convert to float64. A tensor that has that dtype is returned as it is."""
     def dsplit(self, indices_or_sections: builtins.int | Sequence[builtins.int]) -> tuple[Tensor, ...]:
         r"""Cut the third dimension into equal parts, or at the indices listed."""
     def eq(self, other: Tensor | builtins.float) -> Tensor:
@@ -343,7 +343,7 @@ class Methods:
     fliplr = _repeating.fliplr
     flipud = _repeating.flipud
     def float(self, *, memory_format: Any = None) -> Tensor:
-        r"""Convert to float32."""
+        r"""Convert to float32. A tensor that has that dtype is returned as it is."""
     float_power = _numbers.float_power
     def float_power_(self, exponent: Tensor | builtins.float) -> Self:
         r"""Do `float_power` in place, and return this tensor."""
@@ -393,7 +393,7 @@ class Methods:
     def gt_(self, other: Tensor | builtins.float) -> Self:
         r"""Do `gt` in place, and return this tensor."""
     def half(self, *, memory_format: Any = None) -> Tensor:
-        r"""Convert to float16."""
+        r"""Convert to float16. A tensor that has that dtype is returned as it is."""
     heaviside = _numbers.heaviside
     def heaviside_(self, values: Tensor) -> Self:
         r"""Do `heaviside` in place, and return this tensor."""
@@ -435,7 +435,7 @@ class Methods:
     index_select = _gathering.index_select
     inner = _vector_products.inner
     def int(self, *, memory_format: Any = None) -> Tensor:
-        r"""Convert to int32."""
+        r"""Convert to int32. A tensor that has that dtype is returned as it is."""
     inverse = _solving.inv
     is_floating_point = _conversion.is_floating_point
     is_nonzero = _numbers.is_nonzero
@@ -527,7 +527,7 @@ class Methods:
         r"""Do `logit` in place, and return this tensor."""
     logsumexp = _softmax.logsumexp
     def long(self, *, memory_format: Any = None) -> Tensor:
-        r"""Convert to int64."""
+        r"""Convert to int64. A tensor that has that dtype is returned as it is."""
     def lt(self, other: Tensor | builtins.float) -> Tensor:
         r"""Return where `input` is less than `other`."""
     def lt_(self, other: Tensor | builtins.float) -> Self:
@@ -702,7 +702,7 @@ class Methods:
     def sgn_(self) -> Self:
         r"""Do `sign` in place, and return this tensor."""
     def short(self, *, memory_format: Any = None) -> Tensor:
-        r"""Convert to int16."""
+        r"""Convert to int16. A tensor that has that dtype is returned as it is."""
     def sigmoid(self) -> Tensor:
         r"""Return `1 / (1 + exp(-input))`."""
     def sigmoid_(self) -> Self:

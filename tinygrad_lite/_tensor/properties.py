@@ -47,7 +47,13 @@ class TensorBase(TensorState):
     @overload
     def size(self, dim: int) -> int: ...
     def size(self, dim: int | None = None) -> Size | int:
-        """Return the shape, or the size of one dimension."""
+        """Return the shape, or the size of one dimension.
+
+        Shapes: (A, B) -> `Size([A, B])`, or the int B for dim -1.
+
+        >>> torch.zeros(2, 3).size(), torch.zeros(2, 3).size(-1)
+        (torch.Size([2, 3]), 3)
+        """
         layout = self._layout or layout_of(self)
         return layout.size if dim is None else layout.shape[axis_of(dim, len(layout.shape))]
 
@@ -57,7 +63,13 @@ class TensorBase(TensorState):
         return self._array.ndim
 
     def dim(self) -> int:
-        """Return the number of dimensions."""
+        """Return the number of dimensions.
+
+        Shapes: (A, B) -> 2, and () -> 0.
+
+        >>> torch.zeros(2, 3).dim()
+        2
+        """
         return self._array.ndim
 
     ndimension = dim
@@ -168,7 +180,13 @@ class TensorBase(TensorState):
         self.requires_grad_(requires_grad)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """Choose whether this leaf gets a gradient."""
+        """Choose whether this leaf gets a gradient.
+
+        Shapes: (*) -> (*), the tensor itself.
+
+        >>> torch.ones(2).requires_grad_()
+        tensor([1., 1.], requires_grad=True)
+        """
         if requires_grad and self._array.dtype.kind not in FLOATING:
             raise RuntimeError(
                 f"only floating point tensors can require gradients, got {self.dtype}"
@@ -277,7 +295,15 @@ class TensorBase(TensorState):
             vars(self).pop("_whole", None)
 
     def numpy(self, *, force: bool = False) -> Array:
-        """Return an array that shares this tensor's memory."""
+        """Return an array that shares this tensor's memory.
+
+        A tensor that requires a gradient needs `detach()` first, or `force=True`.
+
+        Shapes: (*) -> (*).
+
+        >>> torch.ones(2, requires_grad=True).detach().numpy()
+        array([1., 1.], dtype=float32)
+        """
         if self.requires_grad and mode.grad_enabled and not force:
             raise RuntimeError(
                 "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy()."
@@ -291,7 +317,13 @@ class TensorBase(TensorState):
         return np.array(self.numpy(), dtype, copy=copy)
 
     def item(self) -> float:
-        """Return the only element as a Python float, or as an int or bool if it is one."""
+        """Return the only element as a Python float, or as an int or bool if it is one.
+
+        Shapes: any with one element -> a number, which has no history.
+
+        >>> torch.tensor([[2.5]]).item()
+        2.5
+        """
         if self._array.size != 1:
             raise RuntimeError(
                 f"a Tensor with {self._array.size} elements cannot be converted to Scalar"
@@ -299,7 +331,13 @@ class TensorBase(TensorState):
         return self._array.item()  # type: ignore[no-any-return]
 
     def tolist(self) -> Any:
-        """Return the elements as nested lists of Python numbers."""
+        """Return the elements as nested lists of Python numbers.
+
+        Shapes: (A, B) -> A lists of B numbers, and () -> a number.
+
+        >>> torch.arange(4).view(2, 2).tolist()
+        [[0, 1], [2, 3]]
+        """
         return self._array.tolist()
 
     def __bool__(self) -> bool:

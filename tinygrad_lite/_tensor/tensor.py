@@ -38,6 +38,13 @@ class Tensor(TensorBase, Methods, Subclassing):
         `gradient` weighs the elements, and is needed unless there is only one. The graph's saved
         values are freed unless `retain_graph`. With `create_graph`, the gradients have a graph
         of their own, and can be differentiated again. With `inputs`, only those get a gradient.
+
+        Shapes: `gradient` has this tensor's shape, and each `grad` that of its leaf.
+
+        >>> x = torch.tensor([1.0, 2.0], requires_grad=True)
+        >>> (x * x).sum().backward()
+        >>> x.grad
+        tensor([2., 4.])
         """
         retain = create_graph if retain_graph is None else retain_graph
         seeds = [seed(self, gradient)]

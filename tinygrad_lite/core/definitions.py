@@ -37,11 +37,11 @@ def vjp(
             own = apply(ALIAS, tensor) if tensor.requires_grad else tensor.detach().requires_grad_()
             inputs[position], stops[position] = own, edge_of(own)
         result = function(*inputs)
-    edges = [edge_of(out) if out.requires_grad else None for out in _listed(result)]
+    edges = [edge_of(out) if out.requires_grad else None for out in as_outputs(result)]
     targets = {stop for stop in stops if stop is not None}
 
     def pullback(grad: Any, create_graph: bool = False) -> list[Any]:
-        pairs = zip(edges, _listed(grad), strict=False)
+        pairs = zip(edges, as_outputs(grad), strict=False)
         seeds = [(edge, part) for edge, part in pairs if edge is not None and part is not None]
         sums = propagate(seeds, True, create_graph, targets, final=True)
         return [sums[stop][0] if stop in sums else None for stop in stops]
@@ -49,7 +49,8 @@ def vjp(
     return result, pullback
 
 
-def _listed(value: Any) -> Sequence[Any]:
+def as_outputs(value: Any) -> Sequence[Any]:
+    """Return one result, or several, as a sequence."""
     return value if isinstance(value, tuple | list) else [value]
 
 
@@ -63,14 +64,14 @@ def by_definition(op: Op, wanted: Wanted, *values: Any) -> tuple[Any, Callable[.
         with no_grad():
             result, pullback = op.definition(*arguments), None
     # The caller may write to a result, which the definition may have saved or even been given.
-    arrays = [out._array for out in _listed(result)]
+    arrays = [out._array for out in as_outputs(result)]
     arrays = [x if type(x) is Symbol else copies.duplicate(x) for x in arrays]
     return tuple(arrays) if isinstance(result, tuple) else arrays[0], pullback
 
 
 def differentiate(op: Op, wanted: Wanted, grad: Any, arguments: Sequence[Any]) -> list[Any]:
     """Return the gradients of an op's arguments as tensors, which can be differentiated in turn."""
-    grads = _listed(grad)
+    grads = as_outputs(grad)
     found: Any = iter(apply(_derivative(op, wanted, len(grads)), *grads, *arguments))
     return [next(found) if each else None for each in wanted]
 

@@ -154,18 +154,18 @@ def apply(op: Op, *arguments: Any) -> Tensor:
         out = wrap(result)
         out._layout = layout
         if op.view and (result.base is values[0] or overlaps(result, values[0])):
-            _mark_as_view(out, arguments[0])
+            mark_as_view(out, arguments[0])
     else:
-        out = _wrapped(result)
+        out = wrap_result(result)
     if plan.positions:
         plan.record(arguments, values, out, residuals)
     return out  # type: ignore[no-any-return]
 
 
-def _wrapped(result: Any) -> Any:
+def wrap_result(result: Any) -> Any:
     """Return the tensor for a NumPy scalar or a symbol, the tensors for a tuple, or None."""
     if type(result) is tuple:
-        return tuple(map(_wrapped, result))
+        return tuple(map(wrap_result, result))
     if result is None:
         return None
     return wrap(np.asarray(result) if isinstance(result, np.generic) else result)
@@ -177,7 +177,8 @@ def _refresh(view: TensorState) -> None:
     refresh_view(view)
 
 
-def _mark_as_view(out: Tensor, source: Tensor) -> None:
+def mark_as_view(out: Tensor, source: Tensor) -> None:
+    """Note that `out` lies in the memory of `source`."""
     out._version_counter, view = source._version_counter, source._view
     if view is None:
         out._view = _new_tuple(View, (source, source._edge, source._array, mode.grad_enabled))

@@ -50,7 +50,7 @@ class Plan:
         values = [x._array if tensor else x for x, tensor in zip(arguments, tensors, strict=True)]
         self.promote = op.promotion and _planned_casts(op.promotion, values)
 
-        self.rules = _rules(op, len(arguments))
+        self.rules = rules_for(op, len(arguments))
         self.differentiable = tensors if op.definition else list(map(bool, self.rules))
         self.wanted: Wanted = tuple(
             tensor and can and x._requires_grad and mode.grad_enabled
@@ -101,10 +101,10 @@ class Plan:
         self._steps: list[tuple[int, Function, Function]] = []
         self._shapes = [values[position].shape for position in self.positions]
         self._joined: dict[tuple[int, ...], Any] = {}  # by the strides of the gradient
-        inputs, read = _parameters(self.op.routine.plain) | {"out": OUT}, set()
+        inputs, read = parameters_of(self.op.routine.plain) | {"out": OUT}, set()
         for position in self.positions:
             picks = [0]
-            for name in list(_parameters(self.rules[position]))[1:]:
+            for name in list(parameters_of(self.rules[position]))[1:]:
                 if name in inputs:
                     read.add(at := inputs[name])
                     picks.append(at if at == OUT else at - len(values) - 1)
@@ -196,7 +196,7 @@ class Plan:
 
 
 @functools.lru_cache(maxsize=4096)
-def _parameters(function: Function) -> dict[str, int]:
+def parameters_of(function: Function) -> dict[str, int]:
     """Return the position of each of a function's parameters, by name."""
     names = "xy" if isinstance(function, np.ufunc) else inspect.signature(function).parameters
     return {name: position for position, name in enumerate(names)}
@@ -205,14 +205,14 @@ def _parameters(function: Function) -> dict[str, int]:
 @functools.lru_cache(maxsize=4096)
 def inputs_read(op: Op) -> set[int]:
     """Return the positions of the inputs that any of an op's rules read."""
-    names = {name for rule in op.rules if rule for name in _parameters(rule)}
-    return {at for name, at in _parameters(op.routine.plain).items() if name in names}
+    names = {name for rule in op.rules if rule for name in parameters_of(rule)}
+    return {at for name, at in parameters_of(op.routine.plain).items() if name in names}
 
 
-def _rules(op: Op, count: int) -> list[Any]:
+def rules_for(op: Op, count: int) -> list[Any]:
     """Return a rule or None for each input. That of the last parameter serves any further ones."""
     rules = list(op.rules[:count])
-    if 0 < len(rules) < count and len(rules) == len(_parameters(op.routine.plain)):
+    if 0 < len(rules) < count and len(rules) == len(parameters_of(op.routine.plain)):
         return rules + rules[-1:] * (count - len(rules))
     return rules + [None] * (count - len(rules))
 

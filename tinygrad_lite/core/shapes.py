@@ -81,6 +81,13 @@ def axis_of(dim: int, ndim: int) -> int:
     return operator.index(dim) % count
 
 
+def as_dim(axis: Any, dim: Any, default: int | None = None) -> Any:
+    """Return `axis`, which is NumPy's name for `dim`, unless both were given."""
+    if dim is not None and dim != default:
+        raise TypeError(f"got both dim={dim} and axis={axis}, which are one argument")
+    return axis
+
+
 def existing_axis(dim: int, ndim: int) -> int:
     """Do `axis_of`, but refuse a 0-d tensor."""
     if not ndim:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tinygrad_lite.core.definitions import by_definition
 from tinygrad_lite.core.dtypes import FLOATING, require_same
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
@@ -54,13 +55,26 @@ CDIST = Op(
 # Rounding can make a squared distance negative, and the gradient at 0 is taken to be 0.
 _ROOT = pointwise(
     "cdist_root",
-    lambda x, scale: np.sqrt(np.maximum(x, 0)) / scale,
-    [
-        lambda grad, scale, out: WHERE(
-            out == 0, 0, grad / WHERE(out == 0, 1, 2 * (out * scale)) / scale
-        )
-    ],
+    lambda x: np.sqrt(np.maximum(x, 0)),
+    [lambda grad, out: WHERE(out == 0, 0, grad / WHERE(out == 0, 1, 2 * out))],
 )
+
+
+def _by_product(x: Tensor, y: Tensor) -> Tensor:
+    left, right = x.square().sum(-1, True), y.square().sum(-1, True)
+    left = cat([-2 * x, left, left.new_ones(left.shape)], -1)
+    return apply(_ROOT, left @ cat([y, right.new_ones(right.shape), right], -1).mT)
+
+
+def _unless_extreme(wanted: Any, x: Any, y: Any) -> Any:
+    """Decline if squares could overflow or vanish. One scale would not suit all the pairs."""
+    if all(SAFE_SCALE(each, tuple(range(each.ndim)), 0.0) == 1 for each in (x, y)):
+        return by_definition(_BY_PRODUCT, wanted, x, y)
+    return None
+
+
+_BY_PRODUCT = Op("cdist", definition=_by_product)
+_EUCLIDEAN = Op("cdist", _unless_extreme, definition=lambda x, y: apply(CDIST, x, y, 2.0))
 
 
 def cdist(
@@ -87,8 +101,4 @@ def cdist(
     require_same([x, y])
     if p != 2 or max(x.shape[-2], y.shape[-2]) < _FEWEST_FOR_PRODUCT[compute_mode]:
         return apply(CDIST, x1, x2, float(p))
-    scale = SAFE_SCALE(cat([x1.detach().flatten(), x2.detach().flatten()]), (0,), 0.0).squeeze()
-    x1, x2 = x1 * scale, x2 * scale
-    left, right = x1.square().sum(-1, True), x2.square().sum(-1, True)
-    left = cat([-2 * x1, left, left.new_ones(left.shape)], -1)
-    return apply(_ROOT, left @ cat([x2, right.new_ones(right.shape), right], -1).mT, scale)
+    return apply(_EUCLIDEAN, x1, x2)

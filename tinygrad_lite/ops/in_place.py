@@ -162,7 +162,13 @@ def _rebind(target: Tensor, result: Tensor) -> Tensor:
 
 
 def copy_(self: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:
-    """Overwrite with the elements of `src`, broadcast and cast as needed."""
+    """Overwrite with the elements of `src`, broadcast and cast as needed.
+
+    Shapes: `src` broadcasts to this tensor's shape, which stays.
+
+    >>> torch.zeros(3).copy_(torch.tensor([7]))
+    tensor([7., 7., 7.])
+    """
     new, old = array_of(src, "src"), self._array
     if new.ndim > old.ndim:
         raise RuntimeError(f"cannot copy shape {new.shape} into shape {old.shape}")
@@ -192,7 +198,13 @@ def fill_(self: Tensor, value: Tensor | float) -> Tensor:
 
 
 def zero_(self: Tensor) -> Tensor:
-    """Set every element to 0."""
+    """Set every element to 0.
+
+    Shapes: (*) -> (*), the tensor itself.
+
+    >>> torch.ones(2).zero_()
+    tensor([0., 0.])
+    """
     if not is_unwatched(self):
         return fill_(self, 0)
     self._array.fill(0)

@@ -13,7 +13,7 @@ from tinygrad_lite.core.builtin_ops import INDEX, along
 from tinygrad_lite.core.dtypes import promote
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.shapes import axis_of, existing_axis, integers
+from tinygrad_lite.core.shapes import as_dim, axis_of, existing_axis, integers
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
@@ -142,7 +142,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> 
     """
     if (type(tensors) is not list or not tensors) and not _shapes("cat", tensors):
         raise ValueError("cat expects a non-empty list of tensors")
-    return apply(CAT, operator.index(dim if axis is None else axis), *tensors)
+    return apply(CAT, operator.index(dim if axis is None else as_dim(axis, dim, 0)), *tensors)
 
 
 concat = concatenate = cat
@@ -160,7 +160,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -
     if not isinstance(tensors, (list, tuple)) or not tensors:
         _listed("stack", tensors)  # raises
     ndim = array_of(tensors[0], "tensors").ndim
-    return apply(STACK, axis_of(dim if axis is None else axis, ndim + 1), *tensors)
+    return apply(STACK, axis_of(dim if axis is None else as_dim(axis, dim, 0), ndim + 1), *tensors)
 
 
 def _listed(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:

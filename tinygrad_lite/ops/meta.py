@@ -16,8 +16,8 @@ from tinygrad_lite.core.dtypes import FLOATING, is_half
 from tinygrad_lite.core.graph import Node
 from tinygrad_lite.core.meta import MetaArray, is_meta, meta_like
 from tinygrad_lite.core.modes import mode, no_grad
-from tinygrad_lite.core.op import Function, Op, _mark_as_view, _wrapped, apply
-from tinygrad_lite.core.plan import REDIRECTS, _parameters, _rules
+from tinygrad_lite.core.op import Function, Op, apply, mark_as_view, wrap_result
+from tinygrad_lite.core.plan import REDIRECTS, parameters_of, rules_for
 from tinygrad_lite.core.state import TensorState, layout_of, mark_written, wrap
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.runtime.buffers import Buffer, UnplannableError
@@ -44,7 +44,7 @@ class _NoValues(NamedTuple):
 
 
 def _record(op: Op, arguments: Sequence[Any], outputs: Sequence[Any]) -> None:
-    rules = [True] * len(arguments) if op.definition else _rules(op, len(arguments))
+    rules = [True] * len(arguments) if op.definition else rules_for(op, len(arguments))
     pairs = zip(arguments, rules, strict=True)
     edges = [edge_of(x) if rule and getattr(x, "requires_grad", 0) else None for x, rule in pairs]
     if any(edge is not None for edge in edges):
@@ -83,9 +83,9 @@ def _run(op: Op, *arguments: Any) -> Any:
             mark_written(arguments[position])
         out = arguments[op.writes[0]]
     elif not op.view:
-        out = _wrapped(_result(op, arguments))
+        out = wrap_result(_result(op, arguments))
     elif (view := _view(op, source := arguments[0]._array, arguments[1:])) is not None:
-        _mark_as_view(out := wrap(view), arguments[0])
+        mark_as_view(out := wrap(view), arguments[0])
     else:
         out = wrap(_view(op, MetaArray(source.shape, source.dtype), arguments[1:]))
     if mode.grad_enabled and out is not None:
@@ -200,7 +200,7 @@ def _rehearse(op: Op, arguments: Sequence[Any], shrunk: bool = False) -> Any:
     given = list(map(stand_in, arguments))
     if op.draws:
         # The user's stream has to stay where it is.
-        given[_parameters(op.routine.plain)["generator"]] = Generator()
+        given[parameters_of(op.routine.plain)["generator"]] = Generator()
     with no_grad():
         return apply(op, *given)
 

@@ -11,7 +11,7 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import CAST
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
+from tinygrad_lite.core.shapes import Dims, as_dim, axes_of, axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.rows import statistics, sums
 from tinygrad_lite.kernels.runtime import memory
@@ -236,7 +236,7 @@ def linalg_norm(
 
     With neither `ord` nor `dim`, this is the Euclidean norm of all the elements.
     """
-    dim, keepdim = dim if axis is None else axis, keepdim or keepdims
+    dim, keepdim = dim if axis is None else as_dim(axis, dim), keepdim or keepdims
     if ord is None and dim is None:
         return vector_norm(input, 2, None, keepdim, dtype=dtype)
     dims = _matrix_dims(input, dim)

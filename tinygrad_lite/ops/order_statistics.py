@@ -9,7 +9,7 @@ import numpy as np
 
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.shapes import axes_of
+from tinygrad_lite.core.shapes import as_dim, axes_of
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.pointwise import published
@@ -58,7 +58,7 @@ def _quantiles(name: str, skips_nan: bool, doc: str) -> Callable[..., Tensor]:
         interpolation: Interpolation = "linear",
         axis: int | None = None,
     ) -> Tensor:
-        x, dim = array_of(input), dim if axis is None else axis
+        x, dim = array_of(input), dim if axis is None else as_dim(axis, dim)
         if not x.size or x.dtype.kind not in FLOATING:
             raise RuntimeError(f"{name} needs some floats, got {input.dtype} of shape {x.shape}")
         if interpolation not in _ROUNDINGS:

@@ -12,7 +12,7 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import BROADCAST_TO, Scattered
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
+from tinygrad_lite.core.shapes import Dims, as_dim, axes_of, axis_of
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.movement import lookups
@@ -109,7 +109,8 @@ def sum(
     """
     array = array_of(input if dtype is None else (input := cast(input, dtype)))
     op = _INTEGER_SUM if dtype is None and array.dtype.kind not in FLOATING else SUM
-    return apply(op, input, axes_of(dim if axis is None else axis, array.ndim), keepdim or keepdims)
+    axes = axes_of(dim if axis is None else as_dim(axis, dim), array.ndim)
+    return apply(op, input, axes, keepdim or keepdims)
 
 
 def mean(
@@ -134,7 +135,7 @@ def mean(
     array = array_of(input if dtype is None else (input := cast(input, dtype)))
     if array.dtype.kind not in FLOATING:
         raise RuntimeError(f"mean() needs a floating point input, got {input.dtype}; use .float()")
-    axes = axes_of(dim if axis is None else axis, array.ndim)
+    axes = axes_of(dim if axis is None else as_dim(axis, dim), array.ndim)
     return apply(MEAN, input, axes, keepdim or keepdims)
 
 
@@ -211,7 +212,7 @@ def _reduction(reduce: Callable[..., Tensor], op: Op, doc: str) -> Callable[...,
         axis: Dims = None,
         keepdims: bool = False,
     ) -> Tensor:
-        return reduce(op, input, dim if axis is None else axis, keepdim or keepdims)
+        return reduce(op, input, dim if axis is None else as_dim(axis, dim), keepdim or keepdims)
 
     return published(function, op.name, doc)
 
@@ -277,7 +278,7 @@ def _max_or_min(name: str, along: Op, search: Op, of_two: Any, word: str) -> Cal
         axis: int | None = None,
         keepdims: bool = False,
     ) -> Any:
-        dim = dim if axis is None else axis
+        dim = dim if axis is None else as_dim(axis, dim)
         if dim is None or other is not None or isinstance(dim, TensorState):
             if keepdim or keepdims:
                 raise needs_dim(name)

@@ -14,7 +14,7 @@ from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import unchanged
 from tinygrad_lite.core.modes import mode
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.shapes import Dims, Size, axes_of, axis_of, integers
+from tinygrad_lite.core.shapes import Dims, Size, as_dim, axes_of, axis_of, integers
 from tinygrad_lite.core.state import array_of, set_array
 from tinygrad_lite.kernels.elementwise.symbols import Symbol
 from tinygrad_lite.kernels.movement import copies
@@ -195,7 +195,7 @@ def squeeze(input: Tensor, dim: Dims = None, *more: int, axis: Dims = None) -> T
     >>> x.squeeze().shape, x.squeeze(-1).shape
     (torch.Size([3]), torch.Size([1, 3]))
     """
-    dim = dim if axis is None else axis
+    dim = dim if axis is None else as_dim(axis, dim)
     if more or (dim is not None and type(dim) is not int):
         dim = integers((dim, *more))
     return apply(SQUEEZE, input, _squeezed(array_of(input).shape, dim))

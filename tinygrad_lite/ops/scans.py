@@ -10,7 +10,7 @@ import numpy as np
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.builtin_ops import INDEX, along
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.shapes import axis_of
+from tinygrad_lite.core.shapes import as_dim, axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.rows.scans import scan
@@ -94,7 +94,7 @@ def _scans(op: Op, doc: str) -> tuple[Callable[..., Tensor], Callable[..., Tenso
         dtype: dtypes.dtype | None = None,
         axis: int | None = None,
     ) -> Tensor:
-        if (dim := dim if axis is None else axis) is None:
+        if (dim := dim if axis is None else as_dim(axis, dim)) is None:
             raise TypeError(f"{op.name}() is missing its argument 'dim'")
         input = for_accumulating(input, dtype)
         axis = axis_of(dim, input._array.ndim)
@@ -130,7 +130,7 @@ def prod(
     >>> x.prod(), x.prod(1)
     (tensor(24), tensor([ 2, 12]))
     """
-    input, dim = for_accumulating(input, dtype), dim if axis is None else axis
+    input, dim = for_accumulating(input, dtype), dim if axis is None else as_dim(axis, dim)
     axis = None if dim is None else axis_of(dim, input._array.ndim)
     if axis is not None and input._array.ndim:
         return apply(PROD, input, axis, keepdim or keepdims)
@@ -154,7 +154,7 @@ def diff(
     ndim = array_of(input).ndim
     if not ndim or n < 0:
         raise RuntimeError(f"diff needs a dimension and n >= 0, got {ndim} dimensions and n={n}")
-    axis = axis_of(dim if axis is None else axis, ndim)
+    axis = axis_of(dim if axis is None else as_dim(axis, dim, -1), ndim)
     if n == 0:
         return input.clone()
     if prepend is not None or append is not None:

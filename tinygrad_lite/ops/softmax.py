@@ -9,7 +9,7 @@ import numpy as np
 
 from tinygrad_lite.core.dtypes import FLOATING, dtype, get_default_dtype
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.shapes import Dims, axes_of, axis_of
+from tinygrad_lite.core.shapes import Dims, as_dim, axes_of, axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.rows import softmax as kernels
 from tinygrad_lite.kernels.runtime.memory import Array
@@ -94,7 +94,7 @@ def softmax(
     >>> torch.softmax(torch.tensor([1000.0, 1000.0, -torch.inf]), 0)
     tensor([0.5000, 0.5000, 0.0000])
     """
-    return _normalise(SOFTMAX, input, dim if axis is None else axis, dtype)
+    return _normalise(SOFTMAX, input, dim if axis is None else as_dim(axis, dim), dtype)
 
 
 def log_softmax(
@@ -107,7 +107,7 @@ def log_softmax(
     >>> torch.log_softmax(torch.tensor([0.0, 0.0, -200.0]), 0)  # softmax(...).log() gives -inf
     tensor([  -0.6931,   -0.6931, -200.6931])
     """
-    return _normalise(LOG_SOFTMAX, input, dim if axis is None else axis, dtype)
+    return _normalise(LOG_SOFTMAX, input, dim if axis is None else as_dim(axis, dim), dtype)
 
 
 def logsumexp(
@@ -126,7 +126,7 @@ def logsumexp(
     tensor(1000.6932)
     """
     array = array_of(input)
-    axes = axes_of(dim if axis is None else axis, array.ndim)
+    axes = axes_of(dim if axis is None else as_dim(axis, dim), array.ndim)
     if array.dtype.kind not in FLOATING:
         input = cast(input, get_default_dtype())
     if len(axes) == 1:

@@ -7,7 +7,7 @@ import operator
 from typing import TYPE_CHECKING, overload
 
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.shapes import axis_of
+from tinygrad_lite.core.shapes import as_dim, axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.rows.sorting import first_in_order, index_of_rank
 from tinygrad_lite.ops.reductions import ValuesAndIndices, needs_dim, picked
@@ -46,7 +46,7 @@ def argsort(
     axis: int | None = None,
 ) -> Tensor:
     """Return the indices that sort along `dim`. The sort is stable even without `stable`."""
-    axis, length = _axis_and_length(input, dim if axis is None else axis)
+    axis, length = _axis_and_length(input, dim if axis is None else as_dim(axis, dim, -1))
     return apply(ARGSORT, input, axis, descending, length)
 
 
@@ -68,7 +68,7 @@ def sort(
     >>> values, indices
     (tensor([10, 20, 30]), tensor([1, 2, 0]))
     """
-    axis, length = _axis_and_length(input, dim if axis is None else axis)
+    axis, length = _axis_and_length(input, dim if axis is None else as_dim(axis, dim, -1))
     return picked(input, axis, apply(ARGSORT, input, axis, descending, length))
 
 
@@ -89,7 +89,7 @@ def topk(
     >>> values, indices
     (tensor([9, 7]), tensor([1, 3]))
     """
-    axis, length = _axis_and_length(input, dim if axis is None else axis)
+    axis, length = _axis_and_length(input, dim if axis is None else as_dim(axis, dim, -1))
     if not 0 <= operator.index(k) <= length:
         raise RuntimeError(f"topk: selected index k out of range, got {k} for {length} elements")
     return picked(input, axis, apply(ARGSORT, input, axis, largest, operator.index(k)))
@@ -117,7 +117,7 @@ def median(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, axis: int | None = None
 ) -> Tensor | ValuesAndIndices:
     """Return the lower middle element, or those along `dim` with their indices. NaN spreads."""
-    dim = dim if axis is None else axis
+    dim = dim if axis is None else as_dim(axis, dim)
     if dim is not None:
         return _ranked(input, dim, None, keepdim)
     if keepdim:

@@ -12,7 +12,7 @@ import numpy as np
 from tinygrad_lite.core import dtypes
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import Op, apply
-from tinygrad_lite.core.shapes import Dims, axes_of
+from tinygrad_lite.core.shapes import Dims, as_dim, axes_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.rows import statistics
@@ -97,7 +97,11 @@ def _dispersion(op: Op, with_mean: bool, doc: str) -> Callable[..., Any]:
         axis: Dims = None,
         keepdims: bool = False,
     ) -> Any:
-        array, dim, keepdim = array_of(input), dim if axis is None else axis, keepdim or keepdims
+        array, dim, keepdim = (
+            array_of(input),
+            dim if axis is None else as_dim(axis, dim),
+            keepdim or keepdims,
+        )
         if array.dtype.kind not in FLOATING:
             message = f"{name}() needs a floating point input, got {input.dtype}; use .float()"
             raise RuntimeError(message)

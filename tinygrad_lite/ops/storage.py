@@ -14,7 +14,7 @@ from tinygrad_lite.core import devices, views
 from tinygrad_lite.core.loans import lend_for_good
 from tinygrad_lite.core.meta import MetaArray, is_meta, meta_array
 from tinygrad_lite.core.modes import mode
-from tinygrad_lite.core.op import Op, _mark_as_view, apply
+from tinygrad_lite.core.op import Op, apply, mark_as_view
 from tinygrad_lite.core.shapes import integers, new_shape
 from tinygrad_lite.core.state import TensorState, array_of, mark_written
 from tinygrad_lite.kernels.runtime.memory import Array, inverse
@@ -157,7 +157,7 @@ def as_strided(
     overlaps = views._window(view, view).overlaps
     window = views.Window((high - low) // dtype.itemsize, outer, inner, overlaps)
     out = apply(_AS_STRIDED, input, window, lambda: view)
-    _mark_as_view(out, input)
+    mark_as_view(out, input)
     return out
 
 

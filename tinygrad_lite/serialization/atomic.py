@@ -23,27 +23,22 @@ def replacing(path: FileName) -> Iterator[str]:
     path = os.fsdecode(path)
     old = os.stat(path) if os.path.exists(path) else None
     target = os.path.realpath(path) if os.path.basename(path) else path
-    if old and not (stat.S_ISREG(old.st_mode) and old.st_size and os.path.exists(target)):
-        # A pipe or a device must stay what it is. An empty or nameless file, as `tempfile` makes,
-        # is read through an open descriptor, which a rename would leave without the contents.
-        try:
-            yield path
-        except BaseException:
-            with suppress(OSError):
-                os.truncate(path, 0)
-            raise
+    if old and not stat.S_ISREG(old.st_mode):  # a pipe or a device must stay what it is
+        yield path
         return
     if old and not os.access(path, os.W_OK):
         # A rename asks only the folder, and would defeat the file's own protection.
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
     folder, name = os.path.split(target)
-    if not os.path.isdir(folder):
+    if not old and not os.path.isdir(folder):
         raise RuntimeError(f"Parent directory {folder} does not exist, so {path} cannot be saved")
 
-    if old and not os.access(folder, os.W_OK):
+    # An empty or nameless file, as `tempfile` makes, is read through an open descriptor, which a
+    # rename would leave without the contents.
+    if old and not (old.st_size and os.path.exists(target) and os.access(folder, os.W_OK)):
         with tempfile.TemporaryDirectory() as elsewhere:
             yield (draft := os.path.join(elsewhere, name))
-            _overwrite(target, draft)
+            _overwrite(path, draft)
         return
 
     draft = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.tmp")

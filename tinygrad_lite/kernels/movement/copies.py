@@ -12,7 +12,7 @@ from tinygrad_lite.kernels.movement import halves
 from tinygrad_lite.kernels.movement.copies_loops import Axis, Side, move_tiles
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.buffers import Buffer
-from tinygrad_lite.kernels.runtime.memory import Array, axis_order, inverse
+from tinygrad_lite.kernels.runtime.memory import Array, axis_order, ceil_div, inverse
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine, composed, is_half
 
@@ -60,7 +60,7 @@ def _plan_move(adding: bool, planner: Planner, target: Buffer, source: Any) -> B
     axes = [Axis(n, a // source.itemsize, b // target.itemsize) for n, a, b in steps if n > 1]
     others, down, across = _tiling(_merged(axes))
     tiles = math.prod(axis.size for axis in others)
-    tiles *= -(-down.size // down.tile) * -(-across.size // across.tile)
+    tiles *= ceil_div(down.size, down.tile) * ceil_div(across.size, across.tile)
     grain = _ELEMENTS_PER_BLOCK // (down.tile * min(across.tile, across.size))
     table = planner.constant(others, np.int64) if others else None
     arguments = source, target, table, len(others), down, across, adding
@@ -80,7 +80,7 @@ def _plan_half_cast(planner: Planner, target: Buffer, source: Buffer) -> Buffer 
     if (across.read, across.write) != (1, 1) or any(axis.size > 1 for axis in others):
         return None
     kernel = halves.convert_rows(half.dtype.name, half is source)
-    count = down.size * -(-across.size // halves.RUN)
+    count = down.size * ceil_div(across.size, halves.RUN)
     grain = _ELEMENTS_PER_BLOCK // min(across.size, halves.RUN)
     planner.launch(kernel, count, grain, source, target, across.size, down.read, down.write)
     return target

@@ -12,7 +12,7 @@ from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.movement.copies_loops import move_run
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.runtime.memory import Array
+from tinygrad_lite.kernels.runtime.memory import Array, ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.kernels.simd.lanes import Pointer
@@ -257,7 +257,7 @@ def _plan_put(
         values = copies.copy(np.broadcast_to(values, shape), table.dtype)
     outer, shares = size // (sizes.picks * sizes.inner), 1
     if size > _ELEMENTS_PER_BLOCK:
-        shares = min(-(-settings.threads // outer), sizes.inner // _NARROWEST_SHARE + 1)
+        shares = min(ceil_div(settings.threads, outer), sizes.inner // _NARROWEST_SHARE + 1)
     tasks, grain = outer * shares, _ELEMENTS_PER_BLOCK * shares * outer // size + 1
     arguments = table, copies.contiguous(index), values, sizes, shares, add
     loop = _put_kernel(table.dtype if add else carrier, index.dtype)

@@ -35,6 +35,18 @@ class Module(Stateful, Hookable, Convertible):
     """A function with parameters. Subclass it, assign layers in `__init__`, and write `forward`.
 
     What is assigned is registered, so `parameters()`, `state_dict()` and `train()` reach it.
+
+    Shapes: whatever `forward` takes and gives.
+
+    >>> class Scale(nn.Module):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.factor = nn.Parameter(torch.tensor(2.0))
+    ...
+    ...     def forward(self, x):
+    ...         return self.factor * x
+    >>> Scale()(torch.ones(2)).tolist(), list(Scale().state_dict())
+    ([2.0, 2.0], ['factor'])
     """
 
     training: bool
