@@ -94,3 +94,9 @@ def test_a_gradient_that_is_not_finite_is_traced_to_its_step():
     model = Net(lambda m, x: m.b(m.a(x).sqrt()), a=nn.Linear(1, 1, bias=False), b=nn.Linear(1, 1))
     (problem,) = backward_trace(model, tl.zeros(1), tl.ones(1), F.mse_loss).problems
     assert problem[:2] == ("not finite", "sqrt")
+
+
+def test_a_perfect_answer_is_no_problem():
+    trace = backward_trace(classifier(), tl.tensor([90.0, -90]), tl.tensor(0), F.cross_entropy)
+    assert (trace.loss, trace.problems) == (0, ())
+    assert "nothing to learn" in trace.notes[0]

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = ["Problem"]
 
 _VANISHED, _EXPLODED = 1e-4, 1e3
+_PERFECT = 1e-30  # a loss whose gradient may underflow in float32, with nothing left to learn
 _MOSTLY_SATURATED = 2 / 3
 _ENOUGH_SAMPLES = 8  # of a unit, to read anything into its being off at all of them
 _MOST_NAMED = 3
@@ -46,7 +47,9 @@ def notes(trace: BackwardTrace) -> list[str]:
     """Return the problems' sentences, and those on what is no problem."""
     kinds = {problem.kind for problem in trace.problems}
     found = [problem.text for problem in trace.problems]
-    found = found or ["The gradient neither vanishes nor explodes."]
+    if not found:
+        flat = "The loss is 0, and so is the gradient: there is nothing to learn from this input."
+        found = ["The gradient neither vanishes nor explodes." if _output(trace).norm else flat]
     silent = [step for step in trace if step.dead and step.gradient is not None]
     if silent and "dead" not in kinds:
         why = "is off for this input"
@@ -105,6 +108,8 @@ def _output(trace: BackwardTrace) -> BackwardStep:
 
 def _sizes(trace: BackwardTrace) -> Iterator[Problem]:
     output = _output(trace)
+    if abs(trace.loss) < _PERFECT and (output.norm or 0) < _PERFECT:
+        return
     if not output.norm:
         text = f"The gradient is 0 already at {_name(output)}: the loss is flat here."
         yield Problem("blocked", output.name, text)

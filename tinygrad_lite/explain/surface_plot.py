@@ -44,6 +44,8 @@ def draw(
 
     axes.set_xlabel(printable(surface.labels[0]), parse_math=False)
     axes.set_ylabel(printable(surface.labels[1]), parse_math=False)
+    for axis, span in ((axes.xaxis, surface.x), (axes.yaxis, surface.y)):
+        axis.set_major_formatter(lambda tick, _, span=span: number(tick, 8, among=span))
     if finite.size:
         heights = np.ma.masked_invalid(np.log10(surface.cost) if log else surface.cost)
         _draw_marks(axes, surface, heights, points)
@@ -93,10 +95,10 @@ def _draw_contours(ax: Axes, surface: Surface, heights: Array, log: bool) -> Non
     ax.set_facecolor(FAINT)  # shows where the cost is not finite
     bands = ax.contourf(*grid, levels, cmap=_COLOURS)
     ax.contour(*grid, levels, colors="white", linewidths=0.4, linestyles="solid", alpha=0.5)
-    bar = ax.figure.colorbar(bands, ax=ax, pad=0.02, fraction=0.05, aspect=30)
+    figure: Any = ax.get_figure(root=True)
+    laid_out = figure.get_layout_engine()  # or the bar's labels need room too
+    bar = ax.figure.colorbar(bands, ax=ax, pad=0.02, fraction=0.05 if laid_out else 0.15, aspect=30)
     ax.locator_params(nbins=5)
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(lambda tick, _: number(tick, 8, among=(surface.x, surface.y)))
     _label_costs(bar.long_axis, levels[0], levels[-1], log)
     add_legend(ax, bar.ax)
 
