@@ -30,7 +30,7 @@ __all__ = [
     "split", "stack", "tensor_split", "unbind", "vstack",
 ]  # fmt: skip
 
-_LARGE = copies.SMALLEST_FOR_KERNEL
+_LARGE = 1 << 15  # elements of a part. Below this, a plan for a new shape would not pay
 
 
 def _promote_parts(values: list[Any]) -> bool:
@@ -84,7 +84,7 @@ def _cat_rule(grad: Any, checked: Any, position: int) -> Any:
 
 
 def _stack(axis: int, *parts: Array) -> Any:
-    if parts[0].size * len(parts) >= _LARGE:
+    if axis and parts[0].nbytes * len(parts) >= memory.SMALLEST_KEPT:
         return np.stack(parts, axis, _stacked(memory, axis, parts))
     out = np.array(parts, order="C")
     return out.transpose(*range(1, axis + 1), 0, *range(axis + 1, out.ndim)).copy() if axis else out
@@ -109,7 +109,7 @@ def _check_stack(axis: int, *tensors: Tensor) -> None:
 
 CAT = Op(
     "cat",
-    Routine(_cat, plan=_plan_cat, smallest=_LARGE // 16),
+    Routine(_cat, plan=_plan_cat, smallest=_LARGE),
     [None, _cat_rule],
     _promote_parts,
     check=_check_cat,

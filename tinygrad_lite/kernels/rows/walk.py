@@ -44,7 +44,7 @@ from tinygrad_lite.kernels.simd.vectors import (
 CHUNK = 16
 _ELEMENTS_PER_BLOCK = 1 << 13
 # Below this many classes, transposing costs less than reducing across lanes for each row.
-_SHORT_ROW = 257 if HAS_AVX512 else 96
+_SHORT_ROW, _SHORT_PAIR = (257, 128) if HAS_AVX512 else (96, 96)
 _tile_scratch = reserve(_SHORT_ROW + 16)
 _SHORTEST_IN_BAND = 49  # shorter rows cost less if they are transposed
 _BAND_VECTORS = 1024  # so that a band stays in the cache from one pass to the next
@@ -135,7 +135,8 @@ def row_kernel(algorithm: Callable[..., Any], dtype: np.dtype[Any], options: Any
         options: Any,
     ) -> float:
         lanes = lane_count(x)
-        short = inner == 1 and classes < _SHORT_ROW
+        # A second operand has to be transposed too, so that stops paying sooner.
+        short = inner == 1 and classes < (_SHORT_PAIR if given(other) else _SHORT_ROW)
         x_tile, other_tile, out_tile = _tile_scratch(x), _tile_scratch(x), _tile_scratch(x)
         sums = empty_sum()
         position = start

@@ -55,7 +55,10 @@ class Buffer:
         """The distance in bytes from the operand's first element, or for `FIXED` the address."""
         if self.operand == FIXED:
             return self._array.ctypes.data
-        return 0 if self._array is self._root else self._array.ctypes.data - self._root.ctypes.data
+        array, root = self._array, self._root
+        if array is root or (array.size == root.size and array.flags.forc and root.flags.forc):
+            return 0  # as it is all of the root. NumPy takes microseconds to give an address
+        return array.ctypes.data - root.ctypes.data
 
     def _view(self, array: Array) -> Buffer:
         if array.base is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,11 +59,10 @@ class Planner:
 
         What it returns is divided by the float64 in `divisor` and stored in `total`, if given.
         """
-        row = [kernel.address, count, grain, 0 if total is None else total.itemsize]
-        row.append(len(kernel.kinds))
-        kinds = (None, None, *kernel.kinds)
-        for kind, value in zip(kinds, _flattened((total, divisor, *arguments)), strict=True):
-            row += _word(kind, value)
+        kinds, values = kernel.kinds, _flattened(arguments, [total, divisor])
+        row = [kernel.address, count, grain, 0 if total is None else total.itemsize, len(kinds)]
+        for kind, value in zip((None, None, *kinds), values, strict=True):
+            row += (FIXED, value) if kind is int is type(value) else _word(kind, value)
         self.launches.append(Launch(row, count > grain, kernel.name))
 
     def take_launches(self) -> list[Launch]:
@@ -158,12 +157,13 @@ def _run(call: Any, allocations: Any, sources: Any, several: bool, _: Any, *oper
     return tuple(results) if several else results[0]
 
 
-def _flattened(values: Sequence[Any]) -> Iterator[Any]:
+def _flattened(values: Sequence[Any], flat: list[Any]) -> list[Any]:
     for value in values:
         if isinstance(value, tuple):
-            yield from _flattened(value)
+            _flattened(value, flat)
         else:
-            yield value
+            flat.append(value)
+    return flat
 
 
 def _word(kind: Any, value: Any) -> tuple[int, int]:

@@ -91,9 +91,13 @@ class Routine(Generic[Result]):
         """Return what to call for all arguments like these. If that gives None, call `plain`."""
         if not settings.enabled or not (self.plan or self._driver) or self._unfit(arguments):
             return self.plain
-        arrays = [x for x in arguments if hasattr(x, "dtype") and type(x) not in NUMBERS]
-        sizes = [x.size for x in arrays if type(x) is ndarray]
-        if len(sizes) < len(arrays) or max(sizes, default=self._smallest) < self._smallest:
+        largest = None
+        for x in arguments:
+            if type(x) is ndarray:
+                largest = max(x.size, largest or 0)
+            elif hasattr(x, "dtype") and type(x) not in NUMBERS:  # a tensor or a symbol
+                return self.plain
+        if largest is not None and largest < self._smallest:
             return self.plain
         if self._driver is not None:
             return self._driver
@@ -108,8 +112,12 @@ class Routine(Generic[Result]):
         return self.plain
 
     def _unfit(self, arguments: Sequence[Any]) -> bool:
-        dtypes = (getattr(argument, "dtype", argument) for argument in arguments)
-        return not self._halves and any(isinstance(x, np.dtype) and is_half(x) for x in dtypes)
+        for argument in () if self._halves else arguments:
+            kind = type(argument)
+            dtype = argument.dtype if kind is ndarray or kind is Buffer else argument
+            if isinstance(dtype, np.dtype) and is_half(dtype):
+                return True
+        return False
 
     def _stated(self, planner: Planner, arguments: Sequence[Any]) -> Result:
         result: Result | None = None
