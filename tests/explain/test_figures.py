@@ -60,3 +60,9 @@ def test_legends_lie_outside_the_data():
             render(result.plot(ax))
             assert ax.get_legend().get_window_extent().y0 >= 0
             assert not ax.get_legend().get_window_extent().overlaps(ax.bbox)
+
+
+def test_a_narrow_picture_breaks_a_matrix_between_its_rows():
+    x, loss = tl.tensor([2.0, 1.5]), nn.CrossEntropyLoss()
+    trace = explain.backward_trace(classifier(), x, tl.tensor(0), loss)
+    assert "[0.00794, 0.0238]]" in readable(trace.plot(trace.axes(320), step="logits"))

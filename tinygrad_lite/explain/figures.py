@@ -110,16 +110,24 @@ def add_legend(ax: Axes, *beside: Axes) -> None:
 
 
 def wrapped(text: str, width: float) -> list[str]:
-    """Break text into lines that fit `width`, at spaces or after the dots of a layer's name."""
+    """Break text into lines that fit `width`, at spaces or after the dots of a layer's name.
+
+    The row of a matrix stays on one line if it can.
+    """
     letters, lines = max(int(width / LETTER), 1), [""]
-    for word in re.split(r"(?<= )|(?<=\.)(?=[^\d\s])", printable(text, None)):
+
+    def unbroken(row: re.Match[str]) -> str:  # with room for the brackets and comma round it
+        return row[0].replace(" ", "\0") if len(row[0]) + 2 <= letters else row[0]
+
+    text = re.sub(r"\[[^][]*\]", unbroken, printable(text, None))
+    for word in re.split(r"(?<= )|(?<=\.)(?=[^\d\s])", text):
         if word.startswith("[[") and len(text) > letters:  # a matrix starts a line
             lines.append("")
         for part in [word] if len(word.rstrip()) <= letters else _parts(word, letters):
             if len(lines[-1] + part.rstrip()) > letters:
                 lines.append("")
             lines[-1] += part
-    return [line.rstrip() for line in lines if line]
+    return [line.rstrip().replace("\0", " ") for line in lines if line]
 
 
 def _parts(word: str, letters: int) -> list[str]:

@@ -52,7 +52,7 @@ class LossCurves(Plottable):
             if prediction is not None:
                 ax.plot(float(prediction), marks[name], "o", color=colour, mec="white", ms=9)
         if prediction is not None:
-            ax.axvline(float(prediction), color=GREY, lw=0.8, zorder=1)
+            ax.vlines(float(prediction), 0, max(marks.values()), color=GREY, lw=0.8, zorder=1)
 
         def from_wrong_end(distance: float) -> float:
             return distance if self.target else 1 - distance
@@ -72,6 +72,7 @@ class LossCurves(Plottable):
         ax.set(xlim=(-0.01, 1.01), ylim=(-0.02 * top, top), ylabel="loss")
         ax.set_title(self._title(), size=10)
         ax.set_xlabel("predicted probability of class 1")
+        ax.xaxis.set_major_formatter(lambda tick, _: number(tick))
         ax.spines[["top", "right"]].set_visible(False)
         add_legend(ax)
         return ax
