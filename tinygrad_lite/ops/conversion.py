@@ -11,6 +11,7 @@ from tinygrad_lite.core.meta import meta_like
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.formats import (
     ARRANGE,
     BY_RANK,
@@ -30,6 +31,7 @@ __all__ = [
 ]  # fmt: skip
 
 CLONE = Op("clone", copies.duplicate, [unchanged])
+CAST_16_BITS = Op("to_copy", composed(copies.copy, copies.SMALLEST_IF_SLOW), [unchanged])
 _TO_META = Op("to_copy", lambda x: meta_like(x, x.dtype), [unchanged])
 
 
@@ -106,7 +108,9 @@ def detach(input: Tensor) -> Tensor:
 def cast(input: Tensor, dtype: dtypes.dtype) -> Tensor:
     """Return the tensor in another dtype, or itself if it has that one."""
     element = dtype.numpy if type(dtype) is dtypes.dtype else dtypes.to_numpy(dtype)
-    return input if array_of(input).dtype == element else apply(CAST, input, element)
+    if (given := array_of(input).dtype) == element:
+        return input
+    return apply(CAST_16_BITS if 2 in (given.itemsize, element.itemsize) else CAST, input, element)
 
 
 def converted(input: Tensor, dtype: dtypes.dtype) -> Tensor:

@@ -16,6 +16,7 @@ from tinygrad_lite.core.shapes import broadcasts
 from tinygrad_lite.core.state import TensorState, array_of, layout_of, mark_written, set_array
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.elementwise.symbols import NotPointwiseError, Symbol
+from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.ops.conversion import cast, clone
 from tinygrad_lite.ops.pointwise import CALLS, Call
 from tinygrad_lite.ops.promotions import surely_fits
@@ -178,7 +179,10 @@ def copy_(self: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:
         and is_unwatched(self)
         and is_unwatched(src)
     ):
-        old[...] = new
+        if old.size < copies.SMALLEST_FOR_KERNEL or np.may_share_memory(old, new):
+            old[...] = new
+        else:
+            copies.write(old, new)
         mark_written(self)
     else:
         writes.assign(self, (...,), src)
@@ -190,7 +194,7 @@ def fill_(self: Tensor, value: Tensor | float) -> Tensor:
     if isinstance(value, TensorState) and value._array.ndim:
         raise RuntimeError(f"fill_ takes a number or a 0-d tensor, got shape {value._array.shape}")
     if surely_fits(value, self._array.dtype) and is_unwatched(self):
-        self._array.fill(value)
+        copies.fill(self._array, value)
         mark_written(self)
     else:
         self[...] = value
@@ -207,6 +211,6 @@ def zero_(self: Tensor) -> Tensor:
     """
     if not is_unwatched(self):
         return fill_(self, 0)
-    self._array.fill(0)
+    copies.fill(self._array, 0)
     mark_written(self)
     return self

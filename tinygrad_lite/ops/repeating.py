@@ -16,7 +16,7 @@ from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.kernels.runtime.routine import Routine, composed
 from tinygrad_lite.ops.gathering import index_select
 from tinygrad_lite.ops.reshaping import RESHAPE, flatten
 
@@ -41,6 +41,11 @@ def _sum_repeats(grad: Any, x_shape: Shape, spaced: Shape, full: Shape) -> Any:
     return SUM_TO(RESHAPE(grad, full), spaced).reshape(x_shape)
 
 
+def _flip(x: Array, axes: Shape) -> Array:
+    index = [_BACKWARDS if axis in axes else _FORWARDS for axis in range(x.ndim)]
+    return copies.copy(x[(*index, ...)])
+
+
 def _roll(x: Array, shifts: Shape, empty: Any = memory.empty) -> Any:
     out, choices = empty(x.shape, x.dtype), []
     for size, shift in zip(x.shape, shifts, strict=True):
@@ -61,7 +66,7 @@ def _owners(counts: Array, length: int) -> Array:
 
 REPEAT = Op("repeat", _repeat, [_sum_repeats])
 FLIP: Op = Op(
-    "flip", lambda x, index: copies.copy(x[index]), [lambda grad, index: FLIP(grad, index)]
+    "flip", composed(_flip, copies.SMALLEST_IF_SLOW), [lambda grad, axes: FLIP(grad, axes)]
 )
 _rolled = Routine(_roll, plan=lambda planner, x, shifts: _roll(x, shifts, planner.empty))
 ROLL: Op = Op("roll", _rolled, [lambda grad, shifts: ROLL(grad, tuple(-n for n in shifts))])
@@ -170,10 +175,7 @@ def flip(input: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor
     if not axes and dims is None:
         raise TypeError("flip expects the dims to reverse")
     ndim, dims = array_of(input).ndim, integers(axes, dims)
-    index = [_FORWARDS] * ndim
-    for axis in axes_of(dims, ndim) if dims else ():
-        index[axis] = _BACKWARDS
-    return apply(FLIP, input, (*index, ...))
+    return apply(FLIP, input, axes_of(dims, ndim) if dims else ())
 
 
 def flipud(input: Tensor) -> Tensor:

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
+import tinygrad_lite as tl
+from tests.support import check_expression
 from tinygrad_lite.kernels.movement import copies
 
 SIDES = st.lists(st.sampled_from([1, 2, 3, 16, 17, 70, 130]), min_size=1, max_size=4)
@@ -52,3 +54,39 @@ def test_large_images_of_bytes_are_mirrored(width):
     x = np.random.default_rng(0).integers(0, 256, (3, 50_000 // width, width), np.uint8)
     for view in x[..., ::-1], x[:, ::-1, ::-1], x[::-1, ::-1, ::-1]:
         np.testing.assert_array_equal(copies.copy(view), view)
+
+
+@pytest.mark.parametrize(
+    ("channels", "given", "wanted"),
+    [(3, "u1", "u1"), (3, "u1", "f4"), (3, "f4", "u1"), (2, "f4", "f4"), (4, "f2", "f2"),
+     (5, "u1", "f8"), (1, "f8", "u1")],
+)  # fmt: skip
+def test_channels_change_places(channels, given, wanted):
+    x = np.random.default_rng(0).uniform(0, 255.9, (131, 1031, channels)).astype(given)
+    planes = x.transpose(2, 0, 1)
+    views = x[:, ::-1], x[..., ::-1], planes, planes[..., :0:-1], planes.copy().transpose(1, 2, 0)
+    for view in views:
+        got = copies.copy(view, np.dtype(wanted))
+        np.testing.assert_array_equal(got, view.astype(wanted), strict=True)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "u.flip(1), u[:30, :30].flip(1, 2), u.permute(2, 0, 1).contiguous(), u.float()",
+        "x.flip(1), x[:20, :20].half().float(), x[:20, :20].bfloat16().float()",
+        "(u.permute(2, 0, 1) * 1.0).to(lib.uint8), (u - 300.5).to(lib.uint8)",
+        "lib.nn.PixelShuffle(2)(x.view(12, 105, 107))",
+        "lib.nn.PixelUnshuffle(2)(x.view(3, 210, 214))",
+        "u.clone().fill_(7), x.detach().clone().zero_(), lib.empty_like(u).copy_(u)",
+    ],
+)
+def test_images_against_pytorch(torch, row):
+    u = np.random.default_rng(0).integers(0, 256, (210, 214, 3), np.uint8)
+    check_expression(torch, row, 1, u=u, x=u.astype(np.float32) / 7)
+
+
+def test_a_large_copy_may_overlap_its_source():
+    array = np.arange(1 << 18)
+    tl.from_numpy(array[5:]).copy_(tl.from_numpy(array[:-5]))
+    np.testing.assert_array_equal(array[5:], np.arange((1 << 18) - 5))

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tinygrad_lite.kernels.movement import halves
-from tinygrad_lite.kernels.movement.copies_loops import Axis, Side, move_tiles
+from tinygrad_lite.kernels.movement.copies_loops import Axis, Pixel, Side, move_tiles
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.memory import Array, axis_order, ceil_div, inverse
@@ -19,11 +19,13 @@ from tinygrad_lite.kernels.runtime.routine import Routine, composed, is_half
 Operand = TypeVar("Operand", bound=Array | Buffer | None)
 
 SMALLEST_FOR_KERNEL = 1 << 17
+# NumPy converts half precision, and reverses short rows, an element at a time.
+SMALLEST_IF_SLOW = 1 << 10
 # A copy only moves bits, so the kernels for floats serve integers of the same width.
 CARRIERS: dict[int, np.dtype[Any]] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
 
 _ELEMENTS_PER_BLOCK, _ELEMENTS_PER_TILE = 1 << 15, 1 << 13
-_SQUARE_SIDE, _SHORTEST_ROW = 64, 8
+_SQUARE_SIDE, _SHORTEST_ROW, _MOST_CHANNELS = 64, 8, 4
 _ABSENT = Axis(1, 0, 0)
 
 
@@ -39,20 +41,23 @@ def _add(target: Array, source: Any) -> Array:
     return target
 
 
+def _can_convert(read: np.dtype[Any], written: np.dtype[Any]) -> bool:
+    if written.kind == "f":
+        return read.kind in "fb" or read in (np.int64, np.uint8)
+    return read.kind == "f" and written == np.uint8
+
+
 def _plan_move(adding: bool, planner: Planner, target: Buffer, source: Any) -> Buffer | None:
     if isinstance(source, int | float):
         source = planner.constant(source, target.dtype)
     read, written = source.dtype, target.dtype
-    if is_half(read) or is_half(written):
+    if read == written and not adding:
+        read = written = CARRIERS.get(target.itemsize) or np.dtype(f"u{target.itemsize}")
+    elif is_half(read) or is_half(written):
         return None if adding else _plan_half_cast(planner, target, source)
-    if read == written and not (adding and read.kind != "f"):
-        read = written = CARRIERS.get(target.itemsize, read)
-    elif adding or written.kind != "f":
+    elif (adding and read != written) or not _can_convert(read, written):
         return None
-    mirrors_bytes = read == written == np.uint8 and source.strides[-1:] == (-1,)
-    if not target.size or not (read.kind in "fb" or read == np.int64 or mirrors_bytes):
-        return None
-    if any(step % x.itemsize for x in (source, target) for step in x.strides):
+    if not target.size or any(step % x.itemsize for x in (source, target) for step in x.strides):
         return None
     if source.shape != target.shape:
         source = np.broadcast_to(source, target.shape)
@@ -64,7 +69,8 @@ def _plan_move(adding: bool, planner: Planner, target: Buffer, source: Any) -> B
     grain = _ELEMENTS_PER_BLOCK // (down.tile * min(across.tile, across.size))
     table = planner.constant(others, np.int64) if others else None
     arguments = source, target, table, len(others), down, across, adding
-    planner.launch(move_tiles(read, written), tiles, grain, *arguments)
+    kernel = move_tiles(read, written, None if adding else _pixel(down, across))
+    planner.launch(kernel, tiles, grain, *arguments)
     return target
 
 
@@ -102,17 +108,27 @@ def _tiling(axes: list[Axis]) -> tuple[list[Axis], Side, Side]:
     """Return the axes that tiles do not cover, and the two that they do."""
     others = [*axes, _ABSENT, _ABSENT]
     across = others.pop(0)
-    crossing = [axis for axis in others if axis.read == 1 and across.read > 1]
+    crossing = [axis for axis in others if abs(axis.read) == 1 < abs(across.read)]
     down = (crossing or others)[0]
     others.remove(down)
     if across.size < _SHORTEST_ROW <= down.size:
         across, down = down, across
+    if 1 < down.size < _SHORTEST_ROW:
         columns, rows = _ELEMENTS_PER_TILE // _SHORTEST_ROW, down.size
     else:
-        longest = _SQUARE_SIDE if crossing and down.size >= _SHORTEST_ROW else _ELEMENTS_PER_TILE
+        longest = _SQUARE_SIDE if crossing else _ELEMENTS_PER_TILE
         columns = min(across.size, longest)
         rows = min(down.size, _ELEMENTS_PER_TILE // columns)
     return [axis for axis in others if axis.size > 1], Side(*down, rows), Side(*across, columns)
+
+
+def _pixel(down: Side, across: Side) -> Pixel | None:
+    """Describe a tile whose few rows are interleaved, in the source or in the target."""
+    longest = max(abs(across.read), abs(across.write))
+    if not 1 < down.size <= _MOST_CHANNELS or not 1 < longest <= _MOST_CHANNELS:
+        return None
+    steps = [step if abs(step) == 1 else None for step in (down.read, down.write)]
+    return Pixel(down.size, across.read, across.write, *steps)
 
 
 write, add = (
@@ -153,8 +169,7 @@ def _copy_like(x: Array, like: Array, dtype: np.dtype[Any] | None = None) -> Arr
 
 
 copy_like = composed(_copy_like, SMALLEST_FOR_KERNEL)
-# NumPy converts float16 one element at a time, so here a kernel pays much sooner.
-recast = composed(lambda x, dtype: _copy_like(x, x, dtype), 1 << 10)
+recast = composed(lambda x, dtype: _copy_like(x, x, dtype), SMALLEST_IF_SLOW)
 
 
 def widened(x: Any) -> Any:
@@ -184,8 +199,12 @@ def zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
 def full(shape: tuple[int, ...], dtype: np.dtype[Any], value: float | None) -> Array:
     """Return a C-contiguous array of one value. None leaves it unset."""
     array = memory.empty(shape, dtype)
-    if value is not None:
-        if array.size >= SMALLEST_FOR_KERNEL:
-            return write(array, value)
-        array.fill(value)
+    return array if value is None else fill(array, value)
+
+
+def fill(array: Array, value: Any) -> Array:
+    """Set every element to a value that its dtype can hold."""
+    if array.size >= SMALLEST_FOR_KERNEL:
+        return write(array, np.array(value, array.dtype))
+    array.fill(value)
     return array

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
-from tinygrad_lite.kernels.simd.lanes import BYTE, Lanes, Pointer
+from tinygrad_lite.kernels.simd.lanes import BYTE, INT32, LANES, Lanes, Pointer
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.transposes import transpose
-from tinygrad_lite.kernels.simd.vectors import filled, lane_count, load, store
+from tinygrad_lite.kernels.simd.vectors import filled, lane_count, load, store, where
 
 
 class Axis(NamedTuple):
@@ -31,6 +31,23 @@ class Side(NamedTuple):
     tile: Any
 
 
+class Pixel(NamedTuple):
+    """The short steps of a tile with few rows. Knowing them, LLVM moves it by shuffling vectors."""
+
+    channels: int
+    read: int
+    write: int
+    channel_read: int | None  # None between planes, which may lie any distance apart
+    channel_write: int | None
+
+
+def _for_storing(value: Any, target: Pointer) -> Any:
+    """Take bytes to and from floats by way of int32, so that they count as unsigned."""
+    if value.is_float and target.element == BYTE:
+        return where(abs(value) < 2.0**31, value, value.like(0)).to(INT32)
+    return value.to(INT32) & 255 if value.element == BYTE != target.element else value
+
+
 def _backwards(vector: Lanes) -> Any:
     return vector.shuffled(list(reversed(range(vector.count))))
 
@@ -42,7 +59,7 @@ def move_run(source: Pointer, target: Pointer, count: int, add: int) -> None:
         vector = load(source + at, count - at, 0.0)
         if source.element == target.element and add:
             vector = load(target + at, count - at, 0.0) + vector
-        store(target + at, count - at, vector)
+        store(target + at, count - at, _for_storing(vector, target))
 
 
 @inline
@@ -61,12 +78,22 @@ def _move_row(
             store(target + done, lanes, load(target + done, lanes, 0.0) + vector if add else vector)
             done += lanes
     for at in range(done, count):
-        value = source[at * read]
+        value = _for_storing(source[at * read], target)
         target[at * write] = target[at * write] + value if add else value
 
 
 @inline
+def _move_pixels(pixel: Pixel, source: Pointer, target: Pointer, down: Side, count: int) -> None:
+    read, write = pixel.channel_read or down.read, pixel.channel_write or down.write
+    for at in range(count):
+        values = [source[at * pixel.read + channel * read] for channel in range(pixel.channels)]
+        for channel, value in enumerate(values):
+            target[at * pixel.write + channel * write] = _for_storing(value, target)
+
+
+@inline
 def _move_tiles(
+    pixel: Pixel | None,
     start: int,
     stop: int,
     source: Pointer,
@@ -92,7 +119,9 @@ def _move_tiles(
             here, there = here + at * others[entry + 1], there + at * others[entry + 2]
         height, width = min(tile_rows, rows - top), min(tile_columns, columns - left)
         crossing = row_read == 1 and write == 1 and read > 1 and min(height, width) >= lanes
-        if source.element == target.element != BYTE and crossing and not add:
+        if pixel is not None:
+            _move_pixels(pixel, here, there, down, width)
+        elif source.element == target.element and lanes <= LANES and crossing and not add:
             # The last squares overlap their neighbours, so that every square is whole.
             for first_row in range(0, height, lanes):
                 for first_column in range(0, width, lanes):
@@ -106,10 +135,10 @@ def _move_tiles(
 
 
 @functools.cache
-def move_tiles(source: np.dtype[Any], target: np.dtype[Any]) -> Kernel:
+def move_tiles(source: np.dtype[Any], target: np.dtype[Any], pixel: Pixel | None) -> Kernel:
     """Build the kernel that works through planes of rows and columns, a tile at a time.
 
     The other axes are rows of a table.
     """
-    side = Side(int, int, int, int)
-    return kernel(_move_tiles, [source, target, np.dtype(np.int64), int, side, side, int])
+    side, body = Side(int, int, int, int), functools.partial(_move_tiles, pixel)
+    return kernel(body, [source, target, np.dtype(np.int64), int, side, side, int])

@@ -30,8 +30,10 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     shape, r = array_of(input).shape, upscale_factor
     if len(shape) < 3 or r < 1 or shape[-3] % (r * r):
         raise RuntimeError(f"pixel_shuffle expects (*, C r², H, W), got {shape} with r={r}")
-    blocks = input.unflatten(-3, (shape[-3] // (r * r), r, r)).movedim((-4, -3), (-3, -1))
-    return _copy(blocks).flatten(-4, -3).flatten(-2)
+    *batch, channels, height, width = shape
+    blocks = input.reshape(math.prod(shape[:-2]) // (r * r), r, r, height, width)
+    pixels = _copy(blocks.permute(0, 3, 1, 4, 2))
+    return pixels.view(*batch, channels // (r * r), height * r, width * r)
 
 
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
@@ -42,8 +44,9 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     shape, r = array_of(input).shape, downscale_factor
     if len(shape) < 3 or r < 1 or shape[-2] % r or shape[-1] % r:
         raise RuntimeError(f"pixel_unshuffle expects (*, C, H r, W r), got {shape} with r={r}")
-    blocks = input.reshape(*shape[:-2], shape[-2] // r, r, shape[-1] // r, r)
-    return _copy(blocks.movedim((-3, -1), (-4, -3))).flatten(-5, -3)
+    height, width = shape[-2] // r, shape[-1] // r
+    blocks = input.reshape(math.prod(shape[:-2]), height, r, width, r)
+    return _copy(blocks.permute(0, 2, 4, 1, 3)).view(*shape[:-3], shape[-3] * r * r, height, width)
 
 
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
