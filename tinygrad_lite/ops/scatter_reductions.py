@@ -8,13 +8,21 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from tinygrad_lite.core.dtypes import FLOATING, int64
-from tinygrad_lite.core.op import Function, Op, apply
+from tinygrad_lite.core.op import Op
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.movement.lookups import Lookup
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.ops.creation import arange
+from tinygrad_lite.ops.arithmetic import DIV, MUL
 from tinygrad_lite.ops.gathering import GATHER
-from tinygrad_lite.ops.scattering import PUT, PUT_ADD, Update, write_elements, write_slices
+from tinygrad_lite.ops.scattering import (
+    PUT,
+    PUT_ADD,
+    Update,
+    combining,
+    write_elements,
+    write_slices,
+)
 from tinygrad_lite.ops.selection import WHERE, where
 
 if TYPE_CHECKING:
@@ -26,53 +34,49 @@ __all__ = ["index_reduce", "scatter_reduce"]
 Reduction = Literal["sum", "prod", "mean", "amax", "amin"]
 
 
-def _combining(name: str, ufunc: np.ufunc, *rules: Function | None) -> Op:
-    def forward(x: Array, index: Array, values: Array) -> Array:
-        ufunc.at(out := x.copy(), index, values)
-        return out
-
-    return Op(name, forward, rules)
+def _count_ties(x: Array, index: Array, lookup: Lookup, values: Array, out: Array) -> Any:
+    one = np.ones((), np.float64 if values.size >> 24 else x.dtype)  # of a type that counts so far
+    hits = _where_equal(values, GATHER(out, index, lookup), one)
+    return _at_least_one(PUT_ADD(_where_equal(x, out, one), index, lookup, hits))
 
 
-def _count_ties(x: Array, index: Array, values: Array, out: Array) -> Array:
-    ties = np.bincount(index, values == out[index], x.size) + (x == out)
-    return np.asarray(np.maximum(ties, 1), x.dtype)
+def _share_of_x(grad: Any, x: Any, index: Any, lookup: Lookup, values: Any, out: Any) -> Any:
+    return WHERE(x == out, DIV(grad, _TIES(x, index, lookup, values, out)), 0)
 
 
+def _share_of_values(grad: Any, x: Any, index: Any, lookup: Lookup, values: Any, out: Any) -> Any:
+    shares = GATHER(DIV(grad, _TIES(x, index, lookup, values, out)), index, lookup)
+    return WHERE(values == GATHER(out, index, lookup), shares, 0)
+
+
+_where_equal = Formula(lambda x, y, one: np.where(x == y, one, 0))
+_at_least_one = Formula(lambda x: np.maximum(x, 1))
 _TIES = Op("count_ties", _count_ties)
-_SHARED_AMONG_TIES: list[Function | None] = [
-    lambda grad, x, index, values, out: WHERE(x == out, grad / _TIES(x, index, values, out), 0),
-    None,
-    lambda grad, x, index, values, out: WHERE(
-        values == out[index], (grad / _TIES(x, index, values, out))[index], 0
-    ),
-]
 _EXTREMES = {
-    "amax": _combining("scatter_amax", np.maximum, *_SHARED_AMONG_TIES),
-    "amin": _combining("scatter_amin", np.minimum, *_SHARED_AMONG_TIES),
+    "amax": combining("scatter_amax", np.maximum, _share_of_x, _share_of_values),
+    "amin": combining("scatter_amin", np.minimum, _share_of_x, _share_of_values),
 }
-_PRODUCT_OF_NONZEROS = _combining(
+_PRODUCT_OF_NONZEROS = combining(
     "scatter_prod",
     np.multiply,
-    lambda grad, x, out: grad * out / x,
-    None,
-    lambda grad, index, values, out: (grad * out)[index] / values,
+    lambda grad, x, out: DIV(MUL(grad, out), x),
+    lambda grad, index, lookup, values, out: DIV(GATHER(MUL(grad, out), index, lookup), values),
 )
 
 
-def _added(x: Tensor, index: Tensor, values: Tensor) -> Tensor:
-    return apply(PUT_ADD, x, index, Lookup(0), values)
+def _multiplied(x: Tensor, update: Update) -> Tensor:
+    def combined(op: Op, x: Tensor, values: Tensor) -> Tensor:
+        return update._replace(op=op, values=values).on_a_copy(x)
 
-
-def _multiplied(x: Tensor, index: Tensor, values: Tensor) -> Tensor:
+    values = update.values
     if not (x.requires_grad or values.requires_grad):
-        return apply(_PRODUCT_OF_NONZEROS, x, index, values)
+        return combined(_PRODUCT_OF_NONZEROS, x, values)
     # Zeros cannot be divided out again. Their product is written in sums, which keeps the first
     # two derivatives: z for one of them, and (sum² - sum of squares) / 2 for two.
-    rest = apply(_PRODUCT_OF_NONZEROS, where(x == 0, 1, x), index, where(values == 0, 1, values))
-    count = _added((x == 0).long(), index, (values == 0).long())
+    rest = combined(_PRODUCT_OF_NONZEROS, where(x == 0, 1, x), where(values == 0, 1, values))
+    count = combined(PUT_ADD, (x == 0).long(), (values == 0).long())
     x, values = where(x == 0, x, 0), where(values == 0, values, 0)
-    total, squares = _added(x, index, values), _added(x * x, index, values * values)
+    total, squares = combined(PUT_ADD, x, values), combined(PUT_ADD, x * x, values * values)
     pair = where(count == 2, (total * total - squares) / 2, 0)
     return rest * where(count == 0, 1, where(count == 1, total, pair))
 
@@ -86,6 +90,17 @@ def _neutral(reduce: str, dtype: np.dtype[Any]) -> float:
     return low if reduce == "amax" else high
 
 
+def _counts(x: Tensor, update: Update, own: int) -> Tensor:
+    """Count what lands on each element, but only once along dimensions where that cannot vary."""
+    index, lookup, shape = update.positions, update.lookup, list(x.shape)
+    for axis, size in enumerate(shape):
+        if axis != lookup.axis and not lookup.each:
+            shape[axis] = 1
+        elif axis != lookup.axis and index.shape[axis] == size and not index._array.strides[axis]:
+            shape[axis], index = 1, index.narrow(axis, 0, 1)
+    return Update(PUT_ADD, index, lookup, 1).on_a_copy(x.new_full(shape, own, dtype=int64))
+
+
 def _reduced(input: Tensor, update: Update, reduce: str, include_self: bool) -> Tensor:
     if reduce not in ("sum", "prod", "mean", *_EXTREMES):
         raise RuntimeError(f"reduce must be sum, prod, mean, amax or amin, got {reduce!r}")
@@ -95,15 +110,14 @@ def _reduced(input: Tensor, update: Update, reduce: str, include_self: bool) -> 
     if reduce == "sum":
         return update.on_a_copy(x)
     if reduce == "mean":
-        own = x.new_full(x.shape, int(include_self), dtype=int64)
-        count = update._replace(values=1).on_a_copy(own).clamp(min=1)
+        count = _counts(x, update, int(include_self)).clamp(min=1)
         x = update.on_a_copy(x)
         return x / count if x.is_floating_point() else (x // count).to(x.dtype)
-    # NumPy's `ufunc.at` is fast only on vectors.
-    positions = apply(GATHER, arange(x.numel()).reshape(x.shape or (1,)), index, lookup)
-    flat = x.reshape(-1), positions.reshape(-1), values.reshape(-1)
-    x = _multiplied(*flat) if reduce == "prod" else apply(_EXTREMES[reduce], *flat)
-    return x.reshape(input.shape)
+    if x.element_size() < 4 and not x.is_floating_point():  # too narrow for the kernels
+        return _reduced(x.int(), update._replace(values=values.int()), reduce, True).to(x.dtype)
+    if reduce == "prod":
+        return _multiplied(x, update)
+    return update._replace(op=_EXTREMES[reduce]).on_a_copy(x)
 
 
 def scatter_reduce(

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, NamedTuple, ParamSp
 import numpy as np
 
 from tinygrad_lite.core import writes
-from tinygrad_lite.core.builtin_ops import GATHER, INDEX
+from tinygrad_lite.core.builtin_ops import GATHER, INDEX, unchanged
 from tinygrad_lite.core.modes import mode, quiet
-from tinygrad_lite.core.op import Op, apply
+from tinygrad_lite.core.op import Function, Op, apply
 from tinygrad_lite.core.shapes import axis_of
 from tinygrad_lite.core.state import TensorState, array_of, mark_written
 from tinygrad_lite.kernels.movement import copies, lookups
@@ -45,16 +45,17 @@ Options = ParamSpec("Options")
 _LARGE, _WORTH_COPYING = 1 << 14, 16
 
 
-def _writing(name: str, add: bool) -> Op:
-    def forward(x: Array, index: Array, lookup: Lookup, values: Any) -> Array:
-        return lookups.put(copies.copy(x), index, lookup, values, add)
+def combining(name: str, by: np.ufunc | None, of_x: Function, of_values: Function) -> Op:
+    """Make an op that writes values into a copy, combined `by` a ufunc with what is there."""
 
-    kept = (lambda grad: grad) if add else (lambda grad, index, lookup: PUT(grad, index, lookup, 0))
-    return Op(
-        name,
-        composed(forward),
-        [kept, None, None, lambda grad, index, lookup: GATHER(grad, index, lookup)],
-    )
+    def forward(x: Array, index: Array, lookup: Lookup, values: Any) -> Array:
+        return lookups.combine(copies.copy(x), index, lookup, values, by)
+
+    return Op(name, composed(forward), [of_x, None, None, of_values])
+
+
+def _read_back(grad: Any, index: Any, lookup: Lookup) -> Any:
+    return GATHER(grad, index, lookup)
 
 
 def _narrowed(number: Any, dtype: np.dtype[Any]) -> Array:
@@ -69,13 +70,11 @@ def _no_derivative(grad: Any) -> Any:
     raise RuntimeError("the derivative of scatter with reduce='multiply' is not implemented")
 
 
-PUT: Op = _writing("scatter", add=False)
-PUT_ADD = _writing("scatter_add", add=True)
-PUT_PRODUCT = Op(
-    "scatter",
-    lambda x, index, lookup, values: lookups.multiply(copies.copy(x), index, lookup, values),
-    [_no_derivative, None, None, _no_derivative],
+PUT: Op = combining(
+    "scatter", None, lambda grad, index, lookup: PUT(grad, index, lookup, 0), _read_back
 )
+PUT_ADD = combining("scatter_add", np.add, unchanged, _read_back)
+PUT_PRODUCT = combining("scatter", np.multiply, _no_derivative, _no_derivative)
 NARROWED = Op("to_copy", _narrowed, [lambda grad: grad])
 _BY_REDUCTION = {None: PUT, "add": PUT_ADD, "multiply": PUT_PRODUCT}
 

@@ -7,8 +7,10 @@ import numpy as np
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import array_of
+from tinygrad_lite.kernels.movement import lookups
 from tinygrad_lite.kernels.runtime.memory import Array
-from tinygrad_lite.nn.functional.embeddings import embedding, padding_row
+from tinygrad_lite.kernels.runtime.routine import Routine
+from tinygrad_lite.nn.functional.embeddings import EMBEDDING, embedding, padding_row
 from tinygrad_lite.nn.functional.padding import pad
 from tinygrad_lite.ops.creation import arange
 
@@ -16,10 +18,14 @@ __all__ = ["embedding_bag"]
 
 
 def _bag_of_each(offsets: Array, entries: int) -> Array:
-    sizes = np.diff(offsets, append=entries)
-    if offsets[:1].any() or (sizes < 0).any():
+    if len(offsets) and (offsets[0] or offsets[-1] > entries or (offsets[1:] < offsets[:-1]).any()):
         raise RuntimeError(f"offsets must rise from 0 to at most {entries}, got {offsets}")
-    return np.searchsorted(offsets[1:], np.arange(entries), "right")
+    return np.bincount(offsets[1:], minlength=entries)[:entries].cumsum()
+
+
+def _pool(table: Array, index: Array, bags: Array, count: int) -> Array:
+    sums = np.zeros((count, table.shape[1]), table.dtype)
+    return lookups.put(sums, bags, lookups.Lookup(0), EMBEDDING(table, index, None, False), True)
 
 
 def _first_maxima(rows: Array, bags: Array, count: int) -> Array:
@@ -33,6 +39,12 @@ def _first_maxima(rows: Array, bags: Array, count: int) -> Array:
     return found[:count]
 
 
+_POOL: Op = Op(
+    "embedding_bag",
+    Routine(_pool, plan=lookups.plan_pooling),
+    [lambda grad, table_shape, index, bags: _POOL(grad, bags, index, table_shape[0])],
+    check=EMBEDDING.check,
+)
 _BAG_OF_EACH = Op("bag_of_each", _bag_of_each)
 _FIRST_MAXIMA = Op("bag_maxima", _first_maxima)
 
@@ -79,14 +91,18 @@ def embedding_bag(
         )
     index, count = input.flatten(), len(offsets) - include_last_offset
     bags = apply(_BAG_OF_EACH, offsets, len(index))
-    rows = embedding(index, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
     if padding_idx is not None:
         # Padding goes to an extra bag that is dropped, as does whatever follows the last offset.
         bags = bags.masked_fill(index == padding_row(padding_idx, len(weight)), count)
+    rows, is_half = weight, array_of(weight, "weight").itemsize == 2  # would be widened whole
+    alters_rows = max_norm is not None or scales is not None or scale_grad_by_freq
+    if mode == "max" or alters_rows or sparse or is_half:
+        rows = embedding(index, rows, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
+        index = arange(len(index), device=index.device)
     if mode == "max":
         return pad(rows, (0, 0, 0, 1)).gather(0, apply(_FIRST_MAXIMA, rows.detach(), bags, count))
     rows = rows if scales is None else rows * scales.reshape(-1, 1)
-    sums = rows.new_zeros(count + 1, rows.shape[1]).index_add_(0, bags, rows)[:count]
+    sums = apply(_POOL, rows, index, bags, count + 1)[:count]
     if mode == "sum":
         return sums
     sizes = bags.new_zeros(count + 1).index_add_(0, bags, bags.new_ones(len(bags)))
