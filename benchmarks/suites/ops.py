@@ -33,6 +33,7 @@ OPERANDS: dict[str, Callable[[Shape], Any]] = {
     "column": lambda shape: inputs.scores(shape[:1], 7),
     "narrow": lambda shape: inputs.scores((shape[1], 16), 8),
     "stack": lambda shape: inputs.scores((shape[0] // 4, 4, shape[1]), 9),
+    "image": lambda shape: (inputs.fractions((*shape, 3)) * 255).astype(np.uint8),
     "mask": lambda shape: inputs.scores(shape, 10) > 0,
     "rows": lambda shape: np.random.default_rng(0).integers(shape[0], size=shape[0]),
     "index": lambda shape: np.random.default_rng(0).integers(shape[1], size=shape),
@@ -71,6 +72,7 @@ FAMILIES = {
         *_each("x.{}(1).values", "max min sort"),
         *_each("near_1.{}(1)", "prod cumprod"),
         *_each("mask.{}(1)", "all any"),
+        *["x.cummax(1).values", "x.median(1).values", "T.pdist(narrow)"],
         *["x.topk(5).values", "T.linalg.norm(x)", "T.linalg.vector_norm(x, 1, 1)"],
     ],
     "Shapes": [
@@ -82,11 +84,15 @@ FAMILIES = {
         *["x.repeat(2, 1)", "x.tile((2,))", "x.repeat_interleave(2, 1)"],
         *["x.flip(1)", "x.roll(3, 1)", "T.cat([x, y], 1)", "T.stack([x, y])"],
         *["x.split(10)[1]", "x.chunk(2, 1)[1]", "stack.unbind(1)[1]"],
+        *["image.flip(1)", "image.permute(2, 0, 1).float()", "x.half().float()"],
     ],
     "Indexing": [
         *["x[3]", "x[:, 2:9]", "x[rows]", "x[mask]", "x.index_select(0, rows)"],
         *["x.gather(1, index)", "x.index_add(0, rows, y)", "x.masked_select(mask)"],
         *["x.scatter(1, order, y)", "x.scatter_add(1, index, y)"],
+        *_each("x.scatter_reduce(0, rows[:, None].expand_as(y), y, '{}')", "mean amax"),
+        "T.nn.functional.embedding_bag(index, narrow)",
+        "T.bucketize(x.detach(), T.linspace(-2, 2, 30))",
         *["mask.nonzero()", "index.unique()", "index.view(-1).bincount()"],
     ],
     "Random": [

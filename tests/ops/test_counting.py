@@ -4,7 +4,8 @@ from hypothesis import given
 
 import tinygrad_lite as tl
 from tests.ops.table import check_row, with_dims
-from tests.support import raises
+from tests.strategies import sample
+from tests.support import check_expression, raises
 
 ROWS = [
     "x.nonzero()", "x.nonzero(as_tuple=True)", "lib.argwhere(x)", "x.unique()",
@@ -45,3 +46,23 @@ def test_the_weights_of_bincount_get_a_gradient():
     weights = tl.ones(3, requires_grad=True)
     tl.tensor([1, 0, 1]).bincount(weights).backward(tl.tensor([2.0, 5.0]))
     assert weights.grad.tolist() == [5, 2, 5]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "int8"])
+@pytest.mark.parametrize("right", [False, True])
+@pytest.mark.parametrize("length", [1, 8, 37])
+def test_searches_with_ties(torch, dtype, right, length):
+    table, x = np.sort(sample((90, length), dtype, 1, True)), sample((90, 101), dtype, 2, True)
+    if x.dtype.kind == "f":
+        x[3, :3] = np.nan, np.inf, -np.inf
+    options = f"right={right}, out_int32={right}"
+    row = f"lib.searchsorted(t, x, {options}), lib.bucketize(x, t[0], {options})"
+    check_expression(torch, row, 0, t=table, x=x)
+
+
+@pytest.mark.parametrize("right", [False, True])
+def test_nan_is_searched_for_where_sort_puts_it(kernels, right):
+    table = tl.tensor([0, np.inf, np.nan, np.nan])
+    assert tl.searchsorted(table, table, right=right).tolist() == (
+        [1, 2, 4, 4] if right else [0, 1, 2, 2]
+    )

@@ -71,3 +71,16 @@ def test_an_outlier_does_not_spoil_the_other_distances(outlier):
     x[3] = outlier
     wanted = (x.double()[:, None] - y.double()).norm(dim=-1)
     tl.testing.assert_close(tl.cdist(x, y), wanted.float())
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("p", [1, 2])
+def test_pdist_of_many_rows(torch, dtype, p):
+    x = np.random.default_rng(0).normal(size=(90, 37)).astype(dtype)
+    check_expression(torch, f"lib.pdist(x, {p}) / 90", 1, x=x)
+
+
+def test_pdist_has_a_gradient_where_a_difference_overflows():
+    x = tl.tensor([[3e38], [-3e38]], requires_grad=True)
+    tl.pdist(x).backward()
+    assert x.grad.tolist() == [[1], [-1]]

@@ -45,3 +45,12 @@ def test_prod_of_a_view_whose_base_gained_a_history():
     base += x
     view.prod().backward()
     assert x.grad.tolist() == [[6, 0], [0, 0]]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "int8", "uint8", "bool"])
+@pytest.mark.parametrize("dim", [0, 1, 2])
+def test_running_extremes_with_ties_and_nan(torch, dtype, dim):
+    x = sample((30, 40, 35), dtype, ties=True)
+    if x.dtype.kind == "f":
+        x[::7, 5::9, 3::11] = np.nan
+    check_expression(torch, f"(*x.cummax({dim}), *x.cummin({dim}))", 1, x=x)

@@ -13,6 +13,7 @@ from tinygrad_lite.core.op import Op, always, apply
 from tinygrad_lite.core.shapes import existing_axis
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.movement.lookups import Lookup
+from tinygrad_lite.kernels.rows.scans import search
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.ops.gathering import GATHER, gather
@@ -183,16 +184,7 @@ def unique_consecutive(
     return _unique(input, False, return_inverse, return_counts, dim)
 
 
-def _search(table: Array, values: Any, side: Side, dtype: type) -> Array:
-    if table.ndim == 1:
-        return np.asarray(table.searchsorted(values, side), dtype)
-    found: Array = np.empty(values.shape, dtype)
-    for row in np.ndindex(table.shape[:-1]):
-        found[row] = table[row].searchsorted(values[row], side)
-    return found
-
-
-SEARCH = Op("searchsorted", _search, promotion=only_first(2, promote))
+SEARCH = Op("searchsorted", search, promotion=only_first(2, promote))
 
 
 def searchsorted(
@@ -221,7 +213,7 @@ def searchsorted(
             raise RuntimeError(f"sorter must have shape {rows}, got {sorter._array.shape}")
         sorted_sequence = gather(sorted_sequence, -1, sorter)
     side = side or ("right" if right else "left")
-    return apply(SEARCH, sorted_sequence, input, side, np.int32 if out_int32 else np.int64)
+    return apply(SEARCH, sorted_sequence, input, side, np.dtype("i4" if out_int32 else "i8"))
 
 
 def bucketize(

@@ -53,6 +53,12 @@ def _sum(x: Array, axes: Axes, keepdim: bool) -> Array:
     return total if keepdim else total.squeeze(axes)
 
 
+def _integer_sum(x: Array, axes: Axes, keepdim: bool) -> Array:
+    if x.dtype.kind == "b" and len(axes) == x.ndim and x.flags.forc:
+        return np.array(np.count_nonzero(x), np.int64, ndmin=x.ndim if keepdim else 0)
+    return sums.integer_total(x, axes).squeeze(() if keepdim else axes)
+
+
 def _expanded(grad: Any, x_shape: tuple[int, ...], axes: Axes) -> Any:
     return BROADCAST_TO(restore_axes(grad, x_shape, axes), x_shape)
 
@@ -75,9 +81,7 @@ def _mean_rule(grad: Any, x_shape: tuple[int, ...], axes: Axes) -> Any:
 
 SUM = Op("sum", composed(_sum), [_expanded])
 MEAN = Op("mean", composed(_mean), [_mean_rule])
-_INTEGER_SUM = Op(
-    "sum", lambda x, axes, keep: sums.integer_total(x, axes).squeeze(() if keep else axes)
-)
+_INTEGER_SUM = Op("sum", _integer_sum)
 
 
 def for_accumulating(input: Tensor, dtype: dtypes.dtype | None) -> Tensor:

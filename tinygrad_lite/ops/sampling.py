@@ -15,7 +15,7 @@ from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import new_shape
 from tinygrad_lite.core.state import TensorState, array_of
 from tinygrad_lite.kernels.random import sampling, twister
-from tinygrad_lite.kernels.rows.scans import first_reaching
+from tinygrad_lite.kernels.rows.scans import search
 from tinygrad_lite.kernels.runtime import memory
 from tinygrad_lite.kernels.runtime.memory import Array, inverse
 from tinygrad_lite.kernels.runtime.routine import Routine
@@ -159,7 +159,7 @@ def _categories(state: Array, weights: Array, count: int) -> Array:
     if _bounds(totals[:, -1])[1] == math.inf:
         totals = (rows / rows.max(1, keepdims=True)).cumsum(1)
     units = twister.uniform(state, np.empty((len(rows), count)))
-    return first_reaching(totals / totals[:, -1:], units).reshape(*weights.shape[:-1], count)
+    return search(totals / totals[:, -1:], units).reshape(*weights.shape[:-1], count)
 
 
 _with_replacement = Routine(_categories, plan=sampling.plan_categories)

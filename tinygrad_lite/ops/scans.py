@@ -13,7 +13,7 @@ from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.shapes import as_dim, axis_of
 from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.elementwise.formula import Formula
-from tinygrad_lite.kernels.rows.scans import scan
+from tinygrad_lite.kernels.rows.scans import latest_records, scan
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.routine import Routine
 from tinygrad_lite.ops.arithmetic import DIV, MUL, WEIGH
@@ -166,26 +166,19 @@ def diff(
     return input
 
 
-def _running_extreme(name: str, ufunc: np.ufunc, word: str) -> Callable[..., ValuesAndIndices]:
-    def latest_record(x: Array, axis: int) -> Array:
-        if not x.ndim:
-            return np.zeros((), np.int64)
-        places = np.arange(x.shape[axis]).reshape(x.shape[axis], *[1] * (x.ndim - axis - 1))
-        records = ((x == ufunc.accumulate(x, axis)) | (x != x)) * places
-        return np.maximum.accumulate(records, axis, out=records)
-
-    search = Op(name, latest_record)
+def _running_extreme(name: str, word: str) -> Callable[..., ValuesAndIndices]:
+    search = Op(name, latest_records)
 
     def function(input: Tensor, dim: int) -> ValuesAndIndices:
         axis = axis_of(dim, array_of(input).ndim)
-        return picked(input, axis, apply(search, input, axis))
+        return picked(input, axis, apply(search, input, axis, word == "largest"))
 
     doc = f"Return the {word} element so far along `dim`, and where it last was. NaN spreads."
     return published(function, name, doc)
 
 
-cummax = _running_extreme("cummax", np.maximum, "largest")
-cummin = _running_extreme("cummin", np.minimum, "smallest")
+cummax = _running_extreme("cummax", "largest")
+cummin = _running_extreme("cummin", "smallest")
 
 
 def _running_logsumexp(x: Array, axis: int, reverse: bool = False) -> Array:

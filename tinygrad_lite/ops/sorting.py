@@ -125,6 +125,8 @@ def median(
     if not array_of(input).size:
         return input.mean()
     middle = _ranked(input.detach().reshape(-1), 0, None, False).values
+    if not input.requires_grad:
+        return middle
     # As the largest of the elements equal to it, so that they share the gradient.
     lowest = -math.inf if input.is_floating_point() else middle
     return where((input == middle) | input.isnan(), input, lowest).amax()

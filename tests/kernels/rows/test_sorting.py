@@ -6,6 +6,7 @@ import pytest
 import tinygrad_lite as tl
 from tests.strategies import sample
 from tests.support import check_expression
+from tinygrad_lite.kernels import settings
 
 
 @pytest.mark.parametrize("k", [1, 16, 17])
@@ -36,3 +37,17 @@ def test_integers_sort_over_their_whole_range(dtype, descending):
     want = sorted(x.tolist(), reverse=descending)
     assert tl.tensor(x).sort(descending=descending).values.tolist() == want
     assert tl.tensor(x).topk(40, largest=descending).values.tolist() == want[:40]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "int16"])
+@pytest.mark.parametrize("dim", [0, 1, 2])
+def test_ranks_are_found_as_numpy_finds_them(monkeypatch, torch, dtype, dim):
+    x = sample((30, 40, 35), dtype, ties=True)
+    if x.dtype.kind == "f":
+        x[::7, 5::9, 3::11] = x[2, 3:] = np.nan
+    row = f"x.median({dim}), x.kthvalue(1, {dim}), x.kthvalue(29, {dim})"
+    check_expression(torch, f"[pair.values for pair in ({row})], x.median(), x[1].median()", 0, x=x)
+    found = eval(row, {"x": tl.tensor(x)})
+    monkeypatch.setattr(settings, "enabled", False)
+    for got, want in zip(found, eval(row, {"x": tl.tensor(x)}), strict=True):
+        assert got.indices.equal(want.indices)

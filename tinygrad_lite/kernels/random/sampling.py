@@ -10,7 +10,7 @@ import numpy as np
 from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.random.twister import uniform
-from tinygrad_lite.kernels.rows.scans import first_reaching
+from tinygrad_lite.kernels.rows.scans import search
 from tinygrad_lite.kernels.runtime.launch import kernel_of
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd.lanes import Pointer, where
@@ -59,4 +59,4 @@ def plan_categories(planner: Planner, state: Any, weights: Any, count: int) -> A
     running, grain = kernel_of(_running_shares, dtype, dtype, int), _ELEMENTS_PER_THREAD // length
     planner.launch(running, rows, grain + 1, copies.contiguous(weights), shares, length)
     units = uniform(state, planner.empty((rows, count), np.dtype(np.float64)))
-    return first_reaching(shares, units).reshape(*weights.shape[:-1], count)
+    return search(shares, units).reshape(*weights.shape[:-1], count)

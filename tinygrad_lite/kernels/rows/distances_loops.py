@@ -206,3 +206,19 @@ def euclidean_gradient(dtype: np.dtype[Any]) -> Kernel:
         return 0.0
 
     return kernel(over_rows, [dtype, dtype, int, _WIDE, _WIDE, [dtype, dtype]])
+
+
+@inline
+def pair_sums(start: int, stop: int, x: Pointer, out: Pointer, shape: Any, p: int) -> float:
+    """Add up `|x[i] - x[j]| ** p` for each i < j in turn, where p is 1 or 2."""
+    (rows, length), overall = shape, 0.0
+    for j in range(start + 1, rows):  # outermost, so that a block's own rows stay in the cache
+        for i in range(start, min(stop, j)):
+            total = _widened(x.blank())
+            for at in range(0, length, lane_count(x)):
+                first, second = [load(x + (row * length + at), length - at, 0.0) for row in (i, j)]
+                gap = _widened(first - second)
+                total = total + abs(gap) if p == 1 else _fma(gap, gap, total)
+            out[i * (2 * rows - i - 3) // 2 + j - 1] = found = lane_sum(total)
+            overall += found
+    return overall  # which declines if a difference overflowed

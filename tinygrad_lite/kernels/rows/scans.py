@@ -1,4 +1,4 @@
-"""Running sums and products along one axis, and searching such totals."""
+"""Running sums, products and extremes along one axis, and searching sorted rows."""
 
 from __future__ import annotations
 
@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 
 from tinygrad_lite.kernels.movement import copies
+from tinygrad_lite.kernels.rows.sorting import plan_indices
 from tinygrad_lite.kernels.runtime import memory
+from tinygrad_lite.kernels.runtime.buffers import Buffer
 from tinygrad_lite.kernels.runtime.launch import kernel_of
 from tinygrad_lite.kernels.runtime.memory import Array, round_up
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
-from tinygrad_lite.kernels.simd.lanes import FLOAT64, Pointer
+from tinygrad_lite.kernels.simd.lanes import INT32, Pointer, constant, where
 from tinygrad_lite.kernels.simd.language import inline
 from tinygrad_lite.kernels.simd.running_sums import added, empty_sum, finished
-from tinygrad_lite.kernels.simd.vectors import filled, lane_count, load, store
+from tinygrad_lite.kernels.simd.vectors import filled, gather, lane_count, likely, load, store
 
 _ELEMENTS_PER_BLOCK, _SEARCHES_PER_THREAD = 1 << 15, 1 << 12
+_INT64 = np.dtype(np.int64)
 
 
 @inline
@@ -85,33 +88,84 @@ def scan(ufunc: np.ufunc) -> Routine[Array]:
 
 
 @inline
-def _search(
-    start: int, stop: int, totals: Pointer, units: Pointer, out: Pointer, length: int, count: int
-) -> float:
-    """Bisect rows of `length` running totals, each for `count` units."""
-    for at in range(start, stop):
-        row, found, left, unit = totals + at // count * length, 0, length, units[at]
-        while left > 1:
-            half = left // 2
-            # By the sign bit, as a branch would often be mispredicted. Adding 0 clears that of -0.
-            found += half & ((row[found + half - 1].to(FLOAT64) - unit + 0.0).reinterpret() >> 63)
-            left -= half
-        out[at] = found
+def _records(start: int, stop: int, x: Pointer, out: Pointer, length: int, largest: int) -> float:
+    for first in range(start * length, stop * length, length):
+        best, place = x[first], 0
+        for at in range(length):
+            value = x[first + at]
+            if likely((value >= best if largest else value <= best) or value != value, False):
+                best, place = value, at
+            out[first + at] = place
     return 0.0
 
 
-def _first_reaching(totals: Array, units: Array) -> Array:
-    """For each of `units`, find the first of its row's running totals that is at least as large."""
-    found = list(map(np.searchsorted, totals, units))
-    return np.array(found, np.int64).reshape(units.shape)
+def _latest_records(x: Array, axis: int, largest: bool) -> Array:
+    """Return where the running maximum or minimum along `axis`, or a NaN, was last met."""
+    if not x.ndim:
+        return np.zeros((), _INT64)
+    places = np.arange(x.shape[axis]).reshape(x.shape[axis], *[1] * (x.ndim - axis - 1))
+    best = (np.maximum if largest else np.minimum).accumulate(x, axis)
+    records = ((x == best) | (x != x)) * places
+    return np.maximum.accumulate(records, axis, out=records)
 
 
-def _plan_search(planner: Planner, totals: Any, units: Any) -> Any:
-    out = planner.empty(units.shape, np.dtype(np.int64))
-    arguments = copies.contiguous(totals), units, out, totals.shape[1], units.shape[1]
-    kernel = kernel_of(_search, totals.dtype, units.dtype, out.dtype, int, int)
+def _plan_records(planner: Planner, x: Any, axis: int, largest: bool) -> Any:
+    if x.dtype.kind == "u" or not x.ndim or not x.size:
+        return None
+    kernel = kernel_of(_records, x.dtype, _INT64, int, int)
+    return plan_indices(planner, kernel, x, axis, x.shape[axis], largest)
+
+
+latest_records = Routine(_latest_records, plan=_plan_records)
+
+
+def _precedes(a: Any, b: Any) -> Any:
+    return ~(a >= b) & (a == a)  # NaN is the largest
+
+
+@inline
+def _bisect(
+    start: int, stop: int, table: Pointer, values: Pointer, out: Pointer, sizes: Any
+) -> float:
+    """Search rows of `length` entries, each for `count` values, a vector of those at a time."""
+    (length, count, right), at = sizes, start
+    while at < stop:
+        width = min(lane_count(values), count - at % count, stop - at)
+        row, value = table + at // count * length, load(values + at, width, 0)
+        found, left = constant(0, INT32, value.count), length + 1
+        while left > 1:
+            half = left // 2
+            entry = gather(row + (half - 1), found, found == found)
+            beyond = ~_precedes(value, entry) if right else _precedes(entry, value)
+            found, left = where(beyond, found + half, found), left - half
+        store(out + at, width, found)
+        at += width
+    return 0.0
+
+
+def _search(table: Array, values: Any, side: Any = "left", dtype: Any = _INT64) -> Array:
+    """Return where values would go in a sorted vector, or each row of them in its own row."""
+    if table.ndim == 1:
+        return np.asarray(table.searchsorted(values, side), dtype)
+    found: Array = np.empty(values.shape, dtype)
+    for row in np.ndindex(table.shape[:-1]):
+        found[row] = table[row].searchsorted(values[row], side)
+    return found
+
+
+def _plan_search(
+    planner: Planner, table: Any, values: Any, side: str = "left", dtype: Any = _INT64
+) -> Any:
+    if type(values) is not Buffer or table.dtype.kind not in "fi" or table.size >> 31:
+        return None
+    if not table.size * values.size or (table.size > values.size and not table.flags.c_contiguous):
+        return None
+    out, length = planner.empty(values.shape, dtype), table.shape[-1]
+    sizes = length, out.size * length // table.size, side == "right"
+    arguments = copies.contiguous(table), copies.contiguous(values), out, sizes
+    kernel = kernel_of(_bisect, table.dtype, values.dtype, dtype, (int, int, int))
     planner.launch(kernel, out.size, _SEARCHES_PER_THREAD, *arguments)
     return out
 
 
-first_reaching = Routine(_first_reaching, plan=_plan_search)
+search = Routine(_search, plan=_plan_search, numbers=True)

@@ -10,7 +10,7 @@ import numpy as np
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.rows import sums
 from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.launch import Kernel, kernel
+from tinygrad_lite.kernels.runtime.launch import Kernel, kernel, kernel_of
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
@@ -53,16 +53,22 @@ def _first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
     return copies.contiguous(order) if whole else copies.copy(order)
 
 
+def plan_indices(
+    planner: Planner, kernel: Kernel, x: Any, axis: int, count: int, *rest: Any
+) -> Any:
+    """State `kernel(rows, out, length, *rest)`, which finds `count` indices in each row."""
+    rows, length = np.swapaxes(x, axis, -1), x.shape[axis]
+    out, grain = planner.empty((*rows.shape[:-1], count), _INT64), _ELEMENTS_PER_BLOCK // length + 1
+    planner.launch(kernel, x.size // length, grain, copies.contiguous(rows), out, length, *rest)
+    return copies.contiguous(np.swapaxes(out, axis, -1))
+
+
 def _plan_by_heap(planner: Planner, x: Any, axis: int, descending: bool, count: int) -> Any:
     if x.dtype.kind != "f" or not x.ndim or not x.size or sums.is_expanded(x):
         return None
-    rows, length = np.swapaxes(x, axis, -1), x.shape[axis]
-    if not 0 < count <= max(_FEW, length // _SMALL_SHARE):
+    if not 0 < count <= max(_FEW, x.shape[axis] // _SMALL_SHARE):
         return None
-    order, grain = planner.empty((*rows.shape[:-1], count), _INT64), _ELEMENTS_PER_BLOCK // length
-    heap = _heap_kernel(x.dtype, bool(descending))
-    planner.launch(heap, x.size // length, grain + 1, copies.contiguous(rows), order, length, count)
-    return copies.contiguous(np.swapaxes(order, axis, -1))
+    return plan_indices(planner, _heap_kernel(x.dtype, bool(descending)), x, axis, count, count)
 
 
 first_in_order: Routine[Array] = Routine(_first_in_order, plan=_plan_by_heap)
@@ -72,7 +78,13 @@ def index_of_rank(x: Array, axis: int, rank: int, nan_wins: bool) -> Array:
     """Return where the element that sorts to `rank` lies along `axis`, which keeps length 1."""
     if not x.ndim:
         return np.zeros((), _INT64)
-    value = np.partition(x, rank, axis).take([rank], axis)
+    rows = copies.copy(x.swapaxes(axis, -1))
+    rows.partition(rank)
+    return _index_of(x, rows[..., rank, None].swapaxes(axis, -1), axis, rank, nan_wins)
+
+
+def _find(x: Array, value: Array, axis: int, rank: int, nan_wins: bool) -> Array:
+    """Choose, among the elements equal to `value`, the one that a stable sort puts at `rank`."""
     missing = x != x
     smaller = np.count_nonzero(~((x >= value) | missing), axis, keepdims=True)
     ties = (x == value) | (missing & (value != value))
@@ -80,6 +92,37 @@ def index_of_rank(x: Array, axis: int, rank: int, nan_wins: bool) -> Array:
     if nan_wins and (has_nan := missing.any(axis, keepdims=True)).any():
         return np.where(has_nan, missing.argmax(axis, keepdims=True), index)
     return index
+
+
+@inline
+def _find_in_rows(
+    start: int, stop: int, x: Pointer, out: Pointer, length: int, wanted: Any
+) -> float:
+    values, rank, nan_wins = wanted
+    for position in range(start, stop):
+        row, value, smaller, missing = x + position * length, values[position], 0, 0
+        for at in range(length):
+            smaller, missing = smaller + (row[at] < value), missing + (row[at] != row[at])
+        seeks_nan, skipped = value != value or (nan_wins and missing > 0), rank - smaller
+        if seeks_nan:
+            skipped = 0 if nan_wins else rank - (length - missing)
+        for at in range(length):
+            skipped -= row[at] != row[at] if seeks_nan else row[at] == value
+            if skipped < 0:
+                out[position] = at
+                break
+    return 0.0
+
+
+def _plan_find(planner: Planner, x: Any, value: Any, axis: int, rank: int, nan_wins: bool) -> Any:
+    if x.dtype.kind not in "fi" or not x.size:
+        return None
+    loop = kernel_of(_find_in_rows, x.dtype, _INT64, int, (x.dtype, int, int))
+    values = copies.contiguous(np.swapaxes(value, axis, -1))
+    return plan_indices(planner, loop, x, axis, 1, (values, rank, nan_wins))
+
+
+_index_of = Routine(_find, plan=_plan_find)
 
 
 def _sorted(rows: Array, descending: bool) -> Array:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core import dtypes
+from tinygrad_lite.core.builtin_ops import CAST
 from tinygrad_lite.core.dtypes import FLOATING
 from tinygrad_lite.core.op import KernelResult, Op, apply
 from tinygrad_lite.core.plan import Wanted
@@ -16,7 +18,7 @@ from tinygrad_lite.core.state import array_of
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.rows import distances_loops as loops, sums
 from tinygrad_lite.kernels.runtime import memory
-from tinygrad_lite.kernels.runtime.launch import Builder
+from tinygrad_lite.kernels.runtime.launch import Builder, kernel_of
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
@@ -30,7 +32,7 @@ from tinygrad_lite.ops.selection import where
 
 __all__ = ["cosine_similarity", "normalize", "pairwise_distance", "pdist"]
 
-_ELEMENTS_PER_BLOCK = 1 << 13
+_ELEMENTS_PER_BLOCK, _TERMS_PER_BLOCK = 1 << 13, 1 << 17
 _WIDE = dtypes.float64.numpy
 
 
@@ -188,35 +190,41 @@ def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) 
     return apply(_NORMALIZE, input, float(p), axes_of(dim, array.ndim), float(eps))
 
 
-def _squared_distances(x: Array) -> Array:
+def _pair_sums(x: Array, p: float) -> Array:
     from scipy.spatial import distance
 
-    squares: Array = distance.pdist(x, "sqeuclidean")
-    return squares
+    found: Array = distance.pdist(x, "cityblock" if p == 1 else "sqeuclidean")
+    return found
+
+
+def _plan_pair_sums(planner: Planner, x: Any, p: float) -> Any:
+    out, grain = planner.empty((math.comb(len(x), 2),), _WIDE), _TERMS_PER_BLOCK // (x.size + 1)
+    kernel = kernel_of(loops.pair_sums, x.dtype, _WIDE, (int, int), int)
+    planner.launch(kernel, len(x), max(grain, 8), copies.contiguous(x), out, x.shape, p)
+    return out
 
 
 def _squared_distances_rule(grad: Any, x: Any) -> Any:
-    upper = _UPPER(grad, x.shape[0])
+    upper, x = _UPPER(grad, x.shape[0]), CAST(x, _WIDE)
     weights = upper + upper.mT
     return 2 * (weights.sum(1)[:, None] * x - MATMUL(weights, x))
 
 
 def _upper(pairs: Array, size: int) -> Array:
     matrix = np.zeros((size, size), pairs.dtype)
-    matrix[np.triu_indices(size, 1)] = pairs
+    matrix[~np.tri(size, dtype=bool)] = pairs
     return matrix
 
 
 _UPPER = Op("pairs_to_matrix", _upper, [lambda grad, size: grad[np.triu_indices(size, 1)]])
-_SQUARED_DISTANCES = Op("squared_pdist", _squared_distances, [_squared_distances_rule])
+_sums_over_pairs = Routine(_pair_sums, plan=_plan_pair_sums)
+_SQUARED_DISTANCES = Op("squared_pdist", _sums_over_pairs, [_squared_distances_rule])
 
 
 def _distances(x: Array, p: float) -> Any:
-    from scipy.spatial import distance
-
     if p in (1, 2):
-        found = distance.pdist(x, "cityblock" if p == 1 else "euclidean")
-        if p == 1 or is_safe(found):  # SciPy does not scale what it squares
+        found = _sums_over_pairs(x, p) ** (1 / p)
+        if p == 1 or is_safe(found):  # what was squared was not scaled
             return found.astype(x.dtype, copy=False)
     return CDIST(x, x, p)[np.triu_indices(len(x), 1)]
 
@@ -237,5 +245,5 @@ def pdist(input: Tensor, p: float = 2) -> Tensor:
     if p != 2 or x.dtype != np.float32:
         return apply(_PDIST, input, float(p))
     # The gradient is a matrix product that cancels for close rows, which float64 has room for.
-    squares = apply(_SQUARED_DISTANCES, input.double())
+    squares = apply(_SQUARED_DISTANCES, input, 2.0)
     return where(squares == 0, 0, squares).sqrt().float()
