@@ -11,7 +11,6 @@ from tinygrad_lite.core.meta import meta_like
 from tinygrad_lite.core.op import Op, apply
 from tinygrad_lite.core.state import TensorState, array_of, wrap
 from tinygrad_lite.kernels.movement import copies
-from tinygrad_lite.kernels.runtime.routine import composed
 from tinygrad_lite.ops.formats import (
     ARRANGE,
     BY_RANK,
@@ -31,7 +30,7 @@ __all__ = [
 ]  # fmt: skip
 
 CLONE = Op("clone", copies.duplicate, [unchanged])
-CAST_16_BITS = Op("to_copy", composed(copies.copy, copies.SMALLEST_IF_SLOW), [unchanged])
+CAST_16_BITS = Op("to_copy", copies.copy_16_bits, [unchanged])
 _TO_META = Op("to_copy", lambda x: meta_like(x, x.dtype), [unchanged])
 
 

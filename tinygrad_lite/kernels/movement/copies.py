@@ -157,6 +157,7 @@ def _plan_copy(planner: Planner, x: Buffer, dtype: np.dtype[Any] | None = None) 
 
 
 copy = Routine(_copy, plan=_plan_copy, smallest=SMALLEST_FOR_KERNEL, halves=True)
+copy_16_bits = Routine(_copy, plan=_plan_copy, smallest=SMALLEST_IF_SLOW, halves=True)
 
 
 def _copy_like(x: Array, like: Array, dtype: np.dtype[Any] | None = None) -> Array:

@@ -77,6 +77,8 @@ def _move_row(
                 vector = _backwards(load(source + (1 - lanes - done), lanes, 0.0))
             store(target + done, lanes, load(target + done, lanes, 0.0) + vector if add else vector)
             done += lanes
+            if done < count and not add:  # end on a whole vector, which overlaps the one before
+                done = min(done, count - lanes)
     for at in range(done, count):
         value = _for_storing(source[at * read], target)
         target[at * write] = target[at * write] + value if add else value
