@@ -19,6 +19,7 @@ OPERANDS = {
     "column": lambda: tl.randn(20),
     "narrow": lambda: tl.randn(25, 16),
     "stack": lambda: tl.randn(5, 4, 25),
+    "image": lambda: tl.randint(256, (*SHAPE, 3), dtype=tl.uint8),
     "mask": lambda: tl.rand(SHAPE) > 0.5,
     "rows": lambda: tl.randint(20, (20,)),
     "index": lambda: tl.randint(25, SHAPE),
