@@ -96,8 +96,8 @@ def radio(page, option, place=0):
     return page.get_by_role("radio", name=option, exact=True).nth(place)
 
 
-def slider(page, label):
-    return page.locator("marimo-slider", has_text=label).get_by_role("slider").first
+def slider(page, label, place=0):
+    return page.locator("marimo-slider", has_text=label).get_by_role("slider").nth(place)
 
 
 def button(page, name):
@@ -130,9 +130,8 @@ def reads(panel, label, value):
 
 
 # For each text in the visible pictures under an element: what it says, and its size on screen.
-DRAWN = """async (root) => {
+DRAWN = """(root) => {
     const images = [...root.querySelectorAll(".picture img")].filter((image) => image.offsetWidth);
-    await Promise.all(images.map((image) => image.decode()));
     return images.flatMap((image) => {
         const bytes = Uint8Array.from(atob(image.src.split(",")[1]), (c) => c.charCodeAt(0));
         const svg = new DOMParser().parseFromString(new TextDecoder().decode(bytes), "text/xml");
@@ -162,8 +161,9 @@ def drawn(panel):
     return {each["text"] for each in panel.evaluate(DRAWN)}
 
 
-def fits_every_screen(page):
-    for width in 320, 375, 430, 768, 1280:
+def fits(page, widths=(320,)):
+    """Nothing is too wide or too small to read. The narrowest screen is the hardest."""
+    for width in widths:
         page.set_viewport_size({"width": width, "height": 900})
         assert page.evaluate(TOO_WIDE) == [], width
         assert min(each["pixels"] for each in page.locator("#App").evaluate(DRAWN)) >= 11, width
@@ -184,13 +184,13 @@ def says_that_it_is_loading(page, address):
 
 
 def arrow_keys_visit_every_step(page, panel, steps):
-    """Go from the first step to the last and back. Each shows its own texts, on every screen."""
+    """Go from the first step to the last and back. Each shows its own texts, and fits a phone."""
     radio(page, next(iter(steps))).focus()
     for index, texts in enumerate(steps.values()):
         if index:
             page.keyboard.press("ArrowRight" if index % 2 else "ArrowDown")
         shows(panel, *texts)
-        fits_every_screen(page)
+        fits(page)
     for texts in list(steps.values())[-2::-1]:
         page.keyboard.press("ArrowLeft")
         shows(panel, texts[0])
@@ -251,7 +251,7 @@ def compare_the_losses(page):
     reads(panel, "cross-entropy", "12.1")
     shows(panel, "Confident and wrong", "gets only 5.41e-6")
     assert "5.41e-6" in drawn(panel)
-    fits_every_screen(page)
+    fits(page)
 
 
 def walk_down_the_bowl(page):
@@ -280,7 +280,7 @@ def walk_off_the_map(page):
     shows(panel, "Step 1: [w, b] = [4.2, 1.4]", "The walk left the map")
     button(page, "Walk downhill").click()
     shows(panel, "The walk left the map for good", "stopped here")
-    fits_every_screen(page)
+    fits(page)
 
 
 def send_the_gradient_backward(page):
@@ -306,7 +306,7 @@ def nudge_a_weight(page):
     shows(panel, "Nudge b₂ from -2 to -1.999", "They agree")
     reads(panel, "gradient", "2.58")
     reads(panel, "measured slope", "2.59")
-    fits_every_screen(page)
+    fits(page)
 
 
 def train_the_network(page):
@@ -316,7 +316,7 @@ def train_the_network(page):
     shows(panel, "After 1 step", "b₂ = -2 − 0.02 × 2.58 = -2.05", "The loss fell by 1.59")
     button(page, "Update the weights").click(click_count=9, delay=10)
     shows(panel, "After 10 steps")
-    fits_every_screen(page)
+    fits(page)
     button(page, "Reset the weights").click()
     shows(panel, "Before any step")
 
@@ -325,6 +325,15 @@ def train_the_network(page):
     radio(page, "Class 2", -1).click()
     shows(panel, "Before any step")
     reads(panel, "loss", "4.14")
+
+
+def a_long_formula_wraps(page):
+    # So small a slope takes many digits of the loss.
+    slider(page, "Input x₁", -1).press("End")
+    slider(page, "Input x₂", -1).press("Home")
+    page.get_by_role("combobox").select_option("c₁")
+    reads(page.locator("#nudge"), "gradient", "5.6e-9")
+    fits(page)
 
 
 def test_a_reader_can_take_the_whole_tour(tmp_path):
@@ -339,3 +348,5 @@ def test_a_reader_can_take_the_whole_tour(tmp_path):
         send_the_gradient_backward(page)
         nudge_a_weight(page)
         train_the_network(page)
+        a_long_formula_wraps(page)
+        fits(page, (375, 430, 768, 1280))

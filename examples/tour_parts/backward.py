@@ -1,7 +1,5 @@
 """Part 4: the chain rule carries the gradient from the loss back to every weight."""
 
-import functools
-
 import tinygrad_lite as torch
 import tinygrad_lite.nn.functional as F
 from tinygrad_lite import explain
@@ -27,21 +25,17 @@ class Example:
         self.target, self.model = torch.tensor(truth), classifier(activation)
         self.back = explain.backward_trace(self.model, self.x, self.target, F.cross_entropy)
 
-    @functools.cached_property
-    def forward_diagram(self):
-        trace = explain.forward_trace(self.model, self.x)
-        return page.diagram("Values go forward", trace, "probabilities")
-
     def loss(self, model):
         return F.cross_entropy(model(self.x), self.target)
 
 
 def show(step, example):
     """The picture and the arithmetic of one of `STEPS`."""
-    lit, describe = STEPS[step]
-    image = example.forward_diagram
+    used, lit, describe = STEPS[step]
+    trace = explain.forward_trace(example.model, example.x)
+    image = page.diagram("The forward pass, with what this step uses lit", trace, used)
     if lit:
-        image += page.diagram("Gradients go backward", example.back, lit)
+        image += page.diagram("The gradients, going backward", example.back, lit)
     return page.panel("backward", image, *describe(example), text_first=True)
 
 
@@ -176,11 +170,11 @@ def weight_gradients(back, layer, source):
     )
 
 
-STEPS = {  # The step of the backward trace to light, and what to say of it.
-    "Loss": (None, the_loss),
-    "Logits": ("loss", the_logits),
-    "Last weights": ("logits", the_last_weights),
-    "Hidden units": ("logits", the_hidden_units),
-    "Weighted sums": ("h", the_sums),
-    "First weights": ("z", the_first_weights),
+STEPS = {  # The steps to light going forward and going backward, and what to say of them.
+    "Loss": ("probabilities", None, the_loss),
+    "Logits": ("probabilities", "loss", the_logits),
+    "Last weights": ("h", "logits", the_last_weights),
+    "Hidden units": ("logits", "logits", the_hidden_units),
+    "Weighted sums": ("h", "h", the_sums),
+    "First weights": ("input", "z", the_first_weights),
 }

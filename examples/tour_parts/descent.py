@@ -115,7 +115,7 @@ def verdict(path):
         text = "The gradient is all but 0. Some cost remains, as no line meets all four points."
         return notice("good", "At the minimum", text)
     if here.lost:
-        text = "Each step overshot by more than the last, so the walk was stopped here."
+        text = "The steps overshot by more and more, so the walk was stopped here."
         return notice("bad", "The walk left the map for good", f"{text} Lower the learning rate.")
     if here.off_the_map:
         text = overshot if rose else "The step was long, but it still lowered the cost."

@@ -34,7 +34,7 @@ def show(step, x, activation):
     model = classifier(activation)
     trace = explain.forward_trace(model, torch.tensor(x, dtype=torch.float64))
     lit, describe = STEPS[step]
-    image = page.diagram("Values go forward", trace, lit)
+    image = page.diagram("The values, going forward", trace, lit)
     return page.panel("network", image, *describe(model, trace), text_first=True)
 
 

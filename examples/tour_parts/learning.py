@@ -61,8 +61,8 @@ def check(example, name, nudge):
         page.legend(ax)
         return ax
 
-    # Enough digits for the difference of the two losses to have three of its own.
-    digits = 3 + math.ceil(math.log10(max(before / abs(after - before), 1))) if slope else 3
+    # Enough digits for the difference of the two losses to have four of its own.
+    digits = 4 + math.ceil(math.log10(max(before / abs(after - before), 1))) if slope else 3
     old, new = number(before, digits), number(after, digits)
     return page.panel(
         "nudge",

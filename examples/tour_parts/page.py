@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 
 import marimo as mo
 from matplotlib.figure import Figure
@@ -84,12 +85,17 @@ def legend(ax):
     ax.figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
 
 
+def whole_vectors(text):
+    """Keep each vector in the text on one line, if it fits on one."""
+    return re.sub(r"\[.*?\]\.?", r'<span class="vector">\g<0></span>', text)
+
+
 def heading(text):
-    return f"<h4>{text}</h4>"
+    return f"<h4>{whole_vectors(text)}</h4>"
 
 
 def paragraph(text):
-    return f"<p>{text}</p>"
+    return f"<p>{whole_vectors(text)}</p>"
 
 
 def rule(text):
