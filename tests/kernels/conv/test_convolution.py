@@ -145,6 +145,19 @@ def test_an_odd_input_reaches_only_its_own_windows(geometry, odd):
         np.testing.assert_array_equal(got, want)
 
 
+STRIDED_DEPTHWISE = layer((2, 16, 30, 30), (16, 1, 3, 3), 2, 1, 1, 16)
+
+
+@pytest.mark.parametrize("geometry", [PLAIN, STRIDED, STRIDED_DEPTHWISE, LARGE["one image"]])
+@pytest.mark.parametrize("odd", [np.inf, np.nan])
+def test_an_odd_weight_of_a_transpose_reaches_only_where_an_input_takes_it(geometry, odd):
+    _, weight, y = operands(geometry)
+    weight[-1, 0, 0, -1] = odd
+    with np.errstate(invalid="ignore"):
+        results = [x.transposed(y, weight, None, geometry) for x in (convolution, unfolding)]
+    np.testing.assert_array_equal(*results)
+
+
 def test_a_batch_of_tiny_images_is_unfolded_and_agrees_with_each_alone():
     batch, single = (layer((images, 20, 4, 4), (30, 20, 3, 3), 2, 1) for images in (300, 1))
     x, weight, y = operands(batch)
