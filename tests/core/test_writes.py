@@ -115,3 +115,38 @@ def test_a_part_of_an_expanded_tensor_that_repeats_nothing_is_writable():
     for write in (expanded.add_, expanded[:, 0].add_, expanded.fill_):
         with pytest.raises(RuntimeError, match="expanded"):
             write(1)
+
+
+@pytest.mark.parametrize(
+    "key", [1, slice(1, None), (1, ...), (None, 1), True, [1], (1, slice(None), slice(None))]
+)
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_a_large_assignment(torch, key, dtype):
+    def run(lib):
+        image = (lib.arange(224 * 224 * 3) % 251).byte().view(224, 224, 3)
+        batch = lib.zeros(2, 3, 224, 224, dtype=getattr(lib, dtype))
+        batch[key] = image.permute(2, 0, 1).to(batch.dtype if key in (True, [1]) else lib.uint8)
+        return batch.numpy()
+
+    np.testing.assert_array_equal(run(tl), run(torch), strict=True)
+
+
+def test_a_large_assignment_may_overlap_its_value_and_has_to_fit():
+    x = tl.arange(400 * 400).view(400, 400)
+    want = x.T.clone()
+    x[:] = x.T
+    with pytest.raises(RuntimeError, match="cannot assign"):
+        x[1:] = tl.zeros(400, 400)
+    assert tl.equal(x, want)
+
+
+@pytest.mark.parametrize("size", [3, 1 << 15])
+def test_a_negative_number_wraps_round_in_bytes(torch, size):
+    def run(lib):
+        x, y = lib.zeros(2, size, dtype=lib.uint8)
+        x[x == 0], x[0], x[1:2] = -1, -2, -3
+        with pytest.raises(RuntimeError):
+            x[0] = -256
+        return x.tolist(), y.fill_(-1).tolist()
+
+    assert run(tl) == run(torch)

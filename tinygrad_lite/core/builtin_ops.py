@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import EllipsisType, NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,12 +85,23 @@ def _read_back(grad: Any, where: Any, lookup: Lookup | None) -> Any:
     return INDEX(grad, where) if lookup is None else GATHER(grad, where, lookup)
 
 
+def _suits_kernel(x: Array, value: Array, index: Index) -> bool:
+    """Tell whether an index gives a view, and the value needs more than NumPy's `memcpy`."""
+    kinds = set(map(type, index))
+    is_view = kinds <= {int, slice, NoneType, EllipsisType} and kinds != {int}
+    return is_view and not (value.flags.c_contiguous and value.dtype == x.dtype)
+
+
 def _assign(x: Any, value: Any, index: Index) -> Any:
     if type(x) is Buffer:  # the value may overlap the target, which NumPy allows for
         copies.write(x[index], copies.copy(value) if type(value) is Buffer else value)
         return x
+    is_large = type(value) is np.ndarray and value.size >= copies.SMALLEST_FOR_KERNEL
     try:
-        x[index] = value
+        if is_large and _suits_kernel(x, value, index):
+            copies.assign(x[index], value)
+        else:
+            x[index] = value
     except (ValueError, OverflowError) as error:
         raise RuntimeError(f"cannot assign to {x.dtype} tensor: {error}") from None
     return x

@@ -179,10 +179,7 @@ def copy_(self: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:
         and is_unwatched(self)
         and is_unwatched(src)
     ):
-        if old.size < copies.SMALLEST_FOR_KERNEL or np.may_share_memory(old, new):
-            old[...] = new
-        else:
-            copies.write(old, new)
+        copies.assign(old, new)
         mark_written(self)
     else:
         writes.assign(self, (...,), src)

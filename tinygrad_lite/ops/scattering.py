@@ -268,6 +268,8 @@ def set_item(tensor: Tensor, key: Any, value: Tensor | float) -> None:
     """Do `tensor[key] = value`."""
     if not isinstance(value, (TensorState, int, float, np.generic)):
         raise TypeError(f"can't assign a {type(value).__name__} to a Tensor; wrap it in tensor()")
+    if type(value) is int and value < 0 and tensor._array.dtype.kind == "u":
+        value = _narrowed(value, tensor._array.dtype).item()  # which wraps round
     if type(key) is int:
         writes.assign(tensor, (key, ...), value)
         return

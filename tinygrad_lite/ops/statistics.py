@@ -97,11 +97,8 @@ def _dispersion(op: Op, with_mean: bool, doc: str) -> Callable[..., Any]:
         axis: Dims = None,
         keepdims: bool = False,
     ) -> Any:
-        array, dim, keepdim = (
-            array_of(input),
-            dim if axis is None else as_dim(axis, dim),
-            keepdim or keepdims,
-        )
+        array = array_of(input)
+        dim, keepdim = dim if axis is None else as_dim(axis, dim), keepdim or keepdims
         if array.dtype.kind not in FLOATING:
             message = f"{name}() needs a floating point input, got {input.dtype}; use .float()"
             raise RuntimeError(message)

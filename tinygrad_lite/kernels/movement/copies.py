@@ -57,13 +57,9 @@ def _plan_move(adding: bool, planner: Planner, target: Buffer, source: Any) -> B
         return None if adding else _plan_half_cast(planner, target, source)
     elif (adding and read != written) or not _can_convert(read, written):
         return None
-    if not target.size or any(step % x.itemsize for x in (source, target) for step in x.strides):
+    if (axes := _axes(target, source)) is None:
         return None
-    if source.shape != target.shape:
-        source = np.broadcast_to(source, target.shape)
-    steps = zip(target.shape, source.strides, target.strides, strict=True)
-    axes = [Axis(n, a // source.itemsize, b // target.itemsize) for n, a, b in steps if n > 1]
-    others, down, across = _tiling(_merged(axes))
+    others, down, across = _tiling(axes)
     tiles = math.prod(axis.size for axis in others)
     tiles *= ceil_div(down.size, down.tile) * ceil_div(across.size, across.tile)
     grain = _ELEMENTS_PER_BLOCK // (down.tile * min(across.tile, across.size))
@@ -76,13 +72,9 @@ def _plan_move(adding: bool, planner: Planner, target: Buffer, source: Any) -> B
 
 def _plan_half_cast(planner: Planner, target: Buffer, source: Buffer) -> Buffer | None:
     half, wide = (source, target) if is_half(source.dtype) else (target, source)
-    if wide.dtype != np.float32 or source.shape != target.shape or not target.size:
+    if wide.dtype != np.float32 or (axes := _axes(target, source)) is None:
         return None
-    if any(step % x.itemsize for x in (source, target) for step in x.strides):
-        return None
-    steps = zip(target.shape, source.strides, target.strides, strict=True)
-    axes = [Axis(n, a // source.itemsize, b // target.itemsize) for n, a, b in steps if n > 1]
-    across, down, *others = *_merged(axes), _ABSENT, _ABSENT
+    across, down, *others = *axes, _ABSENT, _ABSENT
     if (across.read, across.write) != (1, 1) or any(axis.size > 1 for axis in others):
         return None
     kernel = halves.convert_rows(half.dtype.name, half is source)
@@ -92,8 +84,14 @@ def _plan_half_cast(planner: Planner, target: Buffer, source: Buffer) -> Buffer 
     return target
 
 
-def _merged(axes: list[Axis]) -> list[Axis]:
-    """Order the axes from the target's fastest, and join those that both arrays run through."""
+def _axes(target: Buffer, source: Any) -> list[Axis] | None:
+    """Return the axes from the target's fastest, joining those that both arrays run through."""
+    if not target.size or any(step % x.itemsize for x in (source, target) for step in x.strides):
+        return None
+    if source.shape != target.shape:
+        source = np.broadcast_to(source, target.shape)
+    steps = zip(target.shape, source.strides, target.strides, strict=True)
+    axes = [Axis(n, a // source.itemsize, b // target.itemsize) for n, a, b in steps if n > 1]
     merged: list[Axis] = []
     for axis in sorted(axes, key=lambda axis: abs(axis.write)):
         last = merged[-1] if merged else None
@@ -140,6 +138,14 @@ write, add = (
     )
     for plain in (_write, _add)
 )
+
+
+def assign(target: Array, source: Array) -> None:
+    """Do `target[...] = source`, for arrays that may overlap."""
+    if source.size < SMALLEST_FOR_KERNEL or np.may_share_memory(target, source):
+        target[...] = source
+    else:
+        write(target, source)
 
 
 def _copy(x: Array, dtype: np.dtype[Any] | None = None) -> Array:
