@@ -385,8 +385,8 @@ def test_a_value_that_changes_in_every_call_ends_in_eager_calls_and_a_warning():
     state = {"beta": 0}
     function = tl.compile(lambda x: x * state["beta"])
     with pytest.warns(UserWarning, match=r"keeps changing.*state\['beta'\]") as caught:
-        results = [function(tl.ones(())).item() for state["beta"] in range(300)]
-    assert (results, len(caught)) == (list(range(300)), 1)
+        results = [function(tl.ones(())).item() for state["beta"] in range(450)]
+    assert (results, len(caught)) == (list(range(450)), 1)
 
 
 def test_fullgraph_raises_when_a_value_keeps_changing():

@@ -4,6 +4,7 @@ import json
 import math
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -42,6 +43,7 @@ def test_a_changing_float_is_an_input(dtype):
         "x * round(a, 0)",
         "x * np.sqrt(a)",
         "x * (np.float64(2) * a)",
+        "x * tl.tensor(np.ones(3, np.float32) * a)",
         "x * len('%g' % (a * 10))",
         "x * a if type(a) is float else x",
         "x * a if isinstance(a, float) else x",
@@ -236,6 +238,41 @@ def test_an_error_leaves_a_real_float_behind():
     assert type(options.rate) is float
 
 
+@pytest.mark.filterwarnings("ignore:compile")
+@pytest.mark.parametrize(
+    ("build", "read"),
+    [
+        (lambda a: [[[[[a]]]]], lambda x: x[0][0][0][0][0]),
+        (lambda a: SimpleNamespace(pair=(a, 1), a=a), lambda x: x.a),
+        (lambda a: {a: 1, "last": 2}, lambda x: next(iter(x))),
+        (lambda a: slice(a), lambda x: x.stop),
+    ],
+)
+def test_a_result_holds_the_real_float_of_its_own_call(build, read):
+    compiled = tl.compile(lambda x, a: (x * a, build(a)))
+    for value in VALUES:
+        found = read(compiled(tl.ones(()), value)[1])
+        assert (type(found), found) == (float, value)
+
+
+@pytest.mark.filterwarnings("ignore:compile")
+def test_a_float_that_is_stored_in_an_optimizer_stays_real():
+    w, options = tl.ones(2, requires_grad=True), Options()
+    optimizer = tl.optim.SGD([w], 0.1)
+    group = optimizer.param_groups[0]
+
+    @tl.compile
+    def step():
+        group["lr"] = options.rate
+        w.sum().backward()
+        optimizer.step()
+
+    for value in VALUES:
+        group["lr"] = options.rate = value
+        step()
+        assert type(group["lr"]) is float
+
+
 def test_another_thread_never_meets_a_stand_in(monkeypatch):
     options, seen, run = Options(), set(), Watcher.run
     monkeypatch.setattr(Watcher, "run", lambda *x: seen.add(type(options.rate)) or run(*x))
@@ -251,9 +288,9 @@ def test_a_function_that_keeps_changing_is_soon_left_alone(period, captures):
     compiled, x = tl.compile(lambda x, n: x * n), tl.ones(())
     with pytest.warns(UserWarning, match="keeps changing"):
         assert all(compiled(x, n // period).item() == n // period for n in range(3000))
-    assert len(captures) == 3
+    assert len(captures) == 5
     assert all(compiled(x, -1).item() == -1 for _ in range(1600))
-    assert len(captures) == 4
+    assert len(captures) == 6
     assert compiled._budget.replays > 400
 
 
@@ -270,6 +307,30 @@ def test_a_few_kinds_of_call_that_recur_are_all_replayed(batches):
                     compiled.train(training)(tl.ones(size, 2))
         compiled.eval()(tl.ones(1, 2))
     assert compiled._compiled._budget.misses == misses
+
+
+def test_short_batches_are_replayed_in_a_step_that_returns_a_number():
+    compiled = tl.compile(lambda x: x.sum().item())
+    for _ in range(4):
+        misses = compiled._budget.misses
+        for size in [8] * 10 + [5] + [16] * 3 + [3]:
+            assert compiled(tl.ones(size)) == size
+    assert compiled._budget.misses == misses
+
+
+def test_replays_begin_soon_after_a_warm_up():
+    compiled = tl.compile(lambda x, n: x * n)
+    assert all(compiled(tl.ones(()), min(n, 100)) == min(n, 100) for n in range(300))
+    assert compiled._budget.replays > 150
+
+
+@pytest.mark.parametrize("function", [lambda x: x.tolist(), tl.nn.Module()])
+def test_the_warning_points_at_the_users_call(function):
+    if isinstance(function, tl.nn.Module):
+        function.forward = lambda x: x.tolist()
+    with pytest.warns(UserWarning, match="runs eagerly") as caught:
+        tl.compile(function)(tl.ones(()))
+    assert caught[0].filename == __file__
 
 
 def test_numbers_pass_through_inference_with_packed_weights():

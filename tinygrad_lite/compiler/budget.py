@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import bisect
+
 # On a small step, a recording takes as long as some 80 eager calls.
 _AT_FIRST, _MOST_SAVED, _MOST_REFUNDS = 3, 12, 8
 _REPLAYS_PER_RECORDING, _MISSES_PER_RECORDING = 256, 4096
+_SECOND_CHANCES = 128, 512  # misses, after which a warm-up phase may well have ended
 _UNDER_FULLGRAPH = 32, 32, 16  # where the alternative is an error
 _MISSES_PER_REPLAY = 4  # beyond which there are too many kinds of call to record them all
 
@@ -20,7 +23,8 @@ class Budget:
         self.replays = self.misses = 0
 
     def _earned(self) -> float:
-        return self.replays / self._price + self.misses / _MISSES_PER_RECORDING
+        chances = bisect.bisect(_SECOND_CHANCES, self.misses)
+        return self.replays / self._price + self.misses / _MISSES_PER_RECORDING + chances
 
     def allows(self) -> bool:
         """Tell whether a recording can be afforded."""

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import sys
+import traceback
 import types
 import warnings
 from collections.abc import Callable
@@ -40,7 +43,7 @@ class Compiled:
         self._denied = 0  # calls that the budget kept from being captured, since one was
         self._wait, self._next_wait = 0, _SHORTEST_WAIT  # eager calls before the next capture
         self._warned = False
-        self._rehearsal: Guards | None = None  # under which the call has no side effects
+        self._rehearsals: list[Guards] = []  # under which the call has no side effects
         self._warming_up: str | None = None  # why the latest capture was not kept
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
@@ -67,8 +70,10 @@ class Compiled:
                     return result
         self._streak += not self._fullgraph  # where no replay may be passed over
         budget.misses += 1
-        if is_tested and not self._wait and (self._rehearsal is not None or budget.allows()):
-            return self._capture(args, kwargs)
+        if is_tested and not self._wait:
+            rehearsed = self._take_rehearsal(args, kwargs)  # which paid for what follows it
+            if rehearsed or budget.allows():
+                return self._capture(args, kwargs, rehearsed)
         if self._wait:
             self._wait -= 1
         else:
@@ -93,11 +98,15 @@ class Compiled:
             raise NotReplayableError(f"this function cannot be compiled: {reason}")
         self._warn(reason)
 
-    def _capture(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        rehearsal, self._rehearsal = self._rehearsal, None
-        rehearsed = rehearsal is not None and not rehearsal.broken(args, kwargs, True)
-        if not (rehearsed or self._budget.allows()):  # a rehearsal pays for what follows it
-            return self._function(*args, **kwargs)
+    def _take_rehearsal(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """Use up the rehearsal of a call like this, if any. A short batch's waits for an epoch."""
+        for guards in self._rehearsals:
+            if not (guards.still_broken(args, kwargs) or guards.broken(args, kwargs, True)):
+                self._rehearsals = [other for other in self._rehearsals if other is not guards]
+                return True
+        return False
+
+    def _capture(self, args: tuple[Any, ...], kwargs: dict[str, Any], rehearsed: bool) -> Any:
         capture = Capture(self._fullgraph, rehearsed or self._fullgraph)
         numbers, given = capture.numbers, (list(args), {**kwargs})
         guards, watcher = capture.guards, capture.watcher
@@ -154,7 +163,8 @@ class Compiled:
         capture.check_borrowed()
         replay = None
         if watcher.refusal is None and is_rehearsal:
-            self._rehearsal = None if watcher.asks_types or guard else guards
+            if not (watcher.asks_types or guard):
+                self._rehearsals = [guards, *self._rehearsals[: _MOST_REPLAYS - 1]]
         elif watcher.refusal is None and (self._fullgraph or not watcher.warming_up):
             replay = Replay(capture, self._function, result)
         if watcher.refusal is not None:
@@ -171,7 +181,10 @@ class Compiled:
     def _warn(self, reason: str) -> None:
         if not self._warned:
             self._warned = True
-            warnings.warn(f"compile: {self._name()} runs eagerly, because {reason}", stacklevel=4)
+            frames = traceback.walk_stack(sys._getframe())
+            ours = [*itertools.takewhile(lambda pair: origin(pair[0].f_globals), frames)]
+            message = f"compile: {self._name()} runs eagerly, because {reason}"
+            warnings.warn(message, stacklevel=len(ours) + 1)
 
     def _name(self) -> str:
         return getattr(self, "__name__", type(self._function).__name__)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import os
 import sys
 import threading
@@ -230,7 +231,7 @@ class Replay:
             if _is_record(value) and id(value) not in self._records:  # one met twice is refused
                 self._records.add(id(value))
                 return _Record(type(value), self._stand_ins(capture, made, {**vars(value)}))
-            if not isinstance(value, _OUTPUT_VALUES):
+            if not isinstance(value, _OUTPUT_VALUES) or Live in map(type, gc.get_referents(value)):
                 capture.watcher.refuse(f"returns a {type(value).__name__}; return its tensors")
             return value
         if external := capture.externals.tensors.get(id(value)):

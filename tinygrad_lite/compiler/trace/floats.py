@@ -120,10 +120,10 @@ class Floats:
             and type(value := _get(x.holder, place[1])) is float
             and x.keeps_changing(value)
         ]
+        if len(changing) > _MOST_ITEMS or not _is_alone():
+            return {}
         swaps: Swaps = {}
-        for place, holder, value in (
-            changing if len(changing) <= _MOST_ITEMS and _is_alone() else ()
-        ):
+        for place, holder, value in changing:
             capture.guards.free(expression := capture.guards.place(holder, place[1]))
             swaps[place] = holder, value, capture.numbers.argument(value, expression, place)
         return swaps

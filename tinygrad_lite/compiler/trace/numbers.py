@@ -45,6 +45,10 @@ class Live:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._numbers.look(self), name)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        # As an array, the number would turn float32 operands into float64.
+        return getattr(ufunc, method)(*map(self._numbers.look, inputs), **options)
+
 
 def _looking(function: Callable[..., Any]) -> Callable[..., Any]:
     def method(self: Live, *others: Any, **options: Any) -> Any:
@@ -214,19 +218,27 @@ def with_real_numbers(value: Any) -> Any:
 
 def _replace(old: Any, new: Any) -> None:
     """Make whatever holds `old` hold `new`."""
+    identity = id(old)  # a closure over `old` itself would be among its holders
+
+    def swapped(item: Any) -> Any:
+        return new if id(item) == identity else item
+
     for holder in gc.get_referrers(old):
         if type(holder) is CellType:
             holder.cell_contents = new
+        elif type(holder) is slice:
+            _replace(holder, slice(*map(swapped, (holder.start, holder.stop, holder.step))))
         elif isinstance(holder, tuple):
             if trees.is_branch(holder):
-                items = [new if item is old else item for item in holder]
-                _replace(holder, getattr(holder, "_make", tuple)(items))
+                _replace(holder, getattr(holder, "_make", tuple)(map(swapped, holder)))
+        elif isinstance(holder, dict) and identity in map(id, holder):
+            items = [(swapped(key), swapped(item)) for key, item in holder.items()]
+            holder.clear()  # so that the keys keep their order
+            for key, item in items:
+                holder[key] = item
         else:
-            table = (
-                holder
-                if isinstance(holder, dict | list | deque)
-                else getattr(holder, "__dict__", {})
-            )
+            is_table = isinstance(holder, dict | list | deque)
+            table = holder if is_table else getattr(holder, "__dict__", {})
             for key, item in list(trees.children(table)):
                 if item is old:
                     table[key] = new
