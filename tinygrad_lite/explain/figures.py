@@ -8,6 +8,7 @@ import re
 import textwrap
 from typing import TYPE_CHECKING, Any
 
+from tinygrad_lite._extras import from_extra
 from tinygrad_lite.explain.display import html_image, printable
 
 if TYPE_CHECKING:
@@ -46,9 +47,7 @@ class Plottable:
         return self._bare_axes(self._size(points(width)))
 
     def _bare_axes(self, size: Size) -> Axes:
-        from matplotlib.figure import Figure
-
-        return self._new_axes(Figure, size, dpi=96)
+        return self._new_axes(from_extra("explain", "matplotlib.figure").Figure, size, dpi=96)
 
     def _new_axes(self, make: Any, size: Size, projection: str | None = None, **rest: Any) -> Axes:
         figure = make(figsize=(size[0] / 72, size[1] / 72), layout=self._layout, **rest)
@@ -61,12 +60,11 @@ class Plottable:
         self, ax: Axes | None, size: Size | None = None, projection: str | None = None
     ) -> Axes:
         """Return `ax`, or else the axes of a new figure that `pyplot.show` will show."""
+        if ax is None:
+            pyplot = from_extra("explain", "matplotlib.pyplot")
+            return self._new_axes(pyplot.figure, size or self._size(None), projection)
         from matplotlib.axes import Axes
 
-        if ax is None:
-            from matplotlib import pyplot
-
-            return self._new_axes(pyplot.figure, size or self._size(None), projection)
         if not isinstance(ax, Axes):
             raise TypeError(f"ax must be Matplotlib axes or None, got {type(ax).__name__}")
         return ax

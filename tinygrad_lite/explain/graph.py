@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from tinygrad_lite._extras import from_extra
 from tinygrad_lite.explain import display
 from tinygrad_lite.explain.display import printable
 from tinygrad_lite.explain.figures import GLOW, GREY, INK, RED, Plottable
@@ -74,8 +75,7 @@ class Graph(Plottable):
 
     def to_graphviz(self) -> Any:
         """Return a `graphviz.Digraph`, whose `source` is in the DOT language."""
-        import graphviz  # type: ignore[import-untyped, unused-ignore]
-
+        graphviz = from_extra("explain", "graphviz")
         font = {"fontname": "Helvetica", "fontsize": "11", "fontcolor": INK}
         notes = _label([(note, GREY, False) for note in self.notes]) if self.notes else ""
         drawing = graphviz.Digraph(
@@ -129,9 +129,7 @@ class Graph(Plottable):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the graph as an image, and return the axes. A large one reads better as SVG."""
-        from PIL import Image
-
-        image = Image.open(io.BytesIO(self._rendered("png")))
+        image = from_extra("explain", "PIL.Image").open(io.BytesIO(self._rendered("png")))
         points_per_pixel = 72 * min(1 / 110, 14 / max(image.size))
         width, height = (max(points_per_pixel * side, 72) for side in image.size)
         ax = self._axes_or_new(ax, (width, height))

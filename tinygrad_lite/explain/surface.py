@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from tinygrad_lite._extras import from_extra
 from tinygrad_lite._tensor import Tensor
 from tinygrad_lite.core.modes import enable_grad
 from tinygrad_lite.core.writes import check_writable
@@ -137,8 +138,7 @@ def sweep(
     cost = np.empty((len(y), len(x)))
     cells: Any = contextlib.nullcontext(np.ndindex(cost.shape))
     if progress:
-        from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
-
+        tqdm = from_extra("explain", "tqdm").tqdm
         cells = tqdm(np.ndindex(cost.shape), "loss", cost.size, unit="point")
     with cells as indices, preserved(loss, *weights) as snapshot:
         for weight in weights:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_lite.testing.checks import check_loss, check_module
@@ -11,6 +10,8 @@ from tinygrad_lite.testing.creation import make_tensor
 
 if TYPE_CHECKING:
     from tinygrad_lite.testing.strategies import *
+
+from tinygrad_lite._extras import from_extra
 
 __all__ = ["assert_close", "check_loss", "check_module", "make_tensor"]
 
@@ -24,7 +25,7 @@ def _strategy(name: str) -> Any:
     # Only the strategies need Hypothesis, so they are imported when one is asked for.
     if name != "strategies" and name not in _STRATEGIES:
         raise AttributeError(f"tinygrad_lite has no 'testing.{name}'")
-    strategies = importlib.import_module(f"{__name__}.strategies")
+    strategies = from_extra("testing", f"{__name__}.strategies")
     return strategies if name == "strategies" else getattr(strategies, name)
 
 
