@@ -21,11 +21,28 @@ NAMESPACES = [
 _INTRODUCTION = """# What is supported
 
 These names work as in PyTorch, for dense tensors on a CPU, with the exceptions in
-[Differences from PyTorch](differences.md). `help()` describes each. `python docs/supported.py`
-writes this page from the code.
+[Differences from PyTorch](differences.md). `python docs/supported.py` writes this page.
 
 Sparse, complex and quantised tensors, TorchScript, ONNX export, memory shared between processes
 and GPUs are left out on purpose.
+
+## `help()`, editors and type checkers
+
+`help()` describes every name below. For each layer and loss, and for the most used functions, it
+gives what is computed, the shapes and an example: try `help(nn.CrossEntropyLoss)`. In shapes, `*`
+is any number of dimensions, and `[N,]` is a batch that may be left out.
+
+The package carries its types, so editors complete names and arguments, and mypy and pyright report
+mistakes such as `torch.rnadn`. That holds for `import torch` too, once this library is
+[installed as `torch`](running-scripts.md#install-as-torch), but not under the runner alone.
+
+- Results of a `Sequential` and of `Function.apply`, and a loader's batches, are `Any`. Write
+  `y: Tensor = model(x)` to have what follows checked. Other modules have their `forward`'s types.
+- `item()` is typed `float`, whatever the dtype. For another type, write `int(x)` or `bool(x)`.
+- `grad` may be `None`, so assert that it is not before you use it.
+- As `torch`, submodules have types but no source, which pyright warns of. Its setting
+  `"reportMissingModuleSource": false` ends that.
+- Shapes and dtypes are checked only when the code runs.
 """
 
 

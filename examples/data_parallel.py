@@ -1,4 +1,7 @@
-"""Train one classifier on several processes: `mpiexec -n 2 python examples/data_parallel.py`."""
+"""Train one classifier on several processes. This needs the `distributed` extra.
+
+mpiexec -n 2 python examples/data_parallel.py
+"""
 
 import tinygrad_lite as torch
 import tinygrad_lite.distributed as dist

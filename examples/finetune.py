@@ -2,8 +2,9 @@
 
     python -m tinygrad_lite examples/finetune.py
 
-This is an ordinary transformers program, which runs on PyTorch too. It needs transformers and
-accelerate, and the first run downloads about 90 MB of weights.
+This is an ordinary transformers program, which runs on PyTorch too. It needs a `torch` to be
+installed (`pip install ./as_torch` will do), and then transformers and accelerate. The first run
+downloads about 90 MB of weights.
 """
 
 import argparse

@@ -8,7 +8,7 @@ PACKAGE = ROOT / "tinygrad_lite"
 PAGE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
 
 
-def test_the_spine_stays_near_its_stated_size():
+def test_the_core_stays_near_its_stated_size():
     rows = re.findall(r"^\| `(\S+\.py)` \| (\d+) \|", PAGE, re.MULTILINE)
     sizes = {path: (PACKAGE / path).read_bytes().count(b"\n") for path, _ in rows}
     assert 8 <= len(sizes) <= 12

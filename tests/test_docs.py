@@ -9,8 +9,9 @@ import pytest
 import tinygrad_lite as tl
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 _PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+_PRINTED = re.compile(r"\s*```text\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def _text(path):
@@ -22,7 +23,7 @@ def _text(path):
     [page for page in PAGES if _PYTHON_BLOCK.search(_text(page))],
     ids=lambda page: page.name,
 )
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     tl.manual_seed(0)
     namespace = {"__name__": "__main__"}
@@ -30,12 +31,22 @@ def test_examples_run(page, tmp_path, monkeypatch):
         # At its own line numbers, as tracebacks and kernels look up their source.
         source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
         exec(compile(source, str(page), "exec"), namespace)
+        printed = capsys.readouterr().out
+        if shown := _PRINTED.match(text, block.end()):
+            assert printed.split() == shown[1].split()
+
+
+def _anchors(page):
+    headings = re.findall(r"^#+ (.*)", _text(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_resolve(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", _text(page))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", _text(page)):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in _anchors(target)
 
 
 def test_the_list_of_supported_names_is_current():
