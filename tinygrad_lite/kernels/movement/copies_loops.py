@@ -77,8 +77,11 @@ def _move_row(
                 vector = _backwards(load(source + (1 - lanes - done), lanes, 0.0))
             store(target + done, lanes, load(target + done, lanes, 0.0) + vector if add else vector)
             done += lanes
-            if done < count and not add:  # end on a whole vector, which overlaps the one before
-                done = min(done, count - lanes)
+        if 0 < done < count and not add:  # end on a whole vector, which overlaps the one before
+            done, last = count, count - lanes
+            if read:
+                vector = _backwards(load(source + (1 - count), lanes, 0.0))
+            store(target + last, lanes, vector)
     for at in range(done, count):
         value = _for_storing(source[at * read], target)
         target[at * write] = target[at * write] + value if add else value
