@@ -107,13 +107,14 @@ def _pack_across(start: int, stop: int, x: Pointer, out: Pointer, sizes: Any) ->
 
 def _block(a: Pointer, b: Pointer, sizes: Any, target: Any, addend: Any) -> None:
     """Multiply half a strip by a few strips. The addend, which may be null, has its own step."""
-    (rows, columns, depth, pitch), (out, n), (earlier, step) = sizes, target, addend
+    (rows, columns, depth, pitch, a_pitch), (out, n), (earlier, step) = sizes, target, addend
     for width in cases(range(1, _VECTORS + 1), ceil_div(columns, LANES)):
         sums, starts = PairSums(out, _ROWS, width), range(0, width * LANES, LANES)
         for row in range(_ROWS):
             for at in starts:
                 prefetch(out + (row * n + at))
         for term in counting(depth):
+            prefetch(a + (a_pitch + term * LANES))
             vectors = [read(b + (strip * pitch + term * LANES)) for strip in range(width)]
             for row in range(_ROWS):
                 sums.add_products(row, (a + term * LANES)[row], vectors)
@@ -141,7 +142,7 @@ def multiply_strips(left: Any, right: Any, sizes: Any, target: Any, addend: Any)
             _block(
                 a + (row // LANES * a_pitch + row % LANES),
                 b + column // LANES * pitch,
-                (rows - row, count, depth, pitch),
+                (rows - row, count, depth, pitch, a_pitch),
                 (out + (row * n + column), n),
                 (earlier + (row * step + column if given(earlier) else 0), step),
             )

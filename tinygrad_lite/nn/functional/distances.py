@@ -205,18 +205,19 @@ def _plan_pair_sums(planner: Planner, x: Any, p: float) -> Any:
 
 
 def _squared_distances_rule(grad: Any, x: Any) -> Any:
-    upper, x = _UPPER(grad, x.shape[0]), CAST(x, _WIDE)
-    weights = upper + upper.mT
+    weights, x = _SYMMETRIC(grad, x.shape[0]), CAST(x, _WIDE)
     return 2 * (weights.sum(1)[:, None] * x - MATMUL(weights, x))
 
 
-def _upper(pairs: Array, size: int) -> Array:
-    matrix = np.zeros((size, size), pairs.dtype)
-    matrix[~np.tri(size, dtype=bool)] = pairs
-    return matrix
+def _symmetric(pairs: Array, size: int) -> Array:
+    from scipy.spatial import distance
+
+    return distance.squareform(pairs, "tomatrix") if size else np.zeros((0, 0), pairs.dtype)
 
 
-_UPPER = Op("pairs_to_matrix", _upper, [lambda grad, size: grad[np.triu_indices(size, 1)]])
+_SYMMETRIC = Op(
+    "pairs_to_matrix", _symmetric, [lambda grad, size: (grad + grad.mT)[np.triu_indices(size, 1)]]
+)
 _sums_over_pairs = Routine(_pair_sums, plan=_plan_pair_sums)
 _SQUARED_DISTANCES = Op("squared_pdist", _sums_over_pairs, [_squared_distances_rule])
 
@@ -230,8 +231,7 @@ def _distances(x: Array, p: float) -> Any:
 
 
 def _distances_rule(grad: Any, x: Any, p: float) -> Any:
-    upper = _UPPER(grad, x.shape[0])
-    return distance_rule(upper + upper.mT, x, x, p)
+    return distance_rule(_SYMMETRIC(grad, x.shape[0]), x, x, p)
 
 
 _PDIST = Op("pdist", _distances, [_distances_rule])
