@@ -30,7 +30,6 @@ __all__ = [
 ]  # fmt: skip
 
 CLONE = Op("clone", copies.duplicate, [unchanged])
-CAST_16_BITS = Op("to_copy", copies.copy_16_bits, [unchanged])
 _TO_META = Op("to_copy", lambda x: meta_like(x, x.dtype), [unchanged])
 
 
@@ -107,9 +106,7 @@ def detach(input: Tensor) -> Tensor:
 def cast(input: Tensor, dtype: dtypes.dtype) -> Tensor:
     """Return the tensor in another dtype, or itself if it has that one."""
     element = dtype.numpy if type(dtype) is dtypes.dtype else dtypes.to_numpy(dtype)
-    if (given := array_of(input).dtype) == element:
-        return input
-    return apply(CAST_16_BITS if 2 in (given.itemsize, element.itemsize) else CAST, input, element)
+    return input if array_of(input).dtype == element else apply(CAST, input, element)
 
 
 def converted(input: Tensor, dtype: dtypes.dtype) -> Tensor:

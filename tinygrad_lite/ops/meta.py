@@ -23,7 +23,7 @@ from tinygrad_lite.kernels.elementwise.formula import Formula
 from tinygrad_lite.kernels.runtime.buffers import Buffer, UnplannableError
 from tinygrad_lite.kernels.runtime.memory import inverse
 from tinygrad_lite.kernels.runtime.planner import Planner
-from tinygrad_lite.ops.conversion import CAST_16_BITS, CLONE
+from tinygrad_lite.ops.conversion import CLONE
 from tinygrad_lite.ops.formats import ARRANGE
 from tinygrad_lite.ops.generator import Generator
 from tinygrad_lite.ops.half_precision import widened
@@ -113,7 +113,7 @@ def _view(op: Op, x: MetaArray, options: Sequence[Any]) -> MetaArray | None:
 
 def _result(op: Op, arguments: Sequence[Any]) -> Any:
     x: Any = getattr(arguments[0], "_array", None)
-    if op in (CAST, CAST_16_BITS):
+    if op is CAST:
         return MetaArray(x.shape, arguments[1])
     if op.name == "to_copy" and isinstance(arguments[-1], np.dtype):
         return meta_like(x, arguments[-1])

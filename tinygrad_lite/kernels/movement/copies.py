@@ -153,6 +153,9 @@ def _copy(x: Array, dtype: np.dtype[Any] | None = None) -> Array:
     dtype = x.dtype if dtype is None else dtype
     if type(x) is not np.ndarray:
         return x.astype(dtype)
+    if x.size >= SMALLEST_IF_SLOW and (x.itemsize == 2) != (dtype.itemsize == 2):
+        if (converted := _by_kernel(x, dtype)) is not None:
+            return converted
     if x.size * dtype.itemsize < memory.SMALLEST_KEPT:
         return x.astype(dtype, "C")
     return _write(memory.empty(x.shape, dtype), x)
@@ -163,7 +166,7 @@ def _plan_copy(planner: Planner, x: Buffer, dtype: np.dtype[Any] | None = None) 
 
 
 copy = Routine(_copy, plan=_plan_copy, smallest=SMALLEST_FOR_KERNEL, halves=True)
-copy_16_bits = Routine(_copy, plan=_plan_copy, smallest=SMALLEST_IF_SLOW, halves=True)
+_by_kernel = Routine[Array | None](plan=_plan_copy, halves=True)
 
 
 def _copy_like(x: Array, like: Array, dtype: np.dtype[Any] | None = None) -> Array:

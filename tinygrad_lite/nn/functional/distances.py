@@ -205,19 +205,18 @@ def _plan_pair_sums(planner: Planner, x: Any, p: float) -> Any:
 
 
 def _squared_distances_rule(grad: Any, x: Any) -> Any:
-    weights, x = _SYMMETRIC(grad, x.shape[0]), CAST(x, _WIDE)
-    return 2 * (weights.sum(1)[:, None] * x - MATMUL(weights, x))
+    upper, x = _UPPER(grad, x.shape[0]), CAST(x, _WIDE)
+    # The weights are `upper + upper.mT`, which costs more to write out than a second product does.
+    return 2 * ((upper.sum(0) + upper.sum(1))[:, None] * x - MATMUL(upper, x) - MATMUL(upper.mT, x))
 
 
-def _symmetric(pairs: Array, size: int) -> Array:
-    from scipy.spatial import distance
+def _upper(pairs: Array, size: int) -> Array:
+    matrix = np.zeros((size, size), pairs.dtype)
+    matrix[~np.tri(size, dtype=bool)] = pairs
+    return matrix
 
-    return distance.squareform(pairs, "tomatrix") if size else np.zeros((0, 0), pairs.dtype)
 
-
-_SYMMETRIC = Op(
-    "pairs_to_matrix", _symmetric, [lambda grad, size: (grad + grad.mT)[np.triu_indices(size, 1)]]
-)
+_UPPER = Op("pairs_to_matrix", _upper, [lambda grad, size: grad[np.triu_indices(size, 1)]])
 _sums_over_pairs = Routine(_pair_sums, plan=_plan_pair_sums)
 _SQUARED_DISTANCES = Op("squared_pdist", _sums_over_pairs, [_squared_distances_rule])
 
@@ -231,7 +230,8 @@ def _distances(x: Array, p: float) -> Any:
 
 
 def _distances_rule(grad: Any, x: Any, p: float) -> Any:
-    return distance_rule(_SYMMETRIC(grad, x.shape[0]), x, x, p)
+    upper = _UPPER(grad, x.shape[0])
+    return distance_rule(upper + upper.mT, x, x, p)
 
 
 _PDIST = Op("pdist", _distances, [_distances_rule])
