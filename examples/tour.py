@@ -84,13 +84,14 @@ def _():
         [slider(f"Logit {k}", -6, 6, 0.1, value=value) for k, value in enumerate([0, 2, 0])]
     )
     truth = choice("The truth is", CLASSES, "Class 1")
-    return classes, logits, prediction, truth
+    # A cell that names a slider is drawn again whenever that moves, and would lose key presses.
+    rows_by_mode = {2: [[classes], [prediction]], 3: [[classes, truth], list(logits)]}
+    return classes, logits, prediction, rows_by_mode, truth
 
 
 @app.cell(hide_code=True)
-def _(classes, logits, prediction, truth):
-    _rows = [[classes], [prediction]] if classes.value == 2 else [[classes, truth], list(logits)]
-    controls(*_rows)
+def _(classes, rows_by_mode):
+    controls(*rows_by_mode[classes.value])
     return
 
 

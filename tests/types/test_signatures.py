@@ -59,7 +59,7 @@ def test_a_method_has_its_name_and_so_can_be_pickled_when_bound(name):
 def test_annotations_resolve():
     for path, value in (FUNCTIONS | METHODS | CLASSES).items():
         # Matplotlib's names cannot, as it is optional.
-        if not (path.startswith("explain.") and "plot" in path):
+        if not (path.startswith("explain.") and re.search(r"plot|\.axes$", path)):
             typing.get_type_hints(value)
 
 

@@ -11,7 +11,9 @@ import numpy as np
 from tinygrad_lite.explain import diagnosis, display
 from tinygrad_lite.explain.diagnosis import Problem
 from tinygrad_lite.explain.display import Rows, called, norm, number, printable
-from tinygrad_lite.explain.trace import Pass, Step, plain
+
+# The annotations that dataclasses inherit are looked up here.
+from tinygrad_lite.explain.trace import AnyStep, Pass, Role, Step, plain  # noqa: F401
 from tinygrad_lite.kernels.runtime.memory import Array
 
 __all__ = ["BackwardStep", "BackwardTrace"]
