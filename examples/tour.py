@@ -80,13 +80,14 @@ def _():
 def _():
     classes = choice("Mode", {"Two classes": 2, "Three classes": 3})
     prediction = slider("Probability of the true class", 0.001, 0.999, 0.001, value=0.7)
-    logits = mo.ui.array(
-        [slider(f"Logit {k}", -6, 6, 0.1, value=value) for k, value in enumerate([0, 2, 0])]
-    )
+    # Not a `mo.ui.array`, in which a quick change to one slider can displace that to another.
+    logit0, logit1, logit2 = [
+        slider(f"Logit {k}", -6, 6, 0.1, value=value) for k, value in enumerate([0, 2, 0])
+    ]
     truth = choice("The truth is", CLASSES, "Class 1")
     # A cell that names a slider is drawn again whenever that moves, and would lose key presses.
-    rows_by_mode = {2: [[classes], [prediction]], 3: [[classes, truth], list(logits)]}
-    return classes, logits, prediction, rows_by_mode, truth
+    rows_by_mode = {2: [[classes], [prediction]], 3: [[classes, truth], [logit0, logit1, logit2]]}
+    return classes, logit0, logit1, logit2, prediction, rows_by_mode, truth
 
 
 @app.cell(hide_code=True)
@@ -96,11 +97,11 @@ def _(classes, rows_by_mode):
 
 
 @app.cell(hide_code=True)
-def _(classes, logits, prediction, truth):
+def _(classes, logit0, logit1, logit2, prediction, truth):
     if classes.value == 2:
         _panel = scoring.two_classes(prediction.value)
     else:
-        _panel = scoring.three_classes(logits.value, truth.value)
+        _panel = scoring.three_classes([logit0.value, logit1.value, logit2.value], truth.value)
     mo.output.replace(_panel)
     return
 
