@@ -10,25 +10,21 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from tinygrad_lite.kernels.conv import depthwise, direct, unfolding, winograd
+from tinygrad_lite.kernels.conv.declining import decline_if_any, is_not_finite
 from tinygrad_lite.kernels.conv.geometry import Geometry
 from tinygrad_lite.kernels.matmul import rounded
 from tinygrad_lite.kernels.matmul.products import rounded_matmul
 from tinygrad_lite.kernels.movement.copies import contiguous
 from tinygrad_lite.kernels.rows import sums
 from tinygrad_lite.kernels.runtime.buffers import Buffer
-from tinygrad_lite.kernels.runtime.launch import kernel_of
 from tinygrad_lite.kernels.runtime.memory import Array
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.runtime.routine import Routine
-from tinygrad_lite.kernels.simd.lanes import Pointer
-from tinygrad_lite.kernels.simd.language import inline
-from tinygrad_lite.kernels.simd.vectors import filled, lane_count, lane_sum, load, where
 
 _WIDE = 128  # the shortest side of a product that is worth unfolding for, to round it
 
@@ -55,14 +51,6 @@ def _method(
     return depthwise if depthwise.suits(geometry, x.dtype) else direct, {}
 
 
-@inline
-def _find_non_finite(start: int, stop: int, x: Pointer) -> float:
-    found = filled(x, 0)
-    for at in range(start, stop, lane_count(x)):
-        found = where(abs(load(x + at, stop - at, 0.0)) < math.inf, found, filled(x, math.inf))
-    return float(lane_sum(found))
-
-
 def _plan_product(transposing: bool, planner: Planner, *arguments: Any, **choices: bool) -> Any:
     x, weight, bias, geometry = arguments
     weight, bias = contiguous(weight), contiguous(bias)
@@ -72,7 +60,7 @@ def _plan_product(transposing: bool, planner: Planner, *arguments: Any, **choice
         # Decline a weight that is not finite, as it makes NaN of the zeros staged round the inputs.
         # It shows in the output too, so the smaller of the two is searched.
         searched = contiguous(out) if out.size < weight.size else weight
-        planner.launch(kernel_of(_find_non_finite, x.dtype), searched.size, 1 << 17, searched)
+        decline_if_any(planner, is_not_finite, searched)
     return out
 
 

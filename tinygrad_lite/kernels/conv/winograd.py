@@ -14,13 +14,13 @@ import numpy as np
 
 from tinygrad_lite.kernels import settings
 from tinygrad_lite.kernels.conv import winograd_loops as loops
+from tinygrad_lite.kernels.conv.declining import decline_if_any, is_zero
 from tinygrad_lite.kernels.conv.geometry import Geometry, channels_last
 from tinygrad_lite.kernels.conv.winograd_loops import MOST_TILES, PANEL, ROWS, SIDE, Image, Tiling
 from tinygrad_lite.kernels.conv.winograd_transforms import COMPONENTS
 from tinygrad_lite.kernels.elementwise.symbols import Program
 from tinygrad_lite.kernels.movement import copies
 from tinygrad_lite.kernels.runtime.buffers import Buffer
-from tinygrad_lite.kernels.runtime.launch import kernel_of
 from tinygrad_lite.kernels.runtime.memory import ceil_div
 from tinygrad_lite.kernels.runtime.planner import Planner
 from tinygrad_lite.kernels.simd import pairs
@@ -60,7 +60,7 @@ def decline_zeros(planner: Planner, weight: Buffer) -> None:
 
     The input under it would cancel only to within rounding, and so reach the output.
     """
-    planner.launch(kernel_of(loops.find_zero, weight.dtype), weight.size, 1 << 17, weight)
+    decline_if_any(planner, is_zero, weight)
 
 
 def transform_weight(

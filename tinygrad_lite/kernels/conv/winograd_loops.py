@@ -309,15 +309,6 @@ def _gradients(
     return np.float64(lane_sum(check))
 
 
-@inline
-def find_zero(start: int, stop: int, weight: Pointer) -> float:
-    """Return infinity if a weight is zero, and otherwise 0."""
-    found = filled(weight, 0)
-    for at in range(start, stop, LANES):
-        found = where(load(weight + at, stop - at, 1.0) == 0, filled(weight, np.inf), found)
-    return np.float64(lane_sum(found))
-
-
 @functools.cache
 def filter_components(rounding: bool) -> Kernel:
     """Build `launch(blocks, grain, weight, out, sizes)`."""
