@@ -34,6 +34,30 @@ def _convolution_stack(nn: ModuleType) -> Any:
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, CLASSES))
 
 
+def normed(nn: ModuleType, channels: int, filters: int, size: int, stride: int = 1) -> Any:
+    """Return a convolution followed by batch norm."""
+    convolution = nn.Conv2d(channels, filters, size, stride, size // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(filters))
+
+
+def residual_blocks(nn: ModuleType) -> list[Any]:
+    """Return the eight blocks of ResNet-18, which lie between its stem and its head."""
+
+    class Block(nn.Module):
+        def __init__(self, channels: int, filters: int) -> None:
+            super().__init__()
+            stride = filters // channels
+            self.first = normed(nn, channels, filters, 3, stride)
+            self.second = normed(nn, filters, filters, 3)
+            self.skip = nn.Identity() if stride == 1 else normed(nn, channels, filters, 1, stride)
+
+        def forward(self, x: Any) -> Any:
+            return (self.second(self.first(x).relu()) + self.skip(x)).relu()
+
+    widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
+    return list(map(Block, widths, widths[1:]))
+
+
 def _over_time(nn: ModuleType, body: Any, width: int) -> Any:
     class Classifier(nn.Module):
         def __init__(self) -> None:

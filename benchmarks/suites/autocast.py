@@ -8,6 +8,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+from benchmarks.networks import normed, residual_blocks
 from tinygrad_lite.benchmark.case import OURS, Case, Work, on_both, on_library
 
 _VOCABULARY, _WIDTH, _HEADS, _CONTEXT = 1024, 384, 6, 128
@@ -15,25 +16,8 @@ _VOCABULARY, _WIDTH, _HEADS, _CONTEXT = 1024, 384, 6, 128
 
 def _resnet(library: ModuleType) -> tuple[Any, Any, Any]:
     nn = library.nn
-
-    def normed(before: int, after: int, taps: int, stride: int = 1) -> Any:
-        convolution = nn.Conv2d(before, after, taps, stride, taps // 2, bias=False)
-        return nn.Sequential(convolution, nn.BatchNorm2d(after))
-
-    class Block(nn.Module):
-        def __init__(self, before: int, after: int) -> None:
-            super().__init__()
-            stride = after // before
-            self.first, self.second = normed(before, after, 3, stride), normed(after, after, 3)
-            self.skip = normed(before, after, 1, stride) if stride > 1 else nn.Identity()
-
-        def forward(self, x: Any) -> Any:
-            return (self.second(self.first(x).relu()) + self.skip(x)).relu()
-
-    widths = 64, 64, 64, 128, 128, 256, 256, 512, 512
-    blocks = itertools.starmap(Block, itertools.pairwise(widths))
     head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 10)
-    model = nn.Sequential(normed(3, 64, 3), nn.ReLU(), *blocks, *head)
+    model = nn.Sequential(normed(nn, 3, 64, 3), nn.ReLU(), *residual_blocks(nn), *head)
     return model, library.randn(8, 32, 3, 32, 32), library.randint(10, (8, 32))
 
 

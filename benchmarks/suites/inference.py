@@ -9,6 +9,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+from benchmarks.networks import normed, residual_blocks
 from tinygrad_lite.benchmark.case import OURS, Case, Work, on_library
 
 Build = Callable[[ModuleType], tuple[Any, Any]]  # gives a model and its input
@@ -16,26 +17,9 @@ Build = Callable[[ModuleType], tuple[Any, Any]]  # gives a model and its input
 
 def _resnet(library: ModuleType) -> tuple[Any, Any]:
     nn = library.nn
-
-    def normed(channels: int, filters: int, size: int, stride: int) -> Any:
-        conv = nn.Conv2d(channels, filters, size, stride, size // 2, bias=False)
-        return nn.Sequential(conv, nn.BatchNorm2d(filters))
-
-    class Block(nn.Module):
-        def __init__(self, channels: int, filters: int) -> None:
-            super().__init__()
-            stride = filters // channels
-            self.first = normed(channels, filters, 3, stride)
-            self.second = normed(filters, filters, 3, 1)
-            self.skip = nn.Identity() if stride == 1 else normed(channels, filters, 1, stride)
-
-        def forward(self, x: Any) -> Any:
-            return (self.second(self.first(x).relu()) + self.skip(x)).relu()
-
-    widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
-    stem = normed(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)
+    stem = normed(nn, 3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)
     head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 1000)
-    model = nn.Sequential(*stem, *map(Block, widths, widths[1:]), *head)
+    model = nn.Sequential(*stem, *residual_blocks(nn), *head)
     return model, library.randn(1, 3, 224, 224)
 
 
